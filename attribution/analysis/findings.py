@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.coordination.model import Coordination
-from attribution.analysis.model import Run, Turn, Versions
+from attribution.analysis.model import Run, Step, Turn, Versions
 from ingest.records import DRIFT_REPORTER
 
 
@@ -49,6 +49,7 @@ class Violation:
     type: ViolationType
     time_ns: int
     turn: Turn | None = None  # None when the worker's turn was not sampled or has not arrived.
+    step: Step | None = None  # The offending call, where the breach is one call's.
     message: str = ""
     fields: list[str] = field(default_factory=list)
     clause: str = ""  # Where in the contract, when it was found by checking.
@@ -182,6 +183,7 @@ class Analysis:
     review: Review | None = None
     evaluations: list[Evaluation] = field(default_factory=list)
     coordination: Coordination = field(default_factory=Coordination)
+    previous: "Analysis | None" = field(default=None, repr=False)  # Of the run before it in its conversation.
 
 
 def decision_of(turn: Turn) -> str:

@@ -132,6 +132,15 @@ class Run:
     capture_hint: str = ""  # Where content is missing: the setting that records it.
     # Of all its spans' attributes. Most features need one that most runs lack, and so need not look at each span.
     keys: Set[str] = frozenset()
+    previous: "Run | None" = field(default=None, repr=False)  # The run before it in its conversation.
+
+    @property
+    def conversation(self) -> list["Run"]:
+        """The conversation so far, from its first run to this one."""
+        runs = [self]
+        while runs[-1].previous:
+            runs.append(runs[-1].previous)
+        return runs[::-1]
 
     @property
     def run_id(self) -> str:

@@ -15,8 +15,10 @@ from attribution.analysis.signals.suspects import signal_suspects
 from ingest.records import Records
 
 
-def analyse(records: Records, rules: Rules) -> Analysis:
+def analyse(records: Records, rules: Rules, previous: Analysis | None = None) -> Analysis:
+    """`previous` is the analysis of the run before this one in its conversation."""
     run = build_run(records)
+    run.previous = previous.run if previous else None
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."
     fill_costs(run, rules.prices)
@@ -30,6 +32,4 @@ def analyse(records: Records, rules: Rules) -> Analysis:
     coordination = assess_coordination(run, checks, violations, rules.coordination)
     against_turns = [violation for violation in violations if not violation.is_own_drift]
     chain = build_chain(run, against_turns, suspects, coordination.flags, outcome, review)
-    return Analysis(
-        run, violations, outcome, chain, checks, review=review, evaluations=evaluations, coordination=coordination
-    )
+    return Analysis(run, violations, outcome, chain, checks, review, evaluations, coordination, previous)
