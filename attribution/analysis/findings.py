@@ -49,7 +49,6 @@ class Violation:
     type: ViolationType
     time_ns: int
     turn: Turn | None = None  # None when the worker's turn was not sampled or has not arrived.
-    step: Step | None = None  # The offending call, where the breach is one call's.
     message: str = ""
     fields: list[str] = field(default_factory=list)
     clause: str = ""  # Where in the contract, when it was found by checking.
@@ -70,6 +69,7 @@ class Violation:
     settled: bool = False  # Its last remedy was carried through: an answer served, a discard, or a person came.
     turn_is_certain: bool = True  # False when the worker had several turns and the report does not say which.
     contract: Contract | None = None  # None unless its version is registered.
+    step: Step | None = None  # The offending call, where the breach is one call's.
 
     @property
     def is_own_drift(self) -> bool:
