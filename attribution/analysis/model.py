@@ -41,6 +41,29 @@ class Message(Struct):
     call_id: str = ""  # On a tool's message: the request that it answers.
 
 
+class ToolDefinition(Struct):
+    """A tool as it was offered to a model."""
+
+    name: str
+    description: str = ""
+    parameters: str = ""  # Its JSON Schema.
+    changes_state: bool | None = None  # As its annotations declare.
+
+
+class StopKind(StrEnum):
+    WAITING = "waiting"  # For a person's approval or input, or for a result from outside.
+    CANCELLED = "cancelled"
+    GUARDRAIL = "guardrail"
+
+
+class Stop(Struct, frozen=True):
+    """Why work ended early though nothing failed."""
+
+    kind: StopKind
+    span_id: str
+    name: str = ""  # The guardrail, or the tool that waits. Empty where the trace names none.
+
+
 @dataclass(slots=True, eq=False)
 class Step:
     """One model or tool call. Content is free of its framework's envelope, and None when it was not recorded."""
@@ -51,7 +74,9 @@ class Step:
     arguments: str | None = None
     output: str | None = None
     requests: list[ToolRequest] = field(default_factory=list)
-    error: str | None = None  # None unless the call failed.
+    error: str | None = None  # One line. None unless the call failed.
+    stop: Stop | None = None  # A tool call that was stopped has not done its work.
+    changes_state: bool | None = None  # Of a tool call, as its annotations declare. None where it has none.
     finish_reason: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
@@ -59,6 +84,9 @@ class Step:
     # Prompts repeat the whole history in every call, so they are parsed only on request.
     prompt: Callable[[], list[Message]] = list
     offered_tools: Callable[[], list[str]] = list  # What the model could have called, hand-offs aside.
+    tool_definitions: Callable[[], list[ToolDefinition]] = list  # Hand-offs too.
+    # What the call could draw on that the trace does not show, as noun phrases: "an image in the prompt".
+    unseen: Callable[[], tuple[str, ...]] = tuple
 
 
 @dataclass(slots=True)
@@ -87,7 +115,8 @@ class Turn:
     dispatcher: "Turn | None" = field(default=None, repr=False)
     decision: Step | None = None  # The dispatcher's step that chose this turn.
     dispatch_span_id: str = ""
-    error: str | None = None  # None unless the turn itself failed.
+    error: str | None = None  # One line. None unless the turn itself failed.
+    stop: Stop | None = None
     ended: bool = True  # False while the span that encloses the turn has not arrived.
     versions: Versions = field(default_factory=Versions)  # As observed; a contract fills the blanks later.
     # Input and output tokens that the turn's span reports, kept only when no call below it reports any.
@@ -122,6 +151,8 @@ class Run:
     request: str | None = None
     result: str | None = None
     result_turn: Turn | None = None
+    error: str | None = None  # One line. None unless a root span failed.
+    stop: Stop | None = None  # Why it ended without a result, where that was no failure.
     # Calls that belong to no agent, such as a tool that the workflow itself ran between two turns.
     loose_steps: list[Step] = field(default_factory=list)
     environment: str = ""

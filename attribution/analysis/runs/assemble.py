@@ -37,6 +37,7 @@ def build_run(records: Records) -> Run:
         draft.turn.versions = observed_versions(draft, inherited)
     _keep_unitemised_tokens(nodes, layout)
     fill_request_and_result(run, nodes, layout)
+    run.error = next((node.error for node in nodes if node.error and not node.span.parent_span_id), None)
     run.workflow = _workflow(run, nodes, layout)
     run.capture_hint = capture_hint(run, layout.drafts)
     # With no cycle left, a run is freed as soon as it is done with, and not by the collector.
