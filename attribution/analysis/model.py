@@ -164,6 +164,7 @@ class Run:
     # Of all its spans' attributes. Most features need one that most runs lack, and so need not look at each span.
     keys: Set[str] = frozenset()
     previous: "Run | None" = field(default=None, repr=False)  # The run before it in its conversation.
+    unread_history: str = ""  # Why `previous` does not lead back to the conversation's first run, as a sentence.
 
     @property
     def conversation(self) -> list["Run"]:

@@ -14,6 +14,10 @@ from ingest.records import EVALUATION_EVENT, OUTCOME_EVENT, REVIEW_EVENT, Attrib
 BAD_LABELS = frozenset({"fail", "failed", "failure", "incorrect", "wrong", "bad", "hallucinated", "unfaithful"})
 GOOD_LABELS = frozenset({"pass", "passed", "success", "correct", "good", "factual", "faithful"})
 
+# On an outcome that named a conversation, and so means the run that was its latest at that time.
+OF_CONVERSATION = {"scope": "conversation"}
+
+_SCORED_OUTCOME_KEYS = ("source", "score", "label", "note")
 _EVENT_KEYS = tuple(f"gen_ai.evaluation.{key}" for key in ("name", "score.value", "score.label", "explanation"))
 # Session evaluations are left out: they judge a conversation, which holds many runs.
 _OPENINFERENCE_LISTS = {
@@ -46,6 +50,15 @@ def read_outcome(run: Run, evaluations: list[Evaluation]) -> Outcome | None:
     return _evaluated_outcome(run, [evaluation for evaluation in evaluations if evaluation.bad is not None])
 
 
+def judges_conversation(event: Event) -> bool:
+    return event.name == OUTCOME_EVENT and OF_CONVERSATION.items() <= event.attributes.items()
+
+
+def score_is_bad(score: float, rule: EvaluatorRule | None) -> bool | None:
+    """None when no rule says what the score means."""
+    return _is_bad(score, "", rule)
+
+
 def read_review(run: Run) -> Review | None:
     event = _latest(run, REVIEW_EVENT)
     turn = event and next((turn for turn in run.turns if turn.span.span_id == event.span_id), None)
@@ -56,7 +69,7 @@ def read_review(run: Run) -> Review | None:
 
 
 def _latest(run: Run, name: str) -> Event | None:
-    named = (event for event in run.events if event.name == name)
+    named = (event for event in run.events if event.name == name and not _is_scored_outcome(event))
     return max(named, key=lambda event: (event.time_ns, event.event_id), default=None)
 
 
@@ -75,6 +88,8 @@ def _results(run: Run) -> Iterator[_Result]:
     for event in run.events:
         if _is_result(event):
             yield event.span_id, event.time_ns, event.attributes, _EVENT_KEYS
+        elif _is_scored_outcome(event):
+            yield "", event.time_ns, event.attributes, _SCORED_OUTCOME_KEYS
     lists = [(key, pattern) for key, pattern in _OPENINFERENCE_LISTS.items() if key in run.keys]
     for span in run.spans:
         for span_event in span.events:
@@ -83,6 +98,11 @@ def _results(run: Run) -> Iterator[_Result]:
         for first_key, pattern in lists:
             if first_key in span.attributes:
                 yield from _listed_results(span, pattern)
+
+
+def _is_scored_outcome(event: Event) -> bool:
+    """It counts as an evaluation by its source."""
+    return event.name == OUTCOME_EVENT and "score" in event.attributes and "verdict" not in event.attributes
 
 
 def _is_result(event: Event | SpanEvent) -> bool:

@@ -7,6 +7,7 @@ from attribution.analysis.contracts.judging import attach_contracts, checked_vio
 from attribution.analysis.coordination.assess import assess_coordination
 from attribution.analysis.costs import fill_costs
 from attribution.analysis.findings import Analysis
+from attribution.analysis.model import Run
 from attribution.analysis.outcomes import read_evaluations, read_outcome, read_review
 from attribution.analysis.provenance.suspects import find_suspects
 from attribution.analysis.rules import Rules
@@ -17,8 +18,12 @@ from ingest.records import Records
 
 def analyse(records: Records, rules: Rules, previous: Analysis | None = None) -> Analysis:
     """`previous` is the analysis of the run before this one in its conversation."""
-    run = build_run(records)
-    run.previous = previous.run if previous else None
+    return analyse_run(build_run(records), rules, previous)
+
+
+def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Analysis:
+    if previous:
+        run.previous, run.unread_history = previous.run, previous.run.unread_history
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."
     fill_costs(run, rules.prices)
@@ -32,4 +37,6 @@ def analyse(records: Records, rules: Rules, previous: Analysis | None = None) ->
     coordination = assess_coordination(run, checks, violations, rules.coordination)
     against_turns = [violation for violation in violations if not violation.is_own_drift]
     chain = build_chain(run, against_turns, suspects, coordination.flags, outcome, review)
+    if run.unread_history:
+        chain.missing.append(run.unread_history)
     return Analysis(run, violations, outcome, chain, checks, review, evaluations, coordination, previous)

@@ -1,7 +1,7 @@
 """`backtrail explain`: the chains in trace files, with no server."""
 
 import gc
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.progress import track
 
 from attribution.analysis.contracts.book import ContractBook
+from attribution.analysis.conversations import analyse_conversations
 from attribution.analysis.documents import chain_document
 from attribution.analysis.findings import Verdict
-from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import is_run, split_runs
 from attribution.commands.chain_text import plain, print_chains
@@ -44,7 +44,7 @@ def command(paths: tuple[Path, ...], as_json: bool, contracts: Path | None) -> N
     rules = Rules(contracts=ContractBook.of(contracts_in([contracts] if contracts else [])))
     records, problems = _read(paths, errors)
     runs = [run for run in split_runs(records) if is_run(run)]
-    analyses = [analyse(run, rules) for run in _tracked(runs, "Analysing", errors)]
+    analyses = list(_tracked(analyse_conversations(runs, rules), len(runs), "Analysing", errors))
     if as_json:
         click.echo(orjson.dumps([chain_document(analysis) for analysis in analyses], option=orjson.OPT_INDENT_2))
     elif analyses:
@@ -65,7 +65,7 @@ def _read(paths: tuple[Path, ...], console: Console) -> tuple[Records, list[Prob
     """Each span and event once, however many of the files hold it."""
     files = dict.fromkeys(file for path in paths for file in (find_files(path) if path.is_dir() else [path]))
     spans, events, problems = {}, {}, []
-    for file in _tracked(files, "Reading", console):
+    for file in _tracked(files, len(files), "Reading", console):
         for batch in read_records(file):
             spans.update({(span.trace_id, span.span_id): span for span in batch.records.spans})
             events.update({(event.trace_id, event.event_id): event for event in batch.records.events})
@@ -73,5 +73,5 @@ def _read(paths: tuple[Path, ...], console: Console) -> tuple[Records, list[Prob
     return Records(list(spans.values()), list(events.values())), problems
 
 
-def _tracked(items: Collection[_Item], doing: str, console: Console) -> Iterable[_Item]:
-    return track(items, doing, console=console, transient=True) if console.is_terminal else items
+def _tracked(items: Iterable[_Item], total: int, doing: str, console: Console) -> Iterable[_Item]:
+    return track(items, doing, total, console=console, transient=True) if console.is_terminal else items

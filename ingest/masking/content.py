@@ -21,7 +21,7 @@ _LABEL_KEY = re.compile(
     |(trace\.)?(evaluation|annotation)s\.\d+\.\w+\.(name|label)
     |event\.name|agent_name|(recipient|sender)_agent_(class|type)
     |(contract|worker|event|trace|span|upstream_trace)_id|violation_type|remedy_path|field|timestamp|\w+_version
-    |verdict|source
+    |verdict|source|scope
     """,
     re.VERBOSE,
 )
