@@ -2,8 +2,10 @@
 
 import errno
 import os
+import resource
 import socket
 import time
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
@@ -21,10 +23,8 @@ from attribution.commands.data_folder import claim_data_folder
 from attribution.commands.startup import configure, data_dir_option, refusing_bad_settings, start_django
 from attribution.server import grpc_port
 
-# Requests wait together for one insert, so small exporters need many threads.
-REQUEST_THREADS = 96
-# Each may hold a connection, of which PostgreSQL allows 100 by default.
-REQUEST_THREADS_WITH_POSTGRESQL = 32
+# Above what server/uploads.py lets wait, so that it is the stalled uploads that are turned away and not the new ones.
+OPEN_REQUESTS = 8192
 PORT_WAIT_SECONDS = 3
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -52,16 +52,17 @@ def command(data_dir: Path | None, host: str, port: int, grpc_number: int | None
         # Exporters reach it under names that it cannot know. Links are built from the public URL, never from Host.
         os.environ.setdefault("BACKTRAIL_ALLOWED_HOSTS", "*")
     with refusing_bad_settings():
-        if processes > 1 and not settings.CLICKHOUSE_URL:
+        if not settings.CLICKHOUSE_URL and processes > 1:
             raise ImproperlyConfigured("--processes needs BACKTRAIL_CLICKHOUSE_URL: only one can open the data folder.")
-        threads = REQUEST_THREADS_WITH_POSTGRESQL if settings.DATABASE_URL else REQUEST_THREADS
+    _allow_open_files()
     server = Granian(
         "backtrail",
         address=address,
         port=port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.ASGINL,
         workers=processes,
-        blocking_threads=threads,
+        websockets=False,
+        backpressure=OPEN_REQUESTS,
         workers_kill_timeout=5,
         log_level=LogLevels.error,
         log_dictconfig=deepcopy(settings.LOGGING),
@@ -78,6 +79,14 @@ def command(data_dir: Path | None, host: str, port: int, grpc_number: int | None
 def _load_application(demo: bool, grpc: grpc_port.GrpcPort | None) -> Any:
     start_django(None)
     return import_module("attribution.server.process").start(demo, grpc)
+
+
+def _allow_open_files() -> None:
+    """A shell's usual limit of 1,024 would let idle connections take the files that ClickHouse needs."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * OPEN_REQUESTS if hard == resource.RLIM_INFINITY else min(2 * OPEN_REQUESTS, hard)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _free_address(host: str, port: int) -> str:

@@ -4,7 +4,7 @@ import logging
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
@@ -15,12 +15,18 @@ logger = logging.getLogger(__name__)
 
 class OutageMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, UnreadablePostError):
+            return _try_again(request, "The request's body did not arrive whole.")
         if not isinstance(exception, StorageUnavailable | Overloaded | OperationalError | InterfaceError):
             return None
         database = "PostgreSQL" if settings.DATABASE_URL else "The database"
         store = "ClickHouse" if isinstance(exception, StorageUnavailable | Overloaded) else database
         logger.warning("%s is unavailable: %s", store, exception)
-        reason, headers = f"{store} is unavailable. Try again shortly.", {"Retry-After": "5"}
-        if request.path.startswith(("/api/", "/v1/")):
-            return JsonResponse({"detail": reason}, status=503, headers=headers)
-        return HttpResponse(render_to_string("503.html", {"reason": reason}), status=503, headers=headers)
+        return _try_again(request, f"{store} is unavailable.")
+
+
+def _try_again(request: HttpRequest, cause: str) -> HttpResponse:
+    reason, headers = f"{cause} Try again shortly.", {"Retry-After": "5"}
+    if request.path.startswith(("/api/", "/v1/")):
+        return JsonResponse({"detail": reason}, status=503, headers=headers)
+    return HttpResponse(render_to_string("503.html", {"reason": reason}), status=503, headers=headers)

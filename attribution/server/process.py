@@ -12,11 +12,11 @@ from attribution.jobs.celery import QUEUES
 from attribution.jobs.threads import start_beat, start_worker
 from attribution.monitoring.models import Role
 from attribution.projects import bootstrap
+from attribution.server.asgi import Application
 from attribution.server.grpc_port import GrpcPort
 from attribution.server.joining import announce, exiting_on_refusal, join
 from attribution.server.memory import stay_lean
 from attribution.server.welcome import welcome
-from attribution.server.wsgi import Application
 
 
 def start(demo: bool, grpc: GrpcPort | None) -> Application:

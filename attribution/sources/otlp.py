@@ -1,8 +1,8 @@
 """What OTLP/HTTP and OTLP/gRPC share: the key, the limits, the way in, and the reasons for a refusal."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from http import HTTPStatus
 from io import BytesIO
 from threading import Lock
@@ -44,8 +44,8 @@ class RefusedError(Exception):
 
 def receive(source: Source, signal: Signal, headers: Mapping[str, str], open_body: OpenBody) -> Message:
     """Returns the export response once the records are on disk, or raises RefusedError."""
-    try:
-        key = _ingest_key(headers)
+    key = ingest_key(headers)
+    with refusing_in_outages():
         sender = intake.Sender.of_request(key, headers, source)
         with RECEIVING.share() as claim:
             try:
@@ -56,6 +56,13 @@ def receive(source: Source, signal: Signal, headers: Mapping[str, str], open_bod
                 intake.turn_away(sender, str(error), temporary=bool(error.retry_after))
                 raise
             intake.accept(sender, decoded)
+    return signal.response(decoded)
+
+
+@contextmanager
+def refusing_in_outages() -> Iterator[None]:
+    try:
+        yield
     except Overloaded as error:
         raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, str(error), OVERLOAD_WAIT_SECONDS) from None
     except StorageUnavailable as error:
@@ -65,10 +72,10 @@ def receive(source: Source, signal: Signal, headers: Mapping[str, str], open_bod
         raise RefusedError(
             HTTPStatus.SERVICE_UNAVAILABLE, "The key cannot be checked now", OUTAGE_WAIT_SECONDS
         ) from None
-    return signal.response(decoded)
 
 
-def _ingest_key(headers: Mapping[str, str]) -> ApiKey:
+@refusing_in_outages()
+def ingest_key(headers: Mapping[str, str]) -> ApiKey:
     key = keys.authenticate(headers.get("Authorization", ""))
     if key is None:
         raise RefusedError(HTTPStatus.UNAUTHORIZED, "Send a valid key in the header 'Authorization: Bearer KEY'")

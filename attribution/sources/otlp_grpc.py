@@ -1,11 +1,13 @@
 """The OTLP/gRPC receiver. Only a process that listens imports this module, and with it the gRPC library."""
 
+import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
-from typing import NoReturn
+from threading import Thread
+from typing import Any, NoReturn, TypeVar
 
 import grpc
 from django.db import close_old_connections
@@ -13,14 +15,20 @@ from django.utils.datastructures import CaseInsensitiveMapping
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
+from attribution.sources.budget import Budget
 from attribution.sources.models import Source
-from attribution.sources.otlp import RefusedError, receive
+from attribution.sources.otlp import OVERLOAD_WAIT_SECONDS, RefusedError, ingest_key, receive, refusing_in_outages
 from ingest.compression import MAX_BODY_BYTES
 from ingest.otlp import PROTOBUF
 from ingest.otlp.signals import SIGNALS, Signal
 
-# Each may hold a database connection. Further calls wait their turn, unread.
+Result = TypeVar("Result")
+Context = grpc.aio.ServicerContext
+
+# Each may hold a database connection. A call takes one only once its message is here.
 THREADS = 16
+MESSAGE_SECONDS = 120
+WAITING = Budget(2 * MAX_BODY_BYTES)
 SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": SIGNALS["traces"],
     "opentelemetry.proto.collector.logs.v1.LogsService": SIGNALS["logs"],
@@ -34,10 +42,18 @@ _FINAL_CODES = {
 }
 
 logger = logging.getLogger(__name__)
+_threads = ThreadPoolExecutor(THREADS, "otlp-grpc")
 
 
-def start(address: str, shared: bool) -> grpc.Server:
-    """Listens on HOST:PORT for as long as the result is kept. Raises RuntimeError if it cannot."""
+def start(address: str, shared: bool) -> Callable[[], None]:
+    """Listens on HOST:PORT until the result is dropped or called. Raises RuntimeError if it cannot."""
+    loop = asyncio.new_event_loop()
+    Thread(target=loop.run_forever, name="otlp-grpc-loop", daemon=True).start()
+    server = asyncio.run_coroutine_threadsafe(_listen(address, shared), loop).result()
+    return lambda: asyncio.run_coroutine_threadsafe(server.stop(None), loop).result()
+
+
+async def _listen(address: str, shared: bool) -> grpc.aio.Server:
     options = [("grpc.so_reuseport", int(shared)), ("grpc.max_receive_message_length", MAX_BODY_BYTES)]
     # On the wire a unary call is a stream of one. Taken as a stream, it is not read before its key is checked.
     handlers = [
@@ -46,36 +62,55 @@ def start(address: str, shared: bool) -> grpc.Server:
         )
         for name, signal in SERVICES.items()
     ]
-    server = grpc.server(ThreadPoolExecutor(THREADS, "otlp-grpc"), handlers, options=options)
+    server = grpc.aio.server(handlers=handlers, options=options)
     server.add_insecure_port(address)
-    server.start()
+    await server.start()
     return server
 
 
-def _export(signal: Signal, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-    headers = CaseInsensitiveMapping({name: str(value) for name, value in context.invocation_metadata()})
-    close_old_connections()
+async def _export(signal: Signal, messages: AsyncIterator[bytes], context: Context[bytes, bytes]) -> bytes:
+    headers = CaseInsensitiveMapping({name: str(value) for name, value in context.invocation_metadata() or ()})
     try:
-        return receive(Source.OTLP_GRPC, signal, headers, lambda: (PROTOBUF, _body(messages))).SerializeToString()
+        await _in_thread(ingest_key, headers)
+        body = await _message(messages)
+        with refusing_in_outages(), WAITING.share() as claim:
+            claim(len(body or b""))
+            response = await _in_thread(receive, Source.OTLP_GRPC, signal, headers, partial(_open, body))
+        return response.SerializeToString()
     except RefusedError as error:
-        _refuse(context, error)
+        await _refuse(context, error)
     except Exception:
         # The library would send the exception's text to the caller.
         logger.exception("An OTLP/gRPC export failed")
-        context.abort(grpc.StatusCode.INTERNAL, "The export failed; the server's log says why")
+        await context.abort(grpc.StatusCode.INTERNAL, "The export failed; the server's log says why")
 
 
-def _body(messages: Iterator[bytes]) -> Iterator[bytes]:
+async def _in_thread(work: Callable[..., Result], *arguments: Any) -> Result:
+    def run() -> Result:
+        close_old_connections()
+        return work(*arguments)
+
+    return await asyncio.get_running_loop().run_in_executor(_threads, run)
+
+
+async def _message(messages: AsyncIterator[bytes]) -> bytes | None:
     try:
-        yield next(messages)
-    except (StopIteration, grpc.RpcError):
+        async with asyncio.timeout(MESSAGE_SECONDS):
+            return await anext(messages, None)
+    except TimeoutError:
+        raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, "No message arrived", OVERLOAD_WAIT_SECONDS) from None
+
+
+def _open(body: bytes | None) -> tuple[str, list[bytes]]:
+    if body is None:
         problem = f"The message was cut off, damaged, or larger than {MAX_BODY_BYTES >> 20} MiB"
-        raise RefusedError(HTTPStatus.BAD_REQUEST, problem) from None
+        raise RefusedError(HTTPStatus.BAD_REQUEST, problem)
+    return PROTOBUF, [body]
 
 
-def _refuse(context: grpc.ServicerContext, refusal: RefusedError) -> NoReturn:
+async def _refuse(context: Context[bytes, bytes], refusal: RefusedError) -> NoReturn:
     if not refusal.retry_after:
-        context.abort(_FINAL_CODES[refusal.status], str(refusal))
+        await context.abort(_FINAL_CODES[refusal.status], str(refusal))
     code, retry = grpc.StatusCode.UNAVAILABLE, RetryInfo(retry_delay={"seconds": refusal.retry_after})
     status = Status(code=code.value[0], message=str(refusal))
     status.details.add().Pack(retry)
@@ -86,4 +121,4 @@ def _refuse(context: grpc.ServicerContext, refusal: RefusedError) -> NoReturn:
             ("google.rpc.retryinfo-bin", retry.SerializeToString()),
         )
     )
-    context.abort(code, str(refusal))
+    await context.abort(code, str(refusal))

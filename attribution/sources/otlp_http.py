@@ -1,7 +1,6 @@
 """The OTLP/HTTP receiver. These are plain Django views: every span passes through, and DRF would only add time."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from http import HTTPStatus
 from typing import IO, cast
 
@@ -13,8 +12,8 @@ from google.rpc.status_pb2 import Status
 
 from attribution.sources.models import Source
 from attribution.sources.otlp import RefusedError, receive
-from ingest.compression import ENCODINGS, MAX_BODY_BYTES, inflated_chunks, limited
-from ingest.decoded import TooLargeError, UndecodableError
+from ingest.compression import ENCODINGS, inflated_chunks
+from ingest.decoded import UndecodableError
 from ingest.otlp import JSON, PROTOBUF, media_type
 from ingest.otlp.signals import SIGNALS
 from ingest.values import quoted
@@ -32,7 +31,6 @@ def export(request: HttpRequest, signal: str) -> HttpResponse:
             raise RefusedError(HTTPStatus.METHOD_NOT_ALLOWED, "Send OTLP with POST")
         return _respond(request, receive(Source.OTLP_HTTP, SIGNALS[signal], request.headers, lambda: _open(request)))
     except RefusedError as error:
-        _discard_body(request)
         headers = {"Retry-After": str(error.retry_after)} if error.retry_after else _REFUSAL_HEADERS.get(error.status)
         return _respond(request, Status(message=str(error)), error.status, headers)
 
@@ -46,13 +44,6 @@ def _open(request: HttpRequest) -> tuple[str, Iterator[bytes]]:
         message = f"Content-Encoding must be gzip, deflate or zstd, not {quoted(encoding)}"
         raise RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, message)
     return content_type, inflated_chunks(cast(IO[bytes], request), encoding or "identity")
-
-
-def _discard_body(request: HttpRequest) -> None:
-    """A client that is cut off while it still sends sees a broken connection, and never reads the answer."""
-    with suppress(OSError, TooLargeError):
-        for _ in limited(inflated_chunks(cast(IO[bytes], request), "identity"), 2 * MAX_BODY_BYTES):
-            pass
 
 
 def _content_type(request: HttpRequest) -> str | None:

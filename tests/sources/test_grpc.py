@@ -1,4 +1,5 @@
 import socket
+from threading import Event
 
 import click
 import grpc
@@ -24,7 +25,7 @@ TRACES, LOGS, METRICS = otlp_grpc.SERVICES
 @pytest.fixture
 def export(transactional_db, project):
     address = f"127.0.0.1:{free_port()}"
-    server = otlp_grpc.start(address, shared=False)
+    stop = otlp_grpc.start(address, shared=False)
     with grpc.insecure_channel(address) as channel:
 
         def call(body=BODY, service=TRACES, scope=Scope.INGEST, **options):
@@ -32,8 +33,9 @@ def export(transactional_db, project):
             metadata = [("authorization", f"Bearer {secret}")]
             return channel.unary_unary(f"/{service}/Export")(body, 60, metadata, **options)
 
+        call.channel = channel
         yield call
-    server.stop(None).wait()
+    stop()
 
 
 def refusal(export, *arguments, **options):
@@ -49,6 +51,18 @@ def test_each_signal_is_answered_as_over_http(export, project):
     assert export(as_protobuf(logs_document({"traceId": "ab" * 16, "eventName": "note"})), LOGS) == b""
     assert "not stored" in SIGNALS["metrics"].read_response(export(b"", METRICS))[1]
     assert stored_names(project) == ["lookup", "note"]
+
+
+def test_calls_that_never_send_their_message_hold_up_no_other(export, project):
+    metadata, ended = [("authorization", f"Bearer {keys.issue(project, 'k', Scope.INGEST)[1]}")], Event()
+    silent = export.channel.stream_unary(f"/{TRACES}/Export")
+    stalled = [silent.future(iter(ended.wait, True), metadata=metadata) for _ in range(2 * otlp_grpc.THREADS)]
+    try:
+        assert export() == b""
+        assert not any(call.done() for call in stalled)
+    finally:
+        ended.set()
+    assert {call.code().name for call in stalled} == {"INVALID_ARGUMENT"}
 
 
 def test_a_final_refusal_has_its_code_and_no_retry_info(export, project):
