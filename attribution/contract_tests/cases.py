@@ -33,7 +33,8 @@ def save_case(incident: Incident) -> SavedCase:
 
 def _save(incident: Incident, analysis: Analysis) -> SavedCase:
     run, keys = analysis.run, {incident.key, *incident.merged.values_list("key", flat=True)}
-    cause = next((cause for cause in find_causes(analysis) if cause.key(run.environment) in keys), None)
+    own = (cause for cause in find_causes(analysis) if incident.is_overflow or cause.key(run.environment) in keys)
+    cause = next(own, None)
     if not (cause and cause.turn):
         raise UntestableError("The failing turn is not among the spans that arrived.")
     details = {

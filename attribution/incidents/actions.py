@@ -93,6 +93,8 @@ def merge(incident: Incident, actor: str, now: datetime, target: Incident) -> No
         _require_active(incident)
         if target == incident or not target.is_active or target.environment != incident.environment:
             raise RefusedError("Choose another unresolved incident of the same environment.")
+        if incident.is_overflow or target.is_overflow:
+            raise RefusedError("The summary of causes that have no incident cannot be part of a merge.")
         if incident.has_runs and not target.has_runs:
             raise RefusedError("An incident with runs cannot be merged into one that has none.")
         incident.merged.update(merged_into=target)

@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 from attribution.incidents import evidence
 from attribution.incidents.models import Incident
 from attribution.incidents.onset import surge_start
+from attribution.incidents.overflow import FREE_ROOM
 from attribution.incidents.queries import runs
-from attribution.incidents.queries.counts import Tally
+from attribution.incidents.queries.counts import Tally, variety
 from attribution.incidents.queries.selection import Selection
+from attribution.web.formats import count
 
 GROWTH = 1.25
 SHORTEST_WAIT = timedelta(seconds=30)
@@ -39,7 +41,14 @@ def describe(
     facts: dict[str, object] = {"described_at": now, "described_runs": counted.runs, "needs_explaining": True}
     if typical:
         facts["downstream"] = [worker.replace("\0", "") for worker, _ in runs.reach(chosen).downstream]
-        facts["cause"] = typical[0].reason.replace("\0", "")
+        preface = _preface(chosen) if incident.is_overflow else ""
+        facts["cause"] = preface + typical[0].reason.replace("\0", "")
     if counted.current and not (expired_before and not surge and incident.began_at < expired_before):
         facts["began_at"] = began_at
     Incident.objects.filter(pk=incident.pk).update(**facts)
+
+
+def _preface(chosen: Selection) -> str:
+    causes, workers = variety(chosen)
+    hint = " Agent names that hold ids can do this." if workers > FREE_ROOM else ""
+    return f"{count(causes)} {'causes are' if causes > 1 else 'cause is'} counted here.{hint} For example: "

@@ -9,9 +9,9 @@ from operator import attrgetter
 from django.db import transaction
 from django.db.models import F
 
-from attribution.incidents import timeline
+from attribution.incidents import overflow, timeline
 from attribution.incidents.counting import Round
-from attribution.incidents.models import Change, Cursor, Incident
+from attribution.incidents.models import Change, Cursor, Incident, Source
 from attribution.incidents.queries.changes import ChangedCause, changed_causes
 from attribution.incidents.queries.counts import tally
 from attribution.incidents.queries.selection import Selection
@@ -45,21 +45,32 @@ def follow(now: datetime) -> None:
 
 def _note_changes(project_id: int, since: int, changed: list[ChangedCause], now: datetime) -> None:
     incidents = Incident.objects.filter(project_id=project_id)
-    found = incidents.filter(key__in=[cause.key for cause in changed]).values_list("key", "pk", "merged_into")
-    known = {key: target or pk for key, pk, target in found}
-    for cause in changed:
-        if cause.key not in known:
-            _open(cause, now)
-    incidents.filter(pk__in=known.values()).exclude(review_at__lte=now).update(review_at=now)
+    known = {key: target or pk for key, pk, target in incidents.values_list("key", "pk", "merged_into")}
+    due = {known[cause.key] for cause in changed if cause.key in known}
+    if new := {cause.key: cause for cause in changed if cause.key not in known}:
+        due |= _open_new(project_id, since, new, now)
+    incidents.filter(pk__in=due).exclude(review_at__lte=now).update(review_at=now)
     position = min(max(cause.written_ns for cause in changed) + 1, changed[0].clock_ns - OVERLAP_NS)
     Cursor.objects.get_or_create(project_id=project_id)
     # Unless someone has wound it back meanwhile.
     Cursor.objects.filter(project_id=project_id, written_ns=since).update(written_ns=position)
 
 
-def _open(cause: ChangedCause, now: datetime) -> None:
-    names = {name: text.replace("\0", "") for name, text in cause.names.items()}
-    incident = Incident(project_id=cause.project_id, key=cause.key, opened_at=now, review_at=now, **names)
+def _open_new(project_id: int, since: int, new: dict[int, ChangedCause], now: datetime) -> set[int]:
+    """Returns the ids of the summaries that may have gained or lost a run."""
+    admitted, left_over = overflow.share_room(project_id, since, new.keys(), now)
+    for key in admitted:
+        _open(Incident(project_id=project_id, key=key, **new[key].names), now)
+    summaries = overflow.summaries(project_id, {new[key].names["environment"] for key in left_over})
+    for summary in summaries:
+        if summary.pk is None:
+            _open(summary, now)
+    active = Incident.objects.active().filter(project_id=project_id, source=Source.OVERFLOW)
+    return {summary.pk for summary in (*summaries, *active) if summary.pk}
+
+
+def _open(incident: Incident, now: datetime) -> None:
+    incident.opened_at = incident.review_at = now
     counted = tally(Selection.of(incident), now)
     if counted.days:
         incident.title = title_of(incident)

@@ -13,6 +13,8 @@ from attribution.incidents.queries.selection import Selection
 AFTER_GRACE = timedelta(seconds=3)
 # Runs that are not its own can change an incident too, above all by showing that it has recovered.
 LONGEST_GAP = timedelta(minutes=10)
+TAKEN_BACK = "Later records took back all of its findings."
+EMPTIED = "Each of its causes has an incident of its own now, or was taken back."
 
 
 def review(incident: Incident, this: Round) -> None:
@@ -38,7 +40,7 @@ def review(incident: Incident, this: Round) -> None:
         if not incident.is_active:
             _reopen_if_back(incident, counted, this.now)
         elif not counted.current and not expired_before:
-            timeline.close(incident, Resolution.WITHDRAWN, this.now, "Later records took back all of its findings.")
+            timeline.close(incident, Resolution.WITHDRAWN, this.now, EMPTIED if incident.is_overflow else TAKEN_BACK)
         elif recovery:
             timeline.close(incident, Resolution.RECOVERED, this.now, recovery)
         if incident.is_active and counted.current:

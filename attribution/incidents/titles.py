@@ -2,7 +2,7 @@
 
 from attribution.analysis.coordination.flags import KINDS
 from attribution.incidents.causes import BAD_OUTCOME, UNKNOWN_PRODUCER
-from attribution.incidents.models import Incident
+from attribution.incidents.models import Incident, Source
 
 _TITLES = {
     "obligation_fail": "{worker} breaks {contract}",
@@ -20,6 +20,7 @@ _TITLES = {
     "cut_off_output": "{worker} is cut off before it finishes",
     "named_by_responder": "{worker} was named as the root by a responder",
     BAD_OUTCOME: "Bad results in {place} with no proven root",
+    Source.OVERFLOW: "Too many new causes to list one by one",
 }
 
 

@@ -42,6 +42,7 @@ class Source(models.TextChoices):
     OUTCOME = "outcome"
     DRIFT = "drift"
     CONDITION = "condition"
+    OVERFLOW = "overflow"  # The summary of the causes that found no room for an incident of their own.
 
     @property
     def can_be_dismissed(self) -> bool:
@@ -161,6 +162,10 @@ class Incident(models.Model):
     @property
     def has_runs(self) -> bool:
         return self.source not in WITHOUT_RUNS
+
+    @property
+    def is_overflow(self) -> bool:
+        return self.source == Source.OVERFLOW
 
     @property
     def is_pressing(self) -> bool:

@@ -1,8 +1,9 @@
 """Which causes have gained, lost or changed a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from attribution.incidents.queries.selection import Selection
 from attribution.storage import clickhouse
 
 NAMES = ("environment", "worker", "contract", "kind", "subject", "source")
@@ -28,4 +29,19 @@ def changed_causes(cursors: Mapping[int, int]) -> list[ChangedCause]:
             {", ".join(f"argMax({name}, sampled)" for name in NAMES)}
         FROM causes WHERE {condition} GROUP BY project_id, cause"""
     )
-    return [ChangedCause(row[0], row[1], row[2], row[3], dict(zip(NAMES, row[4:], strict=True))) for row in rows]
+    return [ChangedCause(row[0], row[1], row[2], row[3], _names(row[4:])) for row in rows]
+
+
+def cause_sizes(project_id: int, since_ns: int) -> Sequence[Sequence[int]]:
+    """The key and the runs of each changed cause that has no incident. Among equals, those that did harm lead."""
+    unlisted = Selection.unlisted(project_id)
+    return clickhouse().rows(
+        f"""SELECT cause, count() AS runs FROM causes FINAL WHERE {unlisted.where} AND cause IN (
+            SELECT cause FROM causes WHERE project_id = {{project:UInt32}} AND written_ns >= {since_ns:d}
+        ) GROUP BY cause ORDER BY runs DESC, countIf(bad OR escalated) DESC, min(run_started_at), cause""",
+        unlisted.parameters,
+    )
+
+
+def _names(texts: Sequence[str]) -> dict[str, str]:
+    return {name: text.replace("\0", "") for name, text in zip(NAMES, texts, strict=True)}

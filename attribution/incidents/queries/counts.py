@@ -91,3 +91,9 @@ def runs_around(chosen: Selection, began_at: datetime, ended_at: datetime, need_
         chosen.parameters | {"began": ticks(began_at), "ended": ticks(ended_at + timedelta(microseconds=1))},
     )[0]
     return during, since
+
+
+def variety(chosen: Selection) -> Sequence[int]:
+    """How many causes there are, and of how many workers."""
+    counts = "uniqExact(cause), uniqExactIf(worker, worker != '')"
+    return clickhouse().rows(f"SELECT {counts} FROM causes FINAL WHERE {chosen.where}", chosen.parameters)[0]

@@ -3,38 +3,49 @@
 from dataclasses import dataclass
 from typing import Any
 
-from attribution.incidents.models import Incident, Suppression
+from attribution.incidents.models import Incident, Source, Suppression
 from attribution.runs.queries.filters import ticks
 from ingest.times import EPOCH
 
 # Not a straggler: it began after the last fix, and not on a version that the fix replaced.
 CURRENT = "(run_started_at > {fixed_at:DateTime64(6)} AND NOT hasAny(versions, {replaced:Array(String)}))"
+# A summary that names no environment covers those that have none of their own.
+_SUMMARISED = (
+    "({environment:String} = '' OR environment = {environment:String}) AND environment NOT IN {others:Array(String)}"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
     where: str
     parameters: dict[str, Any]
-    is_merged: bool
+    is_merged: bool = False
+    is_overflow: bool = False
 
     @classmethod
     def of(cls, incident: Incident) -> "Selection":
-        merged = list(incident.merged.values_list("key", flat=True)) if incident.pk else []
-        suppressions = Suppression.objects.filter(project_id=incident.project_id)
         parameters = {
-            "project": incident.project_id,
-            "causes": [incident.key, *merged],
-            "suppressed": list(suppressions.values_list("worker", "field", "kind")),
             "fixed_at": ticks(incident.fixed_at or EPOCH),
             "replaced": incident.replaced_versions,
             "worker": incident.worker,
             "workflow": incident.subject,
             "environment": incident.environment,
         }
-        where = "project_id = {project:UInt32} AND cause IN {causes:Array(Int64)}"
-        if parameters["suppressed"]:
-            where += " AND (worker, field, kind) NOT IN {suppressed:Array(Tuple(String, String, String))}"
-        return cls(where, parameters, bool(merged))
+        if incident.is_overflow:
+            summaries = Incident.objects.filter(project_id=incident.project_id, source=Source.OVERFLOW)
+            parameters["others"] = [*summaries.exclude(key=incident.key).values_list("environment", flat=True)]
+            unlisted = cls.unlisted(incident.project_id)
+            where = f"{unlisted.where} AND {_SUMMARISED}"
+            return cls(where, unlisted.parameters | parameters, is_merged=True, is_overflow=True)
+        merged = list(incident.merged.values_list("key", flat=True)) if incident.pk else []
+        where, counted = _counted(incident.project_id, "IN", [incident.key, *merged])
+        return cls(where, counted | parameters, bool(merged))
+
+    @classmethod
+    def unlisted(cls, project_id: int) -> "Selection":
+        """The causes that have no incident."""
+        keys = Incident.objects.with_runs().filter(project_id=project_id).values_list("key", flat=True)
+        return cls(*_counted(project_id, "NOT IN", list(keys)))
 
     @property
     def rows(self) -> str:
@@ -53,5 +64,16 @@ class Selection:
     @property
     def peers(self) -> str:
         """`runs FINAL WHERE ...` for the runs that the worker took part in, or else those of the workflow."""
+        if self.is_overflow:
+            return f"runs FINAL WHERE project_id = {{project:UInt32}} AND {_SUMMARISED}"
         alike = "has(agents, {worker:String})" if self.parameters["worker"] else "workflow = {workflow:String}"
         return f"runs FINAL WHERE project_id = {{project:UInt32}} AND environment = {{environment:String}} AND {alike}"
+
+
+def _counted(project_id: int, operator: str, keys: list[int]) -> tuple[str, dict[str, Any]]:
+    """Leaves out what a responder has called not a fault."""
+    suppressed = list(Suppression.objects.filter(project_id=project_id).values_list("worker", "field", "kind"))
+    where = f"project_id = {{project:UInt32}} AND cause {operator} {{causes:Array(Int64)}}"
+    if suppressed:
+        where += " AND (worker, field, kind) NOT IN {suppressed:Array(Tuple(String, String, String))}"
+    return where, {"project": project_id, "causes": keys, "suppressed": suppressed}

@@ -15,7 +15,7 @@ from attribution.incidents.contrast import differences
 from attribution.incidents.drifting import related_drift
 from attribution.incidents.forms import SNOOZES, ResolveForm
 from attribution.incidents.inbox import by_impact
-from attribution.incidents.models import Incident
+from attribution.incidents.models import Incident, Source
 from attribution.incidents.post_mortem import post_mortem
 from attribution.incidents.queries import runs
 from attribution.incidents.queries.selection import Selection
@@ -45,6 +45,7 @@ def detail(request: ProjectRequest, incident_id: int) -> HttpResponse:
     incident = incident_or_404(request, incident_id)
     change = incident.explanation and incident.explanation.change
     others = request.project.incidents.active().filter(environment=incident.environment).exclude(pk=incident.pk)
+    others = others.none() if incident.is_overflow else others.exclude(source=Source.OVERFLOW)
     context: dict[str, Any] = {
         "incident": incident,
         "change": change,
