@@ -17,6 +17,8 @@ EVALUATION_EVENT = "gen_ai.evaluation.result"
 REPORTER_KEY, PROXY_REPORTER, DRIFT_REPORTER = "contract.reporter.name", "proxy", "drift"
 UPSTREAM_TRACE_KEY = "upstream_trace_id"
 CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
+# OpenTelemetry's names for these counts in formats that have no field for them.
+DROPPED_ATTRIBUTES_KEY, DROPPED_EVENTS_KEY = "otel.dropped_attributes_count", "otel.dropped_events_count"
 
 
 class SpanEvent(Struct, gc=False):
@@ -49,6 +51,7 @@ class Span(Struct, gc=False):
     resource: Attributes = {}  # Shared between spans: never change it in place.
     scope: str = ""
     warnings: list[str] = []
+    remote_parent: bool = False  # Its parent is in another process, which may export elsewhere.
 
     @property
     def duration_ms(self) -> float:

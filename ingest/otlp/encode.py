@@ -10,6 +10,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from ingest.otlp.rules import REMOTE_PARENT
 from ingest.records import UPSTREAM_TRACE_KEY, VIOLATION_EVENT, Attributes, Event, Span
 
 
@@ -47,6 +48,7 @@ def _add_span(add: Callable[..., trace_pb2.Span], span: Span) -> None:
         start_time_unix_nano=span.start_ns,
         end_time_unix_nano=span.end_ns,
         status={"code": span.status, "message": span.status_message},
+        flags=REMOTE_PARENT if span.remote_parent else 0,
     )
     _set_attributes(encoded.attributes, span.attributes)
     for event in span.events:

@@ -12,7 +12,17 @@ from ingest.decoded import Decoded, TooLargeError, UndecodableError
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
 from ingest.lenient_json import parse_json
 from ingest.otlp import json_schema as schema
-from ingest.otlp.rules import Allowance, Group, InvalidRecordError, SignalName, add_link, optional_id, required_id
+from ingest.otlp.rules import (
+    REMOTE_PARENT,
+    Allowance,
+    Group,
+    InvalidRecordError,
+    SignalName,
+    add_link,
+    note_dropped,
+    optional_id,
+    required_id,
+)
 from ingest.records import Attributes, Event, Span, SpanEvent
 from ingest.values import MAX_DEPTH, MAX_NAME_CHARS, clean_float, clean_int, clean_text, quoted, storable, too_deep
 
@@ -101,7 +111,10 @@ def _span(sent: schema.Span, resource: Attributes, scope: str) -> Span:
         resource=resource,
         scope=scope,
         warnings=warnings,
+        remote_parent=bool(sent.flags) and _whole(sent.flags) & REMOTE_PARENT == REMOTE_PARENT,
     )
+    if sent.dropped_attributes_count or sent.dropped_events_count:
+        note_dropped(span, _whole(sent.dropped_attributes_count), _whole(sent.dropped_events_count))
     if sent.status:
         span.status = _enum(sent.status.code, "STATUS_CODE_")
         span.status_message = clean_text(sent.status.message, warnings)
@@ -125,6 +138,12 @@ def _log(sent: schema.LogRecord, resource: Attributes) -> Event:
         body=_value(sent.body, [], 0),
         resource=resource,
     )
+
+
+def _whole(sent: schema.Integer) -> int:
+    """0 for a count or flags that cannot be read, which are not worth losing the span for."""
+    number = _number(sent, [])
+    return number if isinstance(number, int) else 0
 
 
 def _name(text: str, warnings: list[str]) -> str:

@@ -9,7 +9,16 @@ from google.protobuf.message import DecodeError
 from ingest.decoded import Decoded, UndecodableError
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
 from ingest.otlp import shallow
-from ingest.otlp.rules import Allowance, Group, SignalName, add_link, optional_id, required_id
+from ingest.otlp.rules import (
+    REMOTE_PARENT,
+    Allowance,
+    Group,
+    SignalName,
+    add_link,
+    note_dropped,
+    optional_id,
+    required_id,
+)
 from ingest.records import Attributes, Event, Span, SpanEvent
 from ingest.values import MAX_DEPTH, MAX_NAME_CHARS, clean_float, clean_text, too_deep
 
@@ -54,7 +63,10 @@ class ProtobufReader:
             resource=resource,
             scope=scope,
             warnings=warnings,
+            remote_parent=sent.flags & REMOTE_PARENT == REMOTE_PARENT,
         )
+        if sent.dropped_attributes_count or sent.dropped_events_count:
+            note_dropped(span, sent.dropped_attributes_count, sent.dropped_events_count)
         if sent.HasField("status"):
             status = sent.status
             span.status = status.code

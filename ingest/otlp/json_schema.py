@@ -67,6 +67,9 @@ class Span(Attributed):
     events: tuple[SpanEvent, ...] = ()
     links: tuple[Link, ...] = ()
     status: Status | None = None
+    flags: Integer = 0
+    dropped_attributes_count: Integer = 0
+    dropped_events_count: Integer = 0
 
 
 class LogRecord(Attributed):

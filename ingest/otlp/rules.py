@@ -9,6 +9,8 @@ import orjson
 from ingest.decoded import TooLargeError
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, id_bytes
 from ingest.records import (
+    DROPPED_ATTRIBUTES_KEY,
+    DROPPED_EVENTS_KEY,
     EVALUATION_EVENT,
     OUTCOME_EVENT,
     STATUS_ERROR,
@@ -27,6 +29,8 @@ from ingest.violations import InvalidViolation, read_violation, violation_attrib
 MAX_RECORDS = 200_000
 MAX_REPEATED_BYTES = 128 * 2**20
 MAX_WARNINGS = 10
+# The bits of a span's flags that say that its parent's place is known, and is remote.
+REMOTE_PARENT = 0x300
 
 # As in resourceSpans and scopeLogs.
 SignalName = Literal["Spans", "Logs"]
@@ -94,6 +98,15 @@ def add_link(span: Span, trace_id: bytes | str, span_id: bytes | str, attributes
         span.warnings.append(f"A link was left out: its {error}.")
     else:
         span.links.append(Link(*target, attributes))
+
+
+def note_dropped(span: Span, attributes: int, events: int) -> None:
+    for count, key, what in ((attributes, DROPPED_ATTRIBUTES_KEY, "attribute"), (events, DROPPED_EVENTS_KEY, "event")):
+        if 0 < count <= MAX_INT:
+            span.attributes[key] = count
+            span.warnings.append(
+                f"The sender dropped {count:,} of its {what}s. Raise OTEL_SPAN_{what.upper()}_COUNT_LIMIT there."
+            )
 
 
 def finish_span(span: Span, now_ns: int) -> Span:

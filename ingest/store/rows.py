@@ -52,6 +52,7 @@ class SpanDetails(msgspec.Struct, omit_defaults=True, gc=False):
     events: list[SpanEvent] = []
     links: list[Link] = []
     warnings: list[str] = []
+    remote_parent: bool = False
 
 
 _encode = msgspec.json.Encoder().encode
@@ -135,7 +136,7 @@ def to_row(record: Span | Event, resource: str) -> tuple[Any, ...]:
         body, time_ns = b"" if record.body is None else _encode(record.body), record.time_ns
         ids = record.trace_id, record.event_id, record.span_id, ""
         return (*ids, record.name, time_ns, time_ns, 0, 0, "", "", attributes, body, resource)
-    detailed = record.events or record.links or record.warnings
+    detailed = record.events or record.links or record.warnings or record.remote_parent
     return (
         record.trace_id,
         "",
@@ -149,7 +150,7 @@ def to_row(record: Span | Event, resource: str) -> tuple[Any, ...]:
         record.status_message,
         record.scope,
         attributes,
-        _encode(SpanDetails(record.events, record.links, record.warnings)) if detailed else b"",
+        _encode(SpanDetails(record.events, record.links, record.warnings, record.remote_parent)) if detailed else b"",
         resource,
     )
 
@@ -164,4 +165,5 @@ def from_row(row: Row) -> Span | Event:
     if details:
         more = _decode_details(details)
         span.events, span.links, span.warnings = more.events, more.links, more.warnings
+        span.remote_parent = more.remote_parent
     return span

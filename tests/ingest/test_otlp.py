@@ -22,6 +22,7 @@ from ingest.otlp import (
     rules,
 )
 from ingest.records import Link
+from ingest.store.rows import from_row, to_row
 from ingest.values import MAX_INT, MAX_TEXT_CHARS
 from ingest.violations import violation_event
 from tests.support import spans
@@ -54,6 +55,17 @@ def nested(levels):
     for _ in range(levels):
         value = {"arrayValue": {"values": [value]}}
     return value
+
+
+def test_what_the_sender_dropped_and_a_remote_parent_are_kept_through_storage_and_export(decode):
+    sent = sent_span(parentSpanId=PARENT, flags=0x301, droppedAttributesCount=12, droppedEventsCount="3")
+    span = from_row(to_row(only_span(decode(traces_document(sent))), "{}"))
+    assert span.warnings[0].startswith("The sender dropped 12 of its attributes.")
+    again = only_span(decode_traces(encode_traces([span]), PROTOBUF))
+    assert again.attributes == {"otel.dropped_attributes_count": 12, "otel.dropped_events_count": 3}
+    assert again.remote_parent
+    plain = only_span(decode(traces_document(sent_span(flags=0x101, droppedEventsCount=None))))
+    assert (plain.remote_parent, plain.attributes, plain.warnings) == (False, {}, [])
 
 
 @pytest.mark.parametrize("spell", [str.lower, str.upper, lambda text: base64.b64encode(bytes.fromhex(text)).decode()])
