@@ -13,7 +13,7 @@ from attribution.jobs.leases import lease
 from attribution.projects import audit, keys
 from attribution.projects.models import Project
 from attribution.storage import clickhouse
-from ingest.store.arrivals import queue_again
+from ingest.store.arrivals import queue_traces
 from ingest.store.errors import StorageUnavailable
 
 logger = logging.getLogger(__name__)
@@ -71,8 +71,8 @@ def _erase(deletion: Deletion, now: datetime) -> None:
         if deletion.subject != Subject.PROJECT:
             _find(deletion)
         _save(deletion, stage=Stage.ERASING, error="")
-        if deletion.former_mates:
-            _queue_former_mates(deletion)
+        # Their records stay, and their rows are derived anew.
+        queue_traces(clickhouse(), deletion.project_id, "deletion", deletion.former_mates)
         steps = _steps(deletion, [*deletion.trace_ids, *deletion.former_mates])
         for taken, step in enumerate(steps, 1):
             step.take()
@@ -93,6 +93,7 @@ def _find(deletion: Deletion) -> None:
     named = finding.named_traces(deletion.project_id, deletion.subject, deletion.value)
     members, mates = finding.whole_runs(deletion.project_id, named)
     trace_ids = sorted({*deletion.trace_ids, *named, *members})
+    mates |= finding.later_runs(deletion.project_id, trace_ids)
     _save(
         deletion,
         trace_ids=trace_ids,
@@ -100,13 +101,6 @@ def _find(deletion: Deletion) -> None:
         labels=sorted({*deletion.labels, *finding.own_labels(deletion.project_id, trace_ids)}),
         trace_count=max(deletion.trace_count, len(members)),
     )
-
-
-def _queue_former_mates(deletion: Deletion) -> None:
-    """Their records stay, and their rows are derived anew."""
-    selection = f"""SELECT trace_id, minute FROM trace_index
-        WHERE {store.PROJECT} AND key IN {{ids:Array(String)}} AND relation = 'self'"""
-    queue_again(clickhouse(), deletion.project_id, "deletion", selection, ids=deletion.former_mates)
 
 
 def _steps(deletion: Deletion, run_ids: list[str]) -> list[erasing.Step]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.runs.assemble import USER_KEYS
 from attribution.care.erasing import OF_RUNS
 from attribution.care.models import Subject
@@ -13,6 +14,7 @@ from attribution.runs.queries.content import traces_with_attribute
 from attribution.sources.masking import masker
 from attribution.storage import clickhouse
 from ingest.records import CONVERSATION_KEYS
+from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH
 
 TRACES_READ_AT_ONCE = 200
@@ -53,6 +55,12 @@ def whole_runs(project_id: int, named: Sequence[str]) -> tuple[set[str], set[str
         for run in gather_runs(project_id, batch):
             (mates if batch.isdisjoint(run.traces) else members).update(run.traces)
     return members, mates - members
+
+
+def later_runs(project_id: int, trace_ids: Sequence[str]) -> set[str]:
+    """The traces of the runs that follow these in their conversations, whose findings rest on them and quote them."""
+    starts = conversation_starts(clickhouse(), project_id, trace_ids)
+    return whole_runs(project_id, following_traces(clickhouse(), project_id, starts, MAX_TRACES, trace_ids))[0]
 
 
 def own_labels(project_id: int, trace_ids: Sequence[str]) -> list[str]:

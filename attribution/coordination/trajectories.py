@@ -9,13 +9,12 @@ import orjson
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from attribution.analysis.pipeline import analyse
 from attribution.analysis.trajectories.export import trajectory_of
 from attribution.analysis.trajectories.variants import negative_variants
-from attribution.runs.gathering import gather_runs
+from attribution.projects.models import Project
+from attribution.runs.loading import load_analyses
 from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
-from attribution.runs.rules import project_rules
 from attribution.sources import intake
 from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import Decoded, TooLargeError, UndecodableError
@@ -83,10 +82,10 @@ def export_response(chosen: RunFilter, with_variants: bool) -> StreamingHttpResp
 
 
 def _lines(chosen: RunFilter, with_variants: bool) -> Iterator[bytes]:
-    rules = project_rules(chosen.project_id)
+    project = Project.objects.get(pk=chosen.project_id)
     for run_ids in _run_ids(chosen):
-        stored = {trace_id: run for run in gather_runs(chosen.project_id, run_ids) for trace_id in run.traces}
-        for analysis in (analyse(stored[run_id].records, rules) for run_id in run_ids if run_id in stored):
+        analyses = load_analyses(project, run_ids)
+        for analysis in filter(None, map(analyses.get, run_ids)):
             # The format has no place for a run without an agent.
             if analysis.run.turns:
                 trajectory = trajectory_of(analysis)

@@ -2,21 +2,22 @@
 
 import logging
 import time
+from collections.abc import Set
 
 from django.conf import settings
 
 from attribution.analysis.findings import Analysis, Chain, Verdict
 from attribution.analysis.model import Run
-from attribution.analysis.pipeline import analyse
-from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import is_run
 from attribution.jobs.leases import lease
 from attribution.jobs.readers import let_readers_finish
+from attribution.runs.conversations import analyse_stored, queue_later_runs
 from attribution.runs.derived import DerivedRows, DigestedRun
-from attribution.runs.gathering import StoredRun, gather_runs
+from attribution.runs.gathering import StoredRun
 from attribution.runs.rules import project_rules
 from attribution.storage import clickhouse, writer
 from ingest.store import arrivals
+from ingest.store.conversations import FOLLOWING_JOB
 from ingest.store.errors import StorageUnavailable
 from ingest.store.traces import index_runs
 
@@ -49,55 +50,63 @@ def _digest_next_batch(project_id: int) -> bool:
         writer().wait_for_lull(GIVE_WAY_SECONDS)
         due = arrivals.due_traces(clickhouse(), project_id, time.time_ns(), settings.SETTLE_SECONDS)
         if due:
-            _digest(project_id, [trace.trace_id for trace in due])
+            changed = {trace.trace_id for trace in due if any(job != FOLLOWING_JOB for job, _, _ in trace.arrivals)}
+            _digest(project_id, [trace.trace_id for trace in due], changed)
             arrivals.mark_digested(clickhouse(), project_id, due)
         return bool(due)
 
 
-def _digest(project_id: int, trace_ids: list[str], analysed: bool = True) -> None:
-    rules, rows = project_rules(project_id) if analysed else None, DerivedRows(project_id)
+def _digest(project_id: int, trace_ids: list[str], changed: Set[str], analysed: bool = True) -> None:
+    """The later runs of a conversation are digested again after those that `changed`."""
+    rows = DerivedRows(project_id)
     starts = []
     earlier: dict[str, set[int]] = {}
-    for stored in gather_runs(project_id, trace_ids):
+    conversation_starts: list[tuple[str, int]] = []
+    in_conversations: list[str] = []
+    for read, analysis in analyse_stored(project_id, trace_ids, project_rules(project_id), digesting=True):
         let_readers_finish()
+        stored = read.stored
+        if keys := read.keys:
+            in_conversations += stored.traces
+            if not changed.isdisjoint(stored.former_and_present_traces):
+                conversation_starts += [(key, stored.start_ns) for key in keys]
         earlier |= {key: minutes for key, trace in stored.traces.items() if (minutes := trace.location.run_minutes)}
         if is_run(stored.records):
-            run = _add_rows(rows, stored, rules)
+            run = _add_rows(rows, stored, analysis if analysed else _not_analysed(stored))
             starts.append((run.analysis.run.trace_ids, run.started_ns))
     # First, so that a digest which stops halfway leaves no rows that the next one cannot find.
     index_runs(clickhouse(), project_id, starts)
+    queue_later_runs(project_id, conversation_starts, in_conversations)
     try:
         rows.write()
     except Exception as error:
         if isinstance(error, StorageUnavailable) or not analysed:
             raise
-        _digest_around_refused(project_id, trace_ids)
+        _digest_around_refused(project_id, trace_ids, changed)
         return
     if earlier:
         rows.retire_older(earlier, set().union(*earlier.values()))
 
 
-def _digest_around_refused(project_id: int, trace_ids: list[str]) -> None:
+def _digest_around_refused(project_id: int, trace_ids: list[str], changed: Set[str]) -> None:
     """A row that no column can take spoils its whole insert, so its run is found by halving."""
     if half := len(trace_ids) // 2:
-        _digest(project_id, trace_ids[:half])
-        _digest(project_id, trace_ids[half:])
+        _digest(project_id, trace_ids[:half], changed)
+        _digest(project_id, trace_ids[half:], changed)
     else:
         logger.exception("The findings of trace %s could not be stored", trace_ids[0])
-        _digest(project_id, trace_ids, analysed=False)
+        _digest(project_id, trace_ids, changed, analysed=False)
 
 
-def _add_rows(rows: DerivedRows, stored: StoredRun, rules: Rules | None) -> DigestedRun:
-    """With no rules, the run is only listed."""
+def _add_rows(rows: DerivedRows, stored: StoredRun, analysis: Analysis | Exception) -> DigestedRun:
     try:
-        analysis = analyse(stored.records, rules) if rules else _not_analysed(stored)
+        if isinstance(analysis, Exception):
+            raise analysis
         rows.add(run := DigestedRun(analysis, stored.received_ns, stored.imported))
     except Exception:
-        if rules is None:
-            raise
         # One run that trips the analysis must not hold up the queue, nor vanish from the list.
         logger.exception("The run of trace %s could not be analysed", min(stored.traces))
-        return _add_rows(rows, stored, None)
+        rows.add(run := DigestedRun(_not_analysed(stored), stored.received_ns, stored.imported))
     return run
 
 

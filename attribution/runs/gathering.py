@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from attribution.analysis.runs.membership import may_continue, split_runs
 from attribution.storage import clickhouse
@@ -21,6 +22,15 @@ class StoredRun:
     traces: dict[str, StoredTrace]
 
     @property
+    def start_ns(self) -> int:
+        """Of its first record, however wrong that record's clock is."""
+        return min([span.start_ns for span in self.records.spans] + [event.time_ns for event in self.records.events])
+
+    @property
+    def former_and_present_traces(self) -> set[str]:
+        return set(self.traces).union(*(trace.location.run_mates for trace in self.traces.values()))
+
+    @property
     def received_ns(self) -> int:
         return max(trace.received_ns for trace in self.traces.values())
 
@@ -30,31 +40,48 @@ class StoredRun:
         return not any(trace.live_spans if self.records.spans else trace.live_events for trace in self.traces.values())
 
 
-def gather_runs(project_id: int, trace_ids: Collection[str]) -> Iterator[StoredRun]:
-    """Also gives the runs of traces that once shared a run with these, since a late record can split one."""
+def gather_runs(
+    project_id: int, trace_ids: Collection[str], kept: dict[str, StoredTrace] | None = None
+) -> Iterator[StoredRun]:
+    """Also gives the runs of traces that once shared a run with these, since a late record can split one.
+
+    `kept` is left holding the neighbours that were read last, and spares a later gathering from reading them again.
+    """
+    return gather_located(project_id, locate_traces(clickhouse(), project_id, trace_ids), kept)
+
+
+def gather_located(
+    project_id: int, locations: dict[str, Location], kept: dict[str, StoredTrace] | None = None
+) -> Iterator[StoredRun]:
     given: set[str] = set()
-    for portion in _portions(locate_traces(clickhouse(), project_id, trace_ids)):
-        locations = {trace_id: location for trace_id, location in portion.items() if trace_id not in given}
-        for run in _runs(project_id, locations):
+    kept = {} if kept is None else kept
+    for number, portion in enumerate(portions({key: found.size for key, found in locations.items()}, PORTION_BYTES)):
+        if number:
+            kept.clear()
+        for run in _runs(project_id, {key: locations[key] for key in portion if key not in given}, kept):
             if not given.issuperset(run.traces):
                 given.update(run.traces)
                 yield run
 
 
-def _portions(locations: dict[str, Location]) -> Iterator[dict[str, Location]]:
-    portion, size = {}, 0
-    for trace_id, location in locations.items():
-        portion[trace_id] = location
-        if (size := size + location.size) >= PORTION_BYTES:
+def portions(sizes: dict[str, int], most: int) -> Iterator[list[str]]:
+    """The keys in order, cut after each that brings its portion to `most`."""
+    portion, total = [], 0
+    for key, size in sizes.items():
+        portion.append(key)
+        if (total := total + size) >= most:
             yield portion
-            portion, size = {}, 0
-    yield portion
+            portion, total = [], 0
+    if portion:
+        yield portion
 
 
-def _runs(project_id: int, locations: dict[str, Location]) -> Iterator[StoredRun]:
+def _runs(project_id: int, locations: dict[str, Location], kept: dict[str, StoredTrace]) -> Iterator[StoredRun]:
     """Most traces touch no other, and are runs as they stand."""
-    gathering = _Gathering(project_id)
-    for trace_id, trace in read_traces(clickhouse(), project_id, locations):
+    gathering = _Gathering(project_id, kept)
+    at_hand = [(trace_id, kept[trace_id]) for trace_id in locations if trace_id in kept]
+    unread = {trace_id: location for trace_id, location in locations.items() if trace_id not in kept}
+    for trace_id, trace in chain(at_hand, read_traces(clickhouse(), project_id, unread)):
         if _touched(trace_id, trace) or may_continue(trace.records):
             gathering.add(trace_id, trace)
         elif trace.records:
@@ -66,9 +93,9 @@ def _runs(project_id: int, locations: dict[str, Location]) -> Iterator[StoredRun
 
 
 class _Gathering:
-    def __init__(self, project_id: int) -> None:
+    def __init__(self, project_id: int, traces: dict[str, StoredTrace]) -> None:
         self.project_id = project_id
-        self.traces: dict[str, StoredTrace] = {}
+        self.traces = traces
         self.wanted: set[str] = set()
         self.followed: set[str] = set()
         self.related: set[str] = set()

@@ -5,15 +5,39 @@ import uuid
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Turn
+from attribution.analysis.outcomes import OF_CONVERSATION
 from attribution.projects.models import Project
 from attribution.sources.masking import masker
-from attribution.storage import writer
+from attribution.storage import clickhouse, writer
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Attributes, Event, Records
+from ingest.store.conversations import latest_trace
 
 
-def record_outcome(project: Project, trace_id: str, verdict: str, source: str, value: str = "", note: str = "") -> None:
+def record_outcome(
+    project: Project,
+    trace_id: str,
+    verdict: str,
+    source: str,
+    value: str = "",
+    note: str = "",
+    of_conversation: bool = False,
+) -> None:
     """`verdict` is "good" or "bad". The trace need not have arrived."""
-    _record(project, trace_id, "", OUTCOME_EVENT, {"verdict": verdict, "value": value, "note": note, "source": source})
+    said = {"verdict": verdict, "value": value, "note": note, "source": source}
+    _record(project, trace_id, "", OUTCOME_EVENT, said | (OF_CONVERSATION if of_conversation else {}))
+
+
+def record_score(
+    project: Project, trace_id: str, score: float, evaluator: str, note: str = "", of_conversation: bool = False
+) -> None:
+    """The score is stored, and not its meaning, so that a rule which is set later applies to it too."""
+    said = {"score": score, "note": note, "source": evaluator}
+    _record(project, trace_id, "", OUTCOME_EVENT, said | (OF_CONVERSATION if of_conversation else {}))
+
+
+def latest_trace_of(project: Project, conversation_id: str) -> str | None:
+    """An id that is an e-mail address, say, may have been masked before it was stored."""
+    return latest_trace(clickhouse(), project.id, {conversation_id, masker(project.id).text(conversation_id)})
 
 
 def record_review(project: Project, analysis: Analysis, root: Turn, source: str, note: str = "") -> None:

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 
 from attribution.analysis.findings import Analysis
-from attribution.analysis.pipeline import analyse
 from attribution.projects.models import Project
-from attribution.runs.gathering import gather_runs
+from attribution.runs.conversations import analyse_stored
 from attribution.runs.rules import project_rules
 
 
@@ -16,7 +15,9 @@ def load_analysis(project: Project, trace_id: str) -> Analysis | None:
 def load_analyses(project: Project, trace_ids: Collection[str]) -> dict[str, Analysis]:
     """By trace, for those that are stored."""
     found: dict[str, Analysis] = {}
-    for run in gather_runs(project.id, trace_ids) if trace_ids else ():
-        if asked := run.traces.keys() & trace_ids:
-            found |= dict.fromkeys(asked, analyse(run.records, project_rules(project.id)))
+    for read, analysis in analyse_stored(project.id, trace_ids, project_rules(project.id)) if trace_ids else ():
+        if asked := read.stored.traces.keys() & trace_ids:
+            if isinstance(analysis, Exception):
+                raise analysis
+            found |= dict.fromkeys(asked, analysis)
     return found

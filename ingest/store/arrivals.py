@@ -82,3 +82,10 @@ def queue_again(clickhouse: ClickHouse, project_id: int, job: str, selection: st
         {**parameters, "project": project_id, "job": job},
     )
     return count_waiting(clickhouse, project_id, job)
+
+
+def queue_traces(clickhouse: ClickHouse, project_id: int, job: str, trace_ids: Sequence[str]) -> None:
+    selection = """SELECT trace_id, minute FROM trace_index
+        WHERE project_id = {project:UInt32} AND key IN {ids:Array(String)} AND relation = 'self'"""
+    for start in range(0, len(trace_ids), BATCH_TRACES):
+        queue_again(clickhouse, project_id, job, selection, ids=trace_ids[start : start + BATCH_TRACES])

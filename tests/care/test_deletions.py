@@ -197,3 +197,13 @@ def test_every_table_is_one_that_a_deletion_reaches(clickhouse):
     assert {name for (name,) in clickhouse.rows("SHOW TABLES")} - tables.keys() == {"schema_migrations"}
     of_runs = {name for name, columns in tables.items() if {"run_id", "run_started_at"} <= set(columns)}
     assert tables.keys() - of_runs == {"records", "trace_index", "arrivals"}
+
+
+def test_the_later_runs_of_its_conversation_are_derived_anew(project, api, care):
+    first, second, third = (turn("desk", age=age, attributes={"session.id": "talk"}) for age in (300, 200, 100))
+    digest(project, first, second, third)
+    ask(api, "trace", second.trace_id)
+    care()
+    assert table(project, "runs", "run_id") == [{"run_id": first.trace_id}]
+    digest_waiting()
+    assert {row["run_id"] for row in table(project, "runs")} == {first.trace_id, third.trace_id}

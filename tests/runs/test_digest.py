@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from attribution.runs import derived, digest, gathering
+from attribution.runs import conversations, derived, digest, gathering
 from attribution.runs.queries.status import count_spans
 from attribution.storage import writer
 from ingest.store import arrivals
@@ -89,8 +89,10 @@ def test_a_digest_that_stops_halfway_is_finished_by_the_next(clickhouse, project
 
 def test_a_run_that_trips_the_analysis_is_listed_and_spares_the_others(project, monkeypatch):
     poisoned, sound = agent("poisoned"), agent("sound", output="done")
-    analyse = digest.analyse
-    monkeypatch.setattr(digest, "analyse", lambda run, rules: 1 / 0 if poisoned in run.spans else analyse(run, rules))
+    analyse = conversations.analyse_run
+    monkeypatch.setattr(
+        conversations, "analyse_run", lambda run, *rest: 1 / 0 if poisoned in run.spans else analyse(run, *rest)
+    )
     store(project, poisoned, sound)
     runs = {run["run_id"]: run for run in table(project, "runs")}
     assert runs[poisoned.trace_id]["verdict"] == "undetermined"

@@ -1,0 +1,121 @@
+"""What the index knows about conversations. An id is indexed by its first `MAX_KEY_LENGTH` characters."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from ingest.store.arrivals import WAITING, queue_traces
+from ingest.store.client import ClickHouse
+from ingest.store.rows import INDEX_COLUMNS, MAX_KEY_LENGTH, minute_of
+from ingest.store.traces import VERSION_HASH_BITS, Location
+
+# The job of traces that are digested again only because an earlier run of their conversation changed.
+FOLLOWING_JOB = "conversation"
+
+_ENTRIES = (
+    "trace_index WHERE project_id = {project:UInt32} AND key IN {keys:Array(String)} AND relation = 'conversation'"
+)
+_GIVEN_START = "transform(key, {keys:Array(String)}, {starts:Array(UInt64)}, toUInt64(0))"
+_NOT_WAITING = f"trace_id NOT IN (SELECT trace_id FROM ({WAITING}) WHERE project_id = {{project:UInt32}})"
+
+
+def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int) -> dict[str, list[str]]:
+    """Each conversation's `most` first traces, in order. One may be left out if that many began before its start."""
+    if not (starts := _begun_lately(clickhouse, project_id, starts, most)):
+        return {}
+    found: dict[str, list[str]] = {key: [] for key in starts}
+    for key, trace_id in clickhouse.rows(
+        f"""SELECT key, trace_id FROM {_ENTRIES}
+        GROUP BY key, trace_id ORDER BY min(start_ns), trace_id LIMIT {most} BY key""",
+        _parameters(project_id, starts),
+    ):
+        found[key].append(trace_id)
+    return found
+
+
+def following_traces(
+    clickhouse: ClickHouse,
+    project_id: int,
+    starts: Mapping[str, int],
+    most: int,
+    others: Collection[str],
+    counted: str = "1",
+) -> list[str]:
+    """Of each conversation's `most` first traces apart from `others`, those that may follow its given start."""
+    counted, more = f"{counted} AND trace_id NOT IN {{others:Array(String)}}", {"others": list(others)}
+    if not (starts := _begun_lately(clickhouse, project_id, starts, most, counted, **more)):
+        return []
+    rows = clickhouse.rows(
+        f"""SELECT DISTINCT trace_id FROM (
+            SELECT key, trace_id, max(start_ns) AS last_start FROM {_ENTRIES} AND {counted}
+            GROUP BY key, trace_id ORDER BY min(start_ns), trace_id LIMIT {most} BY key
+        ) WHERE last_start >= {_GIVEN_START}""",
+        _parameters(project_id, starts) | more,
+    )
+    return [trace_id for (trace_id,) in rows]
+
+
+def queue_following(
+    clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int, others: Collection[str]
+) -> None:
+    """Traces that wait are not counted: many early ones can arrive at once, and push out all that were digested."""
+    following = following_traces(clickhouse, project_id, starts, most, others, _NOT_WAITING)
+    queue_traces(clickhouse, project_id, FOLLOWING_JOB, following)
+
+
+def _begun_lately(
+    clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int, counted: str = "1", **more: object
+) -> dict[str, int]:
+    """Leaves out an id that a million traces share after reading a few of them, where sorting would read them all."""
+    if not starts:
+        return {}
+    crowded = clickhouse.rows(
+        f"""SELECT key FROM (
+            SELECT key, trace_id FROM {_ENTRIES} AND start_ns < {_GIVEN_START} AND {counted}
+            LIMIT {most * (len(starts) + 8)}
+        ) GROUP BY key HAVING uniqExact(trace_id) >= {most}""",
+        _parameters(project_id, starts) | more,
+    )
+    return {key: starts[key] for key in starts.keys() - {key for (key,) in crowded}}
+
+
+def _parameters(project_id: int, starts: Mapping[str, int]) -> dict[str, object]:
+    return {"project": project_id, "keys": list(starts), "starts": list(starts.values())}
+
+
+def latest_trace(clickhouse: ClickHouse, project_id: int, conversation_ids: Collection[str]) -> str | None:
+    """Of the traces that have arrived under any of these ids, the one that began last."""
+    rows = clickhouse.rows(
+        f"SELECT trace_id FROM {_ENTRIES} GROUP BY trace_id ORDER BY min(start_ns) DESC, trace_id DESC LIMIT 1",
+        {"project": project_id, "keys": [name[:MAX_KEY_LENGTH] for name in conversation_ids]},
+    )
+    return rows[0][0] if rows else None
+
+
+def conversation_starts(clickhouse: ClickHouse, project_id: int, trace_ids: Collection[str]) -> dict[str, int]:
+    """The conversations of these traces, and when the first of them began in each. It reads the project's index."""
+    rows = clickhouse.rows(
+        """SELECT key, min(start_ns) FROM trace_index
+        WHERE project_id = {project:UInt32} AND relation = 'conversation' AND trace_id IN {ids:Array(String)}
+        GROUP BY key""",
+        {"project": project_id, "ids": list(trace_ids)},
+    )
+    return dict(map(tuple, rows))
+
+
+def index_conversations(clickhouse: ClickHouse, project_id: int, entries: Iterable[tuple[str, str, int]]) -> None:
+    """Takes a key, a trace and its start for each id that only the analysis could find, such as one on a resource."""
+    rows = [(project_id, key, "conversation", trace_id, minute_of(start), start, 0) for key, trace_id, start in entries]
+    clickhouse.insert("trace_index", INDEX_COLUMNS, rows)
+
+
+def distinct_sizes(clickhouse: ClickHouse, project_id: int, locations: Mapping[str, Location]) -> dict[str, int]:
+    """The bytes of each trace, with each record counted once. It reads no content."""
+    places = [(minute, trace_id) for trace_id, location in locations.items() for minute in location.minutes]
+    rows = clickhouse.rows(
+        f"""SELECT trace_id, sum(size) FROM (
+            SELECT trace_id, bitShiftRight(max(version), {VERSION_HASH_BITS}) AS size FROM records
+            WHERE project_id = {{project:UInt32}} AND (minute, trace_id) IN {{places:Array(Tuple(DateTime, String))}}
+            GROUP BY trace_id, event_id, span_id
+        ) GROUP BY trace_id""",
+        {"project": project_id, "places": places},
+    )
+    return dict(map(tuple, rows))
