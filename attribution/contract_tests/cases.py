@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import msgspec
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.findings import Analysis
+from attribution.analysis.text.words import name_key
 from attribution.contract_tests.extraction import UntestableError, case_of
 from attribution.contract_tests.models import SavedCase
 from attribution.incidents.causes import find_causes

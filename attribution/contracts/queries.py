@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from attribution.analysis.chain.turns import name_key
+from attribution.analysis.text.words import name_key
 from attribution.runs.queries.content import traces_with_attribute
 from attribution.storage import clickhouse
 from ingest.store import arrivals

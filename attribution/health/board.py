@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import ViolationType
+from attribution.analysis.text.words import name_key
 from attribution.contracts.books import contract_book, current_contracts, current_or_last
 from attribution.contracts.queries import workers_named
 from attribution.health import tallies

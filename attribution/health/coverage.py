@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.findings import ViolationType
+from attribution.analysis.text.words import name_key
 from attribution.health.board import Counts
 from attribution.health.contract_health import ContractHealth, one_a_contract
 from attribution.health.states import State

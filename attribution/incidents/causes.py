@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from attribution.analysis.chain.breaches import contract_name
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.compliance import charges
 from attribution.analysis.coordination.flags import KINDS, Family, Flag
 from attribution.analysis.coordination.humans import escalations
 from attribution.analysis.findings import Analysis, Standing, Suspect, Violation, ViolationType
 from attribution.analysis.model import Turn
 from attribution.analysis.provenance.faults import FaultKind
+from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt, sentence
 from attribution.incidents.keys import cause_key
 from attribution.incidents.models import Source

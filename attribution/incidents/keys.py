@@ -2,7 +2,7 @@ import hashlib
 
 import orjson
 
-from attribution.analysis.chain.turns import name_key
+from attribution.analysis.text.words import name_key
 
 
 def cause_key(environment: str, worker: str, contract: str, kind: str, subject: str = "") -> int:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.contracts.checker import Checker
 from attribution.analysis.contracts.contract import Contract, Discard, Fallback, Retry
+from attribution.analysis.text.words import name_key
 
 MEBIBYTE = 2**20
 DEFAULT_TIMEOUT_SECONDS = 120

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from attribution.analysis.pipeline import analyse
-from attribution.analysis.provenance.names import extract_names
-from attribution.analysis.provenance.values import extract_values
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
+from attribution.analysis.text.names import extract_names
+from attribution.analysis.text.values import extract_values
 from ingest.masking import Masker
 from ingest.masking.masker import MASK
 from ingest.records import Event, Link, Records, Span, SpanEvent

@@ -5,17 +5,10 @@ import re
 from attribution.analysis.chain.turns import TurnIndex
 from attribution.analysis.findings import Violation
 from attribution.analysis.model import Role, Turn
+from attribution.analysis.text.words import terms
 
-_TERM = re.compile(r"\d+(?:[.,]\d+)*|[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+")
-_COMPARED_CHARS = 4_000
 # The share of terms in common at which one text counts as handed on in another.
 HANDED_ON = 0.6
-
-
-def terms(text: str | None) -> frozenset[str]:
-    """Words and numbers, with 7.30 equal to 7.3."""
-    found = _TERM.findall((text or "")[:_COMPARED_CHARS].casefold())
-    return frozenset(term.rstrip("0").rstrip(".") if "." in term else term for term in found)
 
 
 def shared_share(output: str | None, given: str | None) -> float:

@@ -4,9 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 
-from attribution.analysis.chain.turns import TurnIndex, name_key, start_of
+from attribution.analysis.chain.turns import TurnIndex, start_of
 from attribution.analysis.findings import Suspect, Violation, ViolationType
 from attribution.analysis.model import Role, Run, Turn, Versions
+from attribution.analysis.text.words import name_key
 from ingest.records import REPORTER_KEY, VIOLATION_EVENT, Event
 from ingest.violations import InvalidViolation, ViolationReport, read_violation
 

@@ -1,13 +1,14 @@
 """Tells the violations that began a failure from those that followed from it, and from those that were repaired."""
 
-from attribution.analysis.chain.producers import HANDED_ON, field_values, find_producer, shared_share, terms
-from attribution.analysis.chain.turns import TurnIndex, name_key
+from attribution.analysis.chain.producers import HANDED_ON, field_values, find_producer, shared_share
+from attribution.analysis.chain.turns import TurnIndex
 from attribution.analysis.contracts.enforced import SETTLED_BY, was_withheld
 from attribution.analysis.contracts.remedies import actions_in, mentions
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Standing, Suspect, Violation, ViolationType
 from attribution.analysis.model import Role, Run, Turn
+from attribution.analysis.text.words import name_key, terms
 
 
 def assign_standing(run: Run, violations: list[Violation], suspects: list[Suspect]) -> None:

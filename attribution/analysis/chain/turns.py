@@ -1,20 +1,13 @@
 """Finds a run's turns by span, by name and by time."""
 
-import re
 from bisect import bisect_left, bisect_right
 
 from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Run, Step, Turn
+from attribution.analysis.text.words import name_key
 
 # How many neighbouring turns are searched for a producer or a retry. It keeps the work linear in the run's size.
 NEARBY = 30
-
-_SEPARATORS = re.compile(r"[\s_.-]+")
-
-
-def name_key(agent: str) -> str:
-    """Equal for "Fraud Agent", "fraud-agent" and "fraud_agent"."""
-    return _SEPARATORS.sub("", agent).casefold()
 
 
 def start_of(turn: Turn) -> int:

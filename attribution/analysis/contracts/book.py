@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.contracts.checker import Checker
 from attribution.analysis.contracts.contract import Contract
+from attribution.analysis.text.words import name_key
 from ingest.times import EPOCH
 
 

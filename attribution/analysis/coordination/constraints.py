@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from attribution.analysis.coordination.actions import Action
-from attribution.analysis.coordination.terms import LONGEST_STATEMENT, identifiers, stems, wordset
+from attribution.analysis.coordination.terms import LONGEST_STATEMENT, gist, identifiers, wordset
 
 _ORDER = (
     r"\b(?:do not|don['’]t|never|must not|mustn['’]t|under no circumstances|auf keinen fall|niemals|nunca|ne jamais)\b"
@@ -46,7 +46,7 @@ _CLAUSES = re.compile(r"[,，:：(（—]| - |\b(?:because|since|but|instead|wei
 _CONJUNCTIONS = frozenset(("nor", "oder", "或", "和", "或者"))
 _CHANGING = wordset(
     "touch modif edit editi chang alter write overw updat rewri leave alone froze "
-    "ander änder verän anfas tocar toque cambi 修改 改动 更改 编辑 変更"
+    "ander aende verae anfas tocar toque cambi 修改 改动 更改 编辑 変更"
 )
 _USING = wordset("use using call run read open acces query invok verwe benut usar utili 使用 调用 读取 访问")
 _KINDS_OF_THING = wordset("file folde direc table tool modul datei 文件")
@@ -66,7 +66,7 @@ class Constraint:
     clause: str
 
     def names(self, value: str) -> bool:
-        said = stems(value)
+        said = gist(value)
         return value.casefold() in self.targets or (bool(said) and all(word in self.words for word in said))
 
     def is_broken_by(self, action: Action, *, by_words: bool) -> bool:
@@ -89,7 +89,7 @@ class Constraint:
         if len(self.words) + len(self.targets) < 2:
             return False
         return any(
-            {*self.words} <= {*stems(part)}
+            {*self.words} <= {*gist(part)}
             and {*self.targets} <= {*identifiers(part)}
             and not (NEGATION.search(part) or _HEDGED.search(part))
             for part in _SENTENCES.split(task[:LONGEST_STATEMENT])
@@ -160,4 +160,4 @@ def _words_beside(clause: str, targets: list[str]) -> list[str]:
     rest = clause.casefold()
     for target in targets:
         rest = rest.replace(target, " ")
-    return stems(rest)
+    return gist(rest)

@@ -6,9 +6,9 @@ from attribution.analysis.coordination.model import Handoff
 from attribution.analysis.coordination.phrases import quoted
 from attribution.analysis.coordination.sameness import MOST_SCANNED, Passage
 from attribution.analysis.coordination.summaries import Summary, marked_findings, seen_by
-from attribution.analysis.coordination.terms import conveys, identifiers, stems
+from attribution.analysis.coordination.terms import conveys, gist, identifiers
 from attribution.analysis.model import StepKind, Turn
-from attribution.analysis.provenance.values import Value, extract_values
+from attribution.analysis.text.values import Value, extract_values
 from attribution.analysis.wording import excerpt
 
 _MOST_VALUES = _MOST_INHERITED = 20
@@ -91,7 +91,7 @@ def _repeated(statements: list[str]) -> list[str]:
     known: set[str] = set()
     for statement in statements:
         exact = {*identifiers(statement), *(value.text for value in extract_values(statement[:MOST_SCANNED]))}
-        words = set(stems(statement))
+        words = set(gist(statement))
         if (words or exact) and exact <= known and len(words & known) >= _REPEATED_SHARE * len(words):
             repeated.append(statement)
         known |= words | exact

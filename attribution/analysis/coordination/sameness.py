@@ -4,8 +4,10 @@ import math
 from typing import Any
 
 from attribution.analysis.dialects.values import equal, text
-from attribution.analysis.provenance.matching import same_value
-from attribution.analysis.provenance.values import Value, extract_values, squeeze
+from attribution.analysis.lazy import lazy
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.values import Value, extract_values, squeeze
 
 MOST_SCANNED = 20_000
 _LONGEST_VALUE = 200
@@ -38,6 +40,10 @@ class Passage:
         self.text = "\n".join(part[:MOST_SCANNED] for part in parts if part)[: 5 * MOST_SCANNED]
         self.folded = self.text.casefold()
         self._values: list[Value] | None = None
+
+    @lazy
+    def stems(self) -> frozenset[str]:
+        return frozenset(stems(self.text))
 
     def has(self, value: Value) -> bool:
         if self._values is None:

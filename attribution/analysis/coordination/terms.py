@@ -3,7 +3,8 @@
 import re
 
 from attribution.analysis.coordination.sameness import Passage
-from attribution.analysis.provenance.values import extract_values
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.values import extract_values
 
 
 def wordset(words: str) -> frozenset[str]:
@@ -12,13 +13,6 @@ def wordset(words: str) -> frozenset[str]:
 
 _TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]*")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][_/@]|\w\w\.[A-Za-z]|[A-Za-z]-?\d|\d{4}")
-_WORD = re.compile(r"[぀-鿿]+|[^\W\d_぀-鿿]{3,}")
-_FILLER = wordset(
-    "the and for with that this these those any all our your their its from into onto are was were has "
-    "have had will not never don must should shall may can cannot please ever avoid under via der die das "
-    "den dem und ein eine nicht les des une pas los las del una por para con"
-)
-_STEM_LETTERS = 5
 LONGEST_STATEMENT = 1000
 
 
@@ -28,15 +22,9 @@ def identifiers(text: str) -> list[str]:
     return list(dict.fromkeys(token.casefold() for token in tokens if _IDENTIFIER.search(token)))
 
 
-def stems(text: str) -> list[str]:
-    """The starts of its words. Chinese and Japanese have no spaces, so there they are pairs of characters."""
-    found: list[str] = []
-    for word in _WORD.findall(text[:LONGEST_STATEMENT].casefold()):
-        if word[0] >= "぀":
-            found += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
-        elif word not in _FILLER:
-            found.append((word.removesuffix("s") if len(word) > 3 else word)[:_STEM_LETTERS])
-    return list(dict.fromkeys(found))
+def gist(statement: str) -> list[str]:
+    """Its stems, each once."""
+    return list(dict.fromkeys(stems(statement[:LONGEST_STATEMENT])))
 
 
 def conveys(passage: Passage, statement: str) -> bool:
@@ -45,7 +33,7 @@ def conveys(passage: Passage, statement: str) -> bool:
         return True
     if named := identifiers(statement):
         return 2 * sum(name in passage.folded for name in named) > len(named)
-    values, words = extract_values(statement[:LONGEST_STATEMENT]), stems(statement)
+    values, words = extract_values(statement[:LONGEST_STATEMENT]), gist(statement)
     if values and all(map(passage.has, values)):
         return True
-    return bool(words) and 2 * sum(word in passage.folded for word in words) >= len(words)
+    return bool(words) and 2 * len(passage.stems.intersection(words)) >= len(words)

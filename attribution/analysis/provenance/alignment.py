@@ -2,12 +2,12 @@
 
 from math import isclose
 
-from attribution.analysis.provenance.cues import is_approximate, is_general
 from attribution.analysis.provenance.ledger import Mention
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import as_fraction, comparable
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import counted_noun, field_of, word_before
+from attribution.analysis.text.context import counted_noun, field_of, word_before
+from attribution.analysis.text.cues import is_approximate, is_general
+from attribution.analysis.text.values import Kind, Value
 
 _MOST_VALUES = 40
 _WIDEST_GAP = 3

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from itertools import chain, combinations, permutations, product
 
 from attribution.analysis.lazy import lazy
-from attribution.analysis.provenance.matching import same_value, tolerance
 from attribution.analysis.provenance.resemblance import CLEAR_SLIP, slip
 from attribution.analysis.provenance.terms import (
     Term,
@@ -25,9 +24,10 @@ from attribution.analysis.provenance.terms import (
     term_of,
     with_mean,
 )
-from attribution.analysis.provenance.units import MONEY, PERCENT, TEMPERATURE, TIME, convert
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import unit_of
+from attribution.analysis.text.context import unit_of
+from attribution.analysis.text.matching import same_value, tolerance
+from attribution.analysis.text.units import MONEY, PERCENT, TEMPERATURE, TIME, convert
+from attribution.analysis.text.values import Kind, Value
 
 NEGLIGIBLE_CHANCE = 0.03
 LIKELY_CHANCE = 0.3

@@ -3,7 +3,6 @@
 from operator import attrgetter
 
 from attribution.analysis.provenance.alignment import fills_its_slot
-from attribution.analysis.provenance.cues import bound_of, is_approximate, is_general
 from attribution.analysis.provenance.displacement import (
     CROWD,
     MANY,
@@ -15,7 +14,6 @@ from attribution.analysis.provenance.displacement import (
     takes_its_place,
 )
 from attribution.analysis.provenance.ledger import Mention
-from attribution.analysis.provenance.matching import same_value, tolerance
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import (
     comparable,
@@ -25,8 +23,10 @@ from attribution.analysis.provenance.resemblance import (
     slip,
 )
 from attribution.analysis.provenance.subjects import subject_of
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import field_of, is_bare_number, is_small_count, word_before
+from attribution.analysis.text.context import field_of, is_bare_number, is_small_count, word_before
+from attribution.analysis.text.cues import bound_of, is_approximate, is_general
+from attribution.analysis.text.matching import same_value, tolerance
+from attribution.analysis.text.values import Kind, Value
 
 PROOF = 4  # Points at which a coincidence is too unlikely to believe.
 LEAD = PROOF - 1

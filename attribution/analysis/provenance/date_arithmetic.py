@@ -7,12 +7,13 @@ from itertools import combinations
 from dateutil.relativedelta import relativedelta
 
 from attribution.analysis.provenance.arithmetic import Derivation
-from attribution.analysis.provenance.cues import mentions_a_time_zone
-from attribution.analysis.provenance.dates import WEEKDAYS, Day
-from attribution.analysis.provenance.matching import same_day, tolerance
-from attribution.analysis.provenance.units import TIME, UNITS, convert
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import unit_of, words_of
+from attribution.analysis.text.context import unit_of
+from attribution.analysis.text.cues import mentions_a_time_zone
+from attribution.analysis.text.dates import WEEKDAYS, Day
+from attribution.analysis.text.matching import same_day, tolerance
+from attribution.analysis.text.units import TIME, UNITS, convert
+from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.words import words
 
 _MOST_OPERANDS = 12
 _SAME_TOPIC = 200  # Characters.
@@ -60,8 +61,8 @@ def _named_weekday(claim: Value, moment: Value, today: date) -> str:
     """In "on Friday 9 April, and back on Sunday", the weekday is all that gives the second date."""
     for stated in _dates(claim, today):
         if any(0 < abs((stated - given).days) < 7 for given in _dates(moment, stated)):
-            words = words_of(moment.before(_SAME_TOPIC) + moment.within[moment.end : moment.end + _SAME_TOPIC])
-            return next((word for word in words if WEEKDAYS.get(word) == stated.weekday()), "")
+            near = words(moment.before(_SAME_TOPIC) + moment.within[moment.end : moment.end + _SAME_TOPIC])
+            return next((word for word in near if WEEKDAYS.get(word) == stated.weekday()), "")
     return ""
 
 

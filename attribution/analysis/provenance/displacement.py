@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from attribution.analysis.provenance.cues import is_bookkeeping, is_deadline, speaks_of_relative_days
 from attribution.analysis.provenance.ledger import Mention, find_in
-from attribution.analysis.provenance.matching import keys_of, same_value
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import (
     TELLING_SLIP,
@@ -14,9 +12,11 @@ from attribution.analysis.provenance.resemblance import (
     significant_digits,
     slip,
 )
-from attribution.analysis.provenance.units import MONEY, PERCENT
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import word_before
+from attribution.analysis.text.context import word_before
+from attribution.analysis.text.cues import is_bookkeeping, is_deadline, speaks_of_relative_days
+from attribution.analysis.text.matching import keys_of, same_value
+from attribution.analysis.text.units import MONEY, PERCENT
+from attribution.analysis.text.values import Kind, Value
 
 MANY, CROWD = 60, 600  # Values.
 SHORTLIST = 12

@@ -6,14 +6,14 @@ from math import isclose
 
 from attribution.analysis.lazy import lazy
 from attribution.analysis.provenance.arithmetic import Calculator, Derivation
-from attribution.analysis.provenance.cues import is_approximate, is_general, is_total
 from attribution.analysis.provenance.date_arithmetic import derive_from_calendar
 from attribution.analysis.provenance.ledger import Ledger
-from attribution.analysis.provenance.matching import same_value
 from attribution.analysis.provenance.passages import Passage
-from attribution.analysis.provenance.units import PERCENT
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import is_bare_number, is_small_count
+from attribution.analysis.text.context import is_bare_number, is_small_count
+from attribution.analysis.text.cues import is_approximate, is_general, is_total
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.units import PERCENT
+from attribution.analysis.text.values import Kind, Value
 
 _MOST_VALUES, _MOST_FIGURES = 400, 40
 _NEIGHBOURS, _JUST_BEFORE, _MOST_LINES = 5, 3, 7

@@ -10,7 +10,7 @@ from attribution.analysis.provenance.inventions import Invention, weigh_inventio
 from attribution.analysis.provenance.ledger import Ledger, Mention
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import TELLING_SLIP
-from attribution.analysis.provenance.values import Value
+from attribution.analysis.text.values import Value
 
 
 class FaultKind(StrEnum):

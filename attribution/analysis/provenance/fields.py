@@ -8,11 +8,11 @@ from attribution.analysis.provenance.explanations import Workings
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.inventions import has_failed
 from attribution.analysis.provenance.ledger import Ledger, Mention
-from attribution.analysis.provenance.matching import same_value
 from attribution.analysis.provenance.passages import Passage, Voice
-from attribution.analysis.provenance.units import MONEY, UNITS
-from attribution.analysis.provenance.values import Kind, Value, phrase
-from attribution.analysis.provenance.wording import field_of, is_negative, plain_field, unit_of
+from attribution.analysis.text.context import field_of, is_negative, plain_field, unit_of
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.units import MONEY, UNITS
+from attribution.analysis.text.values import Kind, Value, phrase
 
 _WORD_IN_FIELD = re.compile(r""":(?<=\w["']:) ?(?:["']([^\W\d][^"'\d\n]{0,39})["']|([Tt]rue|[Ff]alse))""")
 # An agent's envelope uses these for itself, whatever its tools meant by them.

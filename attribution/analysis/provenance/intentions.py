@@ -5,13 +5,6 @@ from math import isclose
 
 from attribution.analysis.provenance.alignment import is_scaled_with_others
 from attribution.analysis.provenance.counterparts import LEAD
-from attribution.analysis.provenance.cues import (
-    asks_for_a_proposal,
-    is_called_derived,
-    is_deadline,
-    is_serial_number,
-    mentions_a_time_zone,
-)
 from attribution.analysis.provenance.displacement import MANY, MOMENTS, Counterpart
 from attribution.analysis.provenance.ledger import Ledger, Mention
 from attribution.analysis.provenance.passages import Passage, Voice
@@ -22,9 +15,16 @@ from attribution.analysis.provenance.resemblance import (
     is_next_or_previous,
     same_field,
 )
-from attribution.analysis.provenance.units import MONEY
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import field_of, is_small_count, unit_of
+from attribution.analysis.text.context import field_of, is_small_count, unit_of
+from attribution.analysis.text.cues import (
+    asks_for_a_proposal,
+    is_called_derived,
+    is_deadline,
+    is_serial_number,
+    mentions_a_time_zone,
+)
+from attribution.analysis.text.units import MONEY
+from attribution.analysis.text.values import Kind, Value
 
 _IN_THOUSANDS = re.compile("thousands|millions|000s|tsd|千元|万元", re.IGNORECASE)
 _SMALLEST_UNITS = 1e6  # Micros, satoshis and the like, in one of what people count in.

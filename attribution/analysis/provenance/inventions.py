@@ -6,7 +6,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from attribution.analysis.model import Step, StepKind, Turn
-from attribution.analysis.provenance.cues import (
+from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
+from attribution.analysis.provenance.passages import Voice
+from attribution.analysis.provenance.resemblance import significant_digits
+from attribution.analysis.text.context import field_of, unit_of
+from attribution.analysis.text.cues import (
     admits_failure,
     denies,
     is_approximate,
@@ -15,13 +19,9 @@ from attribution.analysis.provenance.cues import (
     is_judgement,
     speaks_generally,
 )
-from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
-from attribution.analysis.provenance.names import is_address, is_distinctive
-from attribution.analysis.provenance.passages import Voice
-from attribution.analysis.provenance.resemblance import significant_digits
-from attribution.analysis.provenance.units import MONEY, TIME
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import field_of, unit_of
+from attribution.analysis.text.names import is_address, is_distinctive
+from attribution.analysis.text.units import MONEY, TIME
+from attribution.analysis.text.values import Kind, Value
 
 # Many tools report failure, or finding nothing, in an ordinary result.
 _NOTHING = r"""(?:\[\]|\{\}|null|none)\s*$|\{.{0,80}?["'](?:results|items|rows|matches|hits|data)["']: ?\[\]"""

@@ -4,12 +4,9 @@ from itertools import permutations
 
 from attribution.analysis.provenance.arithmetic import LIKELY_CHANCE, Derivation
 from attribution.analysis.provenance.counterparts import LEAD, PROOF
-from attribution.analysis.provenance.cues import is_approximate, is_general, is_serial_number, is_total
 from attribution.analysis.provenance.explanations import Workings
 from attribution.analysis.provenance.faults import Fault, FaultKind, draft_fault
 from attribution.analysis.provenance.ledger import Ledger
-from attribution.analysis.provenance.matching import same_value
-from attribution.analysis.provenance.number_words import spelled_values
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import (
     CLEAR_SLIP,
@@ -18,17 +15,19 @@ from attribution.analysis.provenance.resemblance import (
     same_unit,
     significant_digits,
 )
-from attribution.analysis.provenance.units import PERCENT
-from attribution.analysis.provenance.values import Kind, Value, extract_values
-from attribution.analysis.provenance.wording import (
+from attribution.analysis.text.context import (
     field_of,
     is_bare_number,
     label_of,
     sentence_of,
-    stems_of,
     unit_of,
-    words_of,
 )
+from attribution.analysis.text.cues import is_approximate, is_general, is_serial_number, is_total
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.number_words import spelled_values
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.units import PERCENT
+from attribution.analysis.text.values import Kind, Value, extract_values
 
 _FEW_VALUES = 12
 _MOST_DRAFTS = 24
@@ -143,7 +142,7 @@ def _unless_unspoken(derivation: Derivation | None, fault: Fault) -> Derivation 
         return derivation  # Nobody lists the rows that a total adds up.
     # A tool's arguments have no sentence of their own, and carry out that of the task.
     sentence = sentence_of(fault.source.value if fault.claim.passage.voice is Voice.ARGUMENTS else claim)
-    figures, words = [*extract_values(sentence), *spelled_values(sentence)], set(stems_of(words_of(sentence)))
+    figures, words = [*extract_values(sentence), *spelled_values(sentence)], set(stems(sentence))
     is_reordered = has_same_digits(claim, fault.source.value)
     is_spoken = all(
         same_value(operand, fault.source.value)

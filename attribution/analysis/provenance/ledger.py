@@ -10,12 +10,12 @@ from unicodedata import normalize
 from attribution.analysis.contracts.enforced import only_proxy_saw, was_withheld
 from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Role, Run, StepKind, Turn
-from attribution.analysis.provenance.matching import keys_of, same_value
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.provenance.sequence import prompt_passages, read_passages
-from attribution.analysis.provenance.values import Kind, Value, squeeze
-from attribution.analysis.provenance.wording import grouped_digits
+from attribution.analysis.text.context import grouped_digits
+from attribution.analysis.text.matching import keys_of, same_value
+from attribution.analysis.text.values import Kind, Value, squeeze
 
 # Bounds that keep the work on one value constant, however long the run.
 _RECENT_PASSAGES = 40

@@ -6,15 +6,15 @@ from itertools import combinations
 from typing import NamedTuple
 
 from attribution.analysis.provenance.counterparts import LEAD, PROOF
-from attribution.analysis.provenance.cues import is_general
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.ledger import Ledger, Mention
-from attribution.analysis.provenance.matching import same_value
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.provenance.subjects import subject_of
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import field_of, unit_of
+from attribution.analysis.text.context import field_of, unit_of
+from attribution.analysis.text.cues import is_general
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.values import Kind, Value
 
 _MOST_VALUES = 60
 _NEAR_SOURCES = 6

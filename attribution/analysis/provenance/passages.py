@@ -6,11 +6,11 @@ from enum import StrEnum
 
 from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Step, Turn
-from attribution.analysis.provenance.matching import keys_of, same_value
-from attribution.analysis.provenance.names import extract_names
-from attribution.analysis.provenance.number_words import spelled_values
-from attribution.analysis.provenance.values import Value, extract_values
-from attribution.analysis.provenance.wording import is_bare_number
+from attribution.analysis.text.context import is_bare_number
+from attribution.analysis.text.matching import keys_of, same_value
+from attribution.analysis.text.names import extract_names
+from attribution.analysis.text.number_words import spelled_values
+from attribution.analysis.text.values import Value, extract_values
 
 
 class Voice(StrEnum):
@@ -88,7 +88,7 @@ class Passage:
 
     @lazy
     def names(self) -> list[Value]:
-        return extract_names(self.text)
+        return extract_names(self.text, with_openers=True)
 
     @lazy
     def lowered(self) -> str:

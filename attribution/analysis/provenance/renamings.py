@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 
 from attribution.analysis.provenance.counterparts import LEAD
-from attribution.analysis.provenance.cues import is_general
-from attribution.analysis.provenance.dates import MONTHS, WEEKDAYS
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.fields import words_in_fields
 from attribution.analysis.provenance.ledger import Ledger, Mention
 from attribution.analysis.provenance.passages import Passage, Voice
-from attribution.analysis.provenance.values import Value
-from attribution.analysis.provenance.wording import field_of, plain_field, word_before, words_of
+from attribution.analysis.text.context import field_of, plain_field, word_before
+from attribution.analysis.text.cues import is_general
+from attribution.analysis.text.dates import MONTHS, WEEKDAYS
+from attribution.analysis.text.values import Value
+from attribution.analysis.text.words import words
 
 _NAMING_FIELD = re.compile(
     r"\b(?:name|by|author|owner|contact|assignee|manager|doctor|\w+ian|driver|mechanic|teacher|agent|customer|"
@@ -37,7 +38,7 @@ def replaced_names(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
 
 
 def _is_proper(name: Value) -> bool:
-    is_a_date = any(word in MONTHS or word in WEEKDAYS for word in words_of(name.text))
+    is_a_date = any(word in MONTHS or word in WEEKDAYS for word in words(name.text))
     return not is_a_date and len(name.text) > 3 and not name.text.isupper() and not is_general(name)
 
 

@@ -9,12 +9,7 @@ from difflib import SequenceMatcher
 from math import log10
 from operator import ne
 
-from attribution.analysis.provenance.cues import is_called_a_rate, is_called_money
-from attribution.analysis.provenance.dates import Day
-from attribution.analysis.provenance.names import is_address, opens_a_sentence
-from attribution.analysis.provenance.units import MONEY, PERCENT, convert
-from attribution.analysis.provenance.values import Kind, Value, remembered
-from attribution.analysis.provenance.wording import (
+from attribution.analysis.text.context import (
     counted_noun,
     field_of,
     is_small_count,
@@ -22,6 +17,11 @@ from attribution.analysis.provenance.wording import (
     plain_field,
     unit_of,
 )
+from attribution.analysis.text.cues import is_called_a_rate, is_called_money
+from attribution.analysis.text.dates import Day
+from attribution.analysis.text.names import is_address, opens_a_sentence
+from attribution.analysis.text.units import MONEY, PERCENT, convert
+from attribution.analysis.text.values import Kind, Value, remembered
 
 TELLING_SLIP, CLEAR_SLIP = 3, 4
 _FAR = 30
@@ -193,12 +193,7 @@ def comparable(claim: Value, source: Value) -> bool:
     """Whether one could stand in for the other, given that they are of one kind."""
     if source.kind is Kind.CODE and source.within.startswith('":', source.end):
         return False  # The name of a field, such as p95_ms.
-    if (
-        claim.kind is Kind.NAME
-        and opens_a_sentence(claim)
-        and opens_a_sentence(source)
-        and claim.key[:1] != source.key[:1]
-    ):
+    if claim.kind is Kind.NAME and claim.key[:1] != source.key[:1] and all(map(opens_a_sentence, (claim, source))):
         return False  # "Call Noor" and "Enrol Noor" differ in their verb.
     if source.unit and is_small_count(claim) and counted_noun(claim):
         return False

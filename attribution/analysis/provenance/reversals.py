@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from attribution.analysis.provenance.counterparts import LEAD
-from attribution.analysis.provenance.cues import is_general
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.ledger import Ledger, Mention
 from attribution.analysis.provenance.passages import Passage, Voice
-from attribution.analysis.provenance.values import Value, phrase
-from attribution.analysis.provenance.wording import stems_of, words_of
+from attribution.analysis.text.cues import is_general
+from attribution.analysis.text.stems import stems as stem_
+from attribution.analysis.text.values import Value, phrase
+from attribution.analysis.text.words import words as split
 
 _OPPOSITES = (
     (
@@ -82,8 +83,8 @@ def _has_tools(answer: Passage) -> bool:
 def _flags(passage: Passage) -> _Stances:
     found: _Stances = {}
     for match in _FLAG.finditer(passage.text, 0, _READ_CHARS):
-        words = words_of(match[1])
-        if (stems := frozenset(stems_of(words))) and not _NEGATION.search(" ".join(words)):
+        words = split(match[1])
+        if (stems := frozenset(stem_(match[1]))) and not _NEGATION.search(" ".join(words)):
             found.setdefault(stems, []).append((match[2].lower() == "true", phrase(passage.text, *match.span())))
     return found
 
@@ -96,7 +97,7 @@ def _stances(passage: Passage, fields: set[frozenset[str]]) -> _Stances:
         topics: list[tuple[int | frozenset[str], bool, list[re.Match[str]]]] = [
             (*_SIDES[word[0].lower()], [word]) for word in words if word[0].lower() in _SIDES
         ]
-        stems = {stem: word for word in (words if fields else ()) for stem in stems_of([word[0].lower()])}
+        stems = {stem: word for word in (words if fields else ()) for stem in stem_(word[0])}
         topics += [(field, True, [stems[stem] for stem in field]) for field in fields if field <= stems.keys()]
         for topic, holds, said in topics:
             start, end = min(word.start() for word in said), max(word.end() for word in said)

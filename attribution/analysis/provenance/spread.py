@@ -4,11 +4,11 @@ from math import isclose
 
 from attribution.analysis.provenance.faults import Fault
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
-from attribution.analysis.provenance.matching import same_value
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.resemblance import significant_digits
-from attribution.analysis.provenance.values import Kind, Value, extract_values
-from attribution.analysis.provenance.wording import sentence_of
+from attribution.analysis.text.context import sentence_of
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.values import Kind, Value, extract_values
 
 
 def repeated_in(passage: Passage, value: Value) -> Value | None:

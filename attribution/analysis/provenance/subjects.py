@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from attribution.analysis.provenance.values import Value, remembered
-from attribution.analysis.provenance.wording import field_of, sentence_of, stems_of, table_headings, words_of
+from attribution.analysis.text.context import field_of, sentence_of, table_headings
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.values import Value, remembered
 
 _CLAUSE_END = re.compile(
     r"[.,!?;]\s|[\n。；！？，、]|\s(?:and|but|while|whereas|against|versus|vs|plus|with|und|aber|et|mais|y|pero)\s"
@@ -41,5 +42,5 @@ def subject_of(value: Value) -> Subject:
 
 
 def _words(text: str) -> dict[str, str]:
-    words = {stem: word for word in _WRITTEN_WORD.findall(text) for stem in stems_of(words_of(word))}
+    words = {stem: word for word in _WRITTEN_WORD.findall(text) for stem in stems(word)}
     return words | {code.lower(): code for code in _CODE.findall(text)}

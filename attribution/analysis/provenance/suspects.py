@@ -13,7 +13,6 @@ from attribution.analysis.provenance.fields import changed_currency, contradicte
 from attribution.analysis.provenance.judging import judge
 from attribution.analysis.provenance.ledger import Ledger, Mention
 from attribution.analysis.provenance.misplacements import misplaced_values, stale_values
-from attribution.analysis.provenance.names import is_address, is_distinctive
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.renamings import replaced_names
 from attribution.analysis.provenance.reversals import reversed_states
@@ -25,8 +24,9 @@ from attribution.analysis.provenance.spread import (
     was_put_right,
 )
 from attribution.analysis.provenance.trail import ancestry, selected_values
-from attribution.analysis.provenance.values import Kind, Value
-from attribution.analysis.provenance.wording import field_of
+from attribution.analysis.text.context import field_of
+from attribution.analysis.text.names import is_address, is_distinctive
+from attribution.analysis.text.values import Kind, Value
 
 # Bounds that keep the work linear in the size of the run. The result's values come first.
 _MOST_CLAIMS = 300

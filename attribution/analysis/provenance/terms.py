@@ -5,11 +5,11 @@ from itertools import combinations
 from operator import itemgetter
 from typing import TypeAlias
 
-from attribution.analysis.provenance.cues import is_called_a_rate
-from attribution.analysis.provenance.matching import in_cents
-from attribution.analysis.provenance.units import MONEY, PERCENT
-from attribution.analysis.provenance.values import Value
-from attribution.analysis.provenance.wording import field_of, is_negative, unit_of
+from attribution.analysis.text.context import field_of, is_negative, unit_of
+from attribution.analysis.text.cues import is_called_a_rate
+from attribution.analysis.text.matching import in_cents
+from attribution.analysis.text.units import MONEY, PERCENT
+from attribution.analysis.text.values import Value
 
 _MOST_COLUMNS = 16
 _LONGEST_FORMULA = 12

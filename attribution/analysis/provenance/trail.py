@@ -12,10 +12,10 @@ from attribution.analysis.provenance.faults import Fault
 from attribution.analysis.provenance.fields import contradicted_fields
 from attribution.analysis.provenance.judging import judge
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in, find_phrase
-from attribution.analysis.provenance.names import extract_names
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.spread import carriers
-from attribution.analysis.provenance.values import extract_values
+from attribution.analysis.text.names import extract_names
+from attribution.analysis.text.values import extract_values
 
 _MOST_SELECTED = 8
 _MOST_ANCESTORS = 40

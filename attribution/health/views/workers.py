@@ -4,8 +4,8 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.contracts.book import binds
+from attribution.analysis.text.words import name_key
 from attribution.contracts.books import current_contracts
 from attribution.health.badges import PageBadges
 from attribution.health.board import Counts

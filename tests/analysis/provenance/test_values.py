@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attribution.analysis.provenance.matching import same_value
-from attribution.analysis.provenance.number_words import spelled_values
 from attribution.analysis.provenance.trail import value_positions
-from attribution.analysis.provenance.values import extract_values
-from attribution.analysis.provenance.wording import field_of
+from attribution.analysis.text.context import field_of
+from attribution.analysis.text.matching import same_value
+from attribution.analysis.text.number_words import spelled_values
+from attribution.analysis.text.values import extract_values
 
 
 def repeats(claim, source):

@@ -3,9 +3,11 @@
 import re
 from functools import lru_cache
 
-from attribution.analysis.provenance import vocabulary
-from attribution.analysis.provenance.units import MONEY, PERCENT, UNITS, Unit
-from attribution.analysis.provenance.values import Kind, Value, remembered
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE
+from attribution.analysis.text.stems import FILLER, stems
+from attribution.analysis.text.units import MONEY, PERCENT, UNITS, Unit
+from attribution.analysis.text.values import Kind, Value, remembered
+from attribution.analysis.text.words import words
 
 _OPENING = r"""\s?\[?\\*["']?-?$"""
 _MAY_FOLLOW_A_KEY = re.compile(r"""(?<=[:="'\[])|(?<=[:="'\[ -][ -])""")
@@ -17,22 +19,11 @@ _EARLIER_CLAUSES = re.compile(r".*(?:[.,!?;]\s|[\n。；！？，\d])", re.DOTAL
 _AFTER = re.compile(r"[ *-]{0,3}(?:[^\W\d]+ ?){0,2}")
 _DIGIT_GROUPS = re.compile(r"\d{2,}(?: \d{2,})+")
 _NOUN = re.compile(r"[ -][A-Za-zÀ-ÿ]{3,30}|[一-鿿]")
-_WORD = re.compile(r"[A-ZÀ-Þ]?[a-zß-ÿ]+|[A-Z]+(?![a-z])|[一-鿿]+")
-_STOP_WORD = re.compile(
-    "the|and|for|with|that|this|your?|are|was|were|has|have|had|its|from|will|per|our|their|which|but|not|all|now|then|"
-    "also|been|der|die|das|de[nms]|und|für|mit|ist|sind|von|eine?n?|bei|auf|ihre?|les|est|une|pour|avec|sur|dans|par|"
-    "los|las|del|con|por|para|una|que"
-)
 _TYPE_WORDS = frozenset(("date", "time", "value", "amount", "number", "rate", "count", "code", "name"))
 # In `min_price`, `day_rate` and `revenue_last_year`, these are not the unit.
 _PERIODS = frozenset(("min", "hour", "day", "night", "week", "month", "year", "second"))
 _WITHIN_A_FIELD = frozenset(("ms", "pct", "kg", "km", "kwh", "usd", "eur", "gbp", "gb", "mb"))
 _SMALL_COUNT = 12
-_STEM = 5
-# As field names spell them.
-_SPELT_OUT = str.maketrans(
-    {"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"} | dict(zip("áàâçéèêíîñóôú", "aaaceeeiinoou", strict=True))
-)
 _LABEL_WORDS = 4
 _TABLE_REACH = 4000
 
@@ -47,14 +38,10 @@ def field_of(value: Value) -> str:
     return match[1] if match else ""
 
 
-def words_of(text: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(text)]
-
-
 @lru_cache(maxsize=1024)
 def plain_field(field: str) -> str:
     """Equal for `unitPrice` and `unit_price`."""
-    return " ".join(words_of(field))
+    return " ".join(words(field))
 
 
 @remembered
@@ -67,17 +54,17 @@ def unit_of(value: Value) -> Unit | None:
 
 @lru_cache(maxsize=1024)
 def _unit_in(field: str) -> Unit | None:
-    words = words_of(field)
-    if not vocabulary.PRICE_WORDS.isdisjoint(words):  # `price_kg` is the price of a kilogram.
-        words = [word for word in words if word not in UNITS or UNITS[word].dimension in (MONEY, PERCENT)]
-    if words[-1:] in (["c"], ["f"]) and len(words) > 1:
-        return UNITS[f"°{words[-1]}"]
-    if "per" in words and words[-1] not in ("usd", "eur", "gbp"):
-        words = words[: words.index("per")]
-    inner = [word for word in words if word in _WITHIN_A_FIELD]
+    parts = words(field)
+    if EVERY_LANGUAGE["price_field"](plain_field(field)):  # `price_kg` is the price of a kilogram.
+        parts = [word for word in parts if word not in UNITS or UNITS[word].dimension in (MONEY, PERCENT)]
+    if parts[-1:] in (["c"], ["f"]) and len(parts) > 1:
+        return UNITS[f"°{parts[-1]}"]
+    if "per" in parts and parts[-1] not in ("usd", "eur", "gbp"):
+        parts = parts[: parts.index("per")]
+    inner = [word for word in parts if word in _WITHIN_A_FIELD]
     # In `avg_eur_mwh` the currency is the unit.
-    words = [word for word in inner if UNITS[word].dimension == MONEY] + words[-1:] + words[:1] + inner
-    return next((UNITS[word] for word in words if word in UNITS and word not in _PERIODS), None)
+    parts = [word for word in inner if UNITS[word].dimension == MONEY] + parts[-1:] + parts[:1] + inner
+    return next((UNITS[word] for word in parts if word in UNITS and word not in _PERIODS), None)
 
 
 def is_bare_number(value: Value) -> bool:
@@ -86,18 +73,6 @@ def is_bare_number(value: Value) -> bool:
 
 def is_small_count(value: Value) -> bool:
     return value.kind is Kind.NUMBER and not value.unit and value.step == 1 and value.amount <= _SMALL_COUNT
-
-
-def stems_of(words: list[str]) -> list[str]:
-    return [stem for word in words for stem in _stems(word)]
-
-
-@lru_cache(maxsize=8192)
-def _stems(word: str) -> tuple[str, ...]:
-    if word[0] >= "一":
-        return tuple(word[index : index + 2] for index in range(len(word) - 1))
-    is_telling = len(word) > 2 and not _STOP_WORD.fullmatch(word) and (word not in UNITS or word.startswith("night"))
-    return (word.translate(_SPELT_OUT).removesuffix("s").removesuffix("ly")[:_STEM],) if is_telling else ()
 
 
 def _before(value: Value, reach: int, earlier: re.Pattern[str]) -> str:
@@ -141,15 +116,12 @@ def label_of(value: Value) -> frozenset[str]:
     if field := field_of(value):
         return _label_in(field)
     after = _AFTER.match(value.within, value.end, value.end + 30)
-    return frozenset(
-        stems_of(words_of(_lead_in(value)))[-_LABEL_WORDS:] + stems_of(words_of(after[0] if after else ""))[:2]
-    )
+    return frozenset(stems(_lead_in(value))[-_LABEL_WORDS:] + stems(after[0] if after else "")[:2])
 
 
 @lru_cache(maxsize=1024)
 def _label_in(field: str) -> frozenset[str]:
-    words = words_of(field)
-    return frozenset(stems_of([word for word in words if word not in _TYPE_WORDS] or words))
+    return frozenset(stems(" ".join(word for word in words(field) if word not in _TYPE_WORDS) or field))
 
 
 @remembered
@@ -157,7 +129,7 @@ def counted_noun(value: Value) -> str:
     """The "laptops" of "12 laptops", or a Chinese measure word."""
     match = _NOUN.match(value.within, value.end) if value.step == 1 else None
     noun = match[0].strip(" -").lower() if match else ""
-    return "" if _STOP_WORD.fullmatch(noun) else noun.removesuffix("s")
+    return "" if noun in FILLER else noun.removesuffix("s")
 
 
 def grouped_digits(value: Value) -> str:

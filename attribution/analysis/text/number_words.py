@@ -1,43 +1,24 @@
-"""Numbers written as words, in English, German, French, Spanish and Chinese."""
+"""Numbers written as words."""
 
 import re
 
-from attribution.analysis.provenance.units import MULTIPLIERS, UNITS
-from attribution.analysis.provenance.values import Kind, Value
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE
+from attribution.analysis.text.units import MULTIPLIERS, UNITS
+from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.words import word_set
 
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen",
-    "null eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf dreizehn vierzehn fünfzehn sechzehn siebzehn "
-    "achtzehn neunzehn",
-    "zéro un deux trois quatre cinq six sept huit neuf dix onze douze treize quatorze quinze seize",
-    "cero uno dos tres cuatro cinco seis siete ocho nueve diez - doce trece catorce quince",
-)
-_TENS = (
-    "twenty thirty forty fifty sixty seventy eighty ninety",
-    "zwanzig dreißig vierzig fünfzig sechzig siebzig achtzig neunzig",
-    "vingt trente quarante cinquante soixante",
-    "veinte treinta cuarenta cincuenta sesenta setenta ochenta noventa",
-)
-_WORDS = {
-    **{word: float(number) for words in _SMALL for number, word in enumerate(words.split())},
-    **{word: number * 10.0 for words in _TENS for number, word in enumerate(words.split(), 2)},
-    **dict.fromkeys(("both", "pair", "couple", "twice", "double", "half", "beide", "beiden", "ambos"), 2.0),
-    "dozen": 12.0,
-    "fortnight": 14.0,
-}
+_ONES, _TENS = EVERY_LANGUAGE.numbered("numbers"), EVERY_LANGUAGE.numbered("tens", 2)
+_WORDS = _ONES | {word: 10 * tens for word, tens in _TENS.items()}
+# German joins them, as in "einundzwanzig".
 _WORDS |= {
-    f"{one}und{ten}": ones + _WORDS[ten]
-    for ones, one in enumerate(("ein", *_SMALL[1].split()[2:10]), 1)
-    for ten in _TENS[1].split()
+    f"{one}und{ten}": ones + 10 * tens
+    for one, ones in (_ONES | {"ein": 1}).items()
+    for ten, tens in _TENS.items()
+    if ten.endswith("ig")
 }
-for _ambiguous in ("-", "null", "un"):
-    del _WORDS[_ambiguous]
 _SCALES = {"hundred": 1e2, "hundert": 1e2, "tausend": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _WORD = re.compile(r"[a-zäöüßé]{3,18}", re.IGNORECASE)
 _NUMBER_WORDS = frozenset((*_WORDS, *_SCALES))
-# Most texts hold no number word, which splitting shows several times faster than a pattern does.
-_ONLY_WORDS = {code: chr(code).lower() if chr(code).isalpha() else " " for code in range(128)}
 # "A month" is one only where it moves a date or a time, and not in "$5 a month".
 _OFFSET = re.compile(
     r" (?:(?P<half>half an|halbe|media)|an?|einen?|une?|una) (?P<unit>hour|day|week|month|year|Stunde|Tag|Woche|heure|"
@@ -70,7 +51,7 @@ def spelled_values(text: str) -> list[Value]:
 
 def _phrases(text: str) -> list[tuple[int, int, list[str]]]:
     phrases: list[tuple[int, int, list[str]]] = []
-    if text.isascii() and _NUMBER_WORDS.isdisjoint(text.translate(_ONLY_WORDS).split()):
+    if _NUMBER_WORDS.isdisjoint(word_set(text)):
         return phrases
     for match in _WORD.finditer(text):
         word = match[0].lower()

@@ -1,10 +1,9 @@
-"""What the vocabulary says of a value: how firmly it is stated, and as what."""
+"""What the words around a value say of it: how firmly it is stated, and as what."""
 
 import re
+from functools import lru_cache
 
-from attribution.analysis.provenance import vocabulary
-from attribution.analysis.provenance.values import Kind, Value, remembered
-from attribution.analysis.provenance.wording import (
+from attribution.analysis.text.context import (
     clause_before,
     field_of,
     plain_field,
@@ -13,7 +12,11 @@ from attribution.analysis.provenance.wording import (
     word_before,
     words_beside,
 )
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE
+from attribution.analysis.text.values import Kind, Value, remembered
 
+_RANGE_AFTER = re.compile(r"\s?(?:[-–—~]|to|bis|à|至|到)\s?[$€£¥]?\d|\+|左右|多|余| or so")
+_RANGE_BEFORE = re.compile(r"\d[%€]?\s?(?:[-–—~]|to|bis|à|至|到)\s?$")
 _TIME_ZONE = re.compile(r"\dZ|:\d\d[+-]\d\d:?[03]0|\b(?:UTC|GMT|[A-Z]{1,3}T|MES?Z|local|Ortszeit)\b(?!-\d{3})|时间")
 
 
@@ -31,82 +34,84 @@ def is_approximate(value: Value) -> bool:
     """Hedged, as in "about 600", or one end of a range."""
     if value.kind in (Kind.CODE, Kind.NAME) or field_of(value):
         return False
-    if vocabulary.APPROXIMATE(clause_before(value, 18)):
+    if EVERY_LANGUAGE["approximate"](clause_before(value, 18)):
         return True
-    return bool(
-        value.kind is Kind.NUMBER and (vocabulary.RANGE_AFTER.match(value.within, value.end) or _range_before(value))
-    )
+    return bool(value.kind is Kind.NUMBER and (_RANGE_AFTER.match(value.within, value.end) or _range_before(value)))
 
 
 @remembered
 def bound_of(value: Value) -> int:
     """1 for an upper bound, -1 for a lower one, and otherwise 0."""
-    match = vocabulary.BOUND.search(value.within, value.start - 12, value.start)
-    return 0 if not match else 1 if match["upper"] else -1
+    lead_in = value.before(12)
+    return 1 if EVERY_LANGUAGE["at_most"].ends(lead_in) else -EVERY_LANGUAGE["at_least"].ends(lead_in)
 
 
 def _range_before(value: Value) -> bool:
-    return bool(vocabulary.RANGE_BEFORE.search(value.within, value.start - 7, value.start))
+    return bool(_RANGE_BEFORE.search(value.within, value.start - 7, value.start))
 
 
 @remembered
 def is_general(value: Value) -> bool:
     """Advice, an example, a supposition or a general truth: no statement about the case at hand."""
     lead_in = "" if field_of(value) else sentence_before(value, 160)
-    return vocabulary.USUALLY(lead_in) or vocabulary.SUPPOSING(lead_in)
+    return EVERY_LANGUAGE["usually"](lead_in) or EVERY_LANGUAGE["supposing"](lead_in)
 
 
 def asks_for_a_proposal(text: str) -> bool:
-    return vocabulary.PROPOSAL(text)
+    return EVERY_LANGUAGE["proposal"](text)
 
 
 def speaks_generally(text: str) -> bool:
-    return vocabulary.USUALLY(text)
+    return EVERY_LANGUAGE["usually"](text)
 
 
-@remembered
+@lru_cache(maxsize=4096)
+def _field_is(field: str, kind: str) -> bool:
+    return EVERY_LANGUAGE[kind](plain_field(field))
+
+
 def is_called_money(value: Value) -> bool:
-    return bool(vocabulary.MONEY_FIELD.search(field_of(value))) and "rate" not in field_of(value)
+    return _field_is(field_of(value), "money_field") and "rate" not in field_of(value)
 
 
 def is_called_a_rate(value: Value) -> bool:
-    return bool(vocabulary.RATE_FIELD.search(field_of(value)))
+    return _field_is(field_of(value), "rate_field")
 
 
 def is_called_derived(value: Value) -> bool:
     """An average, a net or a rate per thousand."""
-    return vocabulary.DERIVED(words_beside(value))
+    return EVERY_LANGUAGE["derived"](words_beside(value))
 
 
 def is_deadline(value: Value) -> bool:
     lead_in = plain_field(field_of(value)) or clause_before(value, 24)
-    return vocabulary.DEADLINE(lead_in) or value.within.startswith(("前", "之前"), value.end)
+    return EVERY_LANGUAGE["deadline"](lead_in) or value.within.startswith(("前", "之前"), value.end)
 
 
 def speaks_of_relative_days(text: str) -> bool:
-    return vocabulary.RELATIVE_DAY(text)
+    return EVERY_LANGUAGE["relative_day"](text)
 
 
 def is_bookkeeping(value: Value) -> bool:
     """A record's own timestamp, which answers rarely mean to repeat."""
-    return bool(vocabulary.BOOKKEEPING.search(field_of(value)))
+    return _field_is(field_of(value), "bookkeeping_field")
 
 
 @remembered
 def is_total(value: Value) -> bool:
-    return vocabulary.TOTAL(words_beside(value))
+    return EVERY_LANGUAGE["total"](words_beside(value))
 
 
 def is_called_an_identifier(value: Value) -> bool:
-    return vocabulary.IDENTIFIER(plain_field(field_of(value)) or clause_before(value, 36))
+    return EVERY_LANGUAGE["identifier"](plain_field(field_of(value)) or clause_before(value, 36))
 
 
 def denies(text: str) -> bool:
-    return vocabulary.DENIAL(text)
+    return EVERY_LANGUAGE["denial"](text)
 
 
 def admits_failure(text: str) -> bool:
-    return vocabulary.ADMISSION(text)
+    return EVERY_LANGUAGE["admission"](text)
 
 
 def mentions_a_time_zone(value: Value) -> bool:
@@ -115,4 +120,4 @@ def mentions_a_time_zone(value: Value) -> bool:
 
 def is_judgement(value: Value) -> bool:
     """A score, a rating or a confidence, which an agent may form for itself."""
-    return vocabulary.JUDGEMENT(plain_field(field_of(value)) or sentence_before(value, 40))
+    return EVERY_LANGUAGE["judgement"](plain_field(field_of(value)) or sentence_before(value, 40))

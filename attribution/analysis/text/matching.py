@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime
 from itertools import product, starmap
 
-from attribution.analysis.provenance.cues import is_approximate, is_called_a_rate
-from attribution.analysis.provenance.dates import Day
-from attribution.analysis.provenance.units import MONEY, PERCENT, UNITS, Unit, convert
-from attribution.analysis.provenance.values import Kind, Value, remembered
-from attribution.analysis.provenance.wording import field_of, is_negative, plain_field, unit_of
+from attribution.analysis.text.context import field_of, is_negative, plain_field, unit_of
+from attribution.analysis.text.cues import is_approximate, is_called_a_rate
+from attribution.analysis.text.dates import Day
+from attribution.analysis.text.units import MONEY, PERCENT, UNITS, Unit, convert
+from attribution.analysis.text.values import Kind, Value, remembered
 
 _EPSILON = 1e-13
 # How far trailing zeros may stand from what they round: "2,500" for 2,495, and "about 700" for 749.

@@ -7,8 +7,8 @@ from enum import StrEnum
 from functools import wraps
 from typing import Any, TypeVar
 
-from attribution.analysis.provenance.dates import Day, dates_at, time_at
-from attribution.analysis.provenance.units import MONEY, MULTIPLIERS, UNITS, Unit
+from attribution.analysis.text.dates import Day, dates_at, time_at
+from attribution.analysis.text.units import MONEY, MULTIPLIERS, UNITS, Unit
 
 
 class Kind(StrEnum):

@@ -2,24 +2,24 @@
 
 import re
 
-from attribution.analysis.provenance.cues import is_called_an_identifier
-from attribution.analysis.provenance.units import UNITS
-from attribution.analysis.provenance.values import Value, phrase
-from attribution.analysis.provenance.wording import field_of
+from attribution.analysis.text.context import field_of
+from attribution.analysis.text.cues import is_called_an_identifier
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE
+from attribution.analysis.text.units import UNITS
+from attribution.analysis.text.values import Value, phrase
 
 _CAPITALISED = r"[A-ZÀ-ÖØ-Þ][a-zß-öø-ÿ]+(?:[-'][A-Za-zÀ-ÿ][a-zß-öø-ÿ]+|[A-Z][a-z]+)*"
 _NAME = re.compile(rf"{_CAPITALISED}(?: (?:(?:d[aeiou]|del|la|v[ao]n|of|&) )?{_CAPITALISED})*(?![\w-])")
 _ADDRESS = re.compile(r"https?://[!#-&*-;=?-Z_a-z~]*[\w/]|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _LETTER_CODE = re.compile(r"[A-Z](?<![A-Za-z0-9_-][A-Z])[A-Z]{2,7}(?![A-Za-z0-9_-])")
 _OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?\n](?<!\b[DM][rs]\.)(?<!Mrs\.)(?<!Prof\.))[\s*#>|\"'-]*$")
-_SHORTEST_CODE = 5
-_OPENING_WORDS = re.compile(
-    r"(?:(?:The|Your|Our|Dear|Hi|Hello|For|In|At|Der|Die|Das|Mrs?|Ms|Dr|Herrn?|Frau|Madame|Monsieur|Señora?) )+"
-)
+_SHORTEST_CODE, _READ_CHARS = 5, 4_000
+_BEFORE_A_NAME = EVERY_LANGUAGE["before_a_name"]
 
 
-def extract_names(text: str) -> list[Value]:
-    """A single capitalised word that opens a sentence or is a JSON key is no name."""
+def extract_names(text: str, *, with_openers: bool = False) -> list[Value]:
+    """A JSON key is no name. Any word is capitalised where a sentence opens, so there it is left out, unless the
+    name stands elsewhere too or the caller will compare it with a source's."""
     names = []
     if "@" in text or "://" in text:
         names = [phrase(text, *match.span()) for match in _ADDRESS.finditer(text)]
@@ -29,15 +29,29 @@ def extract_names(text: str) -> list[Value]:
         start, end = match.span()
         if text[start - 1 : start].isalnum() and text[start - 1].isascii():
             continue
-        if opening := _OPENING_WORDS.match(text, start, end):
-            names.append(phrase(text, opening.end(), end))
-        elif " " in match[0] or not (_OPENS_A_SENTENCE.search(text, start - 8, start) or text[end : end + 2] == '":'):
+        is_first = _opens_a_sentence(text, start)
+        if is_first and " " in match[0] and (with_openers or _stands_within_a_sentence(match[0], text)):
+            is_first = False
+        for word in match[0].split(" "):
+            if not (is_first or word.islower() or word == "&" or word.lower() in _BEFORE_A_NAME):
+                break
+            start, is_first = start + len(word) + 1, False
+        if start < end and (" " in text[start:end] or text[end : end + 2] != '":'):
             names.append(phrase(text, start, end))
     return names
 
 
 def opens_a_sentence(name: Value) -> bool:
-    return bool(_OPENS_A_SENTENCE.search(name.within, name.start - 8, name.start))
+    return _opens_a_sentence(name.within, name.start)
+
+
+def _opens_a_sentence(text: str, at: int) -> bool:
+    return bool(_OPENS_A_SENTENCE.search(text, at - 8, at))
+
+
+def _stands_within_a_sentence(name: str, text: str) -> bool:
+    at = text.find(f" {name}", 0, _READ_CHARS)
+    return at >= 0 and not _opens_a_sentence(text, at + 1)
 
 
 def is_address(name: Value) -> bool:

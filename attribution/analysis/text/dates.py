@@ -1,8 +1,10 @@
-"""Dates and times of day in English, German, French, Spanish and Chinese spellings."""
+"""Dates and times of day, as each language that is read spells them."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
+
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 
 
 class Day(NamedTuple):
@@ -19,31 +21,7 @@ class Found(NamedTuple):
     days: tuple[Day, ...]  # More than one where the order of day and month is open.
 
 
-_MONTH_NAMES = (
-    "january jan januar jänner janvier janv enero ene",
-    "february feb februar février févr fevrier febrero",
-    "march mar märz mär mars marzo",
-    "april apr avril avr abril abr",
-    "may mai mayo",
-    "june jun juni juin junio",
-    "july jul juli juillet juil julio",
-    "august aug août aout agosto",
-    "september sep sept septembre septiembre",
-    "october oct oktober okt octobre octubre",
-    "november nov novembre noviembre",
-    "december dec dezember dez décembre déc diciembre dic",
-)
-MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_WEEKDAY_NAMES = (
-    "monday montag lundi lunes",
-    "tuesday dienstag mardi martes",
-    "wednesday mittwoch mercredi miércoles",
-    "thursday donnerstag jeudi jueves",
-    "friday freitag vendredi viernes",
-    "saturday samstag samedi sábado",
-    "sunday sonntag dimanche domingo",
-)
-WEEKDAYS = {name: number for number, names in enumerate(_WEEKDAY_NAMES) for name in names.split()}
+MONTHS, WEEKDAYS = EVERY_LANGUAGE.numbered("months", 1), EVERY_LANGUAGE.numbered("weekdays")
 
 _ORDINAL = r"(?:st|nd|rd|th|er|º)?"
 _UNTIL = r"(?:\s?[-–—]\s?| (?:to|and|bis|und|au|et|al|y) )"

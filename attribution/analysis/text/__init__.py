@@ -1,0 +1,1 @@
+"""Reads text: its words, numbers, dates and names. What differs by language is data, in `lexicons/`."""

@@ -1,0 +1,46 @@
+"""Splits text into words and sentences, and says when two names are the same."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+UNSPACED = "\u3040"  # From here on, scripts put no spaces between words.
+
+_WORD = re.compile(r"[A-ZÀ-Þ]?[a-zß-ÿ]+|[A-Z]+(?![a-z])|[\u3040-\u9fff]+|[^\W\d_A-Za-zÀ-ÿ\u3040-\u9fff]+")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
+_IDLE_ZEROS = re.compile(r"\.00?$|(?<=\.\d)0$")
+_LETTERS_ONLY = bytes(code if chr(code).isalpha() or code > 127 else 32 for code in range(256))
+_WIDE_PUNCTUATION = re.compile(r"[^\w\x00-\x7f]")
+_SENTENCE = re.compile(r"[^\n。！？]+?(?:[.!?](?=[*\"')\]]*(?:\s|$))|[。！？]|$)", re.MULTILINE)
+_SEPARATORS = re.compile(r"[\s_.-]+")
+_COMPARED_CHARS = 4_000
+
+
+def words(text: str) -> list[str]:
+    """In lower case and in order. `unitPrice` and `unit_price` both give two."""
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+@lru_cache(maxsize=4)
+def word_set(prose: str) -> frozenset[str]:
+    """Ten times as fast as `words`, for ruling a text out. Several detectors ask about the same answer in turn."""
+    plain = prose if prose.isascii() else _WIDE_PUNCTUATION.sub(" ", prose)
+    return frozenset(plain.lower().encode().translate(_LETTERS_ONLY).decode().split())
+
+
+def terms(text: str | None) -> frozenset[str]:
+    """The words and figures at the start of a text, with 7.30 equal to 7.3 and 1,200 to 1200."""
+    text = (text or "")[:_COMPARED_CHARS]
+    figures = (_IDLE_ZEROS.sub("", _THOUSANDS.sub("", figure)) for figure in _FIGURE.findall(text))
+    return frozenset((*figures, *(part for word in words(text) for part in (word if word >= UNSPACED else (word,)))))
+
+
+def sentences(text: str) -> Iterator[re.Match[str]]:
+    """A line ends a sentence too, as in a list."""
+    return _SENTENCE.finditer(text)
+
+
+def name_key(name: str) -> str:
+    """Equal for "Fraud Agent", "fraud-agent" and "fraud_agent"."""
+    return _SEPARATORS.sub("", name).casefold()
