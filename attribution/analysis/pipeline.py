@@ -12,6 +12,7 @@ from attribution.analysis.outcomes import read_evaluations, read_outcome, read_r
 from attribution.analysis.provenance.suspects import find_suspects
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
+from attribution.analysis.runs.continued import join_prompts
 from attribution.analysis.signals.suspects import signal_suspects
 from ingest.records import Records
 
@@ -24,6 +25,7 @@ def analyse(records: Records, rules: Rules, previous: Analysis | None = None) ->
 def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Analysis:
     if previous:
         run.previous, run.unread_history = previous.run, previous.run.unread_history
+    join_prompts(run)
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."
     fill_costs(run, rules.prices)

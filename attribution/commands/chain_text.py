@@ -20,6 +20,8 @@ _COLOURS = {Verdict.ATTRIBUTED: "red", Verdict.UNDETERMINED: "yellow", Verdict.C
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDEST = 120
 _MOST_VIOLATIONS = 5
+# Of more runs than this, only the worst are listed, and only the last few of those in full.
+_MOST_RUNS, _MOST_CHAINS = 20, 3
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -27,24 +29,41 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_CONTROLS.sub("\ufffd", " ".join(text.split())), style)
 
 
-def print_chains(console: Console, analyses: list[Analysis]) -> None:
+def print_chains(console: Console, analyses: list[Analysis], in_full: bool = False) -> None:
     """Clean runs come first, so that those worth reading end up nearest the prompt."""
     order = list(reversed(_COLOURS))
-    for analysis in sorted(analyses, key=lambda analysis: order.index(analysis.chain.verdict)):
+    ranked = sorted(analyses, key=lambda analysis: order.index(analysis.chain.verdict))
+    abridged = not in_full and len(ranked) > _MOST_RUNS
+    if abridged:
+        ranked = [analysis for analysis in ranked if analysis.chain.verdict is not Verdict.CLEAN][-_MOST_RUNS:]
+    for left, analysis in zip(range(len(ranked), 0, -1), ranked, strict=True):
         if analysis.chain.verdict is Verdict.CLEAN and len(analyses) > 1:
             console.print(_title(analysis))
+        elif abridged and left > _MOST_CHAINS:
+            console.print(_title(analysis))
+            console.print(Text("  ") + plain(analysis.chain.conclusion), no_wrap=True, overflow="ellipsis")
         else:
             console.print(_panel(analysis, min(console.width, _WIDEST)))
     if len(analyses) > 1:
-        counts = Counter(analysis.chain.verdict for analysis in analyses)
-        tallies = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _COLOURS if counts[verdict])
-        console.print(Text(f"{len(analyses):,} runs: {tallies}", "bold"))
+        console.print(tally(analyses))
+    if abridged:
+        shown = f"The worst {len(ranked)} are shown. " if ranked else ""
+        console.print(Text(f"{shown}Add --only ID to see one conversation or run, or --all to see all.", "dim"))
+
+
+def tally(analyses: list[Analysis]) -> Text:
+    counts = Counter(analysis.chain.verdict for analysis in analyses)
+    verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _COLOURS if counts[verdict])
+    runs = [analysis.run for analysis in analyses]
+    conversations = len({(run.environment, run.conversation_id or run.run_id) for run in runs})
+    within = f" in {conversations:,} conversation{'' if conversations == 1 else 's'}"
+    return Text(f"{len(runs):,} runs{within if any(run.conversation_id for run in runs) else ''}: {verdicts}", "bold")
 
 
 def _title(analysis: Analysis) -> Text:
     verdict, run = analysis.chain.verdict, analysis.run
     parts = [Text(verdict, f"bold {_COLOURS[verdict]}"), Text(run.run_id, "dim"), plain(excerpt(run.workflow, 60))]
-    return Text("  ").join(parts)
+    return Text("  ").join(filter(None, [*parts, plain(excerpt(run.conversation_id, 40), "dim")]))
 
 
 def _panel(analysis: Analysis, width: int) -> Panel:

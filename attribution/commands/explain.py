@@ -1,7 +1,7 @@
 """`backtrail explain`: the chains in trace files, with no server."""
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,9 +16,9 @@ from attribution.analysis.documents import chain_document
 from attribution.analysis.findings import Verdict
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import is_run, split_runs
-from attribution.commands.chain_text import plain, print_chains
+from attribution.commands.chain_text import plain, print_chains, tally
 from attribution.commands.contract_files import contracts_in
-from ingest.files import Problem, find_files, read_records
+from ingest.files import Batch, Problem, SpanScores, find_files, last_batch, read_records
 from ingest.records import Records
 
 ATTRIBUTED, BAD_INPUT = 1, 2
@@ -33,8 +33,10 @@ _Item = TypeVar("_Item")
 @click.option(
     "--contracts", type=click.Path(exists=True, path_type=Path), help="Check turns against this folder or file."
 )
-def command(paths: tuple[Path, ...], as_json: bool, contracts: Path | None) -> None:
-    """Print the chains in trace files and folders, with no server.
+@click.option("--only", metavar="ID", help="Print only this conversation, or the run with this trace id.")
+@click.option("--all", "in_full", is_flag=True, help="Print every chain, however many there are.")
+def command(paths: tuple[Path, ...], as_json: bool, contracts: Path | None, only: str | None, in_full: bool) -> None:
+    """Print the chains in files and folders, with no server. It reads whatever `backtrail import` reads.
 
     Exits with 1 if a run is attributed, and with 2 if some input could not be read.
     """
@@ -45,16 +47,22 @@ def command(paths: tuple[Path, ...], as_json: bool, contracts: Path | None) -> N
     records, problems = _read(paths, errors)
     runs = [run for run in split_runs(records) if is_run(run)]
     analyses = list(_tracked(analyse_conversations(runs, rules), len(runs), "Analysing", errors))
+    if only:
+        analyses = [found for found in analyses if only in (found.run.conversation_id, *found.run.trace_ids)]
     if as_json:
-        click.echo(orjson.dumps([chain_document(analysis) for analysis in analyses], option=orjson.OPT_INDENT_2))
+        chains = [chain_document(found) | {"conversation_id": found.run.conversation_id} for found in analyses]
+        click.echo(orjson.dumps(chains, option=orjson.OPT_INDENT_2))
+        if len(analyses) > 1:
+            errors.print(tally(analyses))
     elif analyses:
-        print_chains(Console(), analyses)
+        print_chains(Console(), analyses, in_full or bool(only))
     for problem in problems[:_MOST_PROBLEMS]:
         errors.print(plain(str(problem), "yellow"))
     if len(problems) > _MOST_PROBLEMS:
         errors.print(f"{len(problems) - _MOST_PROBLEMS:,} more problems are not shown.")
     if not analyses:
-        errors.print("No runs were found. Give OTLP trace files, or folders that hold them.")
+        advice = "None has that id." if only and runs else "Give traces, chat logs or exports, or folders of them."
+        errors.print(f"No runs were found. {advice}")
     if not analyses or any(problem.rejected for problem in problems):
         raise SystemExit(BAD_INPUT)
     if any(analysis.chain.verdict is Verdict.ATTRIBUTED for analysis in analyses):
@@ -65,12 +73,18 @@ def _read(paths: tuple[Path, ...], console: Console) -> tuple[Records, list[Prob
     """Each span and event once, however many of the files hold it."""
     files = dict.fromkeys(file for path in paths for file in (find_files(path) if path.is_dir() else [path]))
     spans, events, problems = {}, {}, []
-    for file in _tracked(files, len(files), "Reading", console):
-        for batch in read_records(file):
-            spans.update({(span.trace_id, span.span_id): span for span in batch.records.spans})
-            events.update({(event.trace_id, event.event_id): event for event in batch.records.events})
-            problems += batch.problems
+    for batch in _batches(_tracked(files, len(files), "Reading", console)):
+        spans.update({(span.trace_id, span.span_id): span for span in batch.records.spans})
+        events.update({(event.trace_id, event.event_id): event for event in batch.records.events})
+        problems += batch.problems
     return Records(list(spans.values()), list(events.values())), problems
+
+
+def _batches(files: Iterable[Path]) -> Iterator[Batch]:
+    scores = SpanScores()
+    for file in files:
+        yield from read_records(file, scores)
+    yield last_batch(scores)
 
 
 def _tracked(items: Iterable[_Item], total: int, doing: str, console: Console) -> Iterable[_Item]:

@@ -11,7 +11,7 @@ from rich.progress import DownloadColumn, TimeRemainingColumn
 
 from attribution.commands.client import Client, ServerError, pass_client
 from attribution.commands.progress import progress_bar
-from ingest.files import Batch, find_files, read_records
+from ingest.files import Batch, SpanScores, find_files, last_batch, read_records
 from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.otlp.signals import SIGNALS
 from ingest.records import Records
@@ -22,31 +22,32 @@ PROBLEMS_SHOWN = 100
 BYTES_A_REQUEST = 2 * 2**20
 
 
-@click.command("import", short_help="Send trace, log and violation files to a server.")
+@click.command("import", short_help="Send traces, chat logs and other tools' exports to a server.")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @pass_client
 def command(client: Client, paths: tuple[Path, ...]) -> None:
     """Send files, or the files in folders, to a running server.
 
-    Reads OTLP as JSON or protobuf, the Collector's file exporter output, trajectories, and violations as JSON, JSON
-    Lines or CSV, all with or without gzip or zstd. Importing a file twice stores nothing twice. Exits 1 if a record
-    was rejected.
+    Reads OTLP as JSON or protobuf, the Collector's file exporter output, the SDKs' console output, chat logs of OpenAI
+    or Anthropic messages, exports of Langfuse, LangSmith, Phoenix, Jaeger and Tempo, trajectories and violations, all
+    with or without gzip or zstd. Importing a file twice stores nothing twice. Exits 1 if a record was rejected.
     """
     files = [file for path in paths for file in (find_files(path) if path.is_dir() else [path])]
     if not files:
         raise click.ClickException("There are no files there.")
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     client.on_wait = console.print
-    upload = Upload(client, console)
+    upload, scores = Upload(client, console), SpanScores()
     with progress_bar(console, DownloadColumn(), TimeRemainingColumn()) as progress:
         sizes = [file.stat().st_size for file in files]
         task, done = progress.add_task("", total=sum(sizes)), 0
         for file, size in zip(files, sizes, strict=True):
             progress.update(task, description=_printable(file.name)[-40:])
-            for batch in read_records(file):
+            for batch in read_records(file, scores):
                 upload.add(batch)
                 progress.update(task, completed=done + batch.bytes_read)
             done += size
+        upload.add(last_batch(scores))
         upload.flush()
     click.echo(upload.summary(len(files)))
     if upload.rejected:

@@ -1,6 +1,7 @@
-"""Reads records from files: the Collector's file exporter output, OTLP bodies, and violation reports."""
+"""Reads records from files: OTLP, chat logs, other tools' exports, trajectories and violation reports."""
 
 from ingest.files.pieces import Position
-from ingest.files.reader import Batch, Problem, find_files, read_batches, read_records
+from ingest.files.reader import Batch, Problem, find_files, last_batch, read_batches, read_records
+from ingest.history.scores import SpanScores
 
-__all__ = ["Batch", "Position", "Problem", "find_files", "read_batches", "read_records"]
+__all__ = ["Batch", "Position", "Problem", "SpanScores", "find_files", "last_batch", "read_batches", "read_records"]

@@ -1,4 +1,4 @@
-"""Splits a table of violation reports into rows."""
+"""Splits a table of violation reports, or another tool's export, into rows."""
 
 import csv
 from collections.abc import Iterator
@@ -8,30 +8,39 @@ from typing import NamedTuple
 from ingest.decoded import Decoded, UndecodableError
 from ingest.files.documents import decode_violation
 from ingest.files.pieces import Line, Lines, Piece, refusal
+from ingest.history.tables import is_export_table, read_row
+from ingest.values import MAX_TEXT_CHARS
 from ingest.violations import REQUIRED_FIELDS, field_name
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
+
+# An export has a whole prompt in one cell. The module has no way to set this for one reader.
+csv.field_size_limit(MAX_TEXT_CHARS)
 
 
 class Header(NamedTuple):
     line: int
     separator: str
     columns: list[str]
+    is_export: bool = False
 
 
 def find_header(head: bytes) -> Header | None:
-    """The first line that names two fields of a violation. A title or notes may stand above it."""
+    """The first line that names the fields of an export, or two of a violation. Notes may stand above it."""
     for number, line in enumerate(head.splitlines()[:_HEADER_WITHIN_LINES], 1):
         for separator in _SEPARATORS:
             columns = _trimmed(next(csv.reader([_text(line)], delimiter=separator, skipinitialspace=True), []))
+            if is_export_table(columns):
+                return Header(number, separator, columns, is_export=True)
             if len({field_name(column) for column in columns} - {None}) >= 2:
                 return Header(number, separator, columns)
     return None
 
 
 def csv_pieces(lines: Lines, header: Header) -> Iterator[Piece]:
-    if missing := [name for name in REQUIRED_FIELDS if name not in map(field_name, header.columns)]:
+    missing = [name for name in REQUIRED_FIELDS if name not in map(field_name, header.columns)]
+    if missing and not header.is_export:
         raise UndecodableError(f"The header on line {header.line} has no {' or '.join(missing)} column")
     for first in lines:
         if first.end.line > header.line:
@@ -77,7 +86,7 @@ def _decode_row(header: Header, cells: list[str], data: bytes) -> Decoded:
     for column, cell in zip(header.columns, cells, strict=False):
         if column and cell and fields.setdefault(column, cell) != cell:
             raise UndecodableError(f"Two columns are named {column}, and their values differ")
-    return decode_violation(fields)
+    return read_row(header.columns, fields) if header.is_export else decode_violation(fields)
 
 
 def _text(data: bytes) -> str:

@@ -10,13 +10,15 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
-from ingest.decoded import Decoded, UndecodableError
+from ingest.decoded import Decoded
 from ingest.files.pieces import Decode
+from ingest.history.chat_spans import chat_records
+from ingest.history.exports import Line, is_conversation, read_items, read_list, read_object
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
 from ingest.lenient_json import parse_json
 from ingest.otlp import JSON, PROTOBUF, decode_logs, decode_metrics, decode_traces, shallow
 from ingest.trajectories.decode import decode_trajectory, is_trajectory
-from ingest.values import quoted
+from ingest.values import clean_json
 from ingest.violations import InvalidViolation, field_name, violation_event
 
 _TOP_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
@@ -52,18 +54,18 @@ JSON_KINDS: list[tuple[Callable[[Collection[str]], bool], Decode]] = [
 
 def decode_json(data: bytes) -> Decoded:
     """Takes one object of a known kind, or a list of them."""
+    decoded = decode_line(data)
+    return chat_records(decoded.chat) if isinstance(decoded, Line) and decoded.chat else decoded
+
+
+def decode_line(data: bytes) -> Decoded:
+    """As `decode_json`, but a part of a conversation is given as a `Line`, for the caller to join to the others."""
     document = _top_level(data)
     if not isinstance(document, list):
         return _decode_object(data, document)
-    decoded = Decoded()
-    for number, item in enumerate(document, 1):
-        try:
-            part = _decode_object(bytes(item), _top_level(bytes(item)))
-        except UndecodableError as error:
-            part = Decoded(rejected=1, reasons=[str(error)])
-        part.reasons = [f"item {number}: {reason}" for reason in part.reasons]
-        decoded.extend(part)
-    return decoded
+    if document and is_conversation([parse_json(bytes(document[0]))]):
+        return _decode_history(data)
+    return read_items(map(bytes, document), lambda item: _decode_object(item, _top_level(item)))
 
 
 def _top_level(data: bytes) -> Any:
@@ -76,17 +78,20 @@ def _top_level(data: bytes) -> Any:
 
 
 def _decode_object(data: bytes, keys: Any) -> Decoded:
-    if not isinstance(keys, dict):
-        raise UndecodableError("Expected a JSON object")
-    for matches, decode in JSON_KINDS:
-        if matches(keys):
-            return decode(data)
-    if keys:
-        found = quoted(", ".join(keys))
-        raise UndecodableError(
-            f"Not a kind of JSON that Backtrail reads, such as OTLP, a violation or a trajectory. Its keys: {found}"
-        )
-    return Decoded()
+    # A chat log may also name its agents or its worker.
+    if isinstance(keys, dict) and not ("messages" in keys and "trajectory_id" not in keys):
+        for matches, decode in JSON_KINDS:
+            if matches(keys):
+                return decode(data)
+    return Decoded() if keys == {} else _decode_history(data)
+
+
+def _decode_history(data: bytes) -> Decoded:
+    warnings: list[str] = []
+    document = clean_json(parse_json(data), warnings)
+    decoded = read_list(document) if isinstance(document, list) else read_object(document)
+    decoded.reasons += warnings
+    return decoded
 
 
 def decode_protobuf(data: bytes) -> Decoded:

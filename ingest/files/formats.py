@@ -11,19 +11,17 @@ from typing import IO, Any
 from ingest.compression import CHUNK_BYTES, MAX_BODY_BYTES, inflated_chunks, sniff_encoding
 from ingest.decoded import UndecodableError
 from ingest.files.binary_pieces import prefixed_pieces, whole_protobuf
+from ingest.files.console_pieces import console_pieces, is_console_output
 from ingest.files.csv_pieces import csv_pieces, find_header
 from ingest.files.json_pieces import json_pieces
 from ingest.files.pieces import Lines, Piece, Position
+from ingest.history.lookalikes import other_format, unknown_file
 
 _HEAD_BYTES = 2**16
 # A request starts with field 1, whose tag is also a line feed. Unlike text, it goes on to a field 2.
 _PROTOBUF = re.compile(rb"\n.*\x12", re.DOTALL)
 _JSON_START = re.compile(rb"\s*(\{|\[\s*([{\]]|$))")
 _JSON_LINE = re.compile(rb"^(\{|\[\s*\{)", re.MULTILINE)
-_UNKNOWN = (
-    "The file is not OTLP (JSON or protobuf), trajectories or violations as JSON, "
-    "or a table with contract_id, worker_id and violation_type columns"
-)
 
 
 def pieces(file: IO[bytes], start: Position) -> Iterator[Piece]:
@@ -34,15 +32,19 @@ def pieces(file: IO[bytes], start: Position) -> Iterator[Piece]:
     text = head.removeprefix(codecs.BOM_UTF8)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise UndecodableError("The file is UTF-16; save it as UTF-8")
+    if other := other_format(text):
+        raise UndecodableError(other)
     if head and head[0] <= MAX_BODY_BYTES >> 24:
         return prefixed_pieces(stream(), start)
     if _PROTOBUF.match(head):
         return whole_protobuf(stream())
+    if is_console_output(text):
+        return console_pieces(Lines(stream(), start))
     if not _JSON_START.match(text) and text.strip():
         if header := find_header(text):
             return csv_pieces(Lines(stream(), start), header)
         if not _JSON_LINE.search(text) or b"\0" in text[:100]:
-            raise UndecodableError(_UNKNOWN)
+            raise UndecodableError(unknown_file(text))
     return json_pieces(Lines(stream(), start))
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from ingest.compression import MAX_BODY_BYTES, too_large
 from ingest.decoded import Decoded, UndecodableError
-from ingest.files.documents import decode_json
+from ingest.files.documents import decode_line
 from ingest.files.pieces import Line, Lines, Piece, Position
 
 # A string that is left open runs to the end of its line.
@@ -22,15 +22,15 @@ def json_pieces(lines: Lines) -> Iterator[Piece]:
     for line in lines:
         data = line.data.removeprefix(codecs.BOM_UTF8).strip()
         if _is_document(data):
-            yield Piece(data, decode_json, line.end.line, line.after)
+            yield Piece(data, decode_line, line.end.line, line.after)
         elif data.startswith((b"{", b"[")) and _depth(data) > 0:
             yield _long_document(line, lines)
         elif (data and not data.startswith(_REMARKS)) or line.oversized:
-            yield line.piece(_decode_line)
+            yield line.piece(_decode_loose)
 
 
-def _decode_line(data: bytes) -> Decoded:
-    return decode_json(data.rstrip(b", \r\n"))
+def _decode_loose(data: bytes) -> Decoded:
+    return decode_line(data.rstrip(b", \r\n"))
 
 
 def _is_document(data: bytes) -> bool:
@@ -63,9 +63,9 @@ def _long_document(first: Line, lines: Lines) -> Piece:
         if line.data.strip():
             before, last = last, line
         if (depth := depth + _depth(line.data)) <= 0:
-            return Piece(bytes(body), decode_json, first.end.line, line.after)
+            return Piece(bytes(body), decode_line, first.end.line, line.after)
     # In JSON Lines, the line after one that was cut at a comma has passed for a value inside it.
     if last is not first and before is first and _is_document(last.data):
         lines.put_back([last])
         body, end = bytearray(first.data), end and first.end
-    return Piece(bytes(body).rstrip(), decode_json, first.end.line, end)
+    return Piece(bytes(body).rstrip(), decode_line, first.end.line, end)

@@ -7,10 +7,14 @@ from typing import IO
 
 from msgspec import Struct, field
 
-from ingest.compression import TruncatedError
+from ingest.compression import MAX_BODY_BYTES, TruncatedError
 from ingest.decoded import Decoded, UndecodableError
 from ingest.files.formats import pieces
-from ingest.files.pieces import Piece, Position
+from ingest.files.pieces import Piece, Position, refusal
+from ingest.history.chat_logs import Conversations
+from ingest.history.chat_spans import chat_records
+from ingest.history.exports import Line
+from ingest.history.scores import SpanScores
 from ingest.lenient_json import InvalidJSONError
 from ingest.records import Records
 
@@ -18,6 +22,8 @@ BATCH_BYTES = 4 * 2**20
 BATCH_ITEMS = 5_000
 
 _START = Position()
+_WHOLE_FILE = Piece(b"", refusal(""), 0, None)
+_UNFINISHED = Piece(b"", refusal(""), 0, None)
 _ENOUGH_TO_JUDGE_BYTES = 4096
 # What downloads, copies and editors call a file that is not ready, or not the real one.
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".swp", "~")
@@ -59,31 +65,31 @@ def find_files(folder: Path) -> list[Path]:
     )
 
 
-def read_records(path: Path) -> Iterator[Batch]:
+def read_records(path: Path, scores: SpanScores | None = None) -> Iterator[Batch]:
     """Yields at least one batch. Whatever cannot be read, the file itself included, is a problem and not an error."""
     try:
         with path.open("rb") as file:
-            yield from read_batches(file, str(path))
+            yield from read_batches(file, str(path), scores=scores)
     except OSError as error:
         yield Batch(_START, problems=[Problem(str(path), 0, error.strerror or str(error))])
 
 
-def read_batches(file: IO[bytes], name: str, start: Position = _START, growing: bool = False) -> Iterator[Batch]:
+def read_batches(
+    file: IO[bytes], name: str, start: Position = _START, growing: bool = False, scores: SpanScores | None = None
+) -> Iterator[Batch]:
     """If the file may be `growing`, an end that looks half written is left for later and is no problem.
 
-    The position never passes such an end, so that a writer who was only slow loses nothing.
+    The position never passes such an end, so that a writer who was only slow loses nothing. Nor does it pass a line
+    that later lines may add to. Files that share `scores` may score each other's spans, and `last_batch` ends them.
     """
-    batch, held = Batch(start), False
+    batch, own_scores = Batch(start), scores or SpanScores()
     try:
-        for piece in pieces(file, start):
-            held = held or piece.end is None
-            if held and growing:
+        for piece, decoded in _joined(_decoded(pieces(file, start), growing), growing):
+            if piece is _UNFINISHED:
                 batch.waiting = True
                 break
-            _add(batch, piece, name, at_end=held)
-            if piece.end and not held:
-                batch.position = piece.end
-            batch.size += len(piece.data)
+            own_scores.hold(decoded.records)
+            _add(batch, piece, decoded, name)
             if batch.size >= BATCH_BYTES or len(batch.records) + len(batch.problems) >= BATCH_ITEMS:
                 batch.bytes_read = file.tell()
                 yield batch
@@ -93,18 +99,66 @@ def read_batches(file: IO[bytes], name: str, start: Position = _START, growing: 
             batch.waiting = True
         else:
             batch.problems.append(Problem(name, 0, str(error), at_end=True))
+    if scores is None:
+        _add(batch, _WHOLE_FILE, own_scores.placed(), name)
     batch.bytes_read = file.tell()
     yield batch
 
 
-def _add(batch: Batch, piece: Piece, name: str, at_end: bool) -> None:
-    line = piece.line
+def last_batch(scores: SpanScores) -> Batch:
+    """What only all the files together could settle."""
+    batch = Batch(_START)
+    _add(batch, _WHOLE_FILE, scores.placed(), "The annotations")
+    return batch
+
+
+def _decoded(found: Iterator[Piece], growing: bool) -> Iterator[tuple[Piece, Decoded]]:
+    """No piece after one that has no end has one either."""
+    held = False
+    for piece in found:
+        held = held or piece.end is None
+        if held and growing:
+            yield _UNFINISHED, Decoded()
+            return
+        line = piece.line
+        try:
+            decoded = piece.decode(piece.data)
+        except InvalidJSONError as error:
+            decoded, line = Decoded(rejected=1, reasons=[error.problem]), line + error.line - 1
+        except UndecodableError as error:
+            decoded = Decoded(rejected=1, reasons=[str(error)])
+        yield Piece(piece.data, piece.decode, line, None if held else piece.end), decoded
+
+
+def _joined(found: Iterator[tuple[Piece, Decoded]], growing: bool) -> Iterator[tuple[Piece, Decoded]]:
+    """Gives a conversation that is spread over lines at the end, or once too much is waiting."""
+    conversations, held = Conversations(), False
     try:
-        decoded = piece.decode(piece.data)
-    except InvalidJSONError as error:
-        decoded, line = Decoded(rejected=1, reasons=[error.problem]), line + error.line - 1
-    except UndecodableError as error:
-        decoded = Decoded(rejected=1, reasons=[str(error)])
+        for piece, decoded in found:
+            if isinstance(decoded, Line) and decoded.chat and decoded.chat.messages:
+                if growing:
+                    yield _UNFINISHED, Decoded()
+                    return
+                held = True
+                conversations.add(decoded.chat)
+            yield (piece._replace(end=None) if held else piece), decoded
+            if conversations.size > MAX_BODY_BYTES:
+                yield from _whole(conversations)
+                conversations = Conversations()
+    except UndecodableError:
+        yield from _whole(conversations)
+        raise
+    yield from _whole(conversations)
+
+
+def _whole(conversations: Conversations) -> Iterator[tuple[Piece, Decoded]]:
+    return ((_WHOLE_FILE, chat_records(log)) for log in conversations)
+
+
+def _add(batch: Batch, piece: Piece, decoded: Decoded, name: str) -> None:
     batch.records.extend(decoded.records)
+    batch.size += len(piece.data)
+    batch.position = piece.end or batch.position
     if decoded.reasons:
-        batch.problems.append(Problem(name, line, decoded.message, decoded.rejected, piece.data, at_end))
+        at_end = piece.end is None
+        batch.problems.append(Problem(name, piece.line, decoded.message, decoded.rejected, piece.data, at_end))

@@ -1,0 +1,200 @@
+"""Writes a conversation as one trace for each message of the user."""
+
+from collections import defaultdict, deque
+from itertools import pairwise
+from typing import Any
+
+from ingest.decoded import Decoded
+from ingest.history.chat_logs import ChatLog
+from ingest.history.fields import Fields, as_text, finished, first, label, listed, mapping, present
+from ingest.history.messages import CALL, RESULT, Message
+from ingest.history.names import CONTINUES_KEY, UNTIMED_KEY
+from ingest.history.scores import BAD_WORDS, GOOD_WORDS
+from ingest.records import OUTCOME_EVENT, STATUS_ERROR, Attributes, Event, Records, Span
+from ingest.values import content_id
+
+SCOPE = "backtrail.chat_log"
+_TICK_NS = 1000
+# Instructions and tool definitions are repeated in each run, unless they would be this many times the rest of the log.
+_MOST_REPEATED = 32
+
+
+def chat_records(log: ChatLog) -> Decoded:
+    """Ids and times come from the content alone, so a second import adds nothing."""
+    script = _Script(log)
+    for message, time_ns in zip(log.messages, script.times, strict=True):
+        script.add(message, time_ns)
+    script.end_run()
+    return Decoded(Records(list(map(finished, script.spans)), script.outcomes()))
+
+
+class _Script:
+    def __init__(self, log: ChatLog) -> None:
+        self._log, about = log, log.about
+        self._history = _identity(log)
+        self.times, timed = _times(log.messages, self._history)
+        # A bare number would also name a conversation in the next file.
+        name = log.name if not log.name.isdecimal() else f"{log.name}-{self._history[:8]}"
+        self._shared = {"gen_ai.conversation.id": log.conversation_id or name or f"chat-{self._history[:12]}"}
+        self._resource = present(
+            {
+                "service.name": "chat log",
+                "deployment.environment.name": label(about, "environment"),
+                UNTIMED_KEY: None if timed else True,
+            }
+        )
+        self._agent = label(about, "agent", "agent_name") or "assistant"
+        self._has_user = any(message.role == "user" for message in log.messages)
+        self.spans: list[Span] = []
+        self._root: Span | None = None
+        self._turn: Span | None = None
+        self._now_ns = self._before_ns = 0
+        self._unread: list[Fields] = []  # The messages since the last model call.
+        self._last_call = self._request = ""
+        self._waiting: dict[str, deque[Span]] = defaultdict(deque)  # Tool calls with no result yet, by their id.
+        self._instructions: list[Fields] = []
+        self._standing = present(
+            {"gen_ai.tool.definitions": as_text(listed(first(about, "tools", "functions")) or None)}
+        )
+        self._owed = 0  # Characters of the log that must pass before the instructions are repeated.
+
+    def add(self, message: Message, time_ns: int) -> None:
+        self._history = message.after(self._history)
+        self._before_ns, self._now_ns = self._now_ns or time_ns, time_ns
+        if message.role == "system" and not self._last_call:
+            self._instructions += message.parts
+            return
+        if message.role == "system" and message.parts == self._instructions:
+            return
+        self._owed -= _MOST_REPEATED * message.size
+        is_greeting = self._root is None and self._has_user and not message.of_type(CALL)
+        if message.role == "assistant" and not is_greeting:
+            self._reply(message)
+            return
+        if message.role == "user":
+            self._begin_run(message)
+        elif message.of_type(RESULT):
+            self._result(message)
+        self._unread.append(message.document)
+
+    def outcomes(self) -> list[Event]:
+        said = label(self._log.about, "outcome", "verdict", "feedback", "rating").lower()
+        if self._root is None or said not in BAD_WORDS | GOOD_WORDS:
+            return []
+        root, fields = self._root, {"verdict": "bad" if said in BAD_WORDS else "good", "source": "chat log"}
+        return [Event(root.trace_id, root.span_id, content_id(fields), OUTCOME_EVENT, root.end_ns, fields)]
+
+    def end_run(self) -> None:
+        """A message that got no reply, such as a last "thanks", is the user's own turn and nobody's failure."""
+        if (root := self._root) and self._turn is None:
+            described = {"gen_ai.agent.name": "user", "agent.role": "human", "output.value": self._request}
+            self._span("invoke_agent", "user", root, described, root.start_ns).end_ns = root.end_ns
+
+    def _begin_run(self, request: Message | None) -> Span:
+        self.end_run()
+        self._request = request.text if request else ""
+        about = self._log.about
+        described = {
+            "gen_ai.workflow.name": self._agent,
+            "gen_ai.input.messages": as_text(request and [request.document]),
+            "user.id": label(about, "user_id", "userId", "user"),
+            "metadata": as_text(mapping(about.get("metadata")) or None),
+        }
+        self._root = self._span("invoke_workflow", self._agent, None, described, self._now_ns)
+        self._turn = None
+        return self._root
+
+    def _reply(self, message: Message) -> None:
+        root, agent = self._root or self._begin_run(None), message.name or self._agent
+        start_ns, repeated = max(self._before_ns, root.start_ns) + 2, {}
+        if self._turn is None or self._turn.attributes["gen_ai.agent.name"] != agent:
+            asked = None if self._turn else root.attributes.get("gen_ai.input.messages")
+            described = {"gen_ai.agent.name": agent, "gen_ai.input.messages": asked}
+            self._turn = self._span("invoke_agent", agent, root, described, start_ns - 1)
+            repeated = self._repeated()
+            self._turn.attributes["gen_ai.tool.definitions"] = repeated.pop("gen_ai.tool.definitions", None)
+        said = as_text([message.document])
+        described = {"gen_ai.input.messages": as_text(self._unread), "gen_ai.output.messages": said}
+        described |= message.call | repeated | {CONTINUES_KEY: self._last_call}
+        call = self._span("chat", message.call.get("gen_ai.request.model", ""), self._turn, described, start_ns)
+        self._last_call, self._unread = call.span_id, []
+        self._end(call)
+        self._turn.attributes["gen_ai.output.messages"] = None if message.of_type(CALL) else said
+        for number, asked_for in enumerate(message.of_type(CALL), 1):
+            described = {
+                "gen_ai.tool.name": asked_for["name"],
+                "gen_ai.tool.call.id": asked_for["id"],
+                "gen_ai.tool.call.arguments": asked_for["arguments"],
+            }
+            tool = self._span("execute_tool", asked_for["name"], self._turn, described, self._now_ns + number, number)
+            self._waiting[asked_for["id"]].append(tool)
+
+    def _repeated(self) -> Attributes:
+        if self._owed > 0:
+            return {}
+        repeated = self._standing | present({"gen_ai.system_instructions": as_text(self._instructions or None)})
+        self._owed = sum(map(len, repeated.values()))
+        return repeated
+
+    def _result(self, message: Message) -> None:
+        """A result that no call asked for is still in the next model call's input."""
+        [result] = message.parts
+        waiting = self._waiting.get(result["id"]) or self._waiting.get("")
+        if not waiting and not result["id"]:
+            waiting = next(iter(self._waiting.values()), None)
+        if not waiting:
+            return
+        tool = waiting.popleft()
+        if not waiting:
+            del self._waiting[tool.attributes.get("gen_ai.tool.call.id", "")]
+        tool.attributes["gen_ai.tool.call.result"] = result["response"]
+        if result.get("is_error"):
+            tool.status = STATUS_ERROR
+        self._end(tool)
+
+    def _span(
+        self, operation: str, name: str, parent: Span | None, known: dict[str, Any], start_ns: int, number: int = 0
+    ) -> Span:
+        span = Span(
+            parent.trace_id if parent else self._history,
+            content_id(self._history, operation, name, number)[:16],
+            parent.span_id if parent else "",
+            f"{operation} {name}".strip(),
+            start_ns,
+            max(start_ns, self._now_ns),
+            {"gen_ai.operation.name": operation} | self._shared | present(known),
+            resource=self._resource,
+            scope=SCOPE,
+        )
+        self.spans.append(span)
+        return span
+
+    def _end(self, span: Span) -> None:
+        for ending in (span, self._turn, self._root):
+            if ending:
+                ending.end_ns = max(ending.start_ns, self._now_ns)
+
+
+def _identity(log: ChatLog) -> str:
+    """Where the log allows, it stays the same as the conversation grows."""
+    if log.conversation_id:
+        return content_id("chat", log.conversation_id)
+    dated = next(
+        (number for number, said in enumerate(log.messages, 1) if said.time_ns and said.role != "system"), None
+    )
+    return content_id("chat", log.name, [(said.role, said.parts, said.time_ns) for said in log.messages[:dated]])
+
+
+def _times(messages: list[Message], identity: str) -> tuple[list[int], bool]:
+    """When each message was written, and whether the log says so for all. If not, the times only keep the order."""
+    given = [message.time_ns for message in messages if message.role != "system"]
+    timed = all(given) and len(set(given)) > 1 and all(earlier <= later for earlier, later in pairwise(given))
+    times = [message.time_ns for message in messages]
+    for index in reversed(range(len(times) - 1)):
+        times[index] = times[index] or times[index + 1]
+    # An undated log lies in January 1970, which lists its runs at their arrival, and apart from any other log.
+    now_ns = 0 if any(times) else int(identity[:5], 16) * 10**9
+    for index, message in enumerate(messages):
+        times[index] = max(times[index], now_ns + _TICK_NS)
+        now_ns = times[index] + len(message.parts)  # Each call that it asks for starts a nanosecond after the last.
+    return times, timed
