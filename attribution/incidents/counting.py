@@ -48,6 +48,7 @@ class Round:
             windows=windows,
             live_runs=tally.live,
             live_bad=tally.live_bad,
+            complainants=tally.complainants,
             live_escalated=tally.live_escalated,
             bad_lately=tally.bad_lately,
             imported_lately=tally.imported_lately,

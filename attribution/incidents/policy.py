@@ -24,6 +24,8 @@ BURST_FACTOR = 10
 RISE_FACTOR = 2
 # A stray cause does not page because another is burning the same budget.
 MIN_SHARE_OF_BURN = 0.25
+# One person may be mistaken, or cross, however often they say so.
+MIN_COMPLAINANTS = 2
 CRITICAL_BAD_RESULTS = 10
 # With enough traffic any trickle adds up to ten, so a critical fault must also be common.
 CRITICAL_SHARE = 0.05
@@ -75,6 +77,7 @@ class Counts:
     windows: Mapping[timedelta, Window]
     live_runs: int = 0
     live_bad: int = 0
+    complainants: int = 0  # The end users who got those bad results, counted up to MIN_COMPLAINANTS.
     live_escalated: int = 0
     bad_lately: int = 0  # In the longest window, imported ones too.
     imported_lately: int = 0  # In the longest window. They are part of what was usual.
@@ -91,9 +94,9 @@ class Ruling:
 
 
 def rule(counts: Counts) -> Ruling:
-    found = [
-        ruling for test in (_bad_results, _burns, _bursts, _escalations, _rises, _reports) for ruling in test(counts)
-    ]
+    is_one_users_word = counts.source is Source.OUTCOME and counts.complainants < MIN_COMPLAINANTS
+    tests = () if is_one_users_word else (_bad_results, _burns, _bursts, _escalations, _rises, _reports)
+    found = [ruling for test in tests for ruling in test(counts)]
     ruling = max(found, key=lambda ruling: ruling.severity.rank, default=None) or _quiet(counts)
     return Ruling(ruling.pages, counts.set_severity or ruling.severity, ruling.reason)
 
@@ -107,10 +110,9 @@ def has_recovered(last_seen_at: datetime, now: datetime, before: Ratio, clean_ru
 
 def _bad_results(counts: Counts) -> Iterator[Ruling]:
     # With no root there is nobody to wake for one result, and an evaluator always fails a few.
-    if counts.live_bad and counts.source is not Source.OUTCOME:
+    if counts.complainants >= MIN_COMPLAINANTS and counts.source is not Source.OUTCOME:
         bad = max(counts.live_bad, counts.bad_lately)
-        results = "a bad result" if bad == 1 else f"{count(bad)} bad results"
-        yield Ruling(True, _by_bad_results(counts), f"It had delivered {results}.")
+        yield Ruling(True, _by_bad_results(counts), f"It had delivered {count(bad)} bad results.")
 
 
 def _by_bad_results(counts: Counts) -> Severity:
@@ -195,6 +197,8 @@ def _reports(counts: Counts) -> Iterator[Ruling]:
 def _quiet(counts: Counts) -> Ruling:
     if not counts.live_runs:
         reason = "All of its runs are imported history."
+    elif 0 < counts.complainants < MIN_COMPLAINANTS:
+        reason = "Only one user is known to have had a bad result, and that alone never pages."
     elif counts.source is Source.VIOLATION:
         reason = "No bad result is known, and no burst or burn of an error budget shows beyond chance."
     elif counts.source is Source.PROVENANCE:

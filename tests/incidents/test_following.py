@@ -133,11 +133,11 @@ def test_a_contract_sets_the_owner_and_severity(project):
     assert (incident.owner, incident.severity, announcements(incident)) == ("risk", "critical", [])
 
 
-def test_provenance_alone_pages_only_with_a_bad_outcome(project):
+def test_provenance_alone_pages_only_with_bad_outcomes(project):
     spans = wrong_refunds(6)
     [incident] = arrive(project, *spans)
     assert (incident.source, incident.run_count, announcements(incident)) == ("provenance", 6, [])
-    [incident] = arrive(project, outcome(spans[0]))
+    [incident] = arrive(project, *map(outcome, (spans[0], spans[-1])))
     assert (incident.severity, announcements(incident)) == ("high", ["paged"])
 
 
@@ -253,13 +253,13 @@ def test_a_snoozed_incident_pages_when_the_snooze_ends(project):
 def test_not_a_fault_holds_from_then_on_and_can_be_taken_back(project):
     [incident] = arrive(project, *wrong_refunds(1))
     actions.suppress(project.id, "ana", timezone.now(), [("pricing", "amount", incident.kind)])
-    spans = wrong_refunds(1)
-    [incident] = arrive(project, *spans, outcome(spans[0]))
+    spans = wrong_refunds(2)
+    [incident] = arrive(project, *spans, *map(outcome, spans))
     assert (incident.resolution, incident.run_count, announcements(incident)) == ("not_a_fault", 0, [])
     actions.unsuppress(Suppression.objects.get(), timezone.now())
     tick()
     incident.refresh_from_db()
-    assert (incident.state, incident.run_count, announcements(incident)) == ("open", 2, ["paged"])
+    assert (incident.state, incident.run_count, announcements(incident)) == ("open", 3, ["paged"])
 
 
 def test_merged_incidents_count_each_run_once_and_can_be_separated(project):

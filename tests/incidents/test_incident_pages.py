@@ -105,8 +105,8 @@ def test_bad_input_is_explained_and_changes_nothing(incident, responder, member)
 
 
 def test_the_inbox_sorts_by_impact(project, responder):
-    costly = broken(1, "billing")
-    arrive(project, *healthy(900, "stray"), *broken(7, "stray"), *broken(6, "loud"), *costly, outcome(costly[0]))
+    costly = broken(2, "billing")
+    arrive(project, *healthy(900, "stray"), *broken(7, "stray"), *broken(6, "loud"), *costly, *map(outcome, costly[:2]))
     page = responder.get("/p/shop/incidents").context["page"]
     assert [found.worker for found in page] == ["billing", "loud", "stray"]
 

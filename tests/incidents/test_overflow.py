@@ -43,10 +43,10 @@ def test_a_flood_of_larger_causes_is_capped_too_and_a_real_fault_still_stands_ou
     assert summary_of(project).run_count == 21
 
 
-def test_a_bad_result_that_found_no_room_still_pages(project):
+def test_bad_results_that_found_no_room_still_page(project):
     arrive(project, *flood(2), *healthy(20))
-    span, violation = broken(1)
-    arrive(project, span, violation, outcome(span))
+    items = [*broken(1), *broken(1, "notifier")]
+    arrive(project, *items, *map(outcome, items[::2]))
     assert announcements(summary_of(project)) == ["paged"]
 
 

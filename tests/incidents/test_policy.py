@@ -115,15 +115,17 @@ def test_imported_history_counts_as_what_was_usual():
 
 
 @pytest.mark.parametrize(
-    ("bad", "share", "severity"), [(1, 0.06, Severity.HIGH), (500, 0.015, Severity.HIGH), (10, 0.06, Severity.CRITICAL)]
+    ("bad", "share", "severity"), [(2, 0.06, Severity.HIGH), (500, 0.015, Severity.HIGH), (10, 0.06, Severity.CRITICAL)]
 )
 def test_bad_results_page_and_are_critical_when_many_and_the_fault_is_common(bad, share, severity):
-    ruling = rule(history((DAYS, 20, share), source=Source.PROVENANCE, live_bad=bad, bad_lately=bad))
+    ruling = rule(history((DAYS, 20, share), source=Source.PROVENANCE, live_bad=bad, complainants=2, bad_lately=bad))
     assert (ruling.pages, ruling.severity) == (True, severity)
 
 
 def test_an_evaluators_usual_failures_do_not_page():
-    assert not rule(history((DAYS, 20, 0.04), source=Source.OUTCOME, live_bad=3456, bad_lately=3456)).pages
+    assert not rule(
+        history((DAYS, 20, 0.04), source=Source.OUTCOME, live_bad=3456, complainants=2, bad_lately=3456)
+    ).pages
 
 
 def test_a_contracts_severity_wins_but_does_not_decide_paging():

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from attribution.incidents.policy import GRACE, WINDOWS
+from attribution.incidents.policy import GRACE, MIN_COMPLAINANTS, WINDOWS
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
 from attribution.storage import clickhouse
 
 WAITING = "(from_absence AND received_at > {grace:DateTime64(6)})"
+END_USER = "xxh3(multiIf(user_id != '', user_id, conversation_id != '', conversation_id, run_id))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,7 @@ class Tally:
     current_until: datetime
     live: int
     live_bad: int
+    complainants: int
     live_escalated: int
     live_since: datetime
     waiting: int  # Live, but within their grace period.
@@ -48,14 +50,15 @@ def tally(chosen: Selection, now: datetime) -> Tally:
         f"""SELECT sumMap([day], [runs], [bads]), min(first), max(last),
             sumIf(runs, current), sumIf(bads, current AND slot < {len(WINDOWS)}),
             minIf(first, current), maxIf(last, current),
-            sumIf(runs, live), sumIf(bads, live AND NOT waiting), sumIf(escalations, live),
+            sumIf(runs, live), sumIf(bads, live AND NOT waiting),
+            length(groupUniqArrayArrayIf({MIN_COMPLAINANTS})(users, live AND NOT waiting)), sumIf(escalations, live),
             minIf(first, live), sumIf(runs, live AND waiting),
             sumIf(runs, imported AND slot < {len(WINDOWS)}), groupUniqArrayArrayIf(20)(budgets, live),
             groupArrayIf((slot, sampled, runs), live AND NOT waiting AND slot < {len(WINDOWS)})
         FROM (
             SELECT toDate(run_started_at) AS day, {window} AS slot, {CURRENT} AS current, imported, sampled,
                 current AND NOT imported AS live, {WAITING} AS waiting, count() AS runs, countIf(bad) AS bads,
-                countIf(escalated) AS escalations,
+                countIf(escalated) AS escalations, groupUniqArrayIf({MIN_COMPLAINANTS})({END_USER}, bad) AS users,
                 min(run_started_at) AS first, max(run_started_at) AS last, groupUniqArrayArray(spent) AS budgets
             FROM {chosen.rows} GROUP BY day, slot, current, imported, sampled, waiting
         )""",
