@@ -128,7 +128,7 @@ def answers(server, traces):
         },
         "status": fields(get("status"), ["spans"]),
         f"runs/{traces[1]}/chain": fields(chain, ["outcome", "review"]),
-        address: fields(get(address), ["id", "worker", "contract_id", "run_count", "opened_at", "acknowledged_at"]),
+        address: fields(get(address), ["id", "worker", "contract_id", "run_count", "opened_at"]),
     }
 
 
