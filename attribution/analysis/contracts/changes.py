@@ -49,6 +49,7 @@ def changes(old: Contract, new: Contract) -> list[Change]:
         *_members("obligation.invariants", old.invariants, new.invariants, removed="This is no longer promised."),
         *_members("obligation.owns", old.owns, new.owns, added="Other agents may no longer set this field."),
         *_members("evidence", _evidence(old), _evidence(new), removed="Answers no longer need this backing."),
+        *_members("criteria", old.criteria, new.criteria),
         *_budgets(old.limits, new.limits),
     ]
     return sorted((change for change in found if change.before != change.after), key=lambda change: not change.breaking)

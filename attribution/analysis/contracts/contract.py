@@ -30,6 +30,7 @@ Url = Annotated[str, Meta(pattern=r"^(https?://\S+)?\Z", max_length=2000, descri
 Count = Annotated[int, Meta(ge=0, le=10**12, description="a whole number, 0 or more")]
 Milliseconds = Annotated[float, Meta(gt=0, le=1e12, description="a number of milliseconds above 0")]
 Expression = Annotated[str, Meta(min_length=1, max_length=1000, description="an expression of up to 1,000 characters")]
+Wording = Annotated[str, Meta(pattern=r"\S", max_length=500, description="a sentence of up to 500 characters")]
 Schema = dict[str, Any]
 # `layer` and `value`, and any further keys.
 IntentLayer = dict[str, Any]
@@ -115,6 +116,8 @@ class Contract(Part, frozen=True):
     precondition: Precondition | None = None
     obligation: Obligation | None = None
     evidence: list[RequiredCall] = []
+    # In plain words, for a model to judge.
+    criteria: Annotated[list[Wording], Meta(max_length=20, description="a list of up to 20 sentences")] = []
     budgets: Budgets | None = None
     allowed_tools: list[Name] | None = None  # None allows any; empty allows none.
     idempotent: bool = False
