@@ -57,7 +57,7 @@ def _checked(address: Address) -> addresses.Target:
         raise ValidationError({"url": str(error)}) from None
     except (binascii.Error, ValueError):
         raise ValidationError({"secret": f"After {webhook.SECRET_PREFIX}, a signing secret is Base64."}) from None
-    if address.secret and target.kind in (Kind.SLACK, Kind.TEAMS):
+    if address.secret and target.kind in (Kind.SLACK, Kind.TEAMS, Kind.WECOM):
         raise ValidationError({"secret": f"{target.kind.label} needs only the URL. Leave this empty."})
     return target
 

@@ -5,13 +5,26 @@ Slack and Teams have no dependable escape for their markup, so its characters be
 
 import re
 import unicodedata
+from typing import Protocol
 
 from attribution.analysis.wording import excerpt
 
-_LINK = re.compile(r":(?=//)|(?<=www)\.|(?<=mailto):", re.IGNORECASE)
+_SCHEME = re.compile(
+    r":(?=//)|(?:\b(?:https?|ftp|file|mailto|tel|sms|callto|sips?|xmpp|skype|news|javascript|ms-[\w-]+)):(?=\S)",
+    re.IGNORECASE,
+)
+# Clients link bare names, each by its own list of endings, and field names such as `user.name` end alike.
+_HOST_DOT = re.compile(
+    r"""(?<=[^\s\])"'.])\.(?=[^\W\d_][^\s.,;:)])       # Before what could be a top-level domain.
+    | (?<=[a-z0-9])[。．｡](?=[a-z]{2})                 # Browsers read these as dots too.
+    | (?<![\d.])(?:\d{1,3}[.。．｡]){3}(?=\d)            # An IPv4 address.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DOTS = str.maketrans(".。．｡", "····")
 _LOOK_ALIKES = str.maketrans("<>*`~\\@_&{:]", "＜＞∗ˋ∼⧵＠＿＆｛꞉］")
 _MARKUP = re.compile(
-    r"""[<>*`~\\]                                  # Mentions and tags in all four services; emphasis and code.
+    r"""[<>*`~\\]                                  # Mentions and tags in all the services; emphasis and code.
     | (?<![a-z0-9])@ | @(?![a-z][a-z0-9-]*\.[a-z])  # Mentions by name or phone number, but not e-mail addresses.
     | (?<![a-z0-9])_ | _(?![a-z0-9])               # Emphasis. Inside a name, an underscore is only itself.
     | &(?=\#?\w+;)                                 # Entities.
@@ -23,12 +36,22 @@ _MARKUP = re.compile(
 )
 
 
-def plain(text: str, limit: int) -> str:
+class Escape(Protocol):
+    """`keep_links` is for what members wrote themselves, such as an owner's e-mail address."""
+
+    def __call__(self, text: str, limit: int, keep_links: bool = False) -> str: ...
+
+
+def plain(text: str, limit: int, keep_links: bool = False) -> str:
     """One line, with no control or direction characters and no link to click."""
     line = "".join(char for char in excerpt(text, limit) if unicodedata.category(char) not in ("Cc", "Cf", "Cs"))
-    return _LINK.sub(r"[\g<0>]", line)
+    if keep_links:
+        return line
+    line = _HOST_DOT.sub(lambda found: found[0].translate(_DOTS), line)
+    # Mail programs also link a Windows share.
+    return _SCHEME.sub(lambda found: f"{found[0][:-1]}[:]", line).replace("\\\\", "⧵⧵")
 
 
-def inert(text: str, limit: int) -> str:
-    """Plain, and means nothing to Slack, Teams, Feishu, DingTalk or Markdown."""
-    return _MARKUP.sub(lambda found: found[0].translate(_LOOK_ALIKES), plain(text, limit))
+def inert(text: str, limit: int, keep_links: bool = False) -> str:
+    """Plain, and means nothing to Slack, Teams, Feishu, DingTalk, WeCom or Markdown."""
+    return _MARKUP.sub(lambda found: found[0].translate(_LOOK_ALIKES), plain(text, limit, keep_links))

@@ -1,6 +1,6 @@
 """What an alert says."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote
@@ -8,13 +8,12 @@ from urllib.parse import quote
 from django.conf import settings
 from django.urls import reverse
 
+from attribution.alerts.escaping import Escape
 from attribution.alerts.models import PAGES, Channel, Delivery, Event
 from attribution.analysis.wording import sentence
 from attribution.incidents.models import Incident, Severity
 from attribution.web import formats
 from ingest.values import content_id
-
-Escape = Callable[[str, int], str]
 
 NAME_CHARS, TITLE_CHARS, CAUSE_CHARS = 60, 140, 400
 LISTED_IN_SUMMARY = 5
@@ -25,6 +24,10 @@ class Wording:
     headline: str
     cause: str
     details: list[str]
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"Cause: {self.cause}", *self.details]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +66,14 @@ class Message:
         page = "incidents:list" if self.incidents else "alerts:channels"
         return settings.PUBLIC_URL + reverse(page, args=[self.channel.project.slug])
 
+    def text(self, escape: Escape) -> str:
+        wording = self.wording(escape)
+        return "\n".join([wording.headline, *wording.lines, self.url])
+
     def wording(self, escape: Escape) -> Wording:
         """Every text that came from outside passes through `escape`."""
         # Feishu and DingTalk robots can be set to accept only messages with a keyword.
-        origin = f"Backtrail, project {escape(self.channel.project.name, NAME_CHARS)}"
+        origin = f"Backtrail, project {escape(self.channel.project.name, NAME_CHARS, keep_links=True)}"
         if not self.incidents:
             cause = f"Someone tested the channel {escape(self.channel.name, NAME_CHARS)}, and nothing is wrong."
             return Wording("Test alert", cause, [origin])
@@ -114,10 +121,13 @@ def _cause(incident: Incident, escape: Escape) -> str:
 def _facts(incident: Incident, escape: Escape) -> list[str]:
     since = clock(incident.began_at)
     runs = f"{formats.count(incident.run_count)} run{'s' * (incident.run_count != 1)}"
-    named = {"Environment": incident.environment, "Owner": incident.owner}
+    named = {
+        "Environment": escape(incident.environment, NAME_CHARS),
+        "Owner": escape(incident.owner, NAME_CHARS, keep_links=True),
+    }
     return [
         f"{runs}, since {since}" if incident.has_runs else f"Since {since}",
-        *(f"{label} {escape(text, NAME_CHARS)}" for label, text in named.items() if text),
+        *(f"{label} {text}" for label, text in named.items() if text),
     ]
 
 
@@ -128,7 +138,7 @@ def _news(delivery: Delivery, incident: Incident, escape: Escape) -> list[str]:
     if not (entry := delivery.entry):
         return []
     how = entry.get_change_display()
-    line = f"{how} by {escape(entry.actor, NAME_CHARS) or 'Backtrail'}."
+    line = f"{how} by {escape(entry.actor, NAME_CHARS, keep_links=True) or 'Backtrail'}."
     return [f"{line} {escape(entry.text, TITLE_CHARS)}".strip()]
 
 

@@ -19,6 +19,7 @@ class Kind(models.TextChoices):
     EMAIL = "email", "E-mail"
     FEISHU = "feishu"
     DINGTALK = "dingtalk", "DingTalk"
+    WECOM = "wecom", "WeCom"
 
 
 class Channel(models.Model):

@@ -9,13 +9,13 @@ from itertools import count
 import httpx
 import pytest
 from django.utils import timezone
-from requests.adapters import HTTPAdapter
 
 from attribution.alerts import channels, outbox
 from attribution.alerts.models import Channel
 from attribution.alerts.transports import guard
 from attribution.incidents.conditions import Condition, open_condition
 from attribution.incidents.models import Severity, Source
+from tests.alerts.documented import documented_reply
 from tests.support.receivers import HttpReceiver
 
 
@@ -65,18 +65,15 @@ def receiver(listen):
 @pytest.fixture
 def service(listen, monkeypatch):
     """Gets what is sent to any service, with the URL that it was meant for in `x-meant-for`."""
-    stand_in = listen()
+    stand_in, send = listen(), httpx.HTTPTransport.handle_request
+    stand_in.replies = documented_reply
 
-    def diverted(send):
-        def divert(transport, request, **options):
-            if str(request.url).startswith("https:"):
-                request.headers["X-Meant-For"], request.url = str(request.url), type(request.url)(stand_in.url)
-            return send(transport, request, **options)
+    def divert(transport, request):
+        if request.url.scheme == "https":
+            request.headers["X-Meant-For"], request.url = str(request.url), httpx.URL(stand_in.url)
+        return send(transport, request)
 
-        return divert
-
-    monkeypatch.setattr(HTTPAdapter, "send", diverted(HTTPAdapter.send))
-    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", diverted(httpx.HTTPTransport.handle_request))
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", divert)
     return stand_in
 
 

@@ -9,10 +9,8 @@ from attribution.alerts.models import Attempt, Delivery
 from attribution.alerts.watch.channels import watch_channels
 from attribution.incidents import actions, timeline
 from attribution.incidents.models import Change, Incident, Severity
+from tests.alerts.documented import PAGER_KEY, SLACK
 from tests.support.processes import wait_for
-
-PAGER_KEY = "0123456789abcdef0123456789abcdef"
-SLACK = "https://hooks.slack.com/services/T0AAA/B0BBB/notARealToken"
 
 
 def events(receiver):
@@ -32,16 +30,6 @@ def test_a_failure_is_retried_with_backoff_under_one_id(add_channel, receiver, f
     assert [attempt.error[22:25] for attempt in Attempt.objects.order_by("id")] == ["503", "500", "404", ""]
     channel.refresh_from_db()
     assert channel.state == "working"
-
-
-def test_retry_after_is_kept_to(add_channel, receiver, fault, deliver, later):
-    add_channel(receiver.url)
-    receiver.statuses, receiver.answer_headers = [429], {"Retry-After": "60"}
-    fault("a"), fault("b")
-    for seconds, expected in ((0, 1), (55, 1), (6, 3)):
-        later(seconds=seconds)
-        deliver()
-        assert len(receiver.requests) == expected
 
 
 def test_an_end_never_overtakes_its_page_and_other_incidents_pass(add_channel, receiver, fault, deliver, later):

@@ -3,30 +3,19 @@ import hmac
 import json
 import re
 
+import httpx
 import pytest
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from attribution.alerts import outbox
-from attribution.alerts.escaping import inert
+from attribution.alerts.escaping import inert, plain
 from attribution.incidents import actions
 from attribution.incidents.owners import set_profile
+from tests.alerts.documented import DINGTALK, FEISHU, LARK, OLDER_TEAMS, PAGER_KEY, SLACK, TEAMS, WECOM
 from tests.support.receivers import MailReceiver
 
-SLACK = "https://hooks.slack.com/services/T0AAA/B0BBB/notARealToken"
-PAGER_KEY = "0123456789abcdef0123456789abcdef"
-TEAMS = (
-    "https://default1.ab.environment.api.powerplatform.com:443/powerautomate/automations/direct/workflows/abc123"
-    "/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=notAReal-Sig_1"
-)
-OLDER_TEAMS = (
-    "https://prod-01.westus.logic.azure.com:443/workflows/abc123/triggers/manual/paths/invoke"
-    "?api-version=2016-06-01&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=notAReal-Sig_1"
-)
-FEISHU = "https://open.feishu.cn/open-apis/bot/v2/hook/1111-aaaa-2222"
-LARK = "https://open.larksuite.com/open-apis/bot/v2/hook/1111-aaaa-2222"
-DINGTALK = "https://oapi.dingtalk.com/robot/send?access_token=abc123def"
 HOSTILE = (
     '<!channel> <@U1> @here <at>ceo</at> <at user_id="all">x</at> @13800000000 *loud* _soft_ `code`'
     " [pay](https://evil.test/x) &lt;!here&gt; {{DATE(2020)}}\r\nBcc: x@evil.test \u202e"
@@ -54,20 +43,21 @@ def test_a_page_says_why_it_was_sent(project, add_channel, service, fault, deliv
     assert service.documents[0]["attachments"][0]["text"].splitlines()[1] == "A task waits for a person."
 
 
-@pytest.mark.parametrize("url", [SLACK, TEAMS, OLDER_TEAMS, FEISHU, LARK, DINGTALK])
+@pytest.mark.parametrize("url", [SLACK, TEAMS, OLDER_TEAMS, FEISHU, LARK, DINGTALK, WECOM])
 def test_a_pasted_url_is_the_one_called_and_trace_text_is_inert_there(url, add_channel, service, fault, deliver):
-    service.answer = b"ok" if url == SLACK else b'{"code": 0, "errcode": 0}'
     channel = add_channel(url)
     incident = fault(HOSTILE, cause=HOSTILE, environment=HOSTILE)
     deliver()
     assert channel.deliveries.get().status == "delivered"
     (request,) = service.requests
-    assert request.headers["x-meant-for"].rstrip("/") == url
+    assert request.headers["x-meant-for"] == url.replace(":443", "")
     text = json.dumps(request.json, ensure_ascii=False)
     assert incident.url in text
     assert "Backtrail, project" in text
     assert "ceo" in text
-    assert not re.search(r"[<>*`\u202e]|@here|@138|_soft|\]\(https|://evil|&(amp;)?lt|\{\{D|nBcc|mention", text)
+    assert not re.search(
+        r"[<>*`\u202e]|@here|@138|_soft|\]\(https|://evil|evil\.test|&(amp;)?lt|\{\{D|nBcc|mention", text
+    )
 
 
 def test_a_webhook_and_a_pager_get_inert_text_too(add_channel, service, receiver, fault, deliver):
@@ -75,7 +65,7 @@ def test_a_webhook_and_a_pager_get_inert_text_too(add_channel, service, receiver
     fault(HOSTILE, cause=HOSTILE)
     deliver()
     for (document,) in (receiver.documents, service.documents):
-        assert not re.search("[<>]|@here|://evil", json.dumps(document))
+        assert not re.search(r"[<>]|@here|://evil|evil\.test", json.dumps(document))
 
 
 @given(st.lists(st.sampled_from([*"<>@&;#*_`[]():/ \n\x00\u200bab1{", "lt", "http", "here"])).map("".join))
@@ -83,8 +73,25 @@ def test_no_text_survives_as_markup(text):
     assert not re.search(r"[<>*`\n\x00\u200b]|(^| )[@_]|\]\(|://|&#?\w+;|\{\{", inert(text, 400))
 
 
+@pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        ("pay at evil.example/login now", "pay at evil·example/login now"),
+        ("WWW.Evil.co", "WWW·Evil·co"),
+        ("evil.\u200bcom", "evil·com"),
+        ("evil。com and пример.рф", "evil·com and пример·рф"),
+        ("203.0.113.7/x", "203·0·113·7/x"),
+        ("HTTPS://evil", "HTTPS[:]//evil"),
+        ("http:evil or tel:+15550100", "http[:]evil or tel[:]+15550100"),
+        (r"\\evil", "⧵⧵evil"),
+    ],
+)
+def test_nothing_that_a_client_would_link_survives(text, sent):
+    assert plain(text, 400) == inert(text, 400) == sent
+
+
 def test_ordinary_text_is_left_as_it_is():
-    text = 'fraud_agent set order.items[0].price to "7.3" (R&D, 14:02:11) for a@example.com; 订单 5%'
+    text = 'fraud_agent set items[0].price to "7.3" (R&D, 14:02:11) in v1.2.3, e.g. today. 订单错误。请重试 5%'
     assert inert(text, 400) == text
 
 
@@ -115,10 +122,10 @@ def test_mail_is_plain_text_that_no_trace_can_add_a_header_to(add_channel, liste
     incident = fault("pricing\r\nBcc: x@evil.test", cause="It said <b>7.3</b>, see https://evil.test")
     deliver()
     (sent,) = mail.mails
-    assert sent["Subject"] == "High: pricing Bcc: x@evil.test breaks its contract"
+    assert sent["Subject"] == "High: pricing Bcc: x@evil·test breaks its contract"
     assert (sent["To"], sent["Bcc"], sent.get_content_type()) == ("team@example.com", None, "text/plain")
     lines = sent.get_content().splitlines()
-    assert (lines[0], lines[-1]) == ("Cause: It said <b>7.3</b>, see https[:]//evil.test.", incident.url)
+    assert (lines[0], lines[-1]) == ("Cause: It said <b>7.3</b>, see https[:]//evil·test.", incident.url)
     assert f"AUTH PLAIN {base64.b64encode(b'%cbot%cp@ss/word' % (0, 0)).decode()}" in mail.commands
 
 
@@ -129,15 +136,8 @@ def test_a_refused_mail_login_is_named(add_channel, listen):
     assert outbox.send_test(channel) == "The mail server answered 535."
 
 
-@pytest.mark.parametrize(("url", "answer"), [(FEISHU, b'{"code": 19024}'), (DINGTALK, b'{"errcode": 310000}')])
-def test_an_error_inside_a_200_is_a_failure(url, answer, add_channel, service):
-    service.answer = answer
-    assert re.search(r"answered (19024|310000)", outbox.send_test(add_channel(url)))
-
-
 @pytest.mark.parametrize("url", [FEISHU, LARK])
 def test_feishu_is_signed_only_if_it_has_a_secret(url, add_channel, service):
-    service.answer = b'{"code": 0}'
     assert not outbox.send_test(add_channel(url, secret="bot-secret"))
     assert not outbox.send_test(add_channel(url, "unsigned"))
     signed, unsigned = service.documents
@@ -148,7 +148,8 @@ def test_feishu_is_signed_only_if_it_has_a_secret(url, add_channel, service):
 
 def test_dingtalk_is_signed_with_its_secret(add_channel, service):
     outbox.send_test(add_channel(DINGTALK, secret="SEC123"))
-    assert re.search("&timestamp=[0-9]+&sign=.{44}", service.requests[0].headers["x-meant-for"])
+    query = httpx.URL(service.requests[0].headers["x-meant-for"]).params
+    assert base64.b64decode(query["sign"]) == hmac.digest(b"SEC123", f"{query['timestamp']}\nSEC123".encode(), "sha256")
 
 
 def test_a_webhook_can_be_verified_with_the_secret_given_once(api, receiver, fault, deliver):

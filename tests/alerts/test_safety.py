@@ -118,8 +118,7 @@ def test_a_mail_password_does_not_follow_a_new_url(api, add_channel, listen):
 
 def test_options_that_read_files_or_switch_markup_on_are_ignored(tmp_path):
     target = addresses.read(Address(f"{SLACK}?template={tmp_path}/t.json&format=markdown&verify=no&redirect=yes"))
-    plugin = target.plugin()
-    assert (len(plugin.template), plugin.verify_certificate, plugin.redirects) == (0, True, False)
+    assert target.options.keys().isdisjoint({"template", "format", "verify", "redirect"})
 
 
 @pytest.mark.parametrize(
@@ -134,6 +133,7 @@ def test_options_that_read_files_or_switch_markup_on_are_ignored(tmp_path):
         ("https://events.pagerduty.com/v2/enqueue", "integration key"),
         ("https://corp.webhook.office.com/webhookb2/abc", "Workflows"),
         ("https://oapi.dingtalk.com/robot/send", "access_token"),
+        ("https://qyapi.weixin.qq.com/cgi-bin/webhook/send", "key=KEY"),
         ("https://example.test:99999/", "not a valid URL"),
         ("https://[oops/", "not a valid URL"),
         ("https://", "not a valid URL"),

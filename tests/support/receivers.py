@@ -30,12 +30,13 @@ class Running:
 
 
 class HttpReceiver(Running, ThreadingHTTPServer):
-    """Answers with `statuses` in turn, then with 200. It stalls while `gate` is clear."""
+    """Answers as `replies` says, unless `statuses` (in turn) or `answer` do. It stalls while `gate` is clear."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _HttpHandler)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
-        self.requests, self.statuses, self.answer, self.answer_headers = [], [], b"ok", {}
+        self.requests, self.statuses, self.answer, self.answer_headers = [], [], None, {}
+        self.replies = lambda request: (200, b"ok")
         self.gate = Event()
         self.gate.set()
 
@@ -50,13 +51,15 @@ class HttpReceiver(Running, ThreadingHTTPServer):
 class _HttpHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.requests.append(Received(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+        request = Received(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        self.server.requests.append(request)
         self.server.gate.wait()
-        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
+        status, answer = self.server.replies(request)
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else status)
         for name, value in self.server.answer_headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(self.server.answer)
+        self.wfile.write(self.server.answer or answer)
 
     def log_message(self, *_):
         pass
@@ -78,3 +81,23 @@ class _MailHandler(socketserver.StreamRequestHandler):
                 content = b"".join(iter(self.rfile.readline, b".\r\n"))
                 self.server.mails.append(message_from_bytes(content, policy=policy.default))
             self.wfile.write(f"{'221 bye' if verb == 'QUIT' else self.server.answers.get(verb, '250 ok')}\r\n".encode())
+
+
+class Trickler(Running, socketserver.ThreadingTCPServer):
+    """Sends `opening`, and then a byte now and then until the sender hangs up."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _TrickleHandler)
+        self.opening, self.hung_up = b"", Event()
+
+
+class _TrickleHandler(socketserver.BaseRequestHandler):
+    def handle(self):
+        try:
+            self.request.sendall(self.server.opening)
+            while not self.server.hung_up.wait(0.05):
+                self.request.sendall(b" ")
+        except OSError:
+            self.server.hung_up.set()

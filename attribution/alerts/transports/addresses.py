@@ -1,4 +1,7 @@
-"""Reads what people paste: the URL that a service gave them, or an Apprise URL."""
+"""Reads what people paste: the URL that a service gave them, or an Apprise URL.
+
+Apprise only reads addresses here. Its own sending has no deadline, and passes no `Retry-After` on.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -6,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
-from apprise import AppriseAsset, NotifyBase
+from apprise import AppriseAsset
 from apprise.exception import AppriseException
 from apprise.plugins.dingtalk import NotifyDingTalk
 from apprise.plugins.email import NotifyEmail
@@ -14,13 +17,13 @@ from apprise.plugins.feishu import NotifyFeishu
 from apprise.plugins.lark import NotifyLark
 from apprise.plugins.pagerduty import NotifyPagerDuty
 from apprise.plugins.slack import NotifySlack
+from apprise.plugins.wecombot import NotifyWeComBot
 from apprise.plugins.workflows import NotifyWorkflows
 
 from attribution.alerts.models import Kind
 from attribution.alerts.sealing import Address
-from attribution.alerts.transports.failures import TIMEOUT_SECONDS
 
-ASSET = AppriseAsset(app_id="Backtrail", app_desc="Backtrail", image_url_mask="", http_redirects=False)
+ASSET = AppriseAsset(app_id="Backtrail")
 
 
 class AddressError(ValueError):
@@ -65,6 +68,7 @@ LARK = Service(Kind.FEISHU, NotifyLark, "token", FEISHU.expected)
 DINGTALK = Service(
     Kind.DINGTALK, NotifyDingTalk, "token secret", "A DingTalk webhook URL ends in /robot/send?access_token=TOKEN."
 )
+WECOM = Service(Kind.WECOM, NotifyWeComBot, "key", "A WeCom webhook URL ends in /cgi-bin/webhook/send?key=KEY.")
 BY_SCHEME = {
     "slack": SLACK,
     "pagerduty": PAGERDUTY,
@@ -75,6 +79,7 @@ BY_SCHEME = {
     "feishu": FEISHU,
     "lark": LARK,
     "dingtalk": DINGTALK,
+    "wecombot": WECOM,
 }
 BY_HOST = {
     r"hooks\.slack(-gov)?\.com": SLACK,
@@ -83,7 +88,10 @@ BY_HOST = {
     r"open\.feishu\.cn": FEISHU,
     r"open\.larksuite\.com": LARK,
     r"oapi\.dingtalk\.com": DINGTALK,
+    r"qyapi\.weixin\.qq\.com": WECOM,
 }
+# Companies also run these on hosts of their own. Taken for a webhook, a bot's refusal would count as delivered.
+BY_PATH = {"/open-apis/bot/v2/hook/": FEISHU, "/robot/send?": DINGTALK, "/cgi-bin/webhook/send": WECOM}
 SECRET_OPTION = {Kind.PAGERDUTY: "integrationkey", Kind.EMAIL: "password", Kind.DINGTALK: "secret"}
 PAGERDUTY_KEY = re.compile(r"[A-Za-z0-9]{32}")
 
@@ -99,22 +107,25 @@ class Target:
         return self.service.kind if self.service else Kind.WEBHOOK
 
     @property
+    def pasted_url(self) -> str:
+        """Empty for an Apprise URL or a bare key."""
+        return self.address.url if re.match("https?://", self.address.url, re.IGNORECASE) else ""
+
+    @property
     def host(self) -> str:
         """Empty where the service fixes it."""
-        if self.service is None:
+        if self.pasted_url and self.service not in (SLACK, PAGERDUTY):
             return httpx.URL(self.address.url).raw_host.decode()
         if self.service is EMAIL:
-            return str(getattr(self.plugin(), "smtp_host", ""))
+            return str(self.plugin().smtp_host)
         return str(self.options.get("host", ""))
 
-    def plugin(self, **options: Any) -> NotifyBase:
+    def plugin(self) -> Any:
+        """Apprise's reading of the address, with its defaults filled in."""
         assert self.service
-        timeouts = {"cto": TIMEOUT_SECONDS, "rto": TIMEOUT_SECONDS}
-        if self.service is PAGERDUTY:
-            # Apprise insists on a REST API key, which the Events API does not use.
-            options["apikey"] = "unused"
-        made: NotifyBase = self.service.plugin(**self.options, **timeouts, **options, asset=ASSET)
-        return made
+        # Apprise insists on a REST API key, which the Events API does not use.
+        unused = {"apikey": "unused"} if self.service is PAGERDUTY else {}
+        return self.service.plugin(**self.options, **unused, asset=ASSET)
 
 
 def read(address: Address) -> Target:
@@ -153,7 +164,8 @@ def _service(url: str) -> Service | None:
         raise AddressError("This is not a valid URL.")
     if parsed.host.endswith((".webhook.office.com", "outlook.office.com")):
         raise AddressError(f"This is an Office 365 connector, which Workflows has replaced. {TEAMS.expected}")
-    return next((service for pattern, service in BY_HOST.items() if re.fullmatch(pattern, parsed.host)), None)
+    by_host = (service for pattern, service in BY_HOST.items() if re.fullmatch(pattern, parsed.host))
+    return next(by_host, None) or next((service for path, service in BY_PATH.items() if path in url), None)
 
 
 def _native_options(service: Service, url: str) -> dict[str, Any] | None:
@@ -166,5 +178,7 @@ def _native_options(service: Service, url: str) -> dict[str, Any] | None:
         return {"token": parts.path.partition("/bot/v2/hook/")[2].strip("/")}
     if service is DINGTALK:
         return {"token": parse_qs(parts.query).get("access_token", [""])[0]}
+    if service is WECOM:
+        return {"key": parse_qs(parts.query).get("key", [""])[0]}
     found: dict[str, Any] | None = service.plugin.parse_native_url(url)
     return found

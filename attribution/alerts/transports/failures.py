@@ -1,7 +1,6 @@
 """Says why a send failed, in our own words only: libraries and receivers repeat URLs and tokens in theirs."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,7 +8,6 @@ from http.client import responses
 
 TIMEOUT_SECONDS = 10
 
-_CODE = re.compile(r"(?:error=|code=|notification failed: |Exception: \(|': \()(\d{3,6})\b")
 _SYMPTOMS = {
     "certificate": "The receiver's TLS certificate is not trusted.",
     "timed out": f"The receiver did not answer within {TIMEOUT_SECONDS} s.",
@@ -20,16 +18,8 @@ _SYMPTOMS = {
     "starttls": "The mail server does not offer STARTTLS.",
     "ssl": "The TLS handshake failed.",
 }
-_HTTP_LOGGERS = (
-    "httpx",
-    "httpcore.connection",
-    "httpcore.http11",
-    "httpcore.proxy",
-    "urllib3.connection",
-    "urllib3.connectionpool",
-)
 
-_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+_is_muted = ContextVar("is_muted", default=False)
 
 
 class SendError(Exception):
@@ -46,33 +36,22 @@ def answered(code: int) -> str:
     return f"The receiver answered {status}.{hint}"
 
 
-def explain(complaint: str, is_http: bool = True) -> str:
-    if found := _CODE.search(complaint):
-        return answered(int(found[1])) if is_http else f"The mail server answered {found[1]}."
-    reasons = (reason for symptom, reason in _SYMPTOMS.items() if symptom in complaint.lower())
+def explain(error: Exception) -> str:
+    reasons = (reason for symptom, reason in _SYMPTOMS.items() if symptom in str(error).lower())
     return next(reasons, "The receiver could not be reached, or did not accept the message.")
 
 
 @contextmanager
-def muted_logs() -> Iterator[list[str]]:
-    """Keeps the libraries' records out of the log. Yields their complaints, which are Apprise's only account."""
-    complaints: list[str] = []
-    token = _complaints.set(complaints)
+def muted_logs() -> Iterator[None]:
+    """Keeps the HTTP client's records, which hold the URL, out of the log."""
+    token = _is_muted.set(True)
     try:
-        yield complaints
+        yield
     finally:
-        _complaints.reset(token)
+        _is_muted.reset(token)
 
 
-def _intercept(record: logging.LogRecord) -> bool:
-    if (complaints := _complaints.get()) is None:
-        return record.name != "apprise"
-    if record.levelno >= logging.WARNING or str(record.msg).startswith("Socket Exception"):
-        complaints.append(record.getMessage())
-    return False
-
-
-for _name in ("apprise", *_HTTP_LOGGERS):
-    logging.getLogger(_name).addFilter(_intercept)
-# Apprise gives the reason for a failed connection only at this level.
-logging.getLogger("apprise").setLevel(logging.DEBUG)
+for _name in ("httpx", "httpcore.connection", "httpcore.http11", "httpcore.proxy"):
+    logging.getLogger(_name).addFilter(lambda _: not _is_muted.get())
+# Apprise quotes the addresses that it cannot read.
+logging.getLogger("apprise").addFilter(lambda _: False)

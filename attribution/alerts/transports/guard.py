@@ -1,8 +1,7 @@
 """Keeps alerts away from private, loopback and link-local addresses.
 
-Apprise opens its own connections, so the check sits in `socket.getaddrinfo`, where HTTP and SMTP clients alike get the
-addresses that they then connect to. A name cannot pass the check and resolve differently afterwards. Outside `guarded`,
-the wrapper changes nothing.
+The check sits in `socket.getaddrinfo`, where HTTP and SMTP clients alike get the addresses that they then connect to.
+A name cannot pass the check and resolve differently afterwards. Outside `guarded`, the wrapper changes nothing.
 """
 
 import socket

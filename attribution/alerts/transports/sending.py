@@ -8,10 +8,22 @@ from cryptography.fernet import InvalidToken
 from attribution.alerts.messages import Message
 from attribution.alerts.models import Kind
 from attribution.alerts.sealing import unseal
-from attribution.alerts.transports import addresses, guard, services, webhook
-from attribution.alerts.transports.failures import SendError, explain, muted_logs
+from attribution.alerts.transports import addresses, bots, guard, mail, pagerduty, slack, teams, webhook
+from attribution.alerts.transports.deadline import deadline
+from attribution.alerts.transports.failures import SendError, muted_logs
+from attribution.alerts.transports.posting import Poster
 
 logger = logging.getLogger(__name__)
+
+OVER_HTTP = {
+    Kind.WEBHOOK: webhook.send,
+    Kind.SLACK: slack.send,
+    Kind.PAGERDUTY: pagerduty.send,
+    Kind.TEAMS: teams.send,
+    Kind.FEISHU: bots.send_feishu,
+    Kind.DINGTALK: bots.send_dingtalk,
+    Kind.WECOM: bots.send_wecom,
+}
 
 
 def send(message: Message) -> None:
@@ -36,8 +48,8 @@ def _send(message: Message) -> None:
     # Behind a proxy, the connection itself looks up only the proxy's name.
     if host := target.host:
         guard.check_host(host)
-    with muted_logs() as complaints, guard.guarded():
-        if target.kind == Kind.WEBHOOK:
-            webhook.send(target.address, message)
-        elif not services.send(target, message):
-            raise SendError(explain("\n".join(complaints), is_http=target.kind != Kind.EMAIL))
+    with muted_logs(), guard.guarded(), deadline() as watch:
+        if target.kind == Kind.EMAIL:
+            mail.send(watch, target, message)
+        else:
+            OVER_HTTP[target.kind](Poster(watch), target, message)

@@ -4,22 +4,18 @@ import base64
 import hmac
 import secrets
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any
 
-import httpx
 import orjson
 
 from attribution.alerts.escaping import inert
 from attribution.alerts.messages import CAUSE_CHARS, Message
 from attribution.alerts.models import Delivery
-from attribution.alerts.sealing import Address
-from attribution.alerts.transports.failures import TIMEOUT_SECONDS, SendError, answered, explain
+from attribution.alerts.transports.addresses import Target
+from attribution.alerts.transports.posting import Poster
 from attribution.incidents.models import Incident
 
 SECRET_PREFIX = "whsec_"
-LONGEST_RETRY_AFTER_SECONDS = 600
 
 
 def new_secret() -> str:
@@ -32,7 +28,8 @@ def signing_key(secret: str) -> bytes:
     return secret.encode()
 
 
-def send(address: Address, message: Message) -> None:
+def send(poster: Poster, target: Target, message: Message) -> None:
+    address = target.address
     body, timestamp = orjson.dumps(_document(message), option=orjson.OPT_UTC_Z), str(int(time.time()))
     signature = hmac.digest(signing_key(address.secret), f"{message.id}.{timestamp}.".encode() + body, "sha256")
     headers = {
@@ -40,35 +37,15 @@ def send(address: Address, message: Message) -> None:
         "Webhook-Timestamp": timestamp,
         "Webhook-Signature": f"v1,{base64.b64encode(signature).decode()}",
     }
-    with post(address.url, body, headers):
-        pass
-
-
-@contextmanager
-def post(url: str, body: bytes, headers: Mapping[str, str] | None = None) -> Iterator[httpx.Response]:
-    """Yields a successful answer unread, since a stranger's may have no end."""
-    sent = {"Content-Type": "application/json", "User-Agent": "Backtrail", **(headers or {})}
-    try:
-        with httpx.stream("POST", url, content=body, headers=sent, timeout=TIMEOUT_SECONDS) as answer:
-            if not answer.is_success:
-                raise SendError(answered(answer.status_code), _retry_after(answer))
-            yield answer
-    except httpx.HTTPError as error:
-        raise SendError(explain(str(error))) from None
-
-
-def _retry_after(answer: httpx.Response) -> int:
-    seconds = answer.headers.get("Retry-After", "")
-    return min(int(seconds[:9]), LONGEST_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0
+    poster.post(address.url, body, headers)
 
 
 def _document(message: Message) -> dict[str, Any]:
-    wording = message.wording(inert)
     return {
         "id": message.id,
         "event": "summary" if message.is_summary else message.event,
         "project": message.channel.project.slug,
-        "text": "\n".join([wording.headline, f"Cause: {wording.cause}", *wording.details, message.url]),
+        "text": message.text(inert),
         "url": message.url,
         "incidents": [_incident(each, each.incident) for each in message.deliveries if each.incident],
     }

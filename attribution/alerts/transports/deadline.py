@@ -1,0 +1,45 @@
+"""Ends an attempt after a fixed time. A socket's timeout starts again with each byte, so a trickle would never end."""
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Event, Timer
+
+from attribution.alerts.transports.failures import SendError
+
+ATTEMPT_SECONDS = 30.0
+
+Watch = Callable[[socket.socket], None]
+
+
+@contextmanager
+def deadline() -> Iterator[Watch]:
+    """Yields a function that takes each connection. They are all cut when the time is up."""
+    connections: list[socket.socket] = []
+    is_over = Event()
+
+    def cut() -> None:
+        is_over.set()
+        for connection in connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def watch(connection: socket.socket) -> None:
+        # A copy, since TLS takes the original over.
+        connections.append(copies.enter_context(socket.fromfd(connection.fileno(), connection.family, connection.type)))
+        if is_over.is_set():
+            cut()
+
+    timer = Timer(ATTEMPT_SECONDS, cut)
+    timer.daemon = True
+    with ExitStack() as copies:
+        timer.start()
+        try:
+            yield watch
+        except Exception:
+            if is_over.is_set():
+                raise SendError(f"The receiver had not finished its answer after {ATTEMPT_SECONDS:g} s.") from None
+            raise
+        finally:
+            timer.cancel()
+            timer.join()
