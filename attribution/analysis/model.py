@@ -4,6 +4,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -32,6 +33,7 @@ class ToolRequest(Struct):
     name: str
     arguments: str
     call_id: str = ""
+    hosted: bool = False  # The provider ran it, inside the model call.
 
 
 class Message(Struct):
@@ -48,6 +50,17 @@ class ToolDefinition(Struct):
     description: str = ""
     parameters: str = ""  # Its JSON Schema.
     changes_state: bool | None = None  # As its annotations declare.
+
+
+class TokenShares(NamedTuple):
+    """The parts of a call's input and output tokens that have prices of their own."""
+
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
+NO_SHARES = TokenShares()
 
 
 class StopKind(StrEnum):
@@ -80,7 +93,9 @@ class Step:
     finish_reason: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
-    cost: float | None = None  # US dollars, where the span gives it.
+    token_shares: TokenShares = NO_SHARES
+    provider: str = ""
+    cost: float | None = None  # US dollars.
     # Prompts repeat the whole history in every call, so they are parsed only on request.
     prompt: Callable[[], list[Message]] = list
     offered_tools: Callable[[], list[str]] = list  # What the model could have called, hand-offs aside.
@@ -153,6 +168,7 @@ class Run:
     result_turn: Turn | None = None
     error: str | None = None  # One line. None unless a root span failed.
     stop: Stop | None = None  # Why it ended without a result, where that was no failure.
+    control_flow: Set[str] = frozenset()  # The spans that a hand-off or a stop ended, whatever their status says.
     # Calls that belong to no agent, such as a tool that the workflow itself ran between two turns.
     loose_steps: list[Step] = field(default_factory=list)
     environment: str = ""
@@ -173,6 +189,9 @@ class Run:
         while runs[-1].previous:
             runs.append(runs[-1].previous)
         return runs[::-1]
+
+    def failed(self, span: Span) -> bool:
+        return span.failed and span.span_id not in self.control_flow
 
     @property
     def run_id(self) -> str:

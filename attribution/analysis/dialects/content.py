@@ -7,7 +7,7 @@ from typing import Any
 from attribution.analysis.dialects.messages import ROLES, flattened_messages, is_blocks, message_from, read_messages
 from attribution.analysis.dialects.values import first, label, mapping, parsed
 from attribution.analysis.model import Message
-from ingest.records import Attributes, Event, Span
+from ingest.records import DROPPED_ATTRIBUTES_KEY, Attributes, Event, Span
 
 _PROMPT_KEYS = ("gen_ai.input.messages", "gen_ai.prompt")
 _REPLY_KEYS = ("gen_ai.output.messages", "gen_ai.completion")
@@ -34,6 +34,8 @@ def prompt(span: Span, events: Sequence[Event]) -> list[Message]:
     if not messages and (span.events or events):
         messages = _prompt_in_events(span, events)
     messages = messages or read_messages(attributes.get("input.value"), "user")
+    if DROPPED_ATTRIBUTES_KEY in attributes:
+        messages = max(messages, read_messages(attributes.get("input.value"), "user"), key=len)
     return _instructions(attributes) + messages
 
 
@@ -42,7 +44,11 @@ def reply(span: Span, events: Sequence[Event]) -> list[Message]:
     messages = [] if attributes.keys().isdisjoint(_ANY_REPLY_KEYS) else _reply_in_attributes(attributes)
     if not messages and (span.events or events):
         messages = _reply_in_events(span, events)
-    return messages or read_messages(attributes.get("output.value"), "assistant")
+    response = attributes.get("output.value")
+    # LangChain's result of a call that was cut off before its first word.
+    if messages or (isinstance(response, str) and response.startswith('{"generations": [[]]')):
+        return messages
+    return read_messages(response, "assistant")
 
 
 def is_model_call(attributes: Attributes) -> bool:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from attribution.analysis.dialects import content
+from attribution.analysis.dialects import content, retrieval, tools, usage
+from attribution.analysis.dialects.control_flow import one_line
 from attribution.analysis.dialects.messages import last_text, tool_result
 from attribution.analysis.dialects.node import MODEL_CALLS, Kind, Node
-from attribution.analysis.dialects.values import count, first, label, mapping, parsed, python_as_json, text, without_ids
-from attribution.analysis.model import Message, ToolRequest
+from attribution.analysis.dialects.usage import Usage
+from attribution.analysis.dialects.values import first, label, mapping, python_as_json, text, without_ids
+from attribution.analysis.model import NO_SHARES, Message, ToolDefinition
 from ingest.records import STATUS_ERROR, Event, Span
 
 OPERATIONS = {
@@ -17,7 +20,7 @@ OPERATIONS = {
     "embeddings": Kind.ASIDE,
     "create_agent": Kind.OTHER,
     **dict.fromkeys(("chat", "generate_content", "text_completion", "chat.completions", "responses"), Kind.LLM),
-    **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
+    **dict.fromkeys(("execute_tool", *retrieval.SEARCHES, *retrieval.MEMORY_WRITES), Kind.TOOL),
     "agent_handoff": Kind.HANDOFF,
 }
 SPAN_KINDS = {
@@ -40,17 +43,18 @@ _MODEL_KEYS = (
 )
 _TOOL_KEYS = ("gen_ai.tool.name", "tool.name")
 _CALL_ID_KEYS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id")
-_ARGUMENT_KEYS = ("gen_ai.tool.call.arguments", "input.value", "gen_ai.retrieval.query.text")
-_RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "gen_ai.retrieval.documents")
-_INPUT_TOKEN_KEYS = ("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens")
-_OUTPUT_TOKEN_KEYS = ("gen_ai.usage.output_tokens", "llm.token_count.completion", "gen_ai.usage.completion_tokens")
+_ARGUMENT_KEYS = (
+    "gen_ai.tool.call.arguments",
+    "input.value",
+    "gen_ai.retrieval.query.text",
+    "gen_ai.memory.query.text",
+)
+_RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "gen_ai.retrieval.documents", "gen_ai.memory.records")
 _DECORATION = re.compile(
     r"^(?:invoke_agent|invoke_workflow|execute_tool|agent_run|agent)[ :]+\[?"
     r"|\]$|\.(?:a?run|a?invoke|a?call|a?chat|execute|kickoff|forward|agent|tool|workflow)(?:_\w+)?$"
 )
-_TOOL_LIST_KEYS = ("gen_ai.tool.definitions", "gen_ai.agent.tools", "ai.prompt.tools")
-_TOOL_ENTRY = re.compile(r"llm\.tools\.\d+\.tool\.json_schema|llm\.request\.functions\.\d+\.name")
-_MAX_ERROR_LENGTH = 500
+_PLUMBING = re.compile(r"^Runnable(?:[A-Z]|$)|^LangGraph$|OutputParser$|PromptTemplate$|^(?:map:key|seq:step):")
 _REPLYING = (Kind.LLM, Kind.PLAN)
 _ENCLOSING = (Kind.AGENT, Kind.WORKFLOW, Kind.OTHER)
 
@@ -60,6 +64,7 @@ class Dialect:
     markers: tuple[str, ...] = ()  # Attributes that only its spans have, for those sent under another scope.
     # Whether an agent's output is its framework's result object, with the model's answer somewhere inside.
     wraps_answers = False
+    keeps_state = False  # Whether what its spans return is a graph's state, with the answer under one key.
     capture_hint = (
         "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_AND_EVENT (true in older instrumentations), "
         "or record input.value and output.value on agent and tool spans."
@@ -73,15 +78,20 @@ class Dialect:
         if kind in MODEL_CALLS:
             node.name = label(attributes, _MODEL_KEYS)
         elif kind is Kind.TOOL or kind is Kind.HANDOFF:
-            node.name = label(attributes, _TOOL_KEYS) or bare_name(span)
+            node.name = label(attributes, _TOOL_KEYS) or bare_name(span) or "tool"
             node.call_id = label(attributes, _CALL_ID_KEYS)
             node.target = label(attributes, ("gen_ai.handoff.to_agent",))
         elif kind is Kind.AGENT:
             node.name = node.owner or self.agent_name(span)
             if node.parent and node.owner and node.owner == node.parent.owner and not _declares_agent(span):
                 node.kind = Kind.OTHER  # The name is only stamped on everything that the agent does.
+            elif not node.owner and is_plumbing(node.name):
+                node.kind, node.name = Kind.OTHER, ""
         elif kind is Kind.WORKFLOW:
             node.name = label(attributes, ("gen_ai.workflow.name",)) or bare_name(span)
+        elif "db.system" in attributes and retrieval.queries_vector_store(span):
+            is_inside_tool = node.parent is not None and node.parent.kind is Kind.TOOL
+            node.kind, node.name = (Kind.OTHER, "") if is_inside_tool else (Kind.TOOL, span.name)
 
     def kind(self, span: Span) -> Kind:
         attributes = span.attributes
@@ -114,7 +124,7 @@ class Dialect:
         kind = node.kind
         if kind in _REPLYING:
             if node.output is None and (messages := self.reply(node.span, node.events)):
-                node.output, node.requests = _joined(messages)
+                _read_reply(node, messages)
         elif kind in _ENCLOSING:
             if node.input is None:
                 node.input = self.task(node)
@@ -126,7 +136,9 @@ class Dialect:
             if node.output is None:
                 node.output = python_as_json(self.result(node))
         if kind is not Kind.TOOL and node.tokens == (0, 0):
-            node.tokens = self.tokens(node.span)
+            reported = self.usage(node)
+            node.token_shares = reported.shares
+            node.tokens = reported[:2] if reported.shares is NO_SHARES else reported.whole()
         node.error = node.error or self.error(node)
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
@@ -146,33 +158,43 @@ class Dialect:
 
     def arguments(self, node: Node) -> str | None:
         value = first(node.span.attributes, _ARGUMENT_KEYS)
+        if value is None and node.span.attributes.get("gen_ai.operation.name") in retrieval.MEMORY_WRITES:
+            value = first(node.span.attributes, ("gen_ai.memory.records", "gen_ai.memory.record.id"))
         if value is None and (messages := self.prompt(node.span, node.events)):
             return messages[-1].requests[0].arguments if messages[-1].requests else messages[-1].text
         return text(value)
 
     def result(self, node: Node) -> str | None:
         attributes = node.span.attributes
-        if "retrieval.documents.0.document.content" in attributes:
-            documents = (value for key, value in attributes.items() if key.endswith(".document.content"))
-            return "\n\n".join(filter(None, map(text, documents))) or None
+        if attributes.get("gen_ai.operation.name") in retrieval.MEMORY_WRITES:
+            return text(first(attributes, ("output.value",))) or ""
+        if (found := retrieval.found_text(node.span)) is not None:
+            return found
         for key in _RESULT_KEYS:
             if key in attributes:
                 return tool_result(attributes[key])
         messages = self.reply(node.span, node.events)
         return messages[-1].text if messages else None
 
-    def offered_tools(self, span: Span) -> list[str]:
-        """The names of the tools that a model call, or an agent, could use."""
-        offered = []
-        for key, value in span.attributes.items():
-            if key in _TOOL_LIST_KEYS:
-                offered += listed if isinstance(listed := parsed(value), list) else []
-            elif _TOOL_ENTRY.fullmatch(key):
-                offered.append(value)
-        return [name for tool in offered if (name := _tool_name(parsed(tool)))]
+    def tool_entries(self, span: Span) -> list[Any]:
+        """The tools that a model call, or an agent, could use, as they were recorded."""
+        return tools.offered_entries(span.attributes)
+
+    def tool_definitions(self, span: Span) -> list[ToolDefinition]:
+        return tools.definitions(self.tool_entries(span))
 
     def tokens(self, span: Span) -> tuple[int, int]:
-        return count(first(span.attributes, _INPUT_TOKEN_KEYS)), count(first(span.attributes, _OUTPUT_TOKEN_KEYS))
+        return usage.stated_tokens(span.attributes)
+
+    def usage(self, node: Node) -> Usage:
+        attributes = node.span.attributes
+        reported = usage.with_shares(self.tokens(node.span), attributes)
+        if node.kind is not Kind.LLM or (reported.input and reported.output):
+            return reported
+        found = [usage.usage_in_response(attributes.get("output.value"))]
+        for _, fields in content.event_fields(node.span, node.events):
+            found.append(usage.with_shares(usage.stated_tokens(fields), fields))
+        return max(reported, *found, key=lambda counted: counted.input + counted.output)
 
     def error(self, node: Node) -> str | None:
         span = node.span
@@ -181,10 +203,11 @@ class Dialect:
             return (node.output or "failed") if node.kind is Kind.TOOL and _reports_failure(span) else None
         error_type = label(attributes, ("error.type",))
         raised = (label(fields, ("exception.message",)) for _, fields in content.event_fields(span, node.events))
-        status = span.status_message.partition("Traceback (most recent")[0].strip()
+        status = one_line(span.status_message)
         returned = node.output if node.kind is Kind.TOOL else None
         cause = next(filter(None, raised), "") or (status if status != error_type else "") or returned or error_type
-        return cause[:_MAX_ERROR_LENGTH] or "failed"
+        types = (label(fields, ("exception.type",)) for _, fields in content.event_fields(span, node.events))
+        return one_line(cause) or next(filter(None, types), "failed")
 
 
 class OpenInference(Dialect):
@@ -195,13 +218,17 @@ class OpenInference(Dialect):
     )
 
 
-def _joined(reply: list[Message]) -> tuple[str, list[ToolRequest]]:
+def _read_reply(node: Node, reply: list[Message]) -> None:
     texts, requests = [], []
     for message in reply:
         requests += message.requests
         if message.text and message.role != "tool":
             texts.append(message.text)
-    return "\n".join(texts), requests
+    node.output, node.requests = "\n".join(texts), requests
+    if requests and any(request.hosted for request in requests):
+        results = {message.call_id: message.text for message in reply if message.role == "tool"}
+        node.hosted = [(request, results.get(request.call_id, "")) for request in requests if request.hosted]
+        node.requests = [request for request in requests if not request.hosted]
 
 
 def _reports_failure(span: Span) -> bool:
@@ -215,10 +242,9 @@ def _declares_agent(span: Span) -> bool:
     return first(span.attributes, ("gen_ai.operation.name", "openinference.span.kind")) not in (None, "CHAIN")
 
 
-def _tool_name(tool: object) -> str:
-    if isinstance(tool, dict):
-        return label(mapping(tool.get("function")) or tool, ("name",))
-    return tool if isinstance(tool, str) else ""
+def is_plumbing(name: str) -> bool:
+    """LangChain's own parts, which its instrumentors take for agents whenever "agent" is in their names."""
+    return _PLUMBING.search(name) is not None
 
 
 def bare_name(span: Span) -> str:

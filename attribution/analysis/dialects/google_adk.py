@@ -1,6 +1,7 @@
 """Google's Agent Development Kit, in its current and its legacy telemetry."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import enveloped_messages, message_from
@@ -43,12 +44,9 @@ class GoogleADK(Dialect):
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
         return enveloped_messages(mapping(span.attributes.get(f"{_PREFIX}llm_response"))) or super().reply(span, events)
 
-    def offered_tools(self, span: Span) -> list[str]:
+    def tool_entries(self, span: Span) -> list[Any]:
         config = mapping(mapping(span.attributes.get(f"{_PREFIX}llm_request")).get("config"))
-        declared = (
-            tool for group in mappings(config.get("tools")) for tool in mappings(group.get("function_declarations"))
-        )
-        return [label(tool, ("name",)) for tool in declared] or super().offered_tools(span)
+        return mappings(config.get("tools")) or super().tool_entries(span)
 
     def arguments(self, node: Node) -> str | None:
         return _legacy(node, "tool_call_args") or super().arguments(node)

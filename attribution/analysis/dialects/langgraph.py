@@ -3,11 +3,13 @@
 import re
 from typing import Any
 
+from attribution.analysis.dialects.control_flow import raised
 from attribution.analysis.dialects.generic import Dialect, OpenInference
 from attribution.analysis.dialects.messages import enveloped_messages, last_text
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.openllmetry import OpenLLMetry, entity_input, entity_output
-from attribution.analysis.dialects.values import equal, label, mapping, mappings, parsed, text
+from attribution.analysis.dialects.values import equal, is_cut_json, label, mapping, mappings, parsed, text
+from attribution.analysis.model import Stop, StopKind
 from ingest.records import Attributes, Span
 
 _UNNAMED_GRAPH = "LangGraph"
@@ -19,10 +21,15 @@ _LOOP_NODES = frozenset(
     }
 )
 _SENT_TO = re.compile(r"""(?:node|goto)['"]?\s*[=:]\s*['"]([^'"]+)['"]""")
+# What LangChain's own chains and agents return beside the answer.
+_BOOKKEEPING = ("intermediate_steps", "agent_scratchpad", "source_documents", "__interrupt__")
+_INTERRUPT_CHARACTERS = 4000
 _CALLS = (Kind.LLM, Kind.TOOL, Kind.ASIDE)
 
 
 class LangGraph(Dialect):
+    keeps_state = True
+
     def metadata(self, span: Span) -> Attributes:
         raise NotImplementedError
 
@@ -49,6 +56,8 @@ class LangGraph(Dialect):
                 outer = metadata.get(node.parent, {}) if node.parent else {}
                 if own.get("langgraph_node") == self.run_name(node.span) and _place(own) != _place(outer):
                     graphs.setdefault(node.span.parent_span_id, []).append(node)
+            if node.kind not in _CALLS and _is_interrupted(node.span):
+                node.stop = Stop(StopKind.WAITING, node.span.span_id)
         calls = _calls_below(nodes)
         for members in graphs.values():
             graph = members[0].parent
@@ -65,6 +74,8 @@ class LangGraph(Dialect):
     def task(self, node: Node) -> str | None:
         state = self.state(node.span)
         messages = enveloped_messages(state)
+        if not messages and isinstance(state, str) and is_cut_json(state):
+            return None
         if not messages:
             return _state_text(state) if isinstance(state, dict) else text(state)
         return last_text(messages, "user") if node.kind is not Kind.AGENT else messages[-1].text
@@ -75,10 +86,14 @@ class LangGraph(Dialect):
         if "goto" in command and "update" in command:
             update = command["update"]
         if not isinstance(update, dict):
+            if isinstance(update, str) and is_cut_json(update):
+                return None
             return None if node.kind is Kind.AGENT and _is_command(update) else text(update)
         if update.get("structured_response") is not None:
             return text(update["structured_response"])
-        changed = {key: value for key, value in update.items() if not equal(state.get(key), value)}
+        changed = {
+            key: value for key, value in update.items() if key not in _BOOKKEEPING and not equal(state.get(key), value)
+        }
         if said := enveloped_messages(changed.pop("messages", None)):
             return next((m.text for m in reversed(said[-3:]) if m.role != "tool"), None) or None
         # A graph's final state is no answer: its last turn gives that.
@@ -99,6 +114,9 @@ class LangGraph(Dialect):
         update = self.update(node.span)
         command = next(iter(mappings(update)), None) or mapping(update)
         source, chosen = node, command.get("goto") or (update if _is_command(update) else None)
+        # A command for the parent graph is raised, not returned.
+        if not chosen and (node.span.failed or node.span.events):
+            chosen = [words for words in raised(node) if "Command(" in words[:20] and _SENT_TO.search(words)]
         if not chosen and node.children and not node.children[-1].children and node.children[-1].kind is Kind.OTHER:
             source = node.children[-1]
             chosen = self.update(source.span)
@@ -152,6 +170,12 @@ def _state_text(state: dict[str, Any]) -> str | None:
     if len(filled) == 1 and isinstance(lone := next(iter(filled.values())), str):
         return text(lone)
     return text(filled or None)
+
+
+def _is_interrupted(span: Span) -> bool:
+    """The state that a graph returns while it waits ends with the interrupt."""
+    returned = span.attributes.get("output.value") or span.attributes.get("traceloop.entity.output")
+    return isinstance(returned, str) and '"__interrupt__"' in returned[-_INTERRUPT_CHARACTERS:]
 
 
 def _is_command(update: Any) -> bool:

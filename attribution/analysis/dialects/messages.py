@@ -1,9 +1,14 @@
 """Chat messages in the shapes of OpenTelemetry, OpenAI, Anthropic, Bedrock, Gemini, LangChain and the AI SDK."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
-from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, text
+from pydantic_core import from_json
+
+from attribution.analysis.dialects.hosted import HOSTED_CALLS
+from attribution.analysis.dialects.media import UNTYPED_KEYS, marker_for
+from attribution.analysis.dialects.values import first, is_cut_json, label, mapping, mappings, parsed, text
 from attribution.analysis.model import Message, ToolRequest
 from ingest.records import Attributes
 
@@ -13,10 +18,22 @@ ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot", "tool-call", "aimessagechunk"), "assistant"),
     **dict.fromkeys(("tool", "function", "tool-response"), "tool"),
 }
-_ENVELOPE_KEYS = ("messages", "choices", "contents", "message", "new_message", "response", "content", "output")
+_ENVELOPE_KEYS = (
+    "messages",
+    "choices",
+    "contents",
+    "message",
+    "new_message",
+    "response",
+    "content",
+    "output",
+    "generations",
+    "input",
+)
 _MAX_ENVELOPES = 3
 _BODY_KEYS = ("parts", "content", "contents", "blocks")
-_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "function", "server_tool_call")
+_HOSTED_TYPES = ("server_tool_call", "server_tool_use", "mcp_tool_use", *HOSTED_CALLS)
+_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "function", *_HOSTED_TYPES)
 _RESULT_TYPES = (
     "tool_call_response",
     "tool-result",
@@ -24,8 +41,14 @@ _RESULT_TYPES = (
     "function_call_output",
     "function_result",
     "server_tool_call_response",
+    *(
+        f"{tool}_tool_result"
+        for tool in ("server", "mcp", "web_search", "web_fetch", "code_execution", "bash_code_execution")
+    ),
 )
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id")
+_PAYLOAD_KEYS = ("data", "source", "base64", "image_url", "input_audio", "file", "file_id", *UNTYPED_KEYS)
+_TEXT_TYPES = ("text", "input_text", "output_text")
 _FLAT_PART = re.compile(r"(contents|tool_calls)\.(\d{1,9})\.(?:.*\.)?(\w+)")
 
 
@@ -33,7 +56,12 @@ def read_messages(value: Any, role: str) -> list[Message]:
     """The messages in a value. One that holds none is itself a message from `role`."""
     if value is None:
         return []
-    if not isinstance(body := parsed(value), str) and (found := enveloped_messages(body)):
+    body = parsed(value)
+    # A list of messages that was cut short is read as far as it goes.
+    if isinstance(body, str) and (role == "user" or body.startswith("[")) and is_cut_json(body):
+        with suppress(ValueError):
+            body = from_json(body, allow_partial="trailing-strings")
+    if not isinstance(body, str) and (found := enveloped_messages(body)):
         return found
     plain = text(value)
     return [] if plain is None else [Message(role, plain)]
@@ -43,6 +71,9 @@ def enveloped_messages(value: Any) -> list[Message]:
     """Empty unless the value is a message, a list of them, or a request or response that holds them."""
     for _ in range(_MAX_ENVELOPES):
         if isinstance(value, list):
+            # LangChain keeps a call's messages, and its generations, in a batch of one.
+            if len(value) == 1 and (batch := mappings(value[0])):
+                value = batch
             return [message for item in value for message in _message(_as_mapping(item))]
         if not isinstance(value, dict):
             break
@@ -62,11 +93,16 @@ def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> 
     texts, results = [], []
     for block in body:
         if isinstance(block, str):
-            texts.append(block)
+            texts.append(text(block) or "")
         elif call := _inner(block, _CALL_TYPES, ("toolUse", "function_call", "functionCall")):
             message.requests.append(_request(call))
         elif result := _inner(block, _RESULT_TYPES, ("toolResult", "function_response", "functionResponse")):
             results.append(_result(result))
+        elif marker := marker_for(block):
+            source = mapping(block.get("source"))
+            texts.append(
+                text(source.get("data") if source.get("type") == "text" else block.get("transcript")) or marker
+            )
         elif block.get("type") not in ("reasoning", "thinking") and not block.get("thought"):
             texts.append(text(first(block, ("text", "content", "json"))) or "")
     message.text = "\n".join(filter(None, texts))
@@ -96,7 +132,7 @@ def tool_result(value: Any) -> str | None:
             value = body["content"] if _is_text_blocks(body["content"]) else value
         body = parsed(value)
     if _is_text_blocks(body):
-        return "\n".join(text(first(block, ("text", "json"))) or "" for block in body)
+        return "\n".join(marker_for(block) or text(first(block, ("text", "json"))) or "" for block in body)
     return text(value)
 
 
@@ -123,7 +159,11 @@ def _unflattened(fields: dict[str, Any], role: str) -> list[Message]:
     blocks, calls = ([group[index] for index in sorted(group)] for group in parts.values())
     body = fields.get("content")
     if body is None:
-        body = [{"type": "text", **block} for block in blocks if text(block.get("text")) is not None] or None
+        body = [
+            {"type": "text", **block} for block in blocks if text(block.get("text")) is not None or marker_for(block)
+        ] or None
+    elif isinstance(body, str) and body.startswith("[{") and _is_text_blocks(listed := parsed(body)):
+        body = listed
     role = ROLES.get(label(fields, ("role",)).lower(), role)
     return message_from(role, body, calls, label(fields, ("tool_call_id",)))
 
@@ -137,12 +177,13 @@ def _as_mapping(item: Any) -> dict[str, Any]:
 
 def _message(item: dict[str, Any]) -> list[Message]:
     kind = item.get("type")
-    if kind == "function_call":
+    if kind == "function_call" or kind in HOSTED_CALLS:
         return [Message("assistant", "", [_request(item)])]
     if kind == "function_call_output":
         return [_result(item)]
-    inner = first(item, ("data", "kwargs", "message"))
-    if isinstance(inner, dict) and "role" not in item:
+    for _ in range(_MAX_ENVELOPES):
+        if "role" in item or not isinstance(inner := first(item, ("data", "kwargs", "message")), dict):
+            break
         item, kind = inner, inner.get("type", kind)
     role = ROLES.get(str(item.get("role") or kind).lower())
     key = next((key for key in _BODY_KEYS if key in item), None)
@@ -156,22 +197,22 @@ def _is_block(value: Any) -> bool:
         (
             *("type", "block_type", "text", "json", "toolUse", "toolResult", "reasoningContent"),
             *("function_call", "function_response", "functionCall", "functionResponse"),
+            *("executable_code", "code_execution_result", "cachePoint", *UNTYPED_KEYS),
         )
     )
 
 
 def _is_text_blocks(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(
-            isinstance(block, dict)
-            and ("text" in block or "json" in block)
-            and block.keys() <= {"type", "text", "json", "annotations", "meta", "_meta"}
-            and block.get("type", "text") == "text"
-            for block in value
-        )
-    )
+    """Stricter than `is_blocks`, for a value that may as well be a tool's own list."""
+    return isinstance(value, list) and bool(value) and all(isinstance(b, dict) and _is_content(b) for b in value)
+
+
+def _is_content(block: dict[str, Any]) -> bool:
+    if "text" in block or "json" in block:
+        known = block.keys() <= {"type", "text", "json", "annotations", "meta", "_meta", "cache_control"}
+        return known and block.get("type", "text") in _TEXT_TYPES
+    is_lone = "type" in block or len(block) == 1
+    return is_lone and not block.keys().isdisjoint(_PAYLOAD_KEYS) and bool(marker_for(block))
 
 
 def _inner(block: dict[str, Any], types: tuple[str, ...], keys: tuple[str, ...]) -> dict[str, Any]:
@@ -181,9 +222,11 @@ def _inner(block: dict[str, Any], types: tuple[str, ...], keys: tuple[str, ...])
 def _request(call: dict[str, Any]) -> ToolRequest:
     function = mapping(call.get("function")) or call
     arguments = text(first(function, ("arguments", "args", "input"))) or ""
-    return ToolRequest(label(function, ("name", "toolName")), arguments, label(call, _CALL_ID_KEYS))
+    name, kind = label(function, ("name", "toolName")), call.get("type")
+    hosted = kind in _HOSTED_TYPES or name in HOSTED_CALLS or bool(call.get("providerExecuted") or call.get("builtin"))
+    return ToolRequest(name or (str(kind) if hosted else ""), arguments, label(call, _CALL_ID_KEYS), hosted)
 
 
 def _result(block: dict[str, Any]) -> Message:
-    result = tool_result(first(block, ("response", "result", "output", "content")))
+    result = tool_result(first(block, ("response", "result", "output", "content", "server_tool_call_response")))
     return Message("tool", result or "", call_id=label(block, _CALL_ID_KEYS))

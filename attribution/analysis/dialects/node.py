@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from attribution.analysis.model import ToolRequest
+from attribution.analysis.model import NO_SHARES, Stop, TokenShares, ToolRequest
 from ingest.records import Event, Span
 
 
@@ -41,7 +41,12 @@ class Node:
     output: str | None = None
     requests: list[ToolRequest] | None = None
     tokens: tuple[int, int] = (0, 0)
+    token_shares: TokenShares = NO_SHARES
+    hosted: Sequence[tuple[ToolRequest, str]] = ()  # The calls that its provider ran, with any result.
     error: str | None = None
+    is_control_flow: bool = False
+    stop: Stop | None = None
+    stands_in: bool = False  # For an agent that no span declares.
     # On an agent: the agents that its code, not a call, sent on to, each with the id of the span that says so.
     routes: dict[str, str] | None = None
     # On an agent: it chose by itself, with no recorded model call, so its own span stands for the decision.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import read_messages
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import label, text
+from attribution.analysis.dialects.values import label, mapping, text
 from attribution.analysis.model import Message
 from ingest.records import Event, Span
 
@@ -29,6 +29,9 @@ class PydanticAI(Dialect):
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
         answer = text(span.attributes.get("final_result"))
+        # A run that waits ends with the list of the calls that it waits for.
+        if answer and '"approvals"' in answer and {"calls", "approvals"} <= mapping(answer).keys():
+            return []
         return super().reply(span, events) if answer is None else [Message("assistant", answer)]
 
     def arguments(self, node: Node) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attribution.analysis.dialects.generic import OpenInference
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.values import mapping, text
-from attribution.analysis.model import Message
+from attribution.analysis.model import Message, ToolDefinition
 from ingest.records import Event, Span
 
 _ANSWER_TOOL = "final_answer"
@@ -33,8 +33,8 @@ class Smolagents(OpenInference):
             message.requests = [request for request in message.requests if request.name != _ANSWER_TOOL]
         return messages
 
-    def offered_tools(self, span: Span) -> list[str]:
-        return [name for name in super().offered_tools(span) if name != _ANSWER_TOOL]
+    def tool_definitions(self, span: Span) -> list[ToolDefinition]:
+        return [tool for tool in super().tool_definitions(span) if tool.name != _ANSWER_TOOL]
 
     def task(self, node: Node) -> str | None:
         task = text(mapping(node.span.attributes.get("input.value")).get("task"))

@@ -5,11 +5,14 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from attribution.analysis.dialects.media import without_base64
 from ingest.records import Attributes
+from ingest.values import MAX_NAME_CHARS
 
 # What instrumentations write in place of content that they were told not to record.
 # No set, which would hash every long text that is looked up in it.
@@ -17,7 +20,14 @@ WITHHELD = ("__REDACTED__", "<elided>", "[REDACTED]", "<not specified>")
 MAX_COUNT = 2**32 - 1
 MAX_LITERAL_LENGTH = 100_000
 
-_ID = re.compile(r"[-_ ./:]?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?<![a-z\d])\d{4,})", re.I)
+_ID = re.compile(
+    r"[-_ ./:#]?(?P<bracket>[(\[])?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?<![a-z\d])"
+    # A ULID, a short hash, a date or a counter. A year is part of a name.
+    r"(?:0[0-9a-hjkmnp-tv-z]{25}|(?=[a-f]*\d)[0-9a-f]{6,}|\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?|(?!(?:19|20)\d\d(?!\d))\d{4,})"
+    r"(?![a-z\d]))(?(bracket)[)\]]?)",
+    re.I,
+)
+_OPENING = re.compile(r'\[{0,2}\s*\{\s*"')
 
 
 def first(attributes: Attributes, keys: Iterable[str]) -> Any:
@@ -78,11 +88,20 @@ def text(value: Any) -> str | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return None if value in WITHHELD else value.strip()
+        return None if value in WITHHELD else without_base64(value.strip())
     try:
-        return json.dumps(value, ensure_ascii=False)
+        return without_base64(json.dumps(value, ensure_ascii=False))
     except RecursionError:
         return None
+
+
+def is_cut_json(value: str) -> bool:
+    if not _OPENING.match(value):
+        return False
+    is_open = not value.rstrip().endswith(("}", "]")) or value.count("{") + value.count("[") > value.count(
+        "}"
+    ) + value.count("]")
+    return is_open and parsed(value) is value
 
 
 def equal(left: Any, right: Any) -> bool:
@@ -109,4 +128,15 @@ def python_as_json(value: str | None) -> str | None:
 
 
 def without_ids(name: str) -> str:
-    return _ID.sub("", name).strip() or name
+    return stable_name(name) or name
+
+
+def stable_name(name: str) -> str:
+    """A name without the ids that would make it new in every run. Empty if it is nothing else."""
+    return _folded(name[:MAX_NAME_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _folded(name: str) -> str:
+    folded = _ID.sub("", name)
+    return name.strip() if folded == name else folded.strip(" -_.:")

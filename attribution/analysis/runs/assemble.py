@@ -5,14 +5,16 @@ from operator import attrgetter
 
 from attribution.analysis.dialects.generic import bare_name
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import label
+from attribution.analysis.dialects.values import label, stable_name
 from attribution.analysis.model import Role, Run
 from attribution.analysis.runs.content import capture_hint, fill_request_and_result, fill_turn, recover_tool_results
 from attribution.analysis.runs.decisions import Dispatches
 from attribution.analysis.runs.offers import Calls
 from attribution.analysis.runs.reading import event_order, read_nodes
-from attribution.analysis.runs.tree import by_start
-from attribution.analysis.runs.turns import Layout
+from attribution.analysis.runs.steps import annotate_from_definitions, hosted_steps
+from attribution.analysis.runs.stops import settle_stops
+from attribution.analysis.runs.tree import by_start, is_entry
+from attribution.analysis.runs.turns import Layout, start_of
 from attribution.analysis.runs.upstream import upstream_traces
 from attribution.analysis.runs.versions import INHERITED, inherited_versions, observed_versions
 from ingest.records import CONVERSATION_KEYS, Attributes, Event, Records, Span
@@ -31,14 +33,20 @@ def build_run(records: Records) -> Run:
     upstream = upstream_traces(records) if len(run.trace_ids) > 1 else {}
     Dispatches(layout, calls, {trace: min(traces) for trace, traces in upstream.items()}).resolve()
     recover_tool_results(layout, calls)
+    annotate_from_definitions(calls.asked)
     inherited = {} if run.keys.isdisjoint(INHERITED) else inherited_versions(nodes)
     for draft in layout.drafts:
         fill_turn(draft)
         draft.turn.versions = observed_versions(draft, inherited)
     _keep_unitemised_tokens(nodes, layout)
+    _add_hosted_steps(layout)
+    run.error = next((node.error for node in nodes if node.error and node.parent is None and is_entry(node.span)), None)
+    settle_stops(run, nodes, layout)
     fill_request_and_result(run, nodes, layout)
-    run.error = next((node.error for node in nodes if node.error and not node.span.parent_span_id), None)
-    run.workflow = _workflow(run, nodes, layout)
+    # Only now: ids tell one instance of an agent from another while dispatches are resolved.
+    for turn in run.turns:
+        turn.agent = stable_name(turn.agent) or "agent"
+    run.workflow = stable_name(_workflow(nodes, layout))
     run.capture_hint = capture_hint(run, layout.drafts)
     # With no cycle left, a run is freed as soon as it is done with, and not by the collector.
     for node in nodes:
@@ -54,7 +62,6 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
     resources = list({id(record.resource): record.resource for record in every}.values())
     described = [span.attributes for span in spans] + resources[:1]
     keys = set[str]().union(*described)
-    rooted = {span.trace_id for span in spans if not span.parent_span_id}
     return Run(
         trace_ids=list(dict.fromkeys(map(_trace_of, every))),
         spans=spans,
@@ -67,9 +74,16 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
         service=_earliest(resources, ("service.name",)),
         conversation_id="" if keys.isdisjoint(CONVERSATION_KEYS) else _earliest(described, CONVERSATION_KEYS),
         user_id="" if keys.isdisjoint(USER_KEYS) else _earliest(described, USER_KEYS),
-        ended=bool(nodes) and rooted.issuperset(map(_trace_of, spans)),
+        ended=_has_ended(nodes),
         keys=keys,
     )
+
+
+def _has_ended(nodes: list[Node]) -> bool:
+    """Each trace has its root, or lacks only parents in other processes, which may export to another backend."""
+    tops = [node.span for node in nodes if node.parent is None]
+    rooted = {span.trace_id for span in tops if not span.parent_span_id}
+    return bool(tops) and all(span.trace_id in rooted or is_entry(span) for span in tops)
 
 
 def _earliest(holders: Iterable[Attributes], keys: tuple[str, ...]) -> str:
@@ -95,9 +109,22 @@ def _keep_unitemised_tokens(nodes: list[Node], layout: Layout) -> None:
                 draft.turn.unitemised_tokens = node.tokens
 
 
-def _workflow(run: Run, nodes: list[Node], layout: Layout) -> str:
+def _add_hosted_steps(layout: Layout) -> None:
+    for draft in layout.drafts:
+        if hosted := [
+            step
+            for thought in draft.thoughts
+            if (node := layout.node_of[thought]).hosted
+            for step in hosted_steps(node)
+        ]:
+            draft.turn.steps = sorted([*hosted, *draft.turn.steps], key=start_of)
+
+
+def _workflow(nodes: list[Node], layout: Layout) -> str:
     for node in nodes:
         if node.kind is Kind.WORKFLOW and node.name and layout.places[node][0] is None:
             return node.name
-    agent = next((turn.agent for turn in run.turns if turn.role is not Role.HUMAN), "")
+    first = next((draft for draft in layout.drafts if draft.turn.role is not Role.HUMAN), None)
+    is_unnamed = first is None or (first.nodes[0].stands_in and first.turn.agent != first.nodes[0].name)
+    agent = "" if is_unnamed or first is None else first.turn.agent
     return agent or (bare_name(nodes[0].span) if nodes else "")

@@ -6,9 +6,10 @@ from itertools import pairwise
 from attribution.analysis.dialects import dialect_of
 from attribution.analysis.dialects.messages import last_text
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import mapping, spellings, text
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.dialects.values import is_cut_json, mapping, spellings, text
+from attribution.analysis.model import Role, Run, Step, StepKind, StopKind, Turn
 from attribution.analysis.runs.offers import Calls
+from attribution.analysis.runs.tree import is_entry
 from attribution.analysis.runs.turns import Draft, Layout
 
 _STOP_WORD = re.compile(r"\W*(?:FINISH(?:ED)?|TERMINATE|END|DONE|STOP)\W*", re.I)
@@ -21,7 +22,7 @@ def recover_tool_results(layout: Layout, calls: Calls) -> None:
     wanted = [
         (thought, request, step)
         for step, (thought, request) in calls.asked.items()
-        if step.kind is StepKind.TOOL and step.output is None and step.error is None
+        if step.kind is StepKind.TOOL and step.output is None and step.error is None and step.stop is None
     ]
     # Where tools are instrumented, a request with no span was refused, and its "result" is the refusal.
     uninstrumented = calls.unanswered and all(step.kind is StepKind.LLM for step in layout.node_of)
@@ -59,7 +60,7 @@ def fill_turn(draft: Draft) -> None:
     turn.output = _output(draft)
     if draft.implied:
         turn.error = turn.steps[-1].error if turn.steps[-1].kind is StepKind.LLM else None
-        turn.ended = draft.nodes[0].parent is not None or not turn.span.parent_span_id
+        turn.ended = draft.nodes[0].parent is not None or is_entry(turn.span)
     else:
         # An inner span that failed was retried or recovered from, unless the turn gave nothing.
         turn.error = nodes[0].error or (nodes[-1].error if turn.output is None else None)
@@ -82,18 +83,42 @@ def fill_request_and_result(run: Run, nodes: list[Node], layout: Layout) -> None
         run.result = stated
     elif thoughts and (run.result_turn is None or _concludes(thoughts, run)):
         run.result_turn, run.result = None, thoughts[-1].output
+    if run.stop and run.stop.kind is StopKind.GUARDRAIL and not stated and run.stop.span_id in run.control_flow:
+        run.result_turn, run.result = None, None  # Whatever a model had said was held back.
+    elif run.result and run.result.startswith("{") and run.result_turn:
+        run.result = _answer_in_state(run.result, run.result_turn)
 
 
 def capture_hint(run: Run, drafts: list[Draft]) -> str:
+    groups = {turn.dispatcher for turn in run.turns if turn.output is not None}
     for draft in drafts:
         turn = draft.turn
         silent = turn.output is None and turn.error is None and turn.ended
-        if silent and all(step.output is None for step in draft.thoughts) and (draft.thoughts or not draft.relays):
+        # Work that was stopped, that failed or that only handed on has no output to record.
+        owed = [step for step in draft.thoughts if _owes_output(step, run)]
+        speaks = bool(owed) if draft.thoughts else not (draft.relays or run.stop or turn in groups)
+        if silent and speaks and turn.stop is None and all(step.output is None for step in draft.thoughts):
             return dialect_of(turn.span).capture_hint
     for step in run.steps:
-        if step.output is None and step.error is None and (step.kind is StepKind.TOOL or not drafts):
+        if step.output is None and _owes_output(step, run) and step.kind is StepKind.TOOL:
             return dialect_of(step.span).capture_hint
     return ""
+
+
+def _owes_output(step: Step, run: Run) -> bool:
+    return step.error is None and step.stop is None and step.span.span_id not in run.control_flow
+
+
+def _answer_in_state(result: str, turn: Turn) -> str:
+    """The text in a graph's state. An object that the model itself wrote is the answer as it stands."""
+    state = mapping(result)
+    said = next((step.output for step in reversed(turn.steps) if step.kind is StepKind.LLM), None)
+    texts = {key: value.strip() for key, value in state.items() if isinstance(value, str)}
+    if said and said in texts.values():
+        return said
+    if not dialect_of(turn.span).keeps_state or not said or mapping(said):
+        return result
+    return next((value for key, value in texts.items() if value and _ANSWER_FIELD.search(key)), result)
 
 
 def _output(draft: Draft) -> str | None:
@@ -117,6 +142,8 @@ def _output(draft: Draft) -> str | None:
 def _unwrapped(node: Node, said: str | None) -> str | None:
     """`said`, where the span's output is only an unknown framework's result object around it."""
     output = node.output
+    if output and said and is_cut_json(output):
+        return said
     if not output or not said or output == said or not _OBJECT.match(output) or not dialect_of(node.span).wraps_answers:
         return output
     return said if any(spelling in output for spelling in spellings(said)) else output

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from attribution.analysis.dialects.values import equal, parsed, spellings
-from attribution.analysis.model import Run
+from attribution.analysis.model import Run, Step, StepKind
 from attribution.analysis.runs.naming import agent_key, assignments, called_agent
 
 # Shorter texts, such as "yes" or a city, recur by chance.
@@ -23,6 +23,8 @@ class _Part:
     heard: list[str]  # The newest message that it was given.
     said: str
     called: list[tuple[str, str]]  # The calls that its last reply asked for.
+    start_ns: int
+    tools: list[Step]  # Any of them may have called an agent without passing its trace on.
 
 
 def continuations(runs: list[Run]) -> Iterator[tuple[str, str]]:
@@ -57,12 +59,16 @@ def _part(run: Run) -> _Part:
     prompt = first.steps[0].prompt() if first.steps else []
     heard = [first.input or "", prompt[-1].text if prompt else ""]
     called = [(request.name, request.arguments) for step in last.steps[-1:] for request in step.requests]
-    return _Part(run.run_id, agent_key(first.agent), heard, last.output or "", called)
+    tools = [step for step in run.steps if step.kind is not StepKind.LLM]
+    return _Part(run.run_id, agent_key(first.agent), heard, last.output or "", called, run.start_ns, tools)
 
 
 def _continues(earlier: _Part, later: _Part) -> bool:
     agents = {later.agent}
     if assignments(earlier.said, agents) or any(called_agent(*call, agents) for call in earlier.called):
+        return True
+    waiting = (step for step in earlier.tools if step.span.start_ns <= later.start_ns <= step.span.end_ns)
+    if any(called_agent(step.name, step.arguments, agents) for step in waiting):
         return True
     texts = [text for text in _texts(earlier.said) if len(text) >= _MIN_HANDED_LENGTH]
     handed = {spelling for text in texts for spelling in spellings(text)}

@@ -1,15 +1,20 @@
 """Reads a run's spans through their dialects, and folds the spans that record one call twice."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from attribution.analysis.dialects import dialect_of
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.values import equal, parsed
 from attribution.analysis.runs.proxied import align_with_proxy
+from attribution.analysis.runs.stand_ins import imply_agents
+from attribution.analysis.runs.stops import read_control_flow
 from attribution.analysis.runs.tree import display_order
 from ingest.records import Event, Records
 
 _UNREAD = (Kind.OTHER, Kind.CHECK)
+# How many calls that run at one time are searched for another record of the same call.
+_LOOK_BACK = 128
 _CALLS = (Kind.LLM, Kind.TOOL, Kind.PLAN, Kind.CHECK)
 
 
@@ -46,6 +51,8 @@ def read_nodes(records: Records) -> list[Node]:
     align_with_proxy(nodes)
     _fold_wrappers(nodes)
     _fold_repeats(nodes)
+    read_control_flow(nodes)
+    imply_agents(nodes)
     return nodes
 
 
@@ -71,14 +78,42 @@ def _fold_wrappers(nodes: list[Node]) -> None:
 
 
 def _fold_repeats(nodes: list[Node]) -> None:
-    """Two instrumentations can also record one model call side by side."""
-    calls: dict[str, Node] = {}
-    for node in nodes:
-        if isinstance(reply_id := node.span.attributes.get("gen_ai.response.id"), str) and node.kind is Kind.LLM:
-            other = calls.setdefault(reply_id, node)
-            overlap = other.span.start_ns < node.span.end_ns and node.span.start_ns < other.span.end_ns
-            if overlap and other.span.scope != node.span.scope and other.tokens == node.tokens:
-                _absorb(other, node)
+    """Two instrumentations can also record one call side by side. The outer record, the framework's, is kept."""
+    for kind in (Kind.LLM, Kind.TOOL, Kind.ASIDE):
+        calls = [node for node in nodes if node.kind is kind]
+        if len(calls) < 2 or len({node.span.scope for node in calls}) < 2:
+            continue
+        earlier: deque[tuple[Node, set[str]]] = deque(maxlen=_LOOK_BACK)
+        for node in sorted(calls, key=lambda node: (node.span.start_ns, -node.span.end_ns)):
+            span = node.span
+            for other, scopes in earlier:
+                if span.scope not in scopes and span.start_ns < other.span.end_ns and _is_same_call(other, node):
+                    scopes.add(span.scope)
+                    _absorb(other, node)
+                    break
+            else:
+                earlier.append((node, {span.scope}))
+
+
+def _is_same_call(outer: Node, inner: Node) -> bool:
+    if inner.kind is Kind.TOOL:
+        return bool(inner.call_id) and (inner.call_id, inner.name) == (outer.call_id, outer.name)
+    both_count = (0, 0) not in (outer.tokens, inner.tokens)
+    if both_count and outer.tokens[1] != inner.tokens[1]:
+        return False
+    ids = [node.span.attributes.get("gen_ai.response.id") for node in (outer, inner)]
+    if ids[0] and ids[0] == ids[1]:
+        return True
+    # Many instrumentations give no id, or one of their own making.
+    shorter, longer = sorted((outer.name, inner.name), key=len)
+    if shorter not in longer or inner.span.resource != outer.span.resource:
+        return False
+    if both_count and outer.tokens != inner.tokens:
+        return False
+    if outer.output is None or inner.output is None:
+        return both_count
+    asked = [[(request.name, parsed(request.arguments)) for request in node.requests or ()] for node in (outer, inner)]
+    return outer.output == inner.output and equal(*asked)
 
 
 def _fold(outer: Node, inside: list[Node]) -> None:
@@ -92,6 +127,9 @@ def _fold(outer: Node, inside: list[Node]) -> None:
         elif models and any(node.kind is Kind.TOOL for node in inside):
             # A model that calls tools of its own is an agent, though no span says so.
             outer.kind, outer.target = Kind.DELEGATION, outer.name
+    elif outer.kind is Kind.LLM and not models and any(map(_counts_tokens, inside)):
+        # An agent that is served as if it were a model: the caller's usage is the sum of the agent's own.
+        outer.kind = Kind.OTHER
     elif outer.kind is Kind.LLM and len(models) == 1:
         _absorb(outer, models[0])
     elif models:
@@ -100,6 +138,10 @@ def _fold(outer: Node, inside: list[Node]) -> None:
             if outer.kind is Kind.PLAN:
                 model.kind = Kind.PLAN
         outer.kind = Kind.OTHER
+
+
+def _counts_tokens(node: Node) -> bool:
+    return node.kind is Kind.AGENT and any(below.tokens != (0, 0) for below in (node, *node.below(stop=Kind.AGENT)))
 
 
 def _absorb(outer: Node, inner: Node) -> None:
@@ -111,6 +153,8 @@ def _absorb(outer: Node, inner: Node) -> None:
     if outer.output is None or (inner.requests and not outer.requests):
         outer.output, outer.requests = inner.output, inner.requests
     if inner.tokens != (0, 0):
-        outer.tokens = inner.tokens
+        outer.tokens = max(inner.tokens, outer.tokens) if outer.tokens[1] == inner.tokens[1] else inner.tokens
+        outer.token_shares = max(inner.token_shares, outer.token_shares, key=sum)
+    outer.hosted = outer.hosted or inner.hosted
     outer.twin = inner.twin or inner
     inner.kind, inner.tokens = Kind.OTHER, (0, 0)

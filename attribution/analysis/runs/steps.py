@@ -1,16 +1,20 @@
 """Makes a step of a call's span."""
 
+from collections.abc import Callable
 from functools import partial
 
 from attribution.analysis.dialects import dialect_of
+from attribution.analysis.dialects.control_flow import FINISH_REASONS
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import amount, first, mappings
-from attribution.analysis.model import Message, Step, StepKind
-from ingest.records import Attributes
+from attribution.analysis.dialects.retrieval import MEMORY_WRITES
+from attribution.analysis.dialects.tools import FIRST_ENTRY_KEY, LIST_KEYS, declared_change, holds_hints
+from attribution.analysis.dialects.usage import stated_cost
+from attribution.analysis.dialects.values import first, label, mappings
+from attribution.analysis.model import Message, Step, StepKind, Stop, ToolDefinition, ToolRequest
+from attribution.analysis.runs.unseen import unseen_by_model, unseen_by_tool
 
 _STEERING_TOOLS = ("transfer_to_", "handoff", "delegate_", "ask_question_to_coworker", "final_result")
-_COST_KEYS = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
-_ANY_COST_KEYS = (*_COST_KEYS, "llm.cost.prompt")
+_PROVIDER_KEYS = ("gen_ai.provider.name", "llm.provider", "ai.model.provider", "gen_ai.system", "llm.system")
 _FINISH_KEYS = ("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason")
 
 
@@ -24,26 +28,48 @@ def model_step(node: Node, agent: Node | None) -> Step:
     step = Step(StepKind.LLM, node.span, node.name, None, node.output, node.requests or [], node.error)
     step.finish_reason = finish.lower() if isinstance(finish, str) else ""
     step.input_tokens, step.output_tokens = node.tokens
-    step.cost = None if attributes.keys().isdisjoint(_ANY_COST_KEYS) else _cost(attributes)
-    step.prompt, step.offered_tools = partial(_prompt, node), partial(_offered_tools, node, node.twin, agent)
+    step.token_shares, step.cost = node.token_shares, stated_cost(attributes)
+    step.provider = label(attributes, _PROVIDER_KEYS)
+    if step.finish_reason in FINISH_REASONS and node.error is None:
+        node.stop = node.stop or Stop(FINISH_REASONS[step.finish_reason], node.span.span_id)
+    step.stop, step.prompt, step.unseen = node.stop, partial(_prompt, node), partial(unseen_by_model, node, agent)
+    step.tool_definitions = partial(_tool_definitions, node, node.twin, agent)
+    step.offered_tools = partial(_offered_tools, step.tool_definitions)
     return step
+
+
+def hosted_steps(node: Node) -> list[Step]:
+    """The provider's own tool calls whose results were recorded. They have no span but the model call's."""
+    return [Step(StepKind.TOOL, node.span, call.name, call.arguments, result) for call, result in node.hosted if result]
 
 
 def tool_step(node: Node) -> Step:
     kind = StepKind.TOOL if node.kind is Kind.TOOL else StepKind.DISPATCH
-    return Step(kind, node.span, node.name, node.input, node.output, error=node.error)
+    attributes = node.span.attributes
+    step = Step(kind, node.span, node.name, node.input, node.output, error=node.error, stop=node.stop)
+    step.changes_state = attributes.get("gen_ai.operation.name") in MEMORY_WRITES or declared_change(attributes)
+    step.unseen = partial(unseen_by_tool, node)
+    return step
 
 
-def _cost(attributes: Attributes) -> float | None:
-    total = amount(first(attributes, _COST_KEYS))
-    if total is None and "llm.cost.prompt" in attributes:
-        return (amount(attributes["llm.cost.prompt"]) or 0) + (amount(attributes.get("llm.cost.completion")) or 0)
-    return total
+def annotate_from_definitions(asked: dict[Step, tuple[Step, ToolRequest]]) -> None:
+    """A tool's annotations may be recorded only where it was offered to the model."""
+    declared: dict[Step, dict[str, bool | None]] = {}
+    for step, (thought, _) in asked.items():
+        if thought not in declared:
+            attributes = thought.span.attributes
+            hinted = holds_hints(first(attributes, LIST_KEYS)) or holds_hints(attributes.get(FIRST_ENTRY_KEY))
+            declared[thought] = {tool.name: tool.changes_state for tool in thought.tool_definitions()} if hinted else {}
+        if step.changes_state is None:
+            step.changes_state = declared[thought].get(step.name)
 
 
-def _offered_tools(*nodes: Node | None) -> list[str]:
-    listed = next(filter(None, (dialect_of(node.span).offered_tools(node.span) for node in nodes if node)), [])
-    return [name for name in listed if not name.startswith(_STEERING_TOOLS)]
+def _tool_definitions(*nodes: Node | None) -> list[ToolDefinition]:
+    return next(filter(None, (dialect_of(node.span).tool_definitions(node.span) for node in nodes if node)), [])
+
+
+def _offered_tools(definitions: Callable[[], list[ToolDefinition]]) -> list[str]:
+    return [tool.name for tool in definitions() if not tool.name.startswith(_STEERING_TOOLS)]
 
 
 def _prompt(node: Node) -> list[Message]:

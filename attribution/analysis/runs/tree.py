@@ -11,6 +11,8 @@ from ingest.records import Span
 MISSING_PARENT = "Its parent span has not arrived."
 PARENT_LOOP = "Its parents form a loop."
 
+_RECEIVING_KINDS = (2, 5)  # OTLP's server and consumer.
+
 by_start = attrgetter("start_ns", "end_ns", "trace_id", "span_id")
 
 
@@ -18,6 +20,11 @@ class Row(Struct, gc=False):
     span: Span
     depth: int
     parent: int | None  # The index of the parent's row.
+
+
+def is_entry(span: Span) -> bool:
+    """Whether a span begins its process's part of a trace. A server's or a consumer's parent is always remote."""
+    return not span.parent_span_id or span.remote_parent or span.kind in _RECEIVING_KINDS
 
 
 def display_order(spans: Iterable[Span]) -> list[Row]:
@@ -39,7 +46,7 @@ def span_warnings(spans: Iterable[Span]) -> dict[str, list[str]]:
     warnings = {
         span.span_id: [MISSING_PARENT]
         for span, parent in zip(listed, parents, strict=True)
-        if span.parent_span_id and parent is None
+        if parent is None and not is_entry(span)
     }
     return warnings | {listed[index].span_id: [PARENT_LOOP] for loop in _loops(parents) for index in loop}
 

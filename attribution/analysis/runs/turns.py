@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from attribution.analysis.dialects.node import MODEL_CALLS, TOOL_CALLS, Kind, Node
-from attribution.analysis.dialects.values import label
 from attribution.analysis.model import Role, Step, StepKind, Turn
+from attribution.analysis.runs.stand_ins import default_name
 from attribution.analysis.runs.steps import model_step, tool_step
 
 start_of = attrgetter("span.start_ns")
@@ -83,7 +83,7 @@ class Layout:
             if same:
                 same.nodes.append(node)
                 return same
-        name = node.name or (call.name if call else label(node.span.resource, ("service.name",))) or "agent"
+        name = node.name or (call.name if call else default_name(node))
         opened = self._open(node, name, draft, call)
         if node.decides and not any(below.kind is Kind.LLM for below in node.below(stop=Kind.AGENT)):
             choice = Step(StepKind.LLM, node.span, "", output=node.output)

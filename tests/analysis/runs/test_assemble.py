@@ -143,10 +143,10 @@ def test_an_agent_name_stamped_on_every_span_makes_no_extra_turns():
     assert len(run.turns) == 1
 
 
-def test_a_trace_with_no_agent_keeps_its_calls_as_loose_steps():
+def test_a_trace_with_no_agent_still_has_a_turn():
     root = span("GET /orders/1234567", ms=900)
     run = build(root, llm(root, prompt="Where is it?", output="In Ghent", tokens=(7, 2)))
-    assert (run.turns, run.input_tokens, run.workflow) == ([], 7, "GET /orders")
+    assert (len(run.turns), run.input_tokens, run.workflow) == (1, 7, "GET /orders")
     assert (run.request, run.result) == ("Where is it?", "In Ghent")
 
 

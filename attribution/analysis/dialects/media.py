@@ -1,0 +1,72 @@
+"""Images, audio and files. Each is read as a marker, so that its bytes are never taken for words."""
+
+import re
+from typing import Any
+
+MARKER = re.compile(r"\[(image|audio|video|file) not shown\]")
+
+_BLOCK_TYPES = re.compile(
+    r"(?:input_|output_)?(?:image|audio|video|file|document)(?:[-_](?:url|data|file|id))?"
+    r"|blob|uri|binary|media|computer_screenshot|container_upload"
+)
+# Gemini's and Bedrock's blocks have no type, and are known by their one key.
+UNTYPED_KEYS = ("inline_data", "inlineData", "file_data", "fileData", "image", "document", "video", "audio")
+_DESCRIPTIONS = ("type", "block_type", "modality", "mime_type", "mimeType", "media_type", "mediaType")
+_MODALITY = re.compile(r"image|audio|video")
+
+# How PNG, JPEG, GIF, PDF, RIFF and MP3 files begin in base64.
+_SIGNATURES = {
+    "iVBORw0KGgo": "image",
+    "/9j/4": "image",
+    "R0lGOD": "image",
+    "JVBERi0": "file",
+    "UklGR": "file",
+    "SUQzB": "audio",
+}
+_HINTS = (";base64,", *_SIGNATURES)
+_SHORTEST, _STRIDE = 64, 256
+_LONG_RUN = re.compile(r"[A-Za-z0-9+/]{128}")
+_ENCODED = re.compile(
+    r"data:(?P<type>[\w.+-]{0,40})[\w/.+;=-]{0,120};base64,[A-Za-z0-9+/]*={0,2}"
+    rf"|(?<![A-Za-z0-9+/])(?:(?P<signature>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/]{{40,}}|[A-Za-z0-9+/]{{384,}})={{0,2}}"
+)
+_MIXED = tuple(map(re.compile, ("[a-z]", "[A-Z]", r"[\d+/]")))
+
+
+def marker_for(block: dict[str, Any]) -> str:
+    """Empty unless the block of a message is an image, a recording or a file."""
+    kind = block.get("type") or block.get("block_type")
+    if isinstance(kind, str):
+        key, is_media = kind, kind != "text" and _BLOCK_TYPES.fullmatch(kind) is not None
+    else:
+        key = next((key for key in UNTYPED_KEYS if isinstance(block.get(key), dict)), "")
+        is_media = bool(key)
+    if not is_media:
+        return ""
+    inner = block[key] if isinstance(block.get(key), dict) else {}
+    return _marker(" ".join([key, *(str(part.get(name))[:40] for part in (block, inner) for name in _DESCRIPTIONS)]))
+
+
+def without_base64(text: str) -> str:
+    """Searching every text would be slow, so it looks for known beginnings, and samples for a long run."""
+    if len(text) < _SHORTEST:
+        return text
+    for hint in _HINTS:
+        if hint in text:
+            return _ENCODED.sub(_replacement, text)
+    for start in range(0, len(text) - _STRIDE // 2, _STRIDE):
+        if _LONG_RUN.match(text, start):
+            return _ENCODED.sub(_replacement, text)
+    return text
+
+
+def _replacement(match: re.Match[str]) -> str:
+    if match["type"] is not None or match["signature"]:
+        return _marker(match["type"] or _SIGNATURES.get(match["signature"], ""))
+    # Hexadecimal, a gene sequence and a repeated letter are text.
+    return _marker("") if all(kind.search(match[0]) for kind in _MIXED) else match[0]
+
+
+def _marker(description: str) -> str:
+    modality = _MODALITY.search(description)
+    return f"[{modality[0] if modality else 'file'} not shown]"

@@ -1,0 +1,80 @@
+"""What retrievers, vector stores and memories were asked, and what they found."""
+
+import re
+from typing import Any
+
+from attribution.analysis.dialects.values import count, first, label, mapping, mappings, text
+from ingest.records import Attributes, Span
+
+MEMORY_SEARCH = "search_memory"
+MEMORY_WRITES = (
+    *("create_memory", "update_memory", "upsert_memory", "delete_memory"),
+    *("create_memory_store", "delete_memory_store"),
+)
+SEARCHES = ("retrieval", "vector_db_retrieve", MEMORY_SEARCH)
+
+_VECTOR_STORES = ("chroma", "chromadb", "pinecone", "qdrant", "weaviate", "milvus", "lancedb", "marqo")
+_QUERYING = re.compile(r"query|search", re.I)
+_FLAT_FIELD = re.compile(r"retrieval\.documents\.(\d{1,9})\.document\.(\w+)")
+_FLAT_KEYS = tuple(f"retrieval.documents.0.document.{name}" for name in ("content", "id", "score", "metadata"))
+_LIST_KEYS = ("gen_ai.retrieval.documents", "gen_ai.memory.records")
+_ANY_KEYS = (*_FLAT_KEYS, *_LIST_KEYS, "gen_ai.memory.record.count", "db.system")
+_TEXT_FIELDS = ("content", "text", "page_content", "document", "entity")
+
+
+def queries_vector_store(span: Span) -> bool:
+    return label(span.attributes, ("db.system",)).lower() in _VECTOR_STORES and bool(_QUERYING.search(span.name))
+
+
+def found_text(span: Span) -> str | None:
+    """Each document's text, id and metadata, since an answer may cite any of them. None where none is listed."""
+    if span.attributes.keys().isdisjoint(_ANY_KEYS) or (documents := _documents(span)) is None:
+        return None
+    if not any(map(_content, documents)) and first(span.attributes, ("output.value", "gen_ai.tool.call.result")):
+        return None
+    return "\n\n".join(filter(None, map(_shown, documents))) or (None if documents else "[]")
+
+
+def unseen_findings(span: Span, output: str | None) -> str:
+    """What a search found that its span does not spell out."""
+    attributes = span.attributes
+    operation = attributes.get("gen_ai.operation.name")
+    searches = operation in SEARCHES or attributes.get("openinference.span.kind") == "RETRIEVER"
+    if not searches and not queries_vector_store(span):
+        return ""
+    listed = _documents(span) or []
+    if output is not None and (all(map(_content, listed)) or output != found_text(span)):
+        return ""
+    return "what was recalled from memory" if operation == MEMORY_SEARCH else "the text of retrieved documents"
+
+
+def _documents(span: Span) -> list[Attributes] | None:
+    attributes = span.attributes
+    if not attributes.keys().isdisjoint(_FLAT_KEYS):
+        flat: dict[int, Attributes] = {}
+        for key, value in attributes.items():
+            if match := _FLAT_FIELD.fullmatch(key):
+                flat.setdefault(int(match[1]), {})[match[2]] = value
+        return [flat[index] for index in sorted(flat)]
+    if listed := mappings(first(attributes, _LIST_KEYS)):
+        return listed
+    if "gen_ai.memory.record.count" in attributes and not count(attributes["gen_ai.memory.record.count"]):
+        return []
+    results = [event.attributes for event in span.events if event.name in ("db.query.result", "db.search.result")]
+    return [{key.rpartition(".")[2]: value for key, value in result.items()} for result in results] or None
+
+
+def _content(document: Attributes) -> str | None:
+    return text(first(document, _TEXT_FIELDS))
+
+
+def _shown(document: Attributes) -> str:
+    about: dict[str, Any] = {
+        key: value
+        for key, value in document.items()
+        if key not in (*_TEXT_FIELDS, "score", "distance", "embedding", "values") and value not in (None, "", "{}", {})
+    }
+    if fields := mapping(about.get("metadata")):
+        del about["metadata"]
+        about |= fields
+    return "\n".join(filter(None, (_content(document), text(about or None))))

@@ -1,0 +1,79 @@
+"""The tools that a model was offered, and what their annotations declare."""
+
+import re
+from typing import Any
+
+from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, text
+from attribution.analysis.model import ToolDefinition
+from ingest.records import Attributes
+
+LIST_KEYS = ("gen_ai.tool.definitions", "gen_ai.agent.tools", "ai.prompt.tools")
+FIRST_ENTRY_KEY = "llm.tools.0.tool.json_schema"
+_ENTRY = re.compile(r"llm\.tools\.\d+\.tool\.json_schema")
+_FUNCTION_FIELD = re.compile(r"llm\.request\.functions\.(\d+)\.(\w+)")
+_SCHEMA_FIELDS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
+_HINT_HOLDERS = ("gen_ai.tool.annotations", "mcp.tool.annotations", "tool.annotations", "metadata")
+_HINT_PREFIXES = (*_HINT_HOLDERS, "gen_ai.tool", "mcp.tool", "tool", "traceloop.association.properties")
+_READS, _DESTROYS = ("readOnlyHint", "read_only_hint"), ("destructiveHint", "destructive_hint")
+_FLAT_HINTS = {f"{prefix}.{hint}": hint for prefix in _HINT_PREFIXES for hint in (*_READS, *_DESTROYS)}
+
+
+def offered_entries(attributes: Attributes) -> list[Any]:
+    """Each tool as it was recorded: an object in any provider's shape, or only a name."""
+    entries = []
+    functions: dict[str, Attributes] = {}
+    for key, value in attributes.items():
+        if key in LIST_KEYS:
+            entries += listed if isinstance(listed := parsed(value), list) else []
+        elif _ENTRY.fullmatch(key):
+            entries.append(value)
+        elif match := _FUNCTION_FIELD.fullmatch(key):
+            functions.setdefault(match[1], {})[match[2]] = value
+    return [*map(parsed, entries), *functions.values()]
+
+
+def definitions(entries: list[Any]) -> list[ToolDefinition]:
+    found: list[ToolDefinition] = []
+    for entry in entries:
+        if isinstance(entry, dict):
+            grouped = mappings(first(entry, ("function_declarations", "functionDeclarations")))
+            found += map(_definition, grouped or [mapping(first(entry, ("function", "toolSpec"))) or entry])
+        elif isinstance(entry, str):
+            found.append(ToolDefinition(entry))
+    return [tool for tool in found if tool.name]
+
+
+def declared_change(attributes: Attributes) -> bool | None:
+    """Whether a tool's span says that it changes something."""
+    if (stated := _flag(attributes.get("tool.side_effect"))) is not None:
+        return stated
+    hints = {_FLAT_HINTS[key]: attributes[key] for key in attributes.keys() & _FLAT_HINTS.keys()}
+    for key in _HINT_HOLDERS:
+        if key in attributes and holds_hints(attributes[key]):
+            hints |= mapping(attributes[key])
+    return _changes(hints) if hints else None
+
+
+def holds_hints(value: Any) -> bool:
+    """A quick test that spares parsing a text."""
+    return ("Hint" in value or "_hint" in value) if isinstance(value, str) else value is not None
+
+
+def _definition(tool: Attributes) -> ToolDefinition:
+    parameters = text(first(tool, _SCHEMA_FIELDS)) or ""
+    return ToolDefinition(label(tool, ("name",)), label(tool, ("description",)), parameters, _changes(tool))
+
+
+def _changes(fields: Attributes) -> bool | None:
+    """In the Model Context Protocol, `destructiveHint` has a meaning only for a tool that is not read-only."""
+    hints = mapping(fields.get("annotations")) or fields
+    reads = _flag(first(hints, _READS))
+    return (_flag(first(hints, _DESTROYS)) or None) if reads is None else not reads
+
+
+def _flag(value: Any) -> bool | None:
+    return (
+        None
+        if value is None
+        else {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}.get(str(value).lower())
+    )
