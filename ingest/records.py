@@ -16,7 +16,20 @@ EVALUATION_EVENT = "gen_ai.evaluation.result"
 # The attribute by which Backtrail knows the violations that it reported itself.
 REPORTER_KEY, PROXY_REPORTER, DRIFT_REPORTER = "contract.reporter.name", "proxy", "drift"
 UPSTREAM_TRACE_KEY = "upstream_trace_id"
-CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
+CONVERSATION_KEYS = (
+    *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "langfuse.trace.metadata.thread_id"),
+    *(f"langsmith.metadata.{name}" for name in ("thread_id", "session_id", "conversation_id")),
+    *(f"traceloop.association.properties.{name}" for name in ("session_id", "thread_id", "conversation_id")),
+    *(f"ai.telemetry.metadata.{name}" for name in ("sessionId", "session_id", "threadId", "conversationId")),
+    *(f"ai.settings.context.{name}" for name in ("sessionId", "threadId", "conversationId")),
+    *("mastra.metadata.threadId", "mastra.metadata.sessionId", "mlflow.trace.session"),
+    *("spring.ai.chat.client.conversation.id", "gcp.vertex.agent.session_id"),
+)
+USER_KEYS = (
+    *("user.id", "enduser.id", "langfuse.user.id", "langfuse.trace.metadata.user_id", "langsmith.metadata.user_id"),
+    *("traceloop.association.properties.user_id", "ai.telemetry.metadata.userId", "ai.telemetry.metadata.user_id"),
+    *("ai.settings.context.userId", "mastra.metadata.userId", "mastra.metadata.resourceId", "mlflow.trace.user"),
+)
 # OpenTelemetry's names for these counts in formats that have no field for them.
 DROPPED_ATTRIBUTES_KEY, DROPPED_EVENTS_KEY = "otel.dropped_attributes_count", "otel.dropped_events_count"
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from ingest.identities import CONVERSATION
 from ingest.records import (
-    CONVERSATION_KEYS,
     UPSTREAM_TRACE_KEY,
     Event,
     Link,
@@ -94,8 +94,7 @@ def linked_traces(record: Span | Event) -> list[str]:
 
 
 def conversations(records: Iterable[Span | Event]) -> set[str]:
-    named = [record.attributes.get(key) for record in records for key in CONVERSATION_KEYS]
-    return {str(name)[:MAX_KEY_LENGTH] for name in filter(None, named)}
+    return {name[:MAX_KEY_LENGTH] for record in records for name in CONVERSATION.in_keys(record.attributes)}
 
 
 def to_batch(project_id: int, records: Records, received_ns: int, imported: bool) -> Batch:

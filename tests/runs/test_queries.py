@@ -76,6 +76,30 @@ def test_filters_narrow_the_list(project):
     assert choices(project.id, ALL_TIME).agents == ["first", "helper", "second"]
 
 
+@pytest.mark.parametrize("indexed", [True, False])
+def test_the_attribute_filter_looks_inside_metadata_and_tags(project, monkeypatch, indexed):
+    monkeypatch.setattr(writer(), "_rested_at", 0 if indexed else math.inf)
+    packed = {"tenant": "acme", "seats": 3, "city": "München", "plan": {"tier": "a/b"}, "teams": ["red", "blue"]}
+    sent = {
+        "openinference": {"metadata": json.dumps(packed), "tag.tags": ["beta", "zone:eu"]},
+        "as a map": {"metadata": {"tenant": "acme"}, "tag.tags": '["beta"]'},
+        "langfuse": {"langfuse.trace.metadata.tenant": '"acme"', "langfuse.trace.tags": ["beta"]},
+        "langsmith": {"langsmith.metadata.tenant": "acme", "langsmith.span.tags": "early access, beta"},
+        "another": {"metadata": '{"tenant": "acme-2", "note": "acme"}', "tag.tags": ["beta 2"], "x.tenant": "acme"},
+        "damaged": {"metadata": '{"tenant": "acme', "tag.tags": 7},
+    }
+    store(project, *(agent(name, at=-at, attributes=sent[name]) for at, name in enumerate(sent)))
+    everywhere = list(sent)[:4]
+    wanted = {
+        **dict.fromkeys(("tenant=acme", "metadata.tenant=acme", "tag=beta", "tag.tags=beta", "beta"), everywhere),
+        **{key: ["openinference"] for key in ("seats=3", "city=München", "plan.tier=a/b", "teams=blue", "zone=eu")},
+        "tenant": [*everywhere, "another"],
+        "tag=early access": ["langsmith"],
+        **{key: [] for key in ("tenant=acm", "tenant=beta", "tenant=", "%s=') OR 1 -- {x:String} \\", "=", ".")},
+    }
+    assert {pair: found(project, attribute=pair) for pair in wanted} == wanted
+
+
 @pytest.mark.parametrize("limit", [1, 3, 50])
 def test_pages_reach_every_run_once_newest_first(project, limit):
     runs = [agent("worker", at=-(4**power)) for power in range(18)]

@@ -8,8 +8,10 @@ from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.conversations import continuations
 from attribution.analysis.runs.groups import Groups
 from attribution.analysis.runs.reading import classified_nodes
+from attribution.analysis.runs.tree import by_start
 from attribution.analysis.runs.upstream import is_trace_id, upstream_traces
-from ingest.records import CONVERSATION_KEYS, OUTCOME_EVENT, VIOLATION_EVENT, Records, Span
+from ingest.identities import CONVERSATION
+from ingest.records import OUTCOME_EVENT, VIOLATION_EVENT, Records, Span
 
 _CONSUMER = 5  # OTLP's span kind.
 
@@ -95,8 +97,7 @@ def _start(trace: Records) -> int:
 
 
 def _conversation(trace: Records) -> str:
-    found = ((span.start_ns, label(span.attributes, CONVERSATION_KEYS)) for span in trace.spans)
-    return min((pair for pair in found if pair[1]), default=(0, ""))[1]
+    return CONVERSATION.first([span.attributes for span in sorted(trace.spans, key=by_start)])
 
 
 def _conversations(traces: dict[str, Records]) -> list[list[Run]]:

@@ -2,12 +2,20 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 MAX_TERMS = 16
 TERM = re.compile(r'["“]([^"”]+)["”]|([^\s"“”]+)')
 # The text index holds runs of ASCII letters and digits, and each other character by itself.
 INDEXED = re.compile(r"[0-9A-Za-z]|[^\x00-\x7f]")
+# Where tracing libraries put an application's metadata, a key at a time, and its tags.
+METADATA_PREFIXES = (
+    *("metadata.", "ai.telemetry.metadata.", "ai.settings.context.", "langsmith.metadata.", "mastra.metadata."),
+    *("langfuse.trace.metadata.", "langfuse.observation.metadata.", "mlflow.traceTag."),
+    "traceloop.association.properties.",
+)
+TAG_KEYS = ("tag.tags", "langfuse.trace.tags", "langsmith.span.tags", "mastra.tags", "ai.telemetry.metadata.tags")
 SINCE = "minute >= toStartOfMinute({since:DateTime64(9)})"
 
 
@@ -20,13 +28,53 @@ def traces_with_text(search: str, parameters: dict[str, Any], when: str) -> str:
 def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
     """`pair` is key=value, or a key that need only be there. It may be on a span, an event or the resource."""
     key, has_value, value = (part.strip() for part in pair.partition("="))
-    name = _bind(key, parameters)
-    test = f"JSONHas(%s, {name})"
-    if has_value:
-        spellings = f"{_bind(value, parameters)}, {_bind(json.dumps(value, ensure_ascii=False), parameters)}"
-        test = f"JSONExtractRaw(%s, {name}) IN ({spellings})"
+    test = _has_attribute(key, value if has_value else None, parameters)
     indexed = _has_tokens(_in_json(f"{key} {value}"), parameters)
     return f"{_traces(when)} AND {indexed} AND {test % 'attributes'} UNION ALL {_traces(when)} AND {test % 'resource'}"
+
+
+def traces_with_label(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
+    """As `traces_with_attribute`, and also where tracing libraries pack an application's metadata and tags."""
+    key, has_value, value = (part.strip() for part in pair.partition("="))
+    name = key.removeprefix("metadata.")
+    tags = [value] if has_value and key in (*TAG_KEYS, "tag", "tags") else [f"{key}={value}", f"{key}:{value}"]
+    tags, keys = tags if has_value else [key], [key, *(prefix + name for prefix in METADATA_PREFIXES)]
+    metadata = "if(startsWith(raw, '{'), raw, JSONExtractString(raw))"
+    paths = [", ".join(_bind(step, parameters) for step in path) for path in ([name], name.split(".", MAX_TERMS))]
+    found = [f"JSONExtractRaw({metadata}, {path})" for path in paths]
+    if has_value:
+        # Some libraries write every value as JSON, so a text has two pairs of quotes.
+        once = json.dumps(value, ensure_ascii=False)
+        spellings = [value or once, once, json.dumps(once, ensure_ascii=False), json.dumps(json.dumps(value))]
+        holds = f"hasAny(arrayPushBack(JSONExtractArrayRaw(%s), %s), {_bind_all(spellings, parameters)})"
+    else:
+        holds = "notEmpty(concat(%s, %s))"
+    listed = """multiIf(startsWith(raw, '['), JSONExtract(raw, 'Array(String)'),
+        startsWith(raw, '"['), JSONExtract(JSONExtractString(raw), 'Array(String)'),
+        splitByString(', ', JSONExtractString(raw)))"""
+    tagged = _bind_all(tags, parameters)
+    test = f"""arrayExists((key, raw) -> multiIf(
+        has({_bind_all(TAG_KEYS, parameters)}, key) AND hasAny({listed}, {tagged}), true,
+        key = 'metadata' AND ({" OR ".join(holds % (raw, raw) for raw in found)}), true,
+        has({_bind_all(keys, parameters)}, key) AND {holds % ("raw", "raw")}
+    ), (JSONExtractKeysAndValuesRaw(attributes) AS pairs).1, pairs.2)"""
+    words = {
+        _in_json(f"{named} {text}")
+        for named in (name.replace(".", " "), name, *keys)
+        for text in (value, json.dumps(value)[1:-1])
+    }
+    indexed = " OR ".join(_has_tokens(text, parameters) for text in sorted(words.union(map(_in_json, tags))))
+    plain = _has_attribute(key, value if has_value else None, parameters)
+    return f"""{_traces(when)} AND ({indexed}) AND if({plain % "attributes"}, true, {test})
+        UNION ALL {_traces(when)} AND {plain % "resource"}"""
+
+
+def _has_attribute(key: str, value: str | None, parameters: dict[str, Any]) -> str:
+    """A condition with a place for its column."""
+    if value is None:
+        return f"JSONHas(%s, {_bind(key, parameters)})"
+    spellings = _bind_all([value or '""', json.dumps(value, ensure_ascii=False)], parameters)
+    return f"has({spellings}, JSONExtractRaw(%s, {_bind(key, parameters)}))"
 
 
 def _traces(when: str) -> str:
@@ -58,3 +106,9 @@ def _bind(text: str, parameters: dict[str, Any]) -> str:
     name = f"text{len(parameters)}"
     parameters[name] = text
     return f"{{{name}:String}}"
+
+
+def _bind_all(texts: Sequence[str], parameters: dict[str, Any]) -> str:
+    name = f"texts{len(parameters)}"
+    parameters[name] = list(texts)
+    return f"{{{name}:Array(String)}}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any
 
-from attribution.runs.queries.content import traces_with_attribute, traces_with_text
+from attribution.runs.queries.content import traces_with_label, traces_with_text
 from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 
@@ -78,7 +78,7 @@ class RunFilter:
             *(condition for name, condition in CONDITIONS.items() if getattr(self, name)),
         ]
         minutes = f"minute IN (SELECT arrayJoin(minutes) FROM runs WHERE {' AND '.join(conditions)})"
-        for text, traces_with in ((self.q, traces_with_text), (self.attribute, traces_with_attribute)):
+        for text, traces_with in ((self.q, traces_with_text), (self.attribute, traces_with_label)):
             if text:
                 found = f"SELECT xxh3(trace_id) FROM ({traces_with(text, parameters, minutes)})"
                 conditions.append(f"arrayExists(trace -> trace IN ({found}), trace_keys)")

@@ -1,0 +1,51 @@
+"""Finds the conversation and the user that a span names, wherever its library keeps them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from ingest.records import CONVERSATION_KEYS, USER_KEYS, Attributes
+
+
+class Identity:
+    def __init__(self, keys: tuple[str, ...], metadata_names: tuple[str, ...]) -> None:
+        self._keys, self._names = keys, metadata_names
+        self._key_set = frozenset(keys)
+        self.sources = self._key_set | {"metadata"}
+
+    def in_keys(self, attributes: Attributes) -> list[str]:
+        """The ids that have an attribute of their own, the most standard first."""
+        present = self._key_set.intersection(attributes)
+        keys = present if len(present) < 2 else sorted(present, key=self._keys.index)
+        return [name for key in keys if (name := _id(attributes[key]))]
+
+    def first(self, holders: Sequence[Attributes]) -> str:
+        """The earliest holder's id. One inside `metadata` counts only where no attribute gives any."""
+        for attributes in holders:
+            if found := self.in_keys(attributes):
+                return found[0]
+        return next(filter(None, (self._in_metadata(held["metadata"]) for held in holders if "metadata" in held)), "")
+
+    def _in_metadata(self, metadata: Any) -> str:
+        if isinstance(metadata, str) and any(name in metadata for name in self._names):
+            with suppress(orjson.JSONDecodeError):
+                metadata = orjson.loads(metadata)
+        if not isinstance(metadata, dict):
+            return ""
+        return next(filter(None, (_id(metadata.get(name)) for name in self._names)), "")
+
+
+def _id(value: Any) -> str:
+    if isinstance(value, str):
+        # MLflow and Langfuse write values as JSON.
+        if value.startswith('"'):
+            with suppress(orjson.JSONDecodeError):
+                return str(orjson.loads(value))
+        return value
+    return str(value) if isinstance(value, int | float) else ""
+
+
+CONVERSATION = Identity(CONVERSATION_KEYS, ("session_id", "thread_id", "conversation_id", "sessionId"))
+USER = Identity(USER_KEYS, ("user_id", "userId"))
