@@ -21,6 +21,7 @@ class Decoded(Struct):
     records: Records = field(default_factory=Records)
     rejected: int = 0
     reasons: list[str] = []
+    unpacked_bytes: int = 0  # How much real input would take as much memory, where the input's own size could mislead.
 
     def reject(self, reason: str, place: str = "", count: int = 1) -> None:
         """A reason that recurs is listed with its first place only."""
@@ -31,6 +32,7 @@ class Decoded(Struct):
     def extend(self, other: "Decoded") -> None:
         self.records.extend(other.records)
         self.rejected += other.rejected
+        self.unpacked_bytes += other.unpacked_bytes
         self.reasons = (self.reasons + other.reasons)[:MAX_REASONS]
 
     @property

@@ -1,10 +1,16 @@
 """JSON as real programs write it: with a byte order mark, bare NaN, invalid UTF-8 or half a surrogate pair."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
-from ingest.decoded import UndecodableError
+from ingest.decoded import TooLargeError, UndecodableError
+
+# More than the largest body of real spans has. An empty object takes 40 times its size once decoded.
+MAX_CONTAINERS, MAX_ITEMS = 4_000_000, 8_000_000
+_MOST_TEXTS_SKIPPED = 1_000_000
+_TEXTS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class InvalidJSONError(UndecodableError):
@@ -14,8 +20,24 @@ class InvalidJSONError(UndecodableError):
         self.line = line
 
 
+def refuse_crowded(data: bytes) -> None:
+    """Raises TooLargeError for JSON that is small to send and huge to hold."""
+    # Brackets and commas inside texts build nothing. Real requests seldom need the slow pass that skips them.
+    if _is_crowded(data) and _is_crowded(_TEXTS.sub(b"0", data, count=_MOST_TEXTS_SKIPPED)):
+        raise TooLargeError(
+            f"The JSON holds more than {MAX_CONTAINERS:,} objects or {MAX_ITEMS:,} values; send smaller batches"
+        )
+
+
+def _is_crowded(data: bytes) -> bool:
+    return len(data) > MAX_CONTAINERS and (
+        data.count(b"{") + data.count(b"[") > MAX_CONTAINERS or data.count(b",") > MAX_ITEMS
+    )
+
+
 def parse_json(data: bytes, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     """Text in the result may still hold NUL and lone surrogates: pass it through `storable`."""
+    refuse_crowded(data)
     try:
         return json.loads(
             data.decode("utf-8-sig", "replace"), strict=False, parse_constant=str, object_hook=object_hook

@@ -23,14 +23,14 @@ from ingest.store.errors import Overloaded, StorageUnavailable
 OVERLOAD_WAIT_SECONDS = 1
 OUTAGE_WAIT_SECONDS = 5
 # Decoding holds the interpreter's lock, so bodies that shared it would all end late, and slow the insert and the pages.
-# Smaller ones are over at once, and a larger one would keep the others waiting.
-DECODED_IN_TURN = range(2**16, 2**23)
+# Small ones are over at once. Large ones would keep the others waiting, and take turns among themselves.
+SMALL_BYTES, LARGE_BYTES = 2**16, 2**23
 
 # Gives the media type and the uncompressed body. It is called only once the sender is let in.
 OpenBody = Callable[[], tuple[str, Iterable[bytes]]]
 
 logger = logging.getLogger(__name__)
-_decoding = Lock()
+_decoding, _decoding_large = Lock(), Lock()
 
 
 class RefusedError(Exception):
@@ -88,8 +88,10 @@ def _decode(signal: Signal, open_body: OpenBody, claim: Callable[[int], None]) -
     try:
         content_type, chunks = open_body()
         body = _joined(chunks, claim)
-        with _decoding if len(body) in DECODED_IN_TURN else nullcontext():
-            return signal.decode(body, content_type)
+        with nullcontext() if len(body) < SMALL_BYTES else _decoding if len(body) < LARGE_BYTES else _decoding_large:
+            decoded = signal.decode(body, content_type)
+            claim(max(decoded.unpacked_bytes - len(body), 0))
+        return decoded
     except TooLargeError as error:
         raise RefusedError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
     except UndecodableError as error:

@@ -35,4 +35,6 @@ def whole_protobuf(stream: IO[bytes]) -> Iterator[Piece]:
 
 def _decode_message(data: bytes) -> Decoded:
     data = inflate(data)
-    return decode_json(data) if data.startswith(b"{") else decode_protobuf(data)
+    decoded = decode_json(data) if data.startswith(b"{") else decode_protobuf(data)
+    decoded.unpacked_bytes = max(decoded.unpacked_bytes, len(data))
+    return decoded

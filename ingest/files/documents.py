@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from google.protobuf.message import DecodeError
@@ -15,7 +15,7 @@ from ingest.files.pieces import Decode
 from ingest.history.chat_spans import chat_records
 from ingest.history.exports import Line, is_conversation, read_items, read_list, read_object
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
-from ingest.lenient_json import parse_json
+from ingest.lenient_json import parse_json, refuse_crowded
 from ingest.otlp import JSON, PROTOBUF, decode_logs, decode_metrics, decode_traces, shallow
 from ingest.trajectories.decode import decode_trajectory, is_trajectory
 from ingest.values import clean_json
@@ -70,6 +70,7 @@ def decode_line(data: bytes) -> Decoded:
 
 def _top_level(data: bytes) -> Any:
     """An object's keys or a list's items, without the cost of decoding what is inside them."""
+    refuse_crowded(data)
     try:
         return _TOP_LEVEL.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -97,20 +98,31 @@ def _decode_history(data: bytes) -> Decoded:
 def decode_protobuf(data: bytes) -> Decoded:
     """Traces, logs and metrics share one envelope on the wire, so only the records inside tell them apart."""
     try:
+        if shallow.is_crowded(shallow.TracesData, data):
+            return decode_traces(data, PROTOBUF)
         scopes = (
             scope for resource in shallow.TracesData.FromString(data).resource_spans for scope in resource.scope_spans
         )
         raws = islice((raw for scope in scopes for raw in scope.spans), _RECORDS_SAMPLED)
-        records = [shallow.Span.FromString(raw) for raw in raws]
+        records = [_Sample.of(raw) for raw in raws]
     except DecodeError:
         return decode_traces(data, PROTOBUF)
-    if any(record.start_time_unix_nano or _has_span_ids(record) for record in records):
+    if any(record.is_span for record in records):
         return decode_traces(data, PROTOBUF)
     # Where a span has its trace id, a metric has its name, and a log record has nothing of that type.
-    if any(record.trace_id for record in records):
+    if any(record.is_named for record in records):
         return decode_metrics(data, PROTOBUF)
     return decode_logs(data, PROTOBUF)
 
 
-def _has_span_ids(record: Any) -> bool:
-    return (len(record.trace_id), len(record.span_id)) == (TRACE_ID_BYTES, SPAN_ID_BYTES)
+class _Sample(NamedTuple):
+    is_span: bool
+    is_named: bool
+
+    @classmethod
+    def of(cls, raw: bytes) -> "_Sample":
+        if shallow.is_crowded(shallow.Span, raw):
+            return cls(is_span=True, is_named=False)
+        record = shallow.Span.FromString(raw)
+        has_ids = (len(record.trace_id), len(record.span_id)) == (TRACE_ID_BYTES, SPAN_ID_BYTES)
+        return cls(bool(record.start_time_unix_nano) or has_ids, bool(record.trace_id))

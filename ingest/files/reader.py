@@ -157,7 +157,7 @@ def _whole(conversations: Conversations) -> Iterator[tuple[Piece, Decoded]]:
 
 def _add(batch: Batch, piece: Piece, decoded: Decoded, name: str) -> None:
     batch.records.extend(decoded.records)
-    batch.size += len(piece.data)
+    batch.size += max(len(piece.data), decoded.unpacked_bytes)
     batch.position = piece.end or batch.position
     if decoded.reasons:
         at_end = piece.end is None

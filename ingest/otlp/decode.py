@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 from ingest.decoded import Decoded, UndecodableError
 from ingest.otlp.from_json import JSONReader
 from ingest.otlp.from_protobuf import ProtobufReader
-from ingest.otlp.rules import InvalidRecordError, finish_log, finish_span
+from ingest.otlp.rules import BYTES_A_PART, InvalidRecordError, finish_log, finish_span
 from ingest.values import quoted
 
 JSON = "application/json"
@@ -32,6 +32,7 @@ def decode_traces(body: bytes, content_type: str) -> Decoded:
                 decoded.records.spans.append(finish_span(reader.span(sent, resource, scope), now_ns))
             except (InvalidRecordError, DecodeError) as error:
                 decoded.reject(str(error), f"{path}.spans[{index}]")
+    decoded.unpacked_bytes = reader.allowance.parts * BYTES_A_PART
     return decoded
 
 
@@ -44,6 +45,7 @@ def decode_logs(body: bytes, content_type: str) -> Decoded:
                 decoded.records.events.append(finish_log(reader.log(sent, resource), now_ns))
             except (InvalidRecordError, DecodeError) as error:
                 decoded.reject(str(error), f"{path}.logRecords[{index}]")
+    decoded.unpacked_bytes = reader.allowance.parts * BYTES_A_PART
     return decoded
 
 

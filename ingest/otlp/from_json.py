@@ -1,18 +1,19 @@
 """Reads OTLP/JSON. A well-formed request is decoded in one pass; any other is repaired and read record by record."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from ingest.decoded import Decoded, TooLargeError, UndecodableError
+from ingest.decoded import Decoded, UndecodableError
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
-from ingest.lenient_json import parse_json
+from ingest.lenient_json import parse_json, refuse_crowded
 from ingest.otlp import json_schema as schema
 from ingest.otlp.rules import (
+    ITEMS_A_PART,
     REMOTE_PARENT,
     Allowance,
     Group,
@@ -33,17 +34,19 @@ _DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
 # Stock protobuf libraries write enums by name, and can write fields in snake_case.
 _ENUMS = dict(trace_pb2.Span.SpanKind.items()) | dict(trace_pb2.Status.StatusCode.items())
 _SNAKE_CASE = re.compile(r"_([a-z])")
-# More than the largest body of real spans has. An empty object takes 40 times its size once decoded.
-_MAX_CONTAINERS = 4_000_000
 _ENDPOINTS = {"resourceSpans": "/v1/traces", "resourceLogs": "/v1/logs", "resourceMetrics": "/v1/metrics"}
 
 
 class JSONReader:
+    def __init__(self) -> None:
+        self.allowance = Allowance()
+
     def groups(self, body: bytes, signal: SignalName, decoded: Decoded) -> Iterator[Group]:
-        allowance = Allowance()
+        allowance = self.allowance
         for outer, by_resource in enumerate(_resources(body, signal, decoded)):
             path = f"resource{signal}[{outer}]"
-            resource = _attributes(by_resource.resource.attributes, [])
+            allowance.begin_resource()
+            resource = _attributes(by_resource.resource.attributes, [], allowance)
             allowance.add_resource(resource)
             scopes = by_resource.scope_spans if signal == "Spans" else by_resource.scope_logs
             if scopes is None:
@@ -55,16 +58,17 @@ class JSONReader:
                 yield Group(f"{path}.scope{signal}[{inner}]", resource, scope, records)
 
     def span(self, sent: Any, resource: Attributes, scope: str) -> Span:
-        return _span(_typed(sent, schema.Span), resource, scope)
+        self.allowance.begin_record()
+        return _span(_typed(sent, schema.Span), resource, scope, self.allowance)
 
     def log(self, sent: Any, resource: Attributes) -> Event:
-        return _log(_typed(sent, schema.LogRecord), resource)
+        self.allowance.begin_record()
+        return _log(_typed(sent, schema.LogRecord), resource, self.allowance)
 
 
 def _resources(body: bytes, signal: str, decoded: Decoded) -> Iterable[schema.ByResource[Any]]:
     key, attribute = f"resource{signal}", f"resource_{signal.lower()}"
-    if len(body) > _MAX_CONTAINERS and body.count(b"{") + body.count(b"[") > _MAX_CONTAINERS:
-        raise TooLargeError(f"The JSON holds more than {_MAX_CONTAINERS:,} objects; send smaller batches")
+    refuse_crowded(body)
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         if (resources := getattr(_DECODERS[signal].decode(body), attribute)) is not None:
             return list(resources)
@@ -97,7 +101,8 @@ def _typed(sent: Any, kind: type[schema.Record]) -> schema.Record:
         raise InvalidRecordError(str(error)) from None
 
 
-def _span(sent: schema.Span, resource: Attributes, scope: str) -> Span:
+def _span(sent: schema.Span, resource: Attributes, scope: str, allowance: Allowance) -> Span:
+    allowance.add_parts(len(sent.events) + len(sent.links))
     warnings: list[str] = []
     span = Span(
         required_id(sent.trace_id, TRACE_ID_BYTES, "traceId"),
@@ -106,7 +111,7 @@ def _span(sent: schema.Span, resource: Attributes, scope: str) -> Span:
         _name(sent.name, warnings),
         _time(sent.start_time_unix_nano, "startTimeUnixNano"),
         _time(sent.end_time_unix_nano, "endTimeUnixNano"),
-        _attributes(sent.attributes, warnings),
+        _attributes(sent.attributes, warnings, allowance),
         kind=_enum(sent.kind, "SPAN_KIND_"),
         resource=resource,
         scope=scope,
@@ -120,13 +125,15 @@ def _span(sent: schema.Span, resource: Attributes, scope: str) -> Span:
         span.status_message = clean_text(sent.status.message, warnings)
     for event in sent.events:
         time_ns = _time(event.time_unix_nano, "events[].timeUnixNano")
-        span.events.append(SpanEvent(_name(event.name, warnings), time_ns, _attributes(event.attributes, warnings)))
+        span.events.append(
+            SpanEvent(_name(event.name, warnings), time_ns, _attributes(event.attributes, warnings, allowance))
+        )
     for link in sent.links:
-        add_link(span, link.trace_id, link.span_id, _attributes(link.attributes, warnings))
+        add_link(span, link.trace_id, link.span_id, _attributes(link.attributes, warnings, allowance))
     return span
 
 
-def _log(sent: schema.LogRecord, resource: Attributes) -> Event:
+def _log(sent: schema.LogRecord, resource: Attributes, allowance: Allowance) -> Event:
     return Event(
         trace_id=optional_id(sent.trace_id, TRACE_ID_BYTES, "traceId"),
         span_id=optional_id(sent.span_id, SPAN_ID_BYTES, "spanId"),
@@ -134,8 +141,8 @@ def _log(sent: schema.LogRecord, resource: Attributes) -> Event:
         name=_name(sent.event_name, []),
         time_ns=_time(sent.time_unix_nano, "timeUnixNano")
         or _time(sent.observed_time_unix_nano, "observedTimeUnixNano"),
-        attributes=_attributes(sent.attributes, []),
-        body=_value(sent.body, [], 0),
+        attributes=_attributes(sent.attributes, [], allowance),
+        body=_value(sent.body, [], allowance, 0),
         resource=resource,
     )
 
@@ -167,11 +174,16 @@ def _time(sent: schema.Integer, field: str) -> int:
     raise InvalidRecordError(f"{field} must be nanoseconds since 1970, not {quoted(sent)}")
 
 
-def _attributes(pairs: Iterable[schema.KeyValue], warnings: list[str], depth: int = 0) -> Attributes:
-    return {clean_text(pair.key, warnings, MAX_NAME_CHARS): _value(pair.value, warnings, depth) for pair in pairs}
+def _attributes(
+    pairs: Sequence[schema.KeyValue], warnings: list[str], allowance: Allowance, depth: int = 0
+) -> Attributes:
+    allowance.add_parts(len(pairs))
+    return {
+        clean_text(pair.key, warnings, MAX_NAME_CHARS): _value(pair.value, warnings, allowance, depth) for pair in pairs
+    }
 
 
-def _value(sent: schema.AnyValue | None, warnings: list[str], depth: int) -> Any:
+def _value(sent: schema.AnyValue | None, warnings: list[str], allowance: Allowance, depth: int) -> Any:
     if sent is None:
         return None
     if sent.string_value is not None:
@@ -186,9 +198,10 @@ def _value(sent: schema.AnyValue | None, warnings: list[str], depth: int) -> Any
     if depth >= MAX_DEPTH and (sent.array_value or sent.kvlist_value):
         return too_deep(warnings)
     if sent.array_value:
-        return [_value(item, warnings, depth + 1) for item in sent.array_value.values]
+        allowance.add_parts(len(sent.array_value.values) // ITEMS_A_PART + 1)
+        return [_value(item, warnings, allowance, depth + 1) for item in sent.array_value.values]
     if sent.kvlist_value:
-        return _attributes(sent.kvlist_value.values, warnings, depth + 1)
+        return _attributes(sent.kvlist_value.values, warnings, allowance, depth + 1)
     return sent.bool_value
 
 

@@ -1,15 +1,16 @@
 """Reads OTLP/protobuf. Every span passes through here, so measure before and after a change."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ingest.decoded import Decoded, UndecodableError
+from ingest.decoded import Decoded, TooLargeError, UndecodableError
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
 from ingest.otlp import shallow
 from ingest.otlp.rules import (
+    ITEMS_A_PART,
     REMOTE_PARENT,
     Allowance,
     Group,
@@ -25,19 +26,25 @@ from ingest.values import MAX_DEPTH, MAX_NAME_CHARS, clean_float, clean_text, to
 # Attributes this short (a model, a kind, an agent's name) recur from span to span, and are parsed once.
 _RECURRING_BYTES, _MOST_RECURRING = 120, 2**15
 _recurring: dict[bytes, tuple[str, Any]] = {}
+# Each level of nesting holds a copy of all that is inside it.
+_COPIED_BYTES_A_PART = 256
 _ENVELOPES = {"Spans": (shallow.TracesData, "spans"), "Logs": (shallow.LogsData, "log_records")}
 
 
 class ProtobufReader:
     def __init__(self) -> None:
+        self.allowance = Allowance()
         self._names: dict[bytes, str] = {}
         self._span, self._log, self._pair = map(shallow.parser, (shallow.Span, shallow.LogRecord, shallow.KeyValue))
 
     def groups(self, body: bytes, signal: SignalName, decoded: Decoded) -> Iterator[Group]:
         envelope, records = _ENVELOPES[signal]
-        allowance = Allowance()
+        allowance = self.allowance
         try:
+            if shallow.is_crowded(envelope, body):
+                raise TooLargeError(f"The request holds more than {shallow.MAX_FIELDS:,} records, scopes and resources")
             for outer, by_resource in enumerate(getattr(envelope.FromString(body), f"resource_{signal.lower()}")):
+                allowance.begin_resource()
                 resource = self.attributes(by_resource.resource.attributes, [])
                 allowance.add_resource(resource)
                 for inner, by_scope in enumerate(getattr(by_resource, f"scope_{signal.lower()}")):
@@ -49,7 +56,10 @@ class ProtobufReader:
             raise UndecodableError(f"The data is not valid protobuf for an OTLP export request.{hint}") from None
 
     def span(self, raw: bytes, resource: Attributes, scope: str) -> Span:
-        sent = self._span(raw)
+        sent = self._span(self._record(shallow.Span, raw))
+        events, links = sent.events, sent.links
+        if count := len(events) + len(links):
+            self.allowance.add_parts(count)
         warnings: list[str] = []
         span = Span(
             required_id(sent.trace_id, TRACE_ID_BYTES, "traceId"),
@@ -72,15 +82,15 @@ class ProtobufReader:
             span.status = status.code
             span.status_message = clean_text(status.message.decode("utf-8", "replace"), warnings)
         # A slice is a list. Iterating the container itself ends in an IndexError, which costs more than the copy.
-        for event in sent.events[:]:
+        for event in events[:]:
             attributes = self.attributes(event.attributes[:], warnings)
             span.events.append(SpanEvent(self._name(event.name, warnings), event.time_unix_nano, attributes))
-        for link in sent.links[:]:
+        for link in links[:]:
             add_link(span, link.trace_id, link.span_id, self.attributes(link.attributes[:], warnings))
         return span
 
     def log(self, raw: bytes, resource: Attributes) -> Event:
-        sent = self._log(raw)
+        sent = self._log(self._record(shallow.LogRecord, raw))
         return Event(
             trace_id=optional_id(sent.trace_id, TRACE_ID_BYTES, "traceId"),
             span_id=optional_id(sent.span_id, SPAN_ID_BYTES, "spanId"),
@@ -92,7 +102,8 @@ class ProtobufReader:
             resource=resource,
         )
 
-    def attributes(self, raws: Iterable[bytes], warnings: list[str], depth: int = 0) -> Attributes:
+    def attributes(self, raws: Sequence[bytes], warnings: list[str], depth: int = 0) -> Attributes:
+        self.allowance.add_parts(len(raws))
         known = _recurring.get
         return dict(
             [(len(raw) <= _RECURRING_BYTES and known(raw)) or self._parse(raw, warnings, depth) for raw in raws]
@@ -126,11 +137,24 @@ class ProtobufReader:
             case "array_value" | "kvlist_value" if depth >= MAX_DEPTH:
                 return too_deep(warnings)
             case "array_value":
-                items = shallow.ArrayValue.FromString(sent.array_value).values
+                items = self._nested(shallow.ArrayValue, sent.array_value)
+                self.allowance.add_parts(len(items) // ITEMS_A_PART + 1)
                 return [self.value(item, warnings, depth + 1) for item in items]
             case "kvlist_value":
-                return self.attributes(shallow.KeyValueList.FromString(sent.kvlist_value).values, warnings, depth + 1)
+                return self.attributes(self._nested(shallow.KeyValueList, sent.kvlist_value), warnings, depth + 1)
         return None
+
+    def _record(self, kind: Any, raw: bytes) -> bytes:
+        self.allowance.begin_record()
+        if shallow.is_crowded(kind, raw):
+            self.allowance.refuse_crowded()
+        return raw
+
+    def _nested(self, kind: Any, raw: bytes) -> Any:
+        self.allowance.add_parts(len(raw) // _COPIED_BYTES_A_PART)
+        if shallow.is_crowded(kind, raw):
+            self.allowance.refuse_crowded()
+        return kind.FromString(raw).values
 
     def _name(self, raw: bytes, warnings: list[str]) -> str:
         if (name := self._names.get(raw)) is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import orjson
 
@@ -28,6 +28,11 @@ from ingest.violations import InvalidViolation, read_violation, violation_attrib
 # Far above a Collector's batch of 8,192. Without it, a body of tiny records would take gigabytes to hold.
 MAX_RECORDS = 200_000
 MAX_REPEATED_BYTES = 128 * 2**20
+# A part is an attribute, an event or a link. It can be sent in two bytes, and takes over a hundred to hold.
+MAX_PARTS, MAX_RECORD_PARTS = 2_000_000, 250_000
+ITEMS_A_PART = 4
+# The bytes of real records that take as much memory as a part.
+BYTES_A_PART = 40
 MAX_WARNINGS = 10
 # The bits of a span's flags that say that its parent's place is known, and is remote.
 REMOTE_PARENT = 0x300
@@ -35,6 +40,7 @@ REMOTE_PARENT = 0x300
 # As in resourceSpans and scopeLogs.
 SignalName = Literal["Spans", "Logs"]
 
+_PARTS = "attributes, events and links"
 _LAST_SPAN_KIND = 5
 _YEAR_2000_NS = 946_684_800 * 10**9
 _CLOCK_TOLERANCE_NS = 600 * 10**9
@@ -58,6 +64,28 @@ class Allowance:
 
     def __init__(self) -> None:
         self._records = self._repeated_bytes = self._resource_bytes = 0
+        self.parts = self._parts_before = 0
+        self._refusal: type[ValueError] = TooLargeError
+
+    def begin_resource(self) -> None:
+        self._parts_before, self._refusal = self.parts, TooLargeError
+
+    def begin_record(self) -> None:
+        self._parts_before, self._refusal = self.parts, InvalidRecordError
+
+    def add_parts(self, count: int) -> None:
+        """Call it before they are built."""
+        self.parts += count
+        if self.parts - self._parts_before > MAX_RECORD_PARTS:
+            self.refuse_crowded()
+        if self.parts > MAX_PARTS:
+            raise TooLargeError(f"The request holds more than {MAX_PARTS:,} {_PARTS}; send smaller batches")
+
+    def refuse_crowded(self) -> NoReturn:
+        # It counts as a full record, which bounds the time that many such would take.
+        self.parts = self._parts_before + MAX_RECORD_PARTS
+        refusal = self._refusal if self.parts <= MAX_PARTS else TooLargeError
+        raise refusal(f"A record or resource holds more than {MAX_RECORD_PARTS:,} {_PARTS}")
 
     def add_resource(self, resource: Attributes) -> None:
         self._resource_bytes = len(orjson.dumps(resource))

@@ -1,3 +1,4 @@
+import gzip
 import socket
 
 import pytest
@@ -63,6 +64,15 @@ def read_until(condition, *workers):
 
 def committed(worker):
     return worker.reader.consumer.committed([TopicPartition("spans", 0)], 30)[0].offset
+
+
+def test_compressed_messages_are_stored_before_they_add_up(make_worker, produce, project, monkeypatch):
+    for _ in range(4):
+        produce("spans", gzip.compress(as_protobuf(traces_document(sent_span({"text": "x" * kafka.BATCH_BYTES})))))
+    sizes = []
+    monkeypatch.setattr(storage.writer(), "write", lambda _, records, __: sizes.append(len(records)))
+    read_until(lambda: sum(sizes) == 4, make_worker())
+    assert sizes == [1, 1, 1, 1]
 
 
 def test_each_topic_and_encoding_is_read_past_bad_messages(make_worker, produce, project):

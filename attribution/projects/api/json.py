@@ -5,6 +5,9 @@ import codecs
 import dataclasses
 import re
 from collections.abc import Mapping
+from contextlib import ExitStack
+from io import BytesIO
+from threading import Lock
 from typing import IO, Any
 
 import orjson
@@ -14,8 +17,12 @@ from rest_framework.utils.encoders import JSONEncoder
 from attribution.projects.api.errors import TooLarge
 from ingest.compression import ENCODINGS, MAX_BODY_BYTES, inflated_chunks, limited
 from ingest.decoded import TooLargeError, UndecodableError
+from ingest.lenient_json import refuse_crowded
 
 MAX_DEPTH = 100
+# Larger bodies are inflated and parsed one at a time, since each takes many times its size.
+SMALL_BYTES = 2**19
+_reading_large = Lock()
 
 _OPTIONS = orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 # An escaped backslash or a whole surrogate pair is kept. Half a pair, or NUL, is not storable text.
@@ -29,14 +36,15 @@ class JSONParser(parsers.BaseParser):
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
         encoding = parser_context["request"].headers.get("Content-Encoding") if parser_context else None
-        body = _read(stream, (encoding or "identity").strip().lower()).removeprefix(codecs.BOM_UTF8)
-        body = _ESCAPES.sub(lambda match: match[1] or rb"\ufffd", body)
-        try:
-            document = orjson.loads(body)
-        except orjson.JSONDecodeError as error:
-            raise exceptions.ParseError(f"The body is not JSON: {error}") from error
-        if _too_deep(document):
-            raise exceptions.ParseError(f"The body is nested more than {MAX_DEPTH} levels deep.")
+        with ExitStack() as turn:
+            body = _read(stream, (encoding or "identity").strip().lower(), turn).removeprefix(codecs.BOM_UTF8)
+            body = _ESCAPES.sub(lambda match: match[1] or rb"\ufffd", body)
+            try:
+                document = orjson.loads(body)
+            except orjson.JSONDecodeError as error:
+                raise exceptions.ParseError(f"The body is not JSON: {error}") from error
+            if _too_deep(document):
+                raise exceptions.ParseError(f"The body is nested more than {MAX_DEPTH} levels deep.")
         return document
 
 
@@ -58,11 +66,17 @@ class JSONRenderer(renderers.BaseRenderer):
             return orjson.dumps(_encodable(data, 2 * MAX_DEPTH), _plain, _OPTIONS)
 
 
-def _read(stream: IO[bytes], encoding: str) -> bytes:
+def _read(stream: IO[bytes], encoding: str, turn: ExitStack) -> bytes:
     if encoding not in ENCODINGS:
         raise exceptions.UnsupportedMediaType(encoding, f"Content-Encoding must be one of {', '.join(ENCODINGS)}.")
     try:
-        return b"".join(limited(inflated_chunks(stream, encoding), MAX_BODY_BYTES))
+        with BytesIO() as held:
+            for chunk in limited(inflated_chunks(stream, encoding), MAX_BODY_BYTES):
+                if held.tell() <= SMALL_BYTES < held.tell() + len(chunk):
+                    turn.enter_context(_reading_large)
+                held.write(chunk)
+            refuse_crowded(body := held.getvalue())
+        return body
     except TooLargeError as error:
         raise TooLarge(str(error)) from error
     except UndecodableError as error:

@@ -108,37 +108,48 @@ class KafkaReader:
 
     def _store(self, project: Project, state: PullState, messages: list[Message]) -> None:
         by_age: dict[bool, Records] = defaultdict(Records)
-        notes, started_ms = [], state.started_at.timestamp() * 1000
+        notes, started_ms, held = [], state.started_at.timestamp() * 1000, 0
         for message in messages:
+            if held >= BATCH_BYTES:
+                self._accept(project, by_age)
+                held = 0
             decoded = self._decode(message)
+            held += decoded.unpacked_bytes
             by_age[0 < message.timestamp()[1] < started_ms].extend(decoded.records)
             if decoded.reasons:
                 place = (
                     f"{self.source.name}, {message.topic()} partition {message.partition()} offset {message.offset()}"
                 )
                 notes.append(ledger.Note(place, decoded.message, decoded.rejected))
-        for history, records in by_age.items():
-            intake.accept(intake.Sender(project, Source.KAFKA, self.source.name, history), Decoded(records))
+        self._accept(project, by_age)
         intake.tally(intake.Sender(project, Source.KAFKA), Records(), notes)
+
+    def _accept(self, project: Project, by_age: dict[bool, Records]) -> None:
+        while by_age:
+            history, records = by_age.popitem()
+            intake.accept(intake.Sender(project, Source.KAFKA, self.source.name, history), Decoded(records))
 
     def _decode(self, message: Message) -> Decoded:
         """A message that cannot be read must not hold up its partition."""
         try:
             if not (data := inflate(message.value() or b"")):
                 return Decoded()
-            if message.topic() in self.source.violations:
-                return decode_json(data)
-            decode = decode_traces if message.topic() in self.source.traces else decode_logs
-            # Protobuf begins with a line feed, and its next byte could be a brace.
-            decoded = decode(data, JSON if data.lstrip(b"\xef\xbb\xbf \t\r").startswith((b"{", b"[")) else PROTOBUF)
-            if not decoded.records and not decoded.rejected:
-                decoded.reject("The message holds no records of this topic's kind, as otlp_proto or otlp_json")
+            decoded = decode_json(data) if message.topic() in self.source.violations else self._otlp(message, data)
+            decoded.unpacked_bytes = max(decoded.unpacked_bytes, len(data))
             return decoded
         except UndecodableError as error:
             return Decoded(rejected=1, reasons=[str(error)])
         except Exception:
             logger.exception("A message of %s could not be read", message.topic())
             return Decoded(rejected=1, reasons=["Reading it failed; the server's log says why"])
+
+    def _otlp(self, message: Message, data: bytes) -> Decoded:
+        decode = decode_traces if message.topic() in self.source.traces else decode_logs
+        # Protobuf begins with a line feed, and its next byte could be a brace.
+        decoded = decode(data, JSON if data.lstrip(b"\xef\xbb\xbf \t\r").startswith((b"{", b"[")) else PROTOBUF)
+        if not decoded.records and not decoded.rejected:
+            decoded.reject("The message holds no records of this topic's kind, as otlp_proto or otlp_json")
+        return decoded
 
     def _rewind(self, offsets: dict[Partition, int]) -> None:
         try:
