@@ -9,6 +9,7 @@ from opentelemetry import trace
 from prometheus_client import Counter, Summary
 
 from attribution.jobs.celery import app
+from ingest.store.client import JOB_SECONDS, query_time_limit
 from ingest.store.errors import StorageUnavailable
 
 Job = Callable[[], None]
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 tracer = trace.get_tracer(__name__)
 
 
-def periodic(seconds: float, queue: str = "analysis") -> Callable[[Job], Job]:
+def periodic(seconds: float, queue: str = "analysis", query_seconds: int = JOB_SECONDS) -> Callable[[Job], Job]:
     """Runs the function as a Celery task every so many seconds. It must be safe in two processes at once."""
 
     def schedule(job: Job) -> Job:
@@ -32,7 +33,8 @@ def periodic(seconds: float, queue: str = "analysis") -> Callable[[Job], Job]:
             # A job that hangs on a store keeps to its one thread, and leaves the others to alerts.
             if running.acquire(blocking=False):
                 try:
-                    _run(name, job)
+                    with query_time_limit(query_seconds):
+                        _run(name, job)
                 finally:
                     running.release()
 

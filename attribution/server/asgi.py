@@ -17,6 +17,7 @@ from django.core.handlers.base import BaseHandler
 from django.http import FileResponse, HttpResponseBadRequest, HttpResponseBase
 
 from attribution.server.uploads import Receive, Upload, Uploads
+from ingest.store.client import REQUEST_SECONDS, query_time_limit
 
 Message = Mapping[str, Any]
 Send = Callable[[Message], Awaitable[None]]
@@ -78,7 +79,8 @@ class Application:
             return HttpResponseBadRequest("The address is not UTF-8.")
         # Django and DRF take a body that came in chunks, with no length, for an empty one.
         request.META["CONTENT_LENGTH"] = str(upload.size if upload.whole else upload.size + 1)
-        return self._django.get_response(request)
+        with query_time_limit(REQUEST_SECONDS):
+            return self._django.get_response(request)
 
 
 def _kind(scope: dict[str, Any]) -> str:

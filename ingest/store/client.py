@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -15,7 +16,7 @@ from clickhouse_connect.driver.exceptions import DatabaseError, OperationalError
 from opentelemetry import trace
 from prometheus_client import Counter
 
-from ingest.store import cluster
+from ingest.store import cluster, watching
 from ingest.store.binding import inline_lists
 from ingest.store.errors import StorageUnavailable
 
@@ -23,6 +24,10 @@ Parameters = Mapping[str, Any]
 Rows = Sequence[Sequence[Any]]
 
 EMBEDDED_CONFIG = Path(__file__).with_name("embedded.xml")
+# The longest that one query may take: for a request, for a job, and for work on all that is stored, such as a backup.
+REQUEST_SECONDS, JOB_SECONDS, BULK_SECONDS = 60, 600, 86_400
+# The most memory that one query may take. The embedded engine shares a process that must stay under 2 GB.
+EMBEDDED_BYTES, SERVER_BYTES = 2**30, 8 * 2**30
 SESSION_SETTINGS = {
     # A row's time is part of its key, so its versions share a partition.
     "do_not_merge_across_partitions_select_final": 1,
@@ -41,10 +46,6 @@ EMBEDDED_SETTINGS = {
     # Inserts and results are in the engine's own format, where a second thread has nothing to do.
     "input_format_parallel_parsing": 0,
     "output_format_parallel_formatting": 0,
-    # One query must not take the process past 2 GB. What can spill to disk does so well before.
-    "max_memory_usage": 2**30,
-    "max_bytes_before_external_group_by": 384 * 2**20,
-    "max_bytes_before_external_sort": 384 * 2**20,
 }
 # A batch is one block, which more threads would only pass around.
 INSERT_SETTINGS = {"max_threads": 1, "max_insert_threads": 1}
@@ -70,6 +71,23 @@ POLLED_ANSWERS = 256
 ROWS_WRITTEN = Counter("backtrail_rows_written", "Rows inserted into ClickHouse, retries included.", ["table"])
 
 tracer = trace.get_tracer(__name__)
+_seconds = ContextVar("query_seconds", default=BULK_SECONDS)
+
+
+@contextmanager
+def query_time_limit(seconds: int) -> Iterator[None]:
+    """A query that takes longer raises StorageUnavailable."""
+    token = _seconds.set(seconds)
+    try:
+        yield
+    finally:
+        _seconds.reset(token)
+
+
+def _memory_limits(size: int) -> dict[str, int]:
+    """What can spill to disk does so well before the limit."""
+    spills = ("max_bytes_before_external_group_by", "max_bytes_before_external_sort")
+    return {"max_memory_usage": size, **dict.fromkeys(spills, size * 3 // 8)}
 
 
 class ClickHouse:
@@ -96,14 +114,17 @@ class ClickHouse:
 
     def rows(self, sql: str, parameters: Parameters | None = None) -> Rows:
         with self.client(sql) as client:
-            return client.query(*self._bound(client, sql, parameters)).result_rows
+            rows = client.query(*self._bound(client, sql, parameters)).result_rows
+        if watch := watching.current.get():
+            watch.note(sql, parameters, rows)
+        return rows
 
     def poll(self, table: str, sql: str, parameters: Parameters | None = None) -> Rows:
         """As `rows`, for a query that is asked again and again, and whose answer depends on `table` alone.
 
         Nothing else can write to the embedded engine, so there an answer is kept until the table is written to.
         """
-        if not isinstance(self.location, Path):
+        if not isinstance(self.location, Path) or watching.current.get():
             return self.rows(sql, parameters)
         question = f"{sql} {parameters}"
         with self._polling:
@@ -118,12 +139,15 @@ class ClickHouse:
 
     def dicts(self, sql: str, parameters: Parameters | None = None) -> list[dict[str, Any]]:
         with self.client(sql) as client:
-            return list(client.query(*self._bound(client, sql, parameters)).named_results())
+            result = client.query(*self._bound(client, sql, parameters))
+            if watch := watching.current.get():
+                watch.note(sql, parameters, result.result_rows)
+            return list(result.named_results())
 
     def column_blocks(
         self, sql: str, parameters: Parameters | None = None, as_bytes: Sequence[str] = ()
     ) -> Iterator[Sequence[Sequence[Any]]]:
-        """For a result that is too large to hold twice. Each block is a list of columns."""
+        """For a result that is too large to hold twice. Each block is a list of columns. No watch notes it."""
         formats: dict[str, Any] = dict.fromkeys(as_bytes, "bytes")
         with (
             self.client(sql) as client,
@@ -175,6 +199,8 @@ class ClickHouse:
             with tracer.start_as_current_span("clickhouse", kind=trace.SpanKind.CLIENT, attributes=attributes):
                 client = self._take()
                 try:
+                    if client.get_client_setting("max_execution_time") != (seconds := str(_seconds.get())):
+                        client.set_client_setting("max_execution_time", seconds)
                     yield client
                 finally:
                     self._idle.append(client)
@@ -195,7 +221,8 @@ class ClickHouse:
             return self._idle.pop()
         except IndexError:
             settings = SESSION_SETTINGS | (cluster.SETTINGS if self.cluster else {})
-            settings |= EMBEDDED_SETTINGS if isinstance(self.location, Path) else {}
+            embedded = isinstance(self.location, Path)
+            settings |= EMBEDDED_SETTINGS | _memory_limits(EMBEDDED_BYTES) if embedded else _memory_limits(SERVER_BYTES)
             return clickhouse_connect.get_client(settings=settings, tz_mode="aware", **self._address())
 
     def _address(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from ingest.masking.content import without_content
 from ingest.records import Event, Records, Span
+from ingest.store import watching
 from ingest.store.client import ClickHouse
 from ingest.store.rows import INDEX_COLUMNS, RECORD_COLUMNS, RESOURCE, Row, conversations, from_row, minute_of, to_row
 
@@ -19,6 +20,8 @@ MAX_BYTES_A_TRACE = 512 * 2**20
 TOO_LARGE = f"The trace holds more than {MAX_BYTES_A_TRACE >> 20} MiB, so it is shown and analysed without its content."
 # Above these bits, a row's version is its size.
 VERSION_HASH_BITS = 16
+AT_PLACES = """FROM records
+WHERE project_id = {project:UInt32} AND (minute, trace_id) IN {places:Array(Tuple(DateTime, String))}"""
 # Where they stand in a row that is read, after the record.
 RECEIVED, IMPORTED, VERSION = range(len(RECORD_COLUMNS), len(RECORD_COLUMNS) + 3)
 
@@ -49,8 +52,9 @@ def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection
     """Has an entry for each id, in their order."""
     locations = {trace_id: Location() for trace_id in trace_ids}
     entries = clickhouse.rows(
-        """SELECT key, relation, trace_id, toUInt32(minute), bytes FROM trace_index
-        WHERE project_id = {project:UInt32} AND key IN {ids:Array(String)} AND relation != 'conversation'""",
+        """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes) FROM trace_index
+        WHERE project_id = {project:UInt32} AND key IN {ids:Array(String)} AND relation != 'conversation'
+        GROUP BY key, relation, trace_id, minute""",
         {"project": project_id, "ids": list(locations)},
     )
     for key, relation, trace_id, minute, size in entries:
@@ -77,15 +81,22 @@ def read_traces(
     """Decodes each trace as it is asked for, so that it is used while it is in the processor's cache."""
     copies = {trace_id: _Copies() for trace_id in locations}
     if places := [(minute, trace_id) for trace_id, location in locations.items() for minute in location.minutes]:
+        parameters, versions = {"project": project_id, "places": places}, set[int]()
+        if watch := watching.current.get():
+            watch.before_reading(sum(min(location.size, MAX_BYTES_A_TRACE) for location in locations.values()))
         for block in clickhouse.column_blocks(
-            f"""SELECT {", ".join(RECORD_COLUMNS)}, toUnixTimestamp64Nano(received_at), imported, version FROM records
-            WHERE project_id = {{project:UInt32}} AND (minute, trace_id) IN {{places:Array(Tuple(DateTime, String))}}
+            f"""SELECT {", ".join(RECORD_COLUMNS)}, toUnixTimestamp64Nano(received_at), imported, version {AT_PLACES}
             SETTINGS max_threads = {int(len(places) >= BULK_PLACES)}""",
-            {"project": project_id, "places": places},
+            parameters,
             as_bytes=("attributes", "details"),
         ):
+            if watch:
+                versions.update(map(hash, zip(block[1], block[2], block[VERSION], strict=True)))
             for row in zip(*block, strict=True):
                 copies[row[0]].add(row)
+        if watch:
+            # The index is written before the records and erased after them, so it cannot speak for them.
+            watch.note(f"SELECT uniqExact(event_id, span_id, version) {AT_PLACES}", parameters, [(len(versions),)])
     for trace_id, location in locations.items():
         yield trace_id, copies.pop(trace_id).decode(location)
 

@@ -10,13 +10,13 @@ from attribution.projects.models import Role
 from attribution.runs.digest import digest_waiting
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries import figures
-from attribution.runs.views import listing, open_run
+from attribution.runs.views import listing
 from attribution.storage import writer
 from ingest.otlp import PROTOBUF, decode_traces, encode_traces
 from ingest.records import VIOLATION_EVENT, Records
 from tests.support.recorded import RECORDINGS, recording
 from tests.support.refunds import refund
-from tests.support.spans import event, span
+from tests.support.spans import event, link, span, span_event
 
 RUNS = "/p/shop/runs"
 
@@ -136,9 +136,8 @@ def test_other_words_in_the_box_search_the_same_range(admin):
 
 def test_a_run_of_another_project_is_not_found(admin, make_project):
     run, other = refund(), make_project("other")
-    run.spans += [span("step", run.spans[0]) for _ in range(open_run.LARGE_RUN_SPANS)]
     writer().write(other.id, run)
-    open_run.keep(other.id, load_analysis(other, run.spans[0].trace_id).run)
+    assert load_analysis(other, run.spans[0].trace_id)
     url = f"{RUNS}/{run.spans[0].trace_id}"
     assert "not in the project" in text(admin.get(url), 404)
     for part in ("spans?q=R", f"spans/{run.spans[0].span_id}", "trail?value=84.25", "compare"):
@@ -224,3 +223,15 @@ def test_a_repaired_run_shows_the_remedy_and_the_turn_that_it_replaced(store, ad
     assert re.search(
         "Remedy .* rate_backup_agent worked.* Turn rate_agent Replaced .* Decision dispatcher chose rate_agent", page
     )
+
+
+def test_the_page_of_a_crowded_span_is_bounded_and_offers_the_rest(admin, store):
+    crowded = span("step", attributes={f"key{number:05}": number for number in range(20_000)})
+    crowded.events = [span_event(f"event{number}", {"n": number}) for number in range(5000)]
+    crowded.links = [link(span("elsewhere")) for _ in range(2000)]
+    url = f"{store(Records([crowded]))}/spans/{crowded.span_id}"
+    page = admin.get(url)
+    assert len(page.content) < 200_000
+    assert all(f"{count} more" in text(page) for count in ("19,500", "4,900", "1,900"))
+    rest = " ".join(text(admin.get(f"{url}?text={key}")) for key in re.findall(r"\?text=(\d+)", page.text))
+    assert all(last in rest for last in ("key19999: 19999", "event4999", crowded.links[-1].span_id))

@@ -1,7 +1,7 @@
 """A span's texts, cut to a size that a page can hold. The rest of each is fetched by its key."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import msgspec
 MESSAGE_CHARACTERS = 3000
 BRIEF_CHARACTERS = 300
 LINE_CHARACTERS = 72
+ATTRIBUTES_SHOWN = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +31,16 @@ class Texts:
         self.whole[key] = text
         return Text(key, text[:limit], max(len(text) - limit, 0))
 
-    def attributes(self, attributes: Mapping[str, Any]) -> list[tuple[str, Text]]:
-        return [(name, self.add(as_text(attributes[name]), BRIEF_CHARACTERS)) for name in sorted(attributes)]
+    def attributes(self, attributes: Mapping[str, Any], most: int = ATTRIBUTES_SHOWN) -> list[tuple[str, Text]]:
+        return self.pairs([(name, as_text(attributes[name])) for name in sorted(attributes)], most, BRIEF_CHARACTERS)
+
+    def pairs(self, pairs: Sequence[tuple[str, str]], most: int, limit: int) -> list[tuple[str, Text]]:
+        shown = [(name, self.add(text, limit)) for name, text in pairs[:most]]
+        return [*shown, self.rest([f"{name}: {text}" for name, text in pairs[most:]])] if pairs[most:] else shown
+
+    def rest(self, lines: Sequence[str]) -> tuple[str, Text]:
+        """The end of a list that is too long for a page, as one folded text with its label."""
+        return f"{len(lines):,} more", self.add("\n".join(lines), 0)
 
 
 def as_text(value: object) -> str:

@@ -6,11 +6,9 @@ from django.utils.html import format_html
 
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis
-from attribution.analysis.model import Run
 from attribution.analysis.provenance.trail import Origin, trail
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.loading import load_analysis
-from attribution.runs.views import open_run
 from attribution.runs.views.agents import agent_graph, roll_up
 from attribution.runs.views.chain import chain_steps
 from attribution.runs.views.outline import matching_span_ids, span_rows
@@ -32,21 +30,12 @@ def analysis_or_404(request: ProjectRequest, typed: str) -> Analysis:
     raise Http404("This project has no such trace.")
 
 
-def _open_run(request: ProjectRequest, trace_id: str) -> Run:
-    run = open_run.kept(request.project.id, trace_id)
-    if run is None:
-        run = analysis_or_404(request, trace_id).run
-        open_run.keep(request.project.id, run)
-    return run
-
-
 @project_page()
 def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
     analysis = find_analysis(request, trace_id)
     if analysis is None:
         return render(request, "runs/unknown.html", {"trace_id": trace_id}, status=404)
     run, steps, agents = analysis.run, chain_steps(analysis), roll_up(analysis)
-    open_run.keep(request.project.id, run)
     context = {
         "analysis": analysis,
         "run": run,
@@ -71,7 +60,7 @@ def _opening_span_id(analysis: Analysis) -> str:
 
 @project_page()
 def span(request: ProjectRequest, trace_id: str, span_id: str) -> HttpResponse:
-    run = _open_run(request, trace_id)
+    run = analysis_or_404(request, trace_id).run
     view = span_detail(run, span_id)
     if view is None:
         raise Http404("This run has no such span.")
@@ -84,13 +73,13 @@ def span(request: ProjectRequest, trace_id: str, span_id: str) -> HttpResponse:
 
 @project_page()
 def search_spans(request: ProjectRequest, trace_id: str) -> HttpResponse:
-    run = _open_run(request, trace_id)
+    run = analysis_or_404(request, trace_id).run
     return JsonResponse({"span_ids": matching_span_ids(run, request.GET.get("q", "")[:MAX_QUERY_CHARACTERS])})
 
 
 @project_page()
 def value_trail(request: ProjectRequest, trace_id: str) -> HttpResponse:
-    run = _open_run(request, trace_id)
+    run = analysis_or_404(request, trace_id).run
     found = trail(run, request.GET.get("value", "")[:MAX_QUERY_CHARACTERS])
     context = {
         "run": run,

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from attribution.analysis.dialects import conversation
 from attribution.analysis.model import Message, Run, Step, StepKind, Turn
 from attribution.analysis.runs.tree import span_warnings
-from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, readable
-from ingest.records import Span
+from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
+from ingest.records import Link, Span, SpanEvent
 
 # A prompt repeats the whole history, so all but its end is folded away.
 RECENT_PROMPT_MESSAGES = 4
+# Beyond these, the rest of a list is one text that is fetched on demand.
+MESSAGES_SHOWN, CALLS_SHOWN, EVENTS_SHOWN, EVENT_ATTRIBUTES_SHOWN, LINKS_SHOWN = 200, 20, 100, 30, 100
 _STYLED_ROLES = ("system", "user", "assistant", "tool")
 
 
@@ -41,6 +43,9 @@ class SpanDetail:
     attributes: list[tuple[str, Text]]
     resource: list[tuple[str, Text]]
     texts: Texts
+    links: list[Link]
+    counts: dict[str, int]  # Of the earlier messages and the events, shown or not.
+    rest: dict[str, list[tuple[str, Text]]]
 
 
 def span_detail(run: Run, span_id: str) -> SpanDetail | None:
@@ -51,8 +56,14 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
     step = next((step for step in run.steps if step.span is span), None)
     texts = Texts()
     given, returned = _messages(run, span, turn, step)
-    shown = [_show(label, message, texts) for label, message in (*given, *returned)]
     folded = max(len(given) - RECENT_PROMPT_MESSAGES, 0)
+    earlier, recent, events = given[:folded], [*given[folded:], *returned], _events(run, span)
+    rest = {
+        "earlier": [f"{label}: {_whole(message)}" for label, message in earlier[MESSAGES_SHOWN:]],
+        "recent": [f"{label}: {_whole(message)}" for label, message in recent[MESSAGES_SHOWN:]],
+        "events": [f"{event.name} {as_text(event.attributes)}" for event in events[EVENTS_SHOWN:]],
+        "links": [f"{link.trace_id} / {link.span_id}" for link in span.links[LINKS_SHOWN:]],
+    }
     error = (step and step.error) or (span.status_message if span.failed else "")
     return SpanDetail(
         span=span,
@@ -60,12 +71,18 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
         step=step,
         error=texts.add(error) if error else None,
         warnings=[*span.warnings, *span_warnings(run.spans).get(span_id, ())],
-        earlier=shown[:folded],
-        recent=shown[folded:],
-        events=_events(run, span, texts),
+        earlier=[_show(label, message, texts) for label, message in earlier[:MESSAGES_SHOWN]],
+        recent=[_show(label, message, texts) for label, message in recent[:MESSAGES_SHOWN]],
+        events=[
+            ShownEvent(event.name, event.time_ns, texts.attributes(event.attributes, EVENT_ATTRIBUTES_SHOWN))
+            for event in events[:EVENTS_SHOWN]
+        ],
         attributes=texts.attributes(span.attributes),
         resource=texts.attributes(span.resource),
         texts=texts,
+        links=span.links[:LINKS_SHOWN],
+        counts={"earlier": len(earlier), "events": len(events)},
+        rest={part: [texts.rest(lines)] for part, lines in rest.items() if lines},
     )
 
 
@@ -88,16 +105,21 @@ def _plain(label: str, role: str, text: str | None) -> _Labelled:
 
 def _show(label: str, message: Message, texts: Texts) -> ShownMessage:
     style = message.role if message.role in _STYLED_ROLES else "system"
-    calls = [(request.name, texts.add(readable(request.arguments))) for request in message.requests]
+    requests = [(request.name, readable(request.arguments)) for request in message.requests]
+    calls = texts.pairs(requests, CALLS_SHOWN, MESSAGE_CHARACTERS)
     # A system prompt is long and the same in every call, and would push the output out of sight.
     limit = BRIEF_CHARACTERS if message.role == "system" else MESSAGE_CHARACTERS
     return ShownMessage(label, style, texts.add(readable(message.text), limit), calls)
 
 
-def _events(run: Run, span: Span, texts: Texts) -> list[ShownEvent]:
-    events = [ShownEvent(event.name, event.time_ns, texts.attributes(event.attributes)) for event in span.events]
+def _whole(message: Message) -> str:
+    return " ".join([message.text, *(f"{request.name} {request.arguments}" for request in message.requests)])
+
+
+def _events(run: Run, span: Span) -> list[SpanEvent]:
+    events = list(span.events)
     for event in run.events:
         if event.span_id == span.span_id:
             body = {} if event.body is None else {"body": event.body}
-            events.append(ShownEvent(event.name, event.time_ns, texts.attributes(event.attributes | body)))
+            events.append(SpanEvent(event.name, event.time_ns, event.attributes | body))
     return sorted(events, key=lambda event: event.time_ns)
