@@ -1,6 +1,9 @@
 """The `backtrail` command."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import Any
 
 import click
 
@@ -21,6 +24,12 @@ COMMANDS = {
 
 
 class LazyGroup(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # An output in a narrow encoding gets escapes, as Python's standard error does, and no text is lost.
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

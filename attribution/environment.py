@@ -63,10 +63,13 @@ def data_dir() -> Path:
 
 def stored_secret(file: Path) -> str:
     """Generated on first use. Linking a finished file into place lets only one of two first users win."""
-    if not file.exists():
-        with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(48))
-            draft.flush()
-            os.fsync(draft.fileno())
-            file.hardlink_to(draft.name)
-    return file.read_text()
+    try:
+        if not file.exists():
+            with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(48))
+                draft.flush()
+                os.fsync(draft.fileno())
+                file.hardlink_to(draft.name)
+        return file.read_text()
+    except OSError as error:
+        raise ImproperlyConfigured(f"The secret key cannot be kept in {file.parent}: {error.strerror}.") from error

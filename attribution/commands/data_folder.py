@@ -1,19 +1,42 @@
-"""The lock that keeps a data folder's embedded ClickHouse to one process."""
+"""The lock that keeps a data folder's embedded ClickHouse to one process, and what the folder must allow."""
 
 import fcntl
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+import click
 from django.conf import settings
+
+# The embedded engine writes files as it opens, and reports their loss as damage.
+LEAST_FREE_BYTES = 16 * 2**20
 
 
 @contextmanager
 def claim_data_folder() -> Iterator[bool]:
     """Yields whether this process may use the folder. Those that use a ClickHouse server can share it."""
-    with (settings.DATA_DIR / "in-use").open("a") as file:
+    with ExitStack() as held:
         try:
+            file = held.enter_context((settings.DATA_DIR / "in-use").open("a"))
             fcntl.flock(file, (fcntl.LOCK_SH if settings.CLICKHOUSE_URL else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-            claimed = True
         except BlockingIOError:
             claimed = False
+        except OSError as error:
+            raise click.ClickException(f"{error.filename} cannot be written: {error.strerror}.") from error
+        else:
+            claimed = True
+            _check_usable()
         yield claimed
+
+
+def _check_usable() -> None:
+    folder = settings.DATA_DIR
+    for path in (folder, *(folder / name for name in ("clickhouse", "backtrail.sqlite3", "locks"))):
+        if path.exists() and not os.access(path, os.R_OK | os.W_OK):
+            raise click.ClickException(f"{path} cannot be written by this user. Check its owner and its mount.")
+    if not settings.CLICKHOUSE_URL and (free := shutil.disk_usage(folder).free) < LEAST_FREE_BYTES:
+        raise click.ClickException(
+            f"The disk that holds {folder} is full: {free >> 20} MiB are free. "
+            f"Free at least {LEAST_FREE_BYTES >> 20} MiB and start again."
+        )

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from attribution.commands.explain import command
 from ingest.otlp.encode import encode_traces
 from tests.support.recorded import recorded
+from tests.support.server import PROGRAM, clean_environment
 from tests.support.spans import agent
 
 
@@ -62,3 +63,10 @@ def test_trace_text_is_neither_markup_nor_escape_codes(tmp_path):
 def test_explain_loads_neither_django_nor_clickhouse():
     script = "import sys, attribution.commands.explain; print({'django', 'clickhouse_connect'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_an_output_that_cannot_hold_every_character_gets_escapes(tmp_path):
+    command = [PROGRAM, "explain", saved(tmp_path, "bad_value")]
+    done = subprocess.run(command, capture_output=True, env=clean_environment(PYTHONIOENCODING="cp1252"))
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert b"fraud_agent said 7.3" in done.stdout
