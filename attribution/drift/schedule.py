@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce
 from attribution.drift import queries
 from attribution.drift.evaluation import evaluate, series_of
 from attribution.drift.models import Cursor, Watch
+from attribution.jobs.fairness import in_turns
 from attribution.jobs.leases import lease
 from attribution.projects.models import Project
 from ingest.store.errors import StorageUnavailable
@@ -34,9 +35,10 @@ def evaluate_due(now: datetime, budget_seconds: float = BUDGET_SECONDS) -> None:
         projects = Project.objects.values_list("id", flat=True)
         digesting = [project_id for project_id in projects if _mark_due(project_id, cursors.get(project_id, 0), now)]
         due = Watch.objects.filter(Q(due_at__isnull=False) | Q(silent_at__lte=now))
-        rested = due.exclude(evaluated_at__gt=now - LEAST_INTERVAL).order_by(F("evaluated_at").asc(nulls_first=True))
+        rested = due.exclude(evaluated_at__gt=now - LEAST_INTERVAL)
         deadline = time.monotonic() + budget_seconds * (1 if digesting else CATCHING_UP)
-        for watch in _without_half_digested(rested, now)[:MAX_WATCHES]:
+        ready = _without_half_digested(rested, now)
+        for watch in in_turns(ready, F("evaluated_at").asc(nulls_first=True))[:MAX_WATCHES]:
             _evaluate_or_skip(watch, now)
             if time.monotonic() > deadline:
                 break

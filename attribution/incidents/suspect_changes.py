@@ -13,17 +13,20 @@ from attribution.incidents.causes import find_causes
 from attribution.incidents.models import Incident, Source
 from attribution.incidents.queries.selection import Selection
 from attribution.incidents.queries.versions import share_after
+from attribution.jobs.fairness import in_turns
 from attribution.lineage.suspects import explain_change
 from attribution.runs.queries.lists import oldest_run_at
 from ingest.times import to_ns
 
 MARGIN = timedelta(minutes=5)
 MIN_SHARE_AFTER = 0.8
+EXPLAINED_A_ROUND = 20
 
 
 def find_suspect_changes() -> None:
     """A job of its own, because it is slow and no page must wait for it."""
-    for incident in Incident.objects.filter(needs_explaining=True).order_by(F("paged_at").desc(nulls_last=True)):
+    waiting = Incident.objects.filter(needs_explaining=True)
+    for incident in in_turns(waiting, F("paged_at").desc(nulls_last=True))[:EXPLAINED_A_ROUND]:
         mine = Incident.objects.filter(pk=incident.pk)
         # Cleared first, so that one which trips the search is not tried for ever. Its next description asks again.
         mine.update(needs_explaining=False)

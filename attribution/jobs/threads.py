@@ -1,32 +1,56 @@
-"""Celery's worker and beat as threads: of the web process with no broker, else of processes of their own."""
+"""The Celery worker and the scheduler as threads: of the web process with no broker, else of processes of their own."""
 
-from collections.abc import Callable, Sequence
-from datetime import timedelta
-from threading import Thread
-from typing import Any
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from celery.app.trace import setup_worker_optimizations
-from celery.beat import Scheduler, Service
+from kombu.exceptions import OperationalError as BrokerError
 
 from attribution.jobs.celery import app
+from attribution.jobs.supervision import keep_running
 
+# Otherwise a rare job would never run in an install that is restarted more often.
 FIRST_RUN_SECONDS = 60
 
-
-class _OnceASecond(Scheduler):
-    """Celery's own wakes early for each job and spins until it is due, which took over 1% of an idle core."""
-
-    def tick(self, *_: Any, **__: Any) -> float:
-        for entry in [entry for entry in self.schedule.values() if entry.is_due()[0]]:
-            self.reserve(entry)
-            self.apply_entry(entry, producer=self.producer)
-        return 1
+logger = logging.getLogger(__name__)
 
 
-def start_worker(queues: Sequence[str]) -> Thread:
+def start_worker(queues: Sequence[str]) -> None:
     app.loader.import_default_modules()
     setup_worker_optimizations(app)
-    worker = app.WorkController(
+    keep_running("worker", partial(_work, queues))
+
+
+def start_beat() -> None:
+    app.loader.import_default_modules()
+    keep_running("beat", _beat)
+
+
+def due_each_second(periods: Mapping[str, float]) -> Iterator[list[str]]:
+    """By the monotonic clock. Celery's own beat goes by the wall clock, and sleeps through a step back."""
+    due_at = {name: time.monotonic() + min(period, FIRST_RUN_SECONDS) for name, period in periods.items()}
+    while True:
+        time.sleep(1)
+        now = time.monotonic()
+        due = [name for name in due_at if due_at[name] <= now]
+        due_at |= {name: now + periods[name] for name in due}
+        yield due
+
+
+def _beat() -> None:
+    entries = app.conf.beat_schedule
+    for names in due_each_second({name: entry["schedule"] for name, entry in entries.items()}):
+        try:
+            for name in names:
+                app.tasks[entries[name]["task"]].apply_async(**entries[name]["options"])
+        except BrokerError as error:
+            logger.warning("Jobs will be scheduled again once the broker answers: %s", error)
+
+
+def _work(queues: Sequence[str]) -> None:
+    app.WorkController(
         pool_cls="threads",
         # No job waits for another's thread. They are started only when needed.
         concurrency=len(app.conf.beat_schedule) + 1,
@@ -35,19 +59,4 @@ def start_worker(queues: Sequence[str]) -> Thread:
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-    )
-    return _start(worker.start, "celery-worker")
-
-
-def start_beat() -> Thread:
-    app.loader.import_default_modules()
-    # Otherwise a rare job would never run in an install that is restarted more often.
-    for entry in app.conf.beat_schedule.values():
-        entry["last_run_at"] = app.now() - timedelta(seconds=max(entry["schedule"] - FIRST_RUN_SECONDS, 0))
-    return _start(Service(app, max_interval=1, scheduler_cls=_OnceASecond).start, "celery-beat")
-
-
-def _start(target: Callable[[], object], name: str) -> Thread:
-    thread = Thread(target=target, name=name, daemon=True)
-    thread.start()
-    return thread
+    ).start()

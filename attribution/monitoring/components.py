@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from attribution.jobs.celery import QUEUES
+from attribution.jobs.supervision import recent_ends
 from attribution.monitoring.models import Process, Role
 
 WAITS_FOR_QUEUE = {
@@ -23,8 +24,17 @@ class Component:
 
 
 def components() -> list[Component]:
-    if not settings.BROKER_URL:
-        return []
+    return _of_processes() + _of_threads() if settings.BROKER_URL else _of_threads()
+
+
+def _of_threads() -> list[Component]:
+    return [
+        Component(f"{name}_thread", not ends, f"The {name} thread stopped and was started again. The log says why.")
+        for name, ends in recent_ends().items()
+    ]
+
+
+def _of_processes() -> list[Component]:
     alive = list(Process.objects.alive().only("role", "queues", "reaches_broker"))
     worked = {queue for process in alive for queue in process.queues}
     roles = {process.role for process in alive}

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
-from threading import Lock, Thread
+from threading import Lock
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -19,6 +19,7 @@ from prometheus_client import disable_created_metrics, generate_latest
 
 from attribution.jobs.celery import app
 from attribution.jobs.leases import lease
+from attribution.jobs.supervision import keep_running
 from attribution.monitoring.models import SILENCE, Process, Role
 
 PERIOD_SECONDS = 4
@@ -43,7 +44,7 @@ def start(role: Role, queues: Sequence[str]) -> None:
             for other in Process.objects.alive():
                 _refuse_to_differ(other)
             save()
-        Thread(target=_keep_saving, name="heartbeat", daemon=True).start()
+        keep_running("heartbeat", _keep_saving)
 
 
 def save() -> None:

@@ -1,12 +1,11 @@
 """Issues, checks and revokes API keys."""
 
-import contextlib
 import time
 from datetime import timedelta
 
-from django.db import OperationalError
 from django.utils import timezone
 
+from attribution.jobs.bookkeeping import save_soon
 from attribution.projects import tokens
 from attribution.projects.models import ApiKey, Project, Scope
 
@@ -55,7 +54,5 @@ def forget_cached() -> None:
 
 def _note_use(key: ApiKey) -> None:
     now = timezone.now()
-    if key.last_used_at is None or now - key.last_used_at > LAST_USED_PRECISION:
-        # A busy or full database must not cost the request.
-        with contextlib.suppress(OperationalError):
-            ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
+    if key.last_used_at is None or abs(now - key.last_used_at) > LAST_USED_PRECISION:
+        save_soon((ApiKey, key.pk), lambda: ApiKey.objects.filter(pk=key.pk).update(last_used_at=now))

@@ -14,6 +14,8 @@ from ingest.store.rows import FIRST_MINUTE
 
 COMMON_COLUMNS = ("project_id", "run_id", "run_started_at", "digested_ns")
 CLOCK_TOLERANCE_NS = 5 * 60 * 10**9
+# Leaves room for the deletions just below a digest, and for changes to its rows just above.
+DIGEST_GAP_NS = 1000
 
 Row = dict[str, Any]
 
@@ -52,8 +54,13 @@ class DerivedRows:
 
     def __init__(self, project_id: int) -> None:
         self.project_id = project_id
-        # One clock for all workers, so that a later digest always wins.
-        self.digested_ns: int = clickhouse().value("SELECT toUnixTimestamp64Nano(now64(9))")
+        # A later digest must always win, so all workers use one clock, and outbid rows from before it was set back.
+        self.digested_ns: int = clickhouse().value(
+            f"""WITH toUInt64(toUnixTimestamp64Nano(now64(9))) AS now_ns
+            SELECT greatest(now_ns, toUInt64(max(digested_ns) + {DIGEST_GAP_NS})) FROM runs
+            WHERE project_id = {{project:UInt32}} AND digested_ns >= now_ns - {DIGEST_GAP_NS}""",
+            {"project": project_id},
+        )
         self._columns: dict[str, tuple[str, ...]] = {}
         self._rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES}
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 from django.conf import settings
 
@@ -10,7 +10,6 @@ from attribution.analysis.findings import Analysis, Chain, Verdict
 from attribution.analysis.model import Run
 from attribution.analysis.runs.membership import is_run
 from attribution.jobs.leases import lease
-from attribution.jobs.readers import let_readers_finish
 from attribution.runs.conversations import analyse_stored, queue_later_runs
 from attribution.runs.derived import DerivedRows, DigestedRun
 from attribution.runs.gathering import StoredRun
@@ -25,38 +24,62 @@ logger = logging.getLogger(__name__)
 
 # In a burst of ingest the digest waits, for at most this long a batch, so that senders get the processor first.
 GIVE_WAY_SECONDS = 10
+# After each such time of work on a large batch, every other project gets a small one.
+SLICE_SECONDS = 1
 
 
 def digest_waiting() -> None:
-    """Projects take turns, a batch each, until nothing is due. One that fails is raised after the others are done."""
-    faults: dict[int, Exception] = {}
-    busy = True
-    while busy:
-        busy = False
-        for project_id in set(arrivals.waiting_projects(clickhouse())) - faults.keys():
-            try:
-                busy |= _digest_next_batch(project_id)
-            except Exception as error:  # noqa: BLE001 - raised below
-                faults[project_id] = error
-    for fault in faults.values():
+    """Projects take turns until nothing is due. One that fails is raised after the others are done."""
+    projects = _Projects()
+    while projects.digest_each():
+        pass
+    for fault in projects.faults.values():
         raise fault
 
 
-def _digest_next_batch(project_id: int) -> bool:
-    # Two digests of one run at once could leave rows of both, and which traces share a run is not known beforehand.
-    with lease(f"digest-{project_id}") as held:
-        if not held:
-            return False
-        writer().wait_for_lull(GIVE_WAY_SECONDS)
-        due = arrivals.due_traces(clickhouse(), project_id, time.time_ns(), settings.SETTLE_SECONDS)
+class _Projects:
+    def __init__(self) -> None:
+        self.faults: dict[int, Exception] = {}
+        self._slice_ends = 0.0
+
+    def digest_each(self, paused: int | None = None) -> bool:
+        """A batch each or, while that of one project is `paused`, a small one. False if nothing was due."""
+        busy = False
+        for project_id in set(arrivals.waiting_projects(clickhouse())) - self.faults.keys() - {paused}:
+            try:
+                # Two digests of one run could leave rows of both, and which traces share a run is not known beforehand.
+                with lease(f"digest-{project_id}") as held:
+                    busy |= held and self._digest_batch(project_id, small=paused is not None)
+            except Exception as error:  # noqa: BLE001 - raised by digest_waiting
+                self.faults[project_id] = error
+        return busy
+
+    def _digest_batch(self, project_id: int, small: bool) -> bool:
+        def let_others_in() -> None:
+            if not small and time.monotonic() >= self._slice_ends:
+                self.digest_each(paused=project_id)
+                self._slice_ends = time.monotonic() + SLICE_SECONDS
+
+        def find_due(small: bool) -> list[arrivals.DueTrace]:
+            return arrivals.due_traces(clickhouse(), project_id, time.time_ns(), settings.SETTLE_SECONDS, small)
+
+        self._slice_ends = time.monotonic() + SLICE_SECONDS
+        due = find_due(small=True)
+        if not small and arrivals.fills_small_batch(due):
+            deadline = time.monotonic() + GIVE_WAY_SECONDS
+            while not writer().wait_for_lull(SLICE_SECONDS) and time.monotonic() < deadline:
+                let_others_in()
+            due = find_due(small=False)
         if due:
             changed = {trace.trace_id for trace in due if any(job != FOLLOWING_JOB for job, _, _ in trace.arrivals)}
-            _digest(project_id, [trace.trace_id for trace in due], changed)
+            _digest(project_id, [trace.trace_id for trace in due], changed, let_others_in)
             arrivals.mark_digested(clickhouse(), project_id, due)
         return bool(due)
 
 
-def _digest(project_id: int, trace_ids: list[str], changed: Set[str], analysed: bool = True) -> None:
+def _digest(
+    project_id: int, trace_ids: list[str], changed: Set[str], between_runs: Callable[[], None], analysed: bool = True
+) -> None:
     """The later runs of a conversation are digested again after those that `changed`."""
     rows = DerivedRows(project_id)
     starts = []
@@ -64,7 +87,7 @@ def _digest(project_id: int, trace_ids: list[str], changed: Set[str], analysed: 
     conversation_starts: list[tuple[str, int]] = []
     in_conversations: list[str] = []
     for read, analysis in analyse_stored(project_id, trace_ids, project_rules(project_id), digesting=True):
-        let_readers_finish()
+        between_runs()
         stored = read.stored
         if keys := read.keys:
             in_conversations += stored.traces
@@ -82,20 +105,22 @@ def _digest(project_id: int, trace_ids: list[str], changed: Set[str], analysed: 
     except Exception as error:
         if isinstance(error, StorageUnavailable) or not analysed:
             raise
-        _digest_around_refused(project_id, trace_ids, changed)
+        _digest_around_refused(project_id, trace_ids, changed, between_runs)
         return
     if earlier:
         rows.retire_older(earlier, set().union(*earlier.values()))
 
 
-def _digest_around_refused(project_id: int, trace_ids: list[str], changed: Set[str]) -> None:
+def _digest_around_refused(
+    project_id: int, trace_ids: list[str], changed: Set[str], between_runs: Callable[[], None]
+) -> None:
     """A row that no column can take spoils its whole insert, so its run is found by halving."""
     if half := len(trace_ids) // 2:
-        _digest(project_id, trace_ids[:half], changed)
-        _digest(project_id, trace_ids[half:], changed)
+        _digest(project_id, trace_ids[:half], changed, between_runs)
+        _digest(project_id, trace_ids[half:], changed, between_runs)
     else:
         logger.exception("The findings of trace %s could not be stored", trace_ids[0])
-        _digest(project_id, trace_ids, changed, analysed=False)
+        _digest(project_id, trace_ids, changed, between_runs, analysed=False)
 
 
 def _add_rows(rows: DerivedRows, stored: StoredRun, analysis: Analysis | Exception) -> DigestedRun:

@@ -5,10 +5,11 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 
 from django.conf import settings
 
+from attribution.jobs.supervision import is_failing
 from attribution.jobs.threads import start_beat, start_worker
 from attribution.monitoring import heartbeat
 from attribution.monitoring.models import Role
@@ -18,12 +19,14 @@ from attribution.server.memory import stay_lean
 
 def run_worker(queues: Sequence[str], alive_file: Path | None) -> None:
     _join(Role.WORKER, queues)
-    _watch(start_worker(queues), f"Backtrail is working on {', '.join(queues)}", alive_file)
+    start_worker(queues)
+    _watch(f"Backtrail is working on {', '.join(queues)}", alive_file)
 
 
 def run_beat(alive_file: Path | None) -> None:
     _join(Role.BEAT, ())
-    _watch(start_beat(), "Backtrail is scheduling jobs", alive_file)
+    start_beat()
+    _watch("Backtrail is scheduling jobs", alive_file)
 
 
 def _join(role: Role, queues: Sequence[str]) -> None:
@@ -33,13 +36,13 @@ def _join(role: Role, queues: Sequence[str]) -> None:
         join(role, queues)
 
 
-def _watch(thread: Thread, greeting: str, alive_file: Path | None) -> None:
+def _watch(greeting: str, alive_file: Path | None) -> None:
     stopping = Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: stopping.set())
     announce(greeting)
     stay_lean()
-    while thread.is_alive() and not stopping.wait(1):
+    while not is_failing() and not stopping.wait(1):
         if alive_file:
             alive_file.touch()
     heartbeat.leave()

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError
 
+from attribution.jobs import bookkeeping
 from attribution.monitoring import heartbeat
 from attribution.monitoring.models import Role
 from attribution.monitoring.tracing import export_own_traces
@@ -27,6 +28,7 @@ def join(role: Role, queues: Sequence[str] = ()) -> None:
     start_lean()
     logging.captureWarnings(True)
     migrate_all()
+    bookkeeping.start()
     heartbeat.start(role, queues)
     export_own_traces(role)
     inbox().mkdir(exist_ok=True)
@@ -40,6 +42,8 @@ def exiting_on_refusal() -> Iterator[None]:
         sys.exit(f"Error: {error}")
     except OperationalError as error:
         sys.exit(f"Error: The database cannot be used: {' '.join(str(error).split())}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")
     except ClickHouseError as error:
         sys.exit(f"Error: ClickHouse cannot be used: {error}")
 

@@ -9,10 +9,11 @@ import time
 from contextlib import suppress
 from enum import EnumType
 from pathlib import Path
-from threading import Thread
 
 from django.conf import settings
 
+from attribution.jobs.supervision import keep_running
+from attribution.runs.sharing import forget_unused
 from attribution.storage import clickhouse
 from ingest.store.errors import StorageUnavailable
 
@@ -47,7 +48,7 @@ def stay_lean() -> None:
     gc.freeze()
     # Batches and analyses hold no cycles, so most are gone before a collection could walk them.
     gc.set_threshold(50_000, 10, 10)
-    Thread(target=_release_after_work, name="memory", daemon=True).start()
+    keep_running("memory", _release_after_work)
 
 
 def _release_after_work() -> None:
@@ -56,6 +57,7 @@ def _release_after_work() -> None:
     while True:
         before = time.process_time()
         time.sleep(PERIOD_SECONDS)
+        forget_unused()
         quiet = 0 if time.process_time() - before > BUSY_SHARE * PERIOD_SECONDS else quiet + 1
         if quiet == QUIET_PERIODS or (not quiet and _resident_bytes() > ROOMY_BYTES):
             _release()

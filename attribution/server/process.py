@@ -17,6 +17,7 @@ from attribution.server.grpc_port import GrpcPort
 from attribution.server.joining import announce, exiting_on_refusal, join
 from attribution.server.memory import stay_lean
 from attribution.server.welcome import welcome
+from attribution.sources.intake import store_missing_rules
 
 
 def start(demo: bool, grpc: GrpcPort | None) -> Application:
@@ -24,6 +25,7 @@ def start(demo: bool, grpc: GrpcPort | None) -> Application:
     with exiting_on_refusal():
         join(Role.WEB)
         first_start = bootstrap.prepare(settings.BOOTSTRAP_KEY)
+        store_missing_rules()
     application = Application()
     if not settings.BROKER_URL:
         start_worker(QUEUES)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from attribution import storage
 from attribution.projects.models import ApiKey, Project
 from attribution.sources import ledger, masking
-from attribution.sources.models import Source
+from attribution.sources.models import Masking, Source
 from ingest.decoded import Decoded
 from ingest.records import Records
 from ingest.store.errors import Overloaded, StorageUnavailable
@@ -25,7 +25,6 @@ class Sender:
         return cls(key.project, Source.IMPORT if imported else source, f"key {key.name}")
 
 
-@ledger.delivery()
 def accept(sender: Sender, decoded: Decoded) -> None:
     """Returns once the records are on disk. On Overloaded or StorageUnavailable, the source must deliver them again."""
     if decoded.records:
@@ -37,6 +36,12 @@ def accept(sender: Sender, decoded: Decoded) -> None:
             raise
     notes = [ledger.Note(sender.place, decoded.message, decoded.rejected)] if decoded.reasons else []
     tally(sender, decoded.records, notes)
+
+
+def store_missing_rules() -> None:
+    """A project's masking rules are written on first use, which would make its first export wait for the database."""
+    for project_id in Project.objects.exclude(id__in=Masking.objects.values("project_id")).values_list("id", flat=True):
+        masking.rules_of(project_id)
 
 
 def turn_away(sender: Sender, reason: str, temporary: bool = False) -> None:

@@ -2,26 +2,24 @@
 
 import logging
 import re
-import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import DatabaseError, InterfaceError
+from django.db import DataError, IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
 from django.utils.text import Truncator
 
+from attribution.jobs.bookkeeping import save_soon
 from attribution.sources.models import Arrivals, Rejection
 from ingest.records import Records
 from ingest.times import to_ns
 from ingest.values import content_id, storable
 
 KEPT = timedelta(days=31)
-LONGEST_UNSAVED = timedelta(seconds=1)
 REJECTIONS_KEPT = 500
 MAX_REASON_CHARS = 1_000
 
@@ -51,55 +49,37 @@ class Entry:
     at: datetime = field(default_factory=timezone.now)
 
 
-_unsaved: deque[Entry] = deque(maxlen=10_000)
-_saving = threading.Lock()
-_under_way: set[object] = set()
-
-
-@contextmanager
-def delivery() -> Iterator[None]:
-    """A save costs more than a small request, so deliveries that overlap leave it to the last of them."""
-    _under_way.add(this := object())
-    try:
-        yield
-    finally:
-        _under_way.remove(this)
-        _flush_if_due()
+_unsaved: deque[Entry] = deque(maxlen=200_000)
 
 
 def record(project_id: int, source: str, records: Records, notes: list[Note]) -> None:
-    """One thread at a time saves for all, so the others never queue for the relational database."""
     entry = Entry(project_id, source, len(records.spans), len(records.events), notes=notes)
     if records:
         newest = max([span.end_ns for span in records.spans] + [event.time_ns for event in records.events])
         entry.lag_seconds = max(to_ns(entry.at) - newest, 0) / 1e9 if newest else None
     if records or notes:
         _unsaved.append(entry)
-    _flush_if_due()
-
-
-def _flush_if_due() -> None:
-    # Twice, for what came during the first save. With no bound, steady load could keep one request here.
-    for _ in range(2):
-        with suppress(IndexError):
-            if not _under_way or timezone.now() - _unsaved[0].at > LONGEST_UNSAVED:
-                flush()
+        save_soon(__name__, flush)
 
 
 def flush() -> None:
-    if not _unsaved or not _saving.acquire(blocking=False):
-        return
-    try:
-        by_minute: dict[tuple[int, str, datetime], list[Entry]] = {}
-        for entry in [_unsaved.popleft() for _ in range(len(_unsaved))]:
+    """What the database cannot take now is kept for the next time."""
+    by_minute: dict[tuple[int, str, datetime], list[Entry]] = {}
+    with suppress(IndexError):
+        for _ in range(len(_unsaved)):
+            entry = _unsaved.popleft()
             minute = entry.at.replace(second=0, microsecond=0)
             by_minute.setdefault((entry.project_id, entry.source, minute), []).append(entry)
-        for key, entries in by_minute.items():
-            _save(*key, entries)
-    except (DatabaseError, InterfaceError) as error:
-        logger.warning("Counts for the Sources page were not saved: %s", error)
+    try:
+        for key in list(by_minute):
+            try:
+                with transaction.atomic():
+                    _save(*key, by_minute[key])
+            except (IntegrityError, DataError) as error:
+                logger.warning("Counts for the Sources page were not saved: %s", error)
+            del by_minute[key]
     finally:
-        _saving.release()
+        _unsaved.extendleft(reversed([entry for entries in by_minute.values() for entry in entries]))
 
 
 def prune(now: datetime) -> None:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from attribution.jobs.leases import lease
 from attribution.jobs.periodic import periodic
-from attribution.sources import folder, ledger
+from attribution.sources import folder, intake, ledger
 from attribution.sources.pull.turns import Puller
 from ingest.store.errors import Overloaded, StorageUnavailable
 
@@ -15,13 +15,17 @@ logger = logging.getLogger(__name__)
 
 @periodic(seconds=1, queue="ingest")
 def read_watched_folder() -> None:
-    ledger.flush()
     with lease("watched-folder") as held:
         if held:
             try:
                 folder.scan(time.time())
             except (Overloaded, StorageUnavailable) as error:
                 logger.warning("The watched folder will be read again later: %s", error)
+
+
+@periodic(seconds=5, queue="ingest")
+def prepare_new_projects() -> None:
+    intake.store_missing_rules()
 
 
 @periodic(seconds=600, queue="ingest")

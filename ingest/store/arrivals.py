@@ -8,8 +8,11 @@ from ingest.store.rows import ARRIVAL_COLUMNS
 
 # A trace that keeps growing is digested after this many quiet periods all the same.
 LONGEST_WAIT_IN_QUIET_PERIODS = 4
+# What arrived later than this from now did so before the clock was set back, and is due.
+CLOCK_TOLERANCE_NS = 5 * 10**9
 BATCH_TRACES = 5000
 BATCH_BYTES = 112 * 2**20
+SMALL_TRACES, SMALL_BYTES = 200, 8 * 2**20
 # What a trace counts for when it is queued again and its size is not known.
 ASSUMED_TRACE_BYTES = 100_000
 
@@ -23,6 +26,7 @@ FROM arrivals GROUP BY project_id, job, received_ns, trace_id HAVING times > 0
 class DueTrace:
     trace_id: str
     arrivals: list[tuple[str, int, int]]  # Job, time and count of each, to take exactly these off the queue.
+    size: int
 
 
 def waiting_projects(clickhouse: ClickHouse) -> list[int]:
@@ -40,27 +44,36 @@ def count_waiting(clickhouse: ClickHouse, project_id: int, job: str | None = Non
     return int(count)
 
 
-def due_traces(clickhouse: ClickHouse, project_id: int, now_ns: int, quiet_seconds: float) -> list[DueTrace]:
+def due_traces(
+    clickhouse: ClickHouse, project_id: int, now_ns: int, quiet_seconds: float, small: bool = False
+) -> list[DueTrace]:
     """The next batch: live traces before history, and in storage order so that they are read in one sweep."""
+    most, room = (min(SMALL_TRACES, BATCH_TRACES), SMALL_BYTES) if small else (BATCH_TRACES, BATCH_BYTES)
     quiet_ns = int(quiet_seconds * 1e9)
     rows = clickhouse.rows(
         f"""SELECT trace_id, groupArray((job, received_ns, times)), sum(bytes) FROM ({WAITING})
         WHERE project_id = {{project:UInt32}} GROUP BY trace_id
         HAVING max(received_ns) <= {{quiet_since:UInt64}} OR min(received_ns) <= {{overdue_since:UInt64}}
-        ORDER BY min(job) != '', max(minute) < {{live_since:UInt32}}, min(minute), trace_id LIMIT {BATCH_TRACES}""",
+            OR max(received_ns) > {{not_after:UInt64}}
+        ORDER BY min(job) != '', max(minute) < {{live_since:UInt32}}, min(minute), trace_id LIMIT {most:d}""",
         {
             "project": project_id,
             "quiet_since": now_ns - quiet_ns,
             "overdue_since": now_ns - LONGEST_WAIT_IN_QUIET_PERIODS * quiet_ns,
+            "not_after": now_ns + CLOCK_TOLERANCE_NS,
             "live_since": now_ns // 10**9 - 600,
         },
     )
-    due, room = [], BATCH_BYTES
+    due = []
     for trace_id, arrivals, size in rows:
-        due.append(DueTrace(trace_id, arrivals))
+        due.append(DueTrace(trace_id, arrivals, size))
         if (room := room - size) <= 0:
             break
     return due
+
+
+def fills_small_batch(traces: Sequence[DueTrace]) -> bool:
+    return len(traces) >= SMALL_TRACES or sum(trace.size for trace in traces) >= SMALL_BYTES
 
 
 def mark_digested(clickhouse: ClickHouse, project_id: int, traces: Sequence[DueTrace]) -> None:

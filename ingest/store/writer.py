@@ -33,11 +33,12 @@ class Writer:
         self._crowded_at = -LULL_SECONDS
         self._rested_at = 0.0
 
-    def wait_for_lull(self, longest_seconds: float) -> None:
-        """Returns once many or large requests have stopped queueing behind inserts."""
+    def wait_for_lull(self, longest_seconds: float) -> bool:
+        """Whether many or large requests stopped queueing behind inserts within that time."""
         deadline = time.monotonic() + longest_seconds
         while (now := time.monotonic()) < min(self._crowded_at + LULL_SECONDS, deadline):
             time.sleep(min(LULL_SECONDS, deadline - now))
+        return now >= self._crowded_at + LULL_SECONDS
 
     def write(self, project_id: int, records: Records, imported: bool = False) -> None:
         """Returns once the records are on disk and queued for the digest. Writing them again is harmless."""

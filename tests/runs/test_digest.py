@@ -114,6 +114,22 @@ def test_a_row_that_its_table_refuses_spares_the_other_runs(project, monkeypatch
     assert (len(verdicts), verdicts[refused.trace_id]) == (4, "undetermined")
 
 
+def test_a_project_does_not_wait_for_the_end_of_another_s_batch(make_project, monkeypatch):
+    busy, quiet, add, order = make_project("busy"), make_project("quiet"), derived.DerivedRows.add, []
+
+    def add_while_more_arrives(rows, run):
+        if rows.project_id == busy.id and not order:
+            writer().write(quiet.id, records(agent("worker")))
+        order.extend({rows.project_id} & {busy.id, quiet.id})
+        add(rows, run)
+
+    monkeypatch.setattr(digest, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(derived.DerivedRows, "add", add_while_more_arrives)
+    store(busy, *(agent("worker") for _ in range(3)))
+    assert order == [busy.id, quiet.id, busy.id, busy.id]
+    assert [len(table(project, "runs")) for project in (busy, quiet)] == [3, 1]
+
+
 def test_a_project_that_fails_spares_the_others(make_project, monkeypatch):
     broken, sound, rules = make_project("broken"), make_project("sound"), digest.project_rules
     writer().write(broken.id, records(agent("worker")))

@@ -1,5 +1,6 @@
 import gzip
 import zlib
+from unittest.mock import Mock
 
 import pytest
 import zstandard
@@ -141,8 +142,9 @@ def test_the_import_header_marks_records_as_history(api, project, clickhouse):
     assert clickhouse.value(f"SELECT imported FROM records WHERE project_id = {project.id}")
 
 
-def test_deliveries_that_overlap_are_counted_once_the_last_has_ended(api, project):
-    with ledger.delivery():
-        for _ in range(3):
-            assert post(api).status_code == 200
+def test_counts_that_the_database_cannot_take_are_saved_later(api, project, monkeypatch):
+    with monkeypatch.context() as locked:
+        locked.setattr(ledger, "_save", Mock(side_effect=OperationalError))
+        assert [post(api).status_code for _ in range(2)] == [200, 200]
+    assert post(api).status_code == 200
     assert sum(Arrivals.objects.filter(project=project).values_list("spans", flat=True)) == 3

@@ -24,10 +24,11 @@ def changed_causes(cursors: Mapping[int, int]) -> list[ChangedCause]:
     condition = newer or "false"
     if not clickhouse().poll("causes", f"SELECT 1 FROM causes WHERE {condition} LIMIT 1"):
         return []
+    # Rows from before the clock was set back would otherwise be new in every round.
     rows = clickhouse().rows(
         f"""SELECT project_id, cause, max(written_ns), toUnixTimestamp64Nano(now64(9)),
             {", ".join(f"argMax({name}, sampled)" for name in NAMES)}
-        FROM causes WHERE {condition} GROUP BY project_id, cause"""
+        FROM causes WHERE ({condition}) AND written_ns <= toUnixTimestamp64Nano(now64(9)) GROUP BY project_id, cause"""
     )
     return [ChangedCause(row[0], row[1], row[2], row[3], _names(row[4:])) for row in rows]
 

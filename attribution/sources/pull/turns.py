@@ -17,7 +17,7 @@ from attribution.sources.pull.table import TableReader
 from ingest.store.errors import Overloaded, StorageUnavailable
 
 TURN_SECONDS = 10
-RETRY_SECONDS = 5
+RETRY_SECONDS, NO_PROJECT_SECONDS = 5, 60
 CHECKED_PRECISION = timedelta(seconds=15)
 
 logger = logging.getLogger(__name__)
@@ -36,12 +36,13 @@ class Puller:
         self._retry_at = 0.0
 
     def take_turn(self, now: datetime) -> None:
-        if now.timestamp() < self._retry_at:
+        # A longer wait than any that is set means that the clock went back.
+        if 0 < self._retry_at - now.timestamp() <= NO_PROJECT_SECONDS:
             return
         source = self.source
         if not (project := Project.objects.filter(slug=source.project).first()):
             logger.warning("The source %s is not read: no project has the slug %r", source.name, source.project)
-            self._retry_at = now.timestamp() + 60
+            self._retry_at = now.timestamp() + NO_PROJECT_SECONDS
             return
         state, _ = PullState.objects.get_or_create(project=project, name=source.name, defaults={"started_at": now})
         saved = PullState.objects.filter(pk=state.pk)
@@ -61,7 +62,7 @@ class Puller:
                 intake.turn_away(intake.Sender(project, Source(source.kind), source.name), reason, temporary=True)
             self._retry_at = now.timestamp() + RETRY_SECONDS
         else:
-            if had_turn and (state.failing or not state.checked_at or now - state.checked_at > CHECKED_PRECISION):
+            if had_turn and (state.failing or not state.checked_at or abs(now - state.checked_at) > CHECKED_PRECISION):
                 saved.update(failing=False, checked_at=now)
 
 

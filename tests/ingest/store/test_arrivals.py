@@ -18,6 +18,11 @@ def test_a_trace_is_due_only_after_its_quiet_period(clickhouse, project):
     assert [trace.trace_id for trace in due(clickhouse, project, 601, quiet_seconds=600)] == [sent.trace_id]
 
 
+def test_what_arrived_before_the_clock_was_set_back_is_due(clickhouse, project):
+    Writer(clickhouse).write(project.id, records(sent := span("step")))
+    assert [trace.trace_id for trace in due(clickhouse, project, -3600)] == [sent.trace_id]
+
+
 def test_what_arrives_during_a_digest_stays_queued(clickhouse, project):
     root = span("root")
     Writer(clickhouse).write(project.id, records(root))

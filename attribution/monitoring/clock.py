@@ -1,0 +1,53 @@
+"""Notices that the clock was set back, and moves back the stored times that jobs would otherwise wait for."""
+
+import logging
+import os
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Model
+
+from attribution.alerts.models import Channel, Delivery
+from attribution.care.models import Deletion, Retention
+from attribution.care.store import clock_ns
+from attribution.drift.models import Watch
+from attribution.incidents.models import Cursor, Incident
+
+# Hosts that share a data folder differ by less. A smaller step delays jobs by as little.
+TOLERANCE = timedelta(seconds=30)
+# Far more than passes between a step and its discovery.
+READ_AGAIN_NS = 600 * 10**9
+# What a person chose, such as the end of a silence, stays as it is.
+AWAITED: dict[type[Model], tuple[str, ...]] = {
+    Incident: ("review_at",),
+    Cursor: ("resting_until",),
+    Delivery: ("due_at", "delivered_at"),
+    Channel: ("resting_until",),
+    Watch: ("due_at", "evaluated_at", "silent_at"),
+    Deletion: ("retry_at",),
+    Retention: ("applied_at",),
+}
+
+logger = logging.getLogger(__name__)
+
+
+def follow_clock(now: datetime) -> None:
+    """The last reading is a file's date, so a step is also found after a restart."""
+    mark = settings.DATA_DIR / "clock"
+    step = datetime.fromtimestamp(mark.stat().st_mtime, UTC) - now if mark.exists() else timedelta()
+    if step > TOLERANCE:
+        logger.warning("The clock went back by about %d seconds. Jobs and alerts follow it.", step.total_seconds())
+        with transaction.atomic():
+            for model, fields in AWAITED.items():
+                for field in fields:
+                    model._default_manager.filter(**{f"{field}__gt": now}).update(**{field: F(field) - step})
+    mark.touch()
+    os.utime(mark, (now.timestamp(), now.timestamp()))
+
+
+def follow_clickhouse_clock() -> None:
+    """Incidents follow the digest by the times that ClickHouse gives its rows."""
+    now_ns = clock_ns()
+    if (ahead := Cursor.objects.filter(written_ns__gt=now_ns)).exists():
+        ahead.update(written_ns=now_ns - READ_AGAIN_NS)
