@@ -21,6 +21,9 @@ class Price:
 
     input: float
     output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    reasoning: float | None = None
 
 
 @dataclass(slots=True)

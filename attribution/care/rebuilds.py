@@ -5,15 +5,17 @@ from datetime import datetime
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import receiver
 
 from attribution.care.models import Rebuild
 from attribution.care.store import PROJECT, clock_ns
 from attribution.projects.models import Project
 from attribution.runs.derived import TABLES
+from attribution.runs.rules import rules_changed
 from attribution.storage import clickhouse
 from ingest.records import Event, Records, Span
 from ingest.store.arrivals import count_waiting, queue_again
-from ingest.store.rows import INDEX_COLUMNS, RECORD_COLUMNS, Row, from_row, to_batch
+from ingest.store.rows import INDEX_COLUMNS, LAST_MINUTE, RECORD_COLUMNS, Row, from_row, to_batch
 
 JOB = "rebuild"
 DAY_SECONDS = 24 * 3600
@@ -27,6 +29,14 @@ def request_rebuild(project: Project) -> Rebuild:
     Project.objects.select_for_update().get(pk=project.pk)
     Rebuild.objects.filter(project=project).delete()
     return Rebuild.objects.create(project=project)
+
+
+@receiver(rules_changed)
+@transaction.atomic
+def digest_again(project: Project, **_: object) -> None:
+    """New rules change no index, so that half is skipped, unless a rebuild that is under way still owes it."""
+    owed = due().filter(project=project).values_list("next_day", flat=True).first()
+    _save(request_rebuild(project), next_day=LAST_MINUTE + DAY_SECONDS if owed is None else owed)
 
 
 def due() -> QuerySet[Rebuild]:

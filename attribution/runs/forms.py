@@ -40,6 +40,9 @@ class EvaluatorForm(forms.ModelForm):  # type: ignore[type-arg]
 class PriceForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = ModelPrice
-        fields = ["model", "input_price", "output_price"]
-        labels = {"input_price": "Input, $ per million tokens", "output_price": "Output, $ per million tokens"}
-        widgets = {"model": forms.TextInput({"placeholder": "As the spans name it"})}
+        fields = ["model", "input_price", "output_price", "cache_read_price", "cache_write_price", "reasoning_price"]
+        labels = {name: name.removesuffix("_price").replace("_", " ").capitalize() for name in fields}
+        widgets = {
+            "model": forms.TextInput({"placeholder": "As the spans name it"}),
+            **{name: forms.NumberInput({"placeholder": "Optional"}) for name in fields[3:]},
+        }

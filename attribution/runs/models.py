@@ -22,12 +22,15 @@ class Evaluator(models.Model):
 
 
 class ModelPrice(models.Model):
-    """US dollars for a million tokens, for calls whose spans give no cost."""
+    """US dollars for a million tokens, for calls whose spans give no cost. It replaces the published price."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="prices")
     model = models.CharField(max_length=200)
     input_price = models.FloatField(validators=[MinValueValidator(0)])
     output_price = models.FloatField(validators=[MinValueValidator(0)])
+    cache_read_price = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
+    cache_write_price = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
+    reasoning_price = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
 
     class Meta:
         ordering = ["model"]

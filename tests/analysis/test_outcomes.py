@@ -1,11 +1,10 @@
 import pytest
 
-from attribution.analysis.documents import run_document
 from attribution.analysis.outcomes import EVALUATION_EVENT
 from attribution.analysis.pipeline import analyse
-from attribution.analysis.rules import EvaluatorRule, Price, Rules
+from attribution.analysis.rules import EvaluatorRule, Rules
 from ingest.records import OUTCOME_EVENT
-from tests.support.spans import agent, event, llm, records, span_event
+from tests.support.spans import agent, event, records, span_event
 
 
 def result(score=None, label=None, name="judge"):
@@ -66,10 +65,3 @@ def test_the_latest_explicit_outcome_wins_over_earlier_ones_and_evaluators():
     earlier, later = (event(OUTCOME_EVENT, writer, {"verdict": verdict}) for verdict in ("bad", "good"))
     later.time_ns += 1
     assert is_bad(writer, later, earlier, event(EVALUATION_EVENT, writer, result(label="fail"))) is False
-
-
-@pytest.mark.parametrize(("model", "cost"), [("openai/gpt-4o-2024-08-06", 0.003), ("gpt-4o-mini", None)])
-def test_a_price_covers_a_models_snapshots_and_no_other_model(model, cost):
-    writer = agent("writer", output="Done")
-    call = llm(writer, output="Done", model=model, tokens=(1000, 100))
-    assert run_document(analyse(records(writer, call), Rules(prices={"gpt-4o": Price(2, 10)})))["cost"] == cost

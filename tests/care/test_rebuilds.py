@@ -37,6 +37,21 @@ def test_the_records_alone_give_everything_back(project, member, care):
     assert table(project, "trace_index", order="ALL") == index
 
 
+def test_a_saved_or_removed_price_reaches_stored_runs_by_itself(project, member, care):
+    def costs():
+        care()
+        digest_waiting()
+        return [row["cost"] for row in table(project, "runs")]
+
+    admin = member()
+    store(project, *refund().spans)
+    (published,) = costs()
+    admin.post("/p/shop/settings/prices", {"model": "gpt-4o", "input_price": 1, "output_price": 1})
+    assert costs() == [500 / 10**6] != [published]
+    admin.post("/p/shop/settings/prices", {"remove": "gpt-4o"})
+    assert costs() == [published]
+
+
 def test_new_prices_apply_but_history_and_alerts_stay(project, member, care):
     (incident,) = arrive(project, *refund().spans, *broken(20))
     strict = {"id": "later", "version": 1, "worker": "pricing", "obligation": {"schema": {"required": ["absent"]}}}

@@ -72,7 +72,7 @@ def read_claims(marks: Marks) -> list[Claim]:
         claim.end_ns = span.end_ns
         claim.waits_for = names(attributes.get(WAITS_FOR)) or claim.waits_for
         claim.deadline_ns = moment(attributes.get(DEADLINE)) or claim.deadline_ns
-        broke = turn.error is not None if turn else span.failed
+        broke = turn.error is not None if turn else marks.run.failed(span)
         claim.failed = claim.state in FAILED_STATES or (broke and not claim.waits_for_human)
     return sorted(claims.values(), key=lambda claim: (claim.span.start_ns, claim.end_ns))
 

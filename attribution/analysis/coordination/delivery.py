@@ -11,7 +11,7 @@ from attribution.analysis.coordination.messages import Message
 from attribution.analysis.coordination.model import Delivery
 from attribution.analysis.coordination.phrases import lapse
 from attribution.analysis.coordination.scene import Scene
-from attribution.analysis.dialects.values import label
+from attribution.analysis.dialects.values import label, without_ids
 from attribution.analysis.model import StepKind, Turn
 from ingest.records import Span
 
@@ -184,7 +184,7 @@ def _lost(scene: Scene, groups: list[list[Arrival]]) -> Iterator[Flag]:
     if not receipts or not scene.run.ended or any(claim.waits_for_human for claim in scene.latest.values()):
         return
     arrived = {(group[0].identity, name.casefold()) for group in groups for name in (group[0].receiver, "")}
-    arrived |= {(m.identity, label(m.fields, ("receiver",)).casefold()) for m in receipts}
+    arrived |= {(m.identity, without_ids(label(m.fields, ("receiver",))).casefold()) for m in receipts}
     for message in scene.messages:
         receiver = message.receiver.casefold()
         key = message.identity, "" if receiver in _EVERYONE else receiver

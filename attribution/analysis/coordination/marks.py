@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from attribution.analysis.dialects.generic import AGENT_KEYS
-from attribution.analysis.dialects.values import label, parsed
+from attribution.analysis.dialects.values import label, parsed, without_ids
 from attribution.analysis.model import Run, Turn
 from ingest.records import Attributes, Span
 from ingest.times import read_time, to_ns
@@ -88,7 +88,7 @@ class Marks:
 def agent_at(span: Span, turn: Turn | None) -> str:
     if turn:
         return turn.agent
-    return label(span.attributes, AGENT_KEYS) or label(span.resource, ("service.name",)) or span.name
+    return without_ids(label(span.attributes, AGENT_KEYS)) or label(span.resource, ("service.name",)) or span.name
 
 
 def names(value: Any) -> list[str]:

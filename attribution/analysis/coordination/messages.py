@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from attribution.analysis.coordination.marks import RECEIVED_EVENT, SENT_EVENT, Marks, Note, moment
-from attribution.analysis.dialects.values import amount, label, mapping, mappings
+from attribution.analysis.dialects.values import amount, label, mapping, mappings, without_ids
 from attribution.analysis.model import Turn
 
 
@@ -47,13 +47,13 @@ def read_messages(marks: Marks) -> list[Message]:
 
 def _message(note: Note, fields: dict[str, Any], turn: Turn | None) -> Message:
     received, here = note.name == RECEIVED_EVENT, turn.agent if turn else ""
-    addressee = label(fields, ("receiver",))
+    addressee = without_ids(label(fields, ("receiver",)))
     return Message(
         note.span_id,
         turn,
         note.time_ns,
         received,
-        sender=label(fields, ("sender",)) or ("" if received else here) or "an unnamed agent",
+        sender=without_ids(label(fields, ("sender",))) or ("" if received else here) or "an unnamed agent",
         receiver=(here or addressee) if received else addressee,
         task=label(fields, ("task_id",)).strip(),
         id=label(fields, ("message_id",)),

@@ -5,7 +5,7 @@ from typing import Any
 
 from attribution.analysis.coordination.marks import PLAN, Marks, agent_at, dispatchers, is_true, names
 from attribution.analysis.coordination.model import Subtask
-from attribution.analysis.dialects.values import label, parsed
+from attribution.analysis.dialects.values import label, parsed, without_ids
 from attribution.analysis.model import Turn
 from ingest.records import Span
 
@@ -50,7 +50,7 @@ def _subtask(entry: Any) -> Subtask | None:
     return Subtask(
         name,
         depends_on=names(fields.get("depends_on")),
-        assignee=label(fields, ("assignee",)).strip(),
+        assignee=without_ids(label(fields, ("assignee",)).strip()),
         critical=is_true(fields.get("critical")),
         description=label(fields, _DESCRIPTION_KEYS),
     )

@@ -10,7 +10,7 @@ from attribution.analysis.coordination.constraints import Constraint, declared_c
 from attribution.analysis.coordination.marks import Note, end_of
 from attribution.analysis.coordination.sameness import MOST_SCANNED, Passage, written
 from attribution.analysis.coordination.scene import Scene
-from attribution.analysis.dialects.values import label, parsed
+from attribution.analysis.dialects.values import label, parsed, without_ids
 from attribution.analysis.model import StepKind, Turn
 from ingest.trajectories.names import HANDOFF_EVENT
 
@@ -47,7 +47,7 @@ def read_summaries(scene: Scene) -> list[Summary]:
         if turn is None or content is None:
             continue
         fields = content if isinstance(content, dict) else {"completed": content}
-        named = label(note.attributes, ("receiver",)) or label(fields, ("receiver", "target_agent"))
+        named = without_ids(label(note.attributes, ("receiver",)) or label(fields, ("receiver", "target_agent")))
         first = bisect_left(starts, min(note.time_ns, end_of(turn)))
         later = [other for other in scene.run.turns[first : first + _LOOK_AHEAD] if other.agent != turn.agent]
         receiver = (

@@ -12,6 +12,7 @@ from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.forms import EvaluatorForm, PriceForm
+from attribution.runs.rules import rules_changed
 
 
 @project_page(post_role=Role.ADMIN)
@@ -33,13 +34,13 @@ def _edit(
         if row := by_name.get(request.POST["remove"]):
             audit.record(request, f"removed {row._meta.verbose_name}", row)
             row.delete()
+            rules_changed.send(form_class, project=request.project)
         return redirect(request.path)
     form = form_class(request.POST or None, instance=by_name.get(request.GET.get("edit")))
     if form.is_valid():
         row, _ = rows.update_or_create(defaults=form.cleaned_data, **{key: form.cleaned_data[key]})
         audit.record(request, f"saved {row._meta.verbose_name}", row)
-        messages.success(
-            request, f"Saved {row}. Run pages use it at once; lists and charts, for runs that arrive from now on."
-        )
+        rules_changed.send(form_class, project=request.project)
+        messages.success(request, f"Saved {row}. Run pages use it at once, and lists and charts are catching up.")
         return redirect(request.path)
     return render(request, template, {"rows": by_name.values(), "form": form})
