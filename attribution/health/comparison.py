@@ -1,5 +1,6 @@
 """Two workflows, figure by figure."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -67,6 +68,8 @@ def _share(hits: int, total: int) -> Side:
 
 
 def _amounts(label: str, first: float | None, baseline: float | None, show: Callable[[object], str]) -> Line:
+    # Runs that were not timed have no percentiles.
+    first, baseline = (None if value is None or math.isnan(value) else value for value in (first, baseline))
     larger = max(first or 0, baseline or 0)
     sides = [Side(show(value), value / larger if value is not None and larger else None) for value in (first, baseline)]
     return Line(label, sides, f"{first / baseline:.2f}× the baseline" if first is not None and baseline else "")

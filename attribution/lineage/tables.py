@@ -4,6 +4,7 @@ from zlib import crc32
 from attribution.analysis.compliance import charges
 from attribution.analysis.drift.fields import output_fields
 from attribution.analysis.lineage.combinations import lineage_texts
+from attribution.analysis.timing import measured_ms
 from attribution.runs.derived import DigestedRun, Row, derived_table
 from attribution.runs.tables.columns import outcome_word, root_of
 
@@ -28,7 +29,7 @@ def turn_value_rows(digested: DigestedRun) -> Iterator[Row]:
             "key": crc32((turn.span.trace_id + turn.span.span_id).encode()),
             "combination": combination,
             "upstream": upstream,
-            "duration_ms": turn.span.duration_ms,
+            "duration_ms": -1 if (took := measured_ms(turn.span)) is None else took,
             "input_tokens": max(0, min(turn.input_tokens, MAX_COUNT)),
             "output_tokens": max(0, min(turn.output_tokens, MAX_COUNT)),
             "output_length": -1 if turn.output is None else len(turn.output),

@@ -117,9 +117,11 @@ def _read(project: Project, watched: WatchedFile, file: IO[bytes], stat: os.stat
     watched.fingerprint = _fingerprint(file, stat.st_size)
     growing = abs(now - stat.st_mtime) < QUIET_SECONDS
     deadline = time.monotonic() + TURN_SECONDS
-    for batch in read_batches(file, watched.name, Position(watched.offset, watched.line), growing):
+    start = Position(watched.offset, watched.line)
+    for batch in read_batches(file, watched.name, start, growing):
         _store(project, watched, batch)
-        if time.monotonic() > deadline and batch.bytes_read < stat.st_size:
+        # A file whose lines are read together has no checkpoint inside, and would start over at every turn.
+        if time.monotonic() > deadline and batch.bytes_read < stat.st_size and batch.position != start:
             return
     watched.caught_up = not batch.waiting
     watched.save()

@@ -9,7 +9,7 @@ import orjson
 
 from ingest.decoded import Decoded
 from ingest.history.exports import ROW_KINDS, read_object
-from ingest.history.fields import snake_case
+from ingest.history.fields import number, snake_case, unquoted
 from ingest.history.literals import as_json
 from ingest.values import clean_json, storable
 
@@ -37,6 +37,6 @@ def _value(column: str, cell: str) -> Any:
     with suppress(orjson.JSONDecodeError):
         if _PYTHON.match(cell) and column not in ("input", "output"):
             return clean_json(orjson.loads(as_json(cell)), [])
-        if cell.startswith('"') or "token_count" in column:
-            return clean_json(orjson.loads(cell), [])
-    return cell
+    if column.startswith("attributes.") and "token" in column and cell[0].isdecimal():
+        return number({column: cell}, column)
+    return unquoted(cell)

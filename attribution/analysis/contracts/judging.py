@@ -11,6 +11,7 @@ from attribution.analysis.contracts.work import ToolCall, Work
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Check, Clause, ClauseState, Violation, ViolationType
 from attribution.analysis.model import Run, StepKind, Turn, Versions
+from attribution.analysis.timing import measured_ms
 
 _VERSION_NUMBER = re.compile(r"[vV]?([0-9]{1,10})(?:\.0)?")
 # Providers answer a request for gpt-4o with gpt-4o-2024-08-06.
@@ -34,7 +35,7 @@ def work_of(turn: Turn) -> Work:
         output=turn.output,
         error=turn.error,
         tool_calls=[ToolCall(step.name, step.output, step.error) for step in turn.steps if step.kind is StepKind.TOOL],
-        latency_ms=turn.duration_ms,
+        latency_ms=measured_ms(turn),
         # None at all means that the instrumentation does not record them.
         tokens=turn.input_tokens + turn.output_tokens or None,
         model_calls=sum(step.kind is StepKind.LLM for step in turn.steps) or None,

@@ -7,6 +7,7 @@ from attribution.analysis.costs import total_cost
 from attribution.analysis.documents.outcomes import OutcomeDocument, outcome_document
 from attribution.analysis.findings import Analysis, decision_of, span_id_of
 from attribution.analysis.model import Step, Turn
+from attribution.analysis.timing import measured_ms
 from ingest.times import timestamp
 
 
@@ -14,7 +15,7 @@ class StepDocument(TypedDict):
     kind: str
     name: str
     span_id: str
-    duration_ms: float
+    duration_ms: float | None
     error: str | None
 
 
@@ -26,7 +27,7 @@ class TurnDocument(TypedDict):
     dispatcher_span_id: str | None
     decision_span_id: str | None
     started_at: str
-    duration_ms: float
+    duration_ms: float | None
     input: str | None
     output: str | None
     error: str | None
@@ -54,7 +55,7 @@ class RunDocument(TypedDict):
     environment: str
     conversation_id: str
     started_at: str
-    duration_ms: float
+    duration_ms: float | None
     ended: bool
     verdict: str
     conclusion: str
@@ -79,7 +80,7 @@ def run_document(analysis: Analysis) -> RunDocument:
         "environment": run.environment,
         "conversation_id": run.conversation_id,
         "started_at": timestamp(run.start_ns),
-        "duration_ms": (run.end_ns - run.start_ns) / 1e6,
+        "duration_ms": measured_ms(run),
         "ended": run.ended,
         "verdict": analysis.chain.verdict.value,
         "conclusion": analysis.chain.conclusion,
@@ -114,7 +115,7 @@ def _turn(turn: Turn) -> TurnDocument:
         "dispatcher_span_id": span_id_of(turn.dispatcher),
         "decision_span_id": decision_of(turn) or None,
         "started_at": timestamp(turn.span.start_ns),
-        "duration_ms": turn.duration_ms,
+        "duration_ms": measured_ms(turn),
         "input": turn.input,
         "output": turn.output,
         "error": turn.error,
@@ -132,6 +133,6 @@ def _step(step: Step) -> StepDocument:
         "kind": step.kind.value,
         "name": step.name,
         "span_id": span.span_id,
-        "duration_ms": span.duration_ms,
+        "duration_ms": measured_ms(span),
         "error": step.error,
     }

@@ -8,6 +8,7 @@ from attribution.analysis.coordination.marks import PLAN, RECEIVED_EVENT, SENT_E
 from attribution.analysis.dialects.values import mapping, parsed
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Step, StepKind, Turn
+from attribution.analysis.timing import measured_ms
 from ingest.times import timestamp
 from ingest.trajectories.names import DOCUMENT_KEY, HANDOFF_EVENT
 
@@ -94,7 +95,7 @@ def _agent(turn: Turn, workers: dict[str, str], positions: dict[Turn, int]) -> J
             "error": turn.error,
             "dispatched_by": positions.get(turn.dispatcher) if turn.dispatcher else None,
             "started_at": timestamp(turn.span.start_ns),
-            "duration_ms": turn.duration_ms,
+            "duration_ms": measured_ms(turn),
             "input_tokens": turn.input_tokens,
             "output_tokens": turn.output_tokens,
             "attributes": {"agent.role": turn.role.value},
@@ -111,7 +112,7 @@ def _steps(turn: Turn, workers: dict[str, str]) -> list[Json]:
             thought = step.output or None
             if following and following.kind is not StepKind.LLM:
                 continue
-        timing = {"started_at": timestamp(step.span.start_ns), "duration_ms": step.span.duration_ms}
+        timing = {"started_at": timestamp(step.span.start_ns), "duration_ms": measured_ms(step.span)}
         said = {"observation": observation, "thought": thought, "action": _action(step, workers)}
         steps.append(_present({"step": len(steps) + 1} | said | timing))
         observation, thought = None if step.kind is StepKind.LLM else step.output, None

@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.runs.tree import display_order, span_warnings
+from attribution.analysis.timing import measured_ms
 from attribution.projects.api import ProjectAPIView
 from attribution.runs.api.inputs import trace_id_in_path
 from attribution.runs.api.schemas import answer
@@ -37,7 +38,7 @@ class SpanDocument(TypedDict):
     name: str
     started_at: str
     ended_at: str
-    duration_ms: float
+    duration_ms: float | None
     status: str
     status_message: str
     attributes: Attributes
@@ -78,7 +79,7 @@ def _span(span: Span, tree_warnings: list[str]) -> SpanDocument:
         "name": span.name,
         "started_at": from_ns(span.start_ns).isoformat(),
         "ended_at": from_ns(span.end_ns).isoformat(),
-        "duration_ms": span.duration_ms,
+        "duration_ms": measured_ms(span),
         "status": STATUS_NAMES.get(span.status, "unset"),
         "status_message": span.status_message,
         "attributes": span.attributes,

@@ -20,7 +20,7 @@ class RunSummary:
     run_id: str
     trace_ids: list[str]
     started_at: datetime
-    duration_ms: float
+    duration_ms: float | None
     workflow: str
     environment: str
     conversation_id: str
@@ -42,9 +42,8 @@ class RunSummary:
     cost: float | None
 
 
-SUMMARY_COLUMNS = ", ".join(
-    {"started_at": "run_started_at"}.get(field.name, field.name) for field in fields(RunSummary)
-)
+_EXPRESSIONS = {"started_at": "run_started_at", "duration_ms": "if(isNaN(duration_ms), NULL, duration_ms)"}
+SUMMARY_COLUMNS = ", ".join(_EXPRESSIONS.get(field.name, field.name) for field in fields(RunSummary))
 
 
 def list_runs(chosen: RunFilter, limit: int, offset: int = 0) -> list[RunSummary]:

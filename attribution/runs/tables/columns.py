@@ -1,12 +1,20 @@
 """Columns that several tables have."""
 
+import math
+
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis, Suspect, Verdict
 from attribution.analysis.lineage.combinations import DIMENSIONS, combination_of
 from attribution.analysis.model import Run, StepKind, Turn, Versions
+from attribution.analysis.timing import measured_ms
 from attribution.runs.derived import Row
 
 MAX_COUNT = 2**48  # Above any true count of tokens, and far enough below the column's limit to be summed.
+
+
+def duration_column(work: Run | Turn) -> float:
+    """NaN where it was not measured, which percentiles leave out."""
+    return math.nan if (took := measured_ms(work)) is None else took
 
 
 def usage(work: Run | Turn) -> Row:

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from attribution.analysis.findings import Suspect
 from attribution.analysis.lineage.combinations import combination_of, known_versions
 from attribution.runs.derived import DigestedRun, Row, derived_table
-from attribution.runs.tables.columns import outcome_word, root_of, usage
+from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
 from ingest.store.rows import minute_of
 from ingest.values import shortened
 
@@ -23,7 +23,7 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
     yield {
         "trace_ids": run.trace_ids,
         "minutes": sorted(set(map(minute_of, times))),
-        "duration_ms": max(run.end_ns - run.start_ns, 0) / 1e6,
+        "duration_ms": duration_column(run),
         "workflow": run.workflow,
         "environment": run.environment,
         "service": run.service,

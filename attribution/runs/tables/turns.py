@@ -5,7 +5,7 @@ import orjson
 from attribution.analysis.attempts import retries, timeouts
 from attribution.analysis.compliance import charges, turn_results
 from attribution.runs.derived import DigestedRun, Row, derived_table
-from attribution.runs.tables.columns import outcome_word, root_of, usage, version_columns
+from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage, version_columns
 
 
 @derived_table("turns")
@@ -24,7 +24,7 @@ def turn_rows(digested: DigestedRun) -> Iterator[Row]:
             "dispatcher": turn.dispatcher.agent if turn.dispatcher else "",
             "workflow": run.workflow,
             "environment": run.environment,
-            "duration_ms": turn.duration_ms,
+            "duration_ms": duration_column(turn),
             **usage(turn),
             "error_count": len([step for step in turn.steps if step.error is not None]),
             "retries": retried[turn],

@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 from attribution.analysis.comparison import pieces
 from attribution.analysis.findings import Analysis
 from attribution.analysis.provenance.trail import value_positions
+from attribution.analysis.timing import measured_ms
 from attribution.projects.addresses import absolute_url
 from attribution.projects.exporter import environment_lines
 from attribution.runs.queries import figures
@@ -42,6 +43,9 @@ def run_chain(context: Context, analysis: Analysis, trail_url: str = "") -> dict
 @register.filter
 def verdict_tone(verdict: str) -> str:
     return VERDICT_TONES.get(verdict, "neutral")
+
+
+register.filter(measured_ms)
 
 
 @register.filter

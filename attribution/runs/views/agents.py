@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis, Verdict
 from attribution.analysis.model import Step, StepKind, Turn
+from attribution.analysis.timing import measured_ms
 from attribution.web import formats, graphs
 
 MAX_DRAWN_AGENTS = 40
@@ -41,8 +42,9 @@ class Agent:
         return total_cost(self.steps)
 
     @property
-    def duration_ms(self) -> float:
-        return sum(turn.duration_ms for turn in self.turns)
+    def duration_ms(self) -> float | None:
+        measured = [took for turn in self.turns if (took := measured_ms(turn)) is not None]
+        return sum(measured) if measured else None
 
     @property
     def tone(self) -> str:
@@ -84,5 +86,6 @@ def agent_graph(agents: list[Agent]) -> graphs.Graph:
 
 def _detail(agent: Agent) -> str:
     trouble = f"{agent.errors} error{'s' * (agent.errors > 1)}" if agent.errors else ""
-    parts = (agent.standing or agent.first_turn.role, trouble or formats.duration_ms(agent.duration_ms))
-    return " · ".join(parts)
+    took = "" if agent.duration_ms is None else formats.duration_ms(agent.duration_ms)
+    parts = (agent.standing or agent.first_turn.role, trouble or took)
+    return " · ".join(filter(None, parts))

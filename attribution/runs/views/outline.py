@@ -6,6 +6,7 @@ from typing import Any
 from attribution.analysis.findings import Analysis, Verdict
 from attribution.analysis.model import Run, StepKind
 from attribution.analysis.runs.tree import display_order, span_warnings
+from attribution.analysis.timing import measured_ms
 from attribution.runs.views.content import as_text
 from attribution.web import formats
 from ingest.records import Span
@@ -37,7 +38,7 @@ def span_rows(analysis: Analysis) -> list[dict[str, Any]]:
                 "depth": depth,
                 "kind": kind,
                 "failed": has_failed,
-                "duration": formats.duration_ms(span.duration_ms),
+                "duration": formats.duration_ms(measured_ms(span)),
                 "left": round(left, 2),
                 "width": round(min(span.duration_ms * 1e6 * percent, 100 - left), 2),
                 "badges": [*badges.get(span.span_id, ()), *([("error", "bad")] if has_failed else ())],

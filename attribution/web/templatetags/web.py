@@ -22,6 +22,8 @@ from attribution.web.timerange import PRESETS, TimeRange
 
 register = template.Library()
 
+_JANUARY_1970_ENDS_NS = 31 * 86400 * 10**9
+
 for _format in (
     formats.count,
     formats.compact,
@@ -50,7 +52,8 @@ def ago(value: datetime | int | None) -> str:
 
 @register.filter
 def when(value: datetime | int | None) -> str:
-    if not value:
+    # The spans of an undated log lie in January 1970.
+    if not value or (isinstance(value, int) and value < _JANUARY_1970_ENDS_NS):
         return formats.UNKNOWN
     moment = formats.local_time(value)
     year = "" if moment.year == timezone.localtime().year else f", {moment.year}"
