@@ -29,6 +29,8 @@ _CONVERSATION_KEYS = (
 _NAME_KEYS = ("id", "custom_id", "case", "uuid", "name", "title")
 # What coding agents write into their transcripts between the messages.
 _BOOKKEEPING = ("summary", "file-history-snapshot", "session_meta", "turn_context", "event_msg", "compacted", "result")
+# What a message takes in memory beside its text.
+_HELD_BYTES = 500
 
 
 class Holds(Enum):
@@ -82,7 +84,9 @@ def holds_message(item: Any) -> bool:
 
 def read_messages(items: list[Any]) -> list[Message]:
     messages: list[Message] = []
-    for number, item in enumerate(items, 1):
+    began, ended = (message_time(mapping(item)) for item in (items[0], items[-1]))
+    # An API lists the newest first.
+    for number, item in list(enumerate(items, 1))[:: -1 if began > ended > 0 else 1]:
         # A conversation with a message left out would make what it said look invented.
         if not isinstance(item, dict) or not (found := _enveloped(item)):
             if isinstance(item, dict) and label(item, "role") == "assistant":
@@ -166,7 +170,7 @@ class Conversations:
         if log is None or (not key and line.messages[0].role == "system" and log.messages[-1].role != "system"):
             log = self._open(line)
         append_messages(log.messages, line.messages)
-        self.size += sum(message.size for message in line.messages)
+        self.size += sum(message.size + _HELD_BYTES for message in line.messages)
 
     def _add_history(self, line: ChatLog) -> None:
         """A call's line repeats the conversation so far. Only what it adds is kept."""
@@ -188,9 +192,10 @@ class Conversations:
             if message.role == "assistant":
                 self._replies[history] = log, len(log.messages)
             log.messages.append(message)
-            self.size += message.size
+            self.size += message.size + _HELD_BYTES
 
     def _open(self, line: ChatLog) -> ChatLog:
         self._latest[line.conversation_id] = log = ChatLog(line.holds, [], line.about)
         self._logs.append(log)
+        self.size += len(str(line.about))
         return log

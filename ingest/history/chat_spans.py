@@ -14,13 +14,17 @@ from ingest.records import OUTCOME_EVENT, STATUS_ERROR, Attributes, Event, Recor
 from ingest.values import content_id
 
 SCOPE = "backtrail.chat_log"
+MAX_MESSAGES = 50_000
 _TICK_NS = 1000
+_LONGEST_REPEATED_METADATA = 2000
 # Instructions and tool definitions are repeated in each run, unless they would be this many times the rest of the log.
 _MOST_REPEATED = 32
 
 
 def chat_records(log: ChatLog) -> Decoded:
     """Ids and times come from the content alone, so a second import adds nothing."""
+    if sum(len(message.parts) or 1 for message in log.messages) > MAX_MESSAGES:
+        return Decoded(rejected=1, reasons=[f"A conversation may have up to {MAX_MESSAGES:,} messages and tool calls"])
     script = _Script(log)
     for message, time_ns in zip(log.messages, script.times, strict=True):
         script.add(message, time_ns)
@@ -44,6 +48,7 @@ class _Script:
             }
         )
         self._agent = label(about, "agent", "agent_name") or "assistant"
+        self._metadata = as_text(mapping(about.get("metadata")) or None)
         self._has_user = any(message.role == "user" for message in log.messages)
         self.spans: list[Span] = []
         self._root: Span | None = None
@@ -98,8 +103,10 @@ class _Script:
             "gen_ai.workflow.name": self._agent,
             "gen_ai.input.messages": as_text(request and [request.document]),
             "user.id": label(about, "user_id", "userId", "user"),
-            "metadata": as_text(mapping(about.get("metadata")) or None),
+            "metadata": self._metadata,
         }
+        if len(self._metadata or "") > _LONGEST_REPEATED_METADATA:
+            self._metadata = None
         self._root = self._span("invoke_workflow", self._agent, None, described, self._now_ns)
         self._turn = None
         return self._root

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from ingest.decoded import Decoded, UndecodableError
+from ingest.decoded import Decoded, TooLargeError, UndecodableError
 from ingest.history import backends, langfuse, langsmith, printed
 from ingest.history.chat_logs import ChatLog, Conversations, Holds, holds_message, read_chat, read_messages
 from ingest.history.chat_spans import chat_records
 from ingest.history.fields import Fields, mapping, snake_case
 from ingest.history.lookalikes import unknown_object
+from ingest.otlp.rules import MAX_RECORDS
 
 # Each test is given the keys in snake case. The first match counts.
 ROW_KINDS: list[tuple[Callable[[Collection[str]], bool], Callable[[Fields], Decoded]]] = [
@@ -88,6 +89,8 @@ def read_items(items: Iterable[Any], read: Callable[[Any], Decoded]) -> Decoded:
             conversations.add(part.chat)
         part.reasons = [f"item {number}: {reason}" for reason in part.reasons]
         decoded.extend(part)
+        if len(decoded.records) > MAX_RECORDS:
+            raise TooLargeError(f"The list holds more than {MAX_RECORDS:,} records; write one item a line")
     for log in conversations:
         decoded.extend(chat_records(log))
     return decoded

@@ -13,7 +13,7 @@ from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
 from ingest.otlp.rules import finish_span
 from ingest.records import Attributes, Span
 from ingest.times import read_time, to_ns
-from ingest.values import MAX_NAME_CHARS, clean_json, clean_text, content_id, quoted, storable
+from ingest.values import MAX_NAME_CHARS, clean_json, clean_text, content_id, quoted
 
 Fields = dict[str, Any]
 
@@ -42,14 +42,6 @@ def parsed(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(("{", "[")):
         with suppress(orjson.JSONDecodeError):
             return clean_json(orjson.loads(value), [])
-    return value
-
-
-def unquoted(value: Any) -> Any:
-    """The text inside a text that was written as JSON, or else the value as it is."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(orjson.JSONDecodeError):
-            return storable(orjson.loads(value))
     return value
 
 

@@ -17,8 +17,8 @@ from ingest.history.fields import (
     span_id_of,
     time_ns,
     trace_id_of,
-    unquoted,
 )
+from ingest.history.literals import unquoted
 from ingest.history.names import UNTIMED_KEY
 from ingest.history.scores import Score
 from ingest.records import STATUS_ERROR, Attributes, Records, Span

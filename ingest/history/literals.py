@@ -1,6 +1,8 @@
 """Objects as Node's console and Python's repr print them, which is nearly JSON."""
 
 import re
+from contextlib import suppress
+from typing import Any
 
 import orjson
 
@@ -17,7 +19,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _TEXTS = re.compile(_TEXT)
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|.)")
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v"}
 _WORDS = {"true": "true", "True": "true", "false": "false", "False": "false"}
 
@@ -25,6 +27,14 @@ _WORDS = {"true": "true", "True": "true", "false": "false", "False": "false"}
 def as_json(printed: str) -> bytes:
     """What has no form in JSON, such as `undefined` or `[Object]`, becomes null."""
     return _TOKEN.sub(_token, printed).encode(errors="replace")
+
+
+def unquoted(value: Any) -> Any:
+    """The text inside a text that was written as JSON, or else the value as it is."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(orjson.JSONDecodeError):
+            return storable(orjson.loads(value))
+    return value
 
 
 def _token(match: re.Match[str]) -> str:

@@ -9,8 +9,8 @@ import orjson
 
 from ingest.decoded import Decoded
 from ingest.history.exports import ROW_KINDS, read_object
-from ingest.history.fields import number, snake_case, unquoted
-from ingest.history.literals import as_json
+from ingest.history.fields import number, snake_case
+from ingest.history.literals import as_json, unquoted
 from ingest.values import clean_json, storable
 
 # pandas writes a list or a dict as Python prints it.

@@ -121,7 +121,7 @@ def test_what_cannot_be_read_is_set_aside_once_with_its_reason(inbox, scan, defa
     assert (scan(quiet=True), scan(quiet=True)) == (["a", "b"], [])
     assert (folder.set_aside_folder(default) / "t.json").read_bytes() == b"{oops}\n"
     reasons = {(each.place, each.reason[:12], each.times) for each in Rejection.objects.all()}
-    assert reasons == {("t.json:2", "Invalid JSON", 1), ("notes.txt", "The file is ", 1)}
+    assert reasons == {("t.json:2", "Invalid JSON", 1), ("notes.txt", "The file loo", 1)}
 
 
 def test_a_folder_belongs_to_the_project_of_its_name_and_to_no_other(inbox, scan, default, project, make_project):
