@@ -1,5 +1,6 @@
 """`backtrail backup`."""
 
+import signal
 from collections.abc import Generator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -40,6 +41,10 @@ def command(path: Path, data_dir: Path | None, url: str) -> None:
         raise click.ClickException(f"{target} exists already. Choose another name.")
     if not target.parent.is_dir():
         raise click.ClickException(f"There is no folder {target.parent}.")
+    # Ending by an exception removes the unfinished file.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
     start_django(data_dir)
     saving = import_module("attribution.care.backups.saving")
     with long_work() as report, claim_data_folder() as claimed:

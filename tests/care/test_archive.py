@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import msgspec
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from attribution.care.backups import archive
 from attribution.care.backups.archive import BackupError, Manifest, Piece
 from attribution.care.backups.copying import save_checked
+from tests.support.processes import Program
 
 MANIFEST = Manifest(1, "0.1.0", datetime(2026, 1, 1, tzinfo=UTC), 0, [], [], {}, {}, 3, "")
 PIECES = [Piece("database", "users", b'[1,"ada"]\n'), Piece("clickhouse", "records", b"1\ta\n2\t\xff\n")]
@@ -53,3 +56,21 @@ def test_a_backup_that_breaks_off_leaves_no_file(tmp_path):
     with pytest.raises(BackupError, match="damaged"):
         save_checked(iter([WHOLE[:2000]]), tmp_path / "backup.tar", lambda share: None)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_backup_removes_the_drafts_of_killed_ones_and_no_other_file(tmp_path):
+    stalling = (
+        "import sys, pathlib; from attribution.care.backups.copying import save_checked; "
+        "save_checked((input('Saving') for _ in '1'), pathlib.Path(sys.argv[1]), print)"
+    )
+    (folder := tmp_path / "backups").mkdir()
+    (folder / "backtrail-20270102-031500.tar.k3_x9a1b.partial").touch()
+    (folder / "film.mp4.k3_x9a1b.partial").touch()
+    killed, running = (
+        Program([sys.executable, "-c", stalling, folder / name], tmp_path / name, "Saving", stdin=subprocess.PIPE)
+        for name in ("killed.tar", "running.tar")
+    )
+    with killed, running, killed.process.stdin, running.process.stdin:
+        killed.kill()
+        save_checked(iter([WHOLE]), folder / "next.tar", lambda share: None)
+        assert sorted(file.name.split(".")[0] for file in folder.iterdir()) == ["film", "next", "running"]

@@ -1,20 +1,28 @@
 """Puts a backup on disk, and reads it back as it passes."""
 
+import fcntl
 import io
 import os
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 from attribution.care.backups import archive
 
+# With the eight characters by which `tempfile` makes a name unique. Other programs' files must not match.
+_DRAFT_NAME = re.compile(r"(?:.+\.backtrail-|backtrail-[\d-]+\.tar\.)\w{8}\.partial")
+
 
 def save_checked(chunks: Iterator[bytes], target: Path, report: Callable[[float], None]) -> int:
     """The file appears only once it is whole, and only its owner can read it. Returns the number of rows."""
-    rows = 0
-    with NamedTemporaryFile(dir=target.parent, prefix=f"{target.name}.", suffix=".partial", delete=False) as draft:
+    rows, prefix = 0, f"{target.name}.backtrail-"
+    _remove_abandoned_drafts(target.parent)
+    with NamedTemporaryFile(dir=target.parent, prefix=prefix, suffix=".partial", delete=False) as draft:
         try:
+            fcntl.flock(draft, fcntl.LOCK_EX)
             passing = io.BufferedReader(_Copying(chunks, draft))
             manifest, pieces = archive.read(passing)
             for piece in pieces:
@@ -27,6 +35,14 @@ def save_checked(chunks: Iterator[bytes], target: Path, report: Callable[[float]
         finally:
             Path(draft.name).unlink(missing_ok=True)
     return rows
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A backup holds a lock on its draft, which the system takes back if it is killed."""
+    for draft in (path for path in folder.glob("*.partial") if _DRAFT_NAME.fullmatch(path.name)):
+        with suppress(OSError), draft.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
 
 
 class _Copying(io.RawIOBase):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -14,6 +14,11 @@ VALID_SECONDS = 60
 
 @contextmanager
 def issue() -> Iterator[str]:
+    # A command that was killed leaves its ticket behind.
+    for file in Path(settings.DATA_DIR).glob("backup-ticket-*"):
+        with suppress(FileNotFoundError):
+            if time.time() - file.stat().st_mtime > VALID_SECONDS:
+                file.unlink()
     ticket = tokens.generate()
     _file(ticket).touch(mode=0o600)
     try:
