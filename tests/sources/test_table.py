@@ -108,6 +108,14 @@ def test_an_outage_longer_than_the_late_window_leaves_no_gap(table, project):
     assert stored_names(project) == ["meanwhile"]
 
 
+def test_a_span_that_lasted_longer_than_the_late_window_is_found_when_it_ends(table, project):
+    worker = table.worker()
+    worker.turn(0)
+    table.add("waited for an approval", 72 * HOUR, Duration=72 * HOUR * 10**9)
+    worker.turn(601)
+    assert stored_names(project) == ["waited for an approval"]
+
+
 def test_short_turns_and_small_steps_reach_every_row(table, project, monkeypatch):
     monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     monkeypatch.setattr(table_module, "ROWS_A_STEP", 2)

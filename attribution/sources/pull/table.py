@@ -25,6 +25,8 @@ POLL_SECONDS = 5
 # Every poll counts the last few minutes. All that may still get late rows are counted once a minute.
 RECENT_SECONDS, SWEEP_SECONDS = 600, 60
 DAY = 86_400
+# A span is inserted when it ends. One that waited days for a person lands in a minute that is no longer counted.
+LONG_SPAN_SECONDS, LONG_SWEEP_SECONDS = 3600, 600
 ROWS_A_STEP, MINUTES_A_STEP, ROWS_A_FETCH = 50_000, 360, 2_000
 
 _MINUTE = "intDiv(toUnixTimestamp64Milli(Timestamp), 60000) * 60"
@@ -69,8 +71,13 @@ class TableReader:
         )
 
     def counts(self, start: int, end: int) -> Counts:
-        sql = f"SELECT {_MINUTE} AS backtrail_minute, count() {self._rows(start, end)} GROUP BY backtrail_minute"
-        return {row[0]: row[1] for row in self.client.query(sql).result_rows}
+        return self._counts(self._rows(start, end))
+
+    def counts_with_long_spans(self, start: int, end: int, ended_after: int) -> Counts:
+        """The exporter's index on Duration spares this most of the table."""
+        ended = f"toUnixTimestamp64Milli(Timestamp) / 1e3 + Duration / 1e9 >= {ended_after}"
+        minutes = list(self._counts(f"{self._rows(start, end)} AND Duration > {LONG_SPAN_SECONDS * 10**9} AND {ended}"))
+        return self._counts(self._rows_of(minutes)) if minutes else {}
 
     def span_hashes(self, minutes: list[int], share: str) -> list[int]:
         """In the table's own order, so that each fetch reads few of its granules."""
@@ -81,6 +88,10 @@ class TableReader:
     def fetch(self, minutes: list[int], hashes: list[int]) -> bytes:
         sql = f"SELECT {from_table.COLUMNS} {self._rows_of(minutes)} AND {_THEIR_HASH} IN {hashes}"
         return self.client.raw_query(sql, fmt=from_table.FORMAT)
+
+    def _counts(self, rows: str) -> Counts:
+        sql = f"SELECT {_MINUTE} AS backtrail_minute, count() {rows} GROUP BY backtrail_minute"
+        return {row[0]: row[1] for row in self.client.query(sql).result_rows}
 
     def _rows_of(self, minutes: list[int]) -> str:
         return f"{self._rows(min(minutes), max(minutes) + 60)} AND {_MINUTE} IN {minutes}"
@@ -121,8 +132,23 @@ class _Turn:
             position["counts"] = {str(minute): count for minute, count in counts.items()}
             position.update(swept=self.now, sweep_at=self.now + SWEEP_SECONDS)
         position["polled"] = self.now
+        self._fetch_long_spans()
         self._backfill()
         self._save()
+
+    def _fetch_long_spans(self) -> None:
+        """Newest minute first, so a turn that runs out of time leaves the next one the minutes before `long_until`."""
+        position = self.position
+        looked = position.setdefault("long_swept", self.now)
+        if self.now < looked + LONG_SWEEP_SECONDS:
+            return
+        end = position.get("long_until", _minute(self.now - self.late))
+        left = self.reader.counts_with_long_spans(self.first, end, int(looked - self.late))
+        for minutes in self._copied(dict(left)):
+            position["long_until"] = min(minutes)
+        if not left or position["long_until"] == min(left):
+            position.pop("long_until", None)
+            position["long_swept"] = self.now
 
     def _backfill(self) -> None:
         position = self.position
