@@ -10,6 +10,7 @@ import orjson
 
 MAX_TEXT_CHARS = 8 * 2**20
 MAX_NAME_CHARS = 2_000
+MAX_QUOTED_CHARS = 100
 MAX_DEPTH = 32
 MAX_INT = 2**63 - 1
 
@@ -74,6 +75,6 @@ def shortened(text: str, limit: int) -> str:
 
 
 def quoted(value: Any) -> str:
-    """A short quotation of bad input, for an error message."""
+    """Bad input, for an error message. It is whole or absent, since masking would not know half a secret."""
     text = repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    return text if len(text) <= MAX_QUOTED_CHARS else f"(a value of {len(str(value)):,} characters)"

@@ -13,7 +13,7 @@ import msgspec
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
 from ingest.records import VIOLATION_EVENT, Attributes, Event
 from ingest.times import read_time, to_ns
-from ingest.values import MAX_INT, clean_json, content_id, quoted, shortened, storable
+from ingest.values import MAX_INT, clean_json, clean_text, content_id, quoted, storable
 
 VIOLATION_TYPES = ("precondition_fail", "obligation_fail", "evidence_missing", "drift_detected")
 REQUIRED_FIELDS = ("contract_id", "worker_id", "violation_type")
@@ -109,7 +109,7 @@ def _read_field(name: str, sent: Any) -> Any:
         raise InvalidViolation(name, "must be text or a number")
     text = "" if sent is None else storable(str(sent)).strip()
     if name == "message":
-        return shortened(text, MAX_MESSAGE_CHARS)
+        return clean_text(text, [], MAX_MESSAGE_CHARS)
     if len(text) > (limit := MAX_MESSAGE_CHARS if name == "field" else MAX_LABEL_CHARS):
         raise InvalidViolation(name, f"is longer than {limit:,} characters")
     try:

@@ -12,6 +12,7 @@ from attribution.care.models import Deletion, Stage, Subject
 from attribution.jobs.leases import lease
 from attribution.projects import audit, keys
 from attribution.projects.models import Project
+from attribution.sources import masking
 from attribution.storage import clickhouse
 from ingest.store.arrivals import queue_traces
 from ingest.store.errors import StorageUnavailable
@@ -94,13 +95,16 @@ def _find(deletion: Deletion) -> None:
     members, mates = finding.whole_runs(deletion.project_id, named)
     trace_ids = sorted({*deletion.trace_ids, *named, *members})
     mates |= finding.later_runs(deletion.project_id, trace_ids)
+    labels = [*finding.own_labels(deletion.project_id, trace_ids), *finding.task_names(deletion.project_id, trace_ids)]
     _save(
         deletion,
         trace_ids=trace_ids,
         former_mates=sorted({*deletion.former_mates, *mates}.difference(trace_ids)),
-        labels=sorted({*deletion.labels, *finding.own_labels(deletion.project_id, trace_ids)}),
+        labels=sorted({*deletion.labels, *labels}),
         trace_count=max(deletion.trace_count, len(members)),
     )
+    if Project.objects.filter(pk=deletion.project_id).exists():
+        masking.erased(deletion.project_id).add(trace_ids)
 
 
 def _steps(deletion: Deletion, run_ids: list[str]) -> list[erasing.Step]:
@@ -120,7 +124,7 @@ def _finish_if_clear(deletion: Deletion, now: datetime) -> None:
 
 
 def _erase_stragglers(deletion: Deletion) -> bool:
-    """Spans of the same traces that were on their way."""
+    """Spans of the same traces that were on their way, or reached a process that had yet to hear of the deletion."""
     with lease(f"digest-{deletion.project_id}", wait=True):
         found = [step for step in _steps(deletion, deletion.trace_ids) if step.take()]
     if found:

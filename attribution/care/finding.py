@@ -1,6 +1,6 @@
 """What a deletion request covers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from attribution.analysis.conversations import MAX_TRACES
@@ -16,6 +16,7 @@ from attribution.storage import clickhouse
 from ingest.records import CONVERSATION_KEYS
 from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH
+from ingest.values import storable
 
 TRACES_READ_AT_ONCE = 200
 VALUES = "{values:Array(String)}"
@@ -25,11 +26,28 @@ NAMED_BY: dict[str, tuple[str, Sequence[str]]] = {
 }
 
 
-def spellings(project_id: int, value: str) -> list[str]:
-    """An id that is an e-mail address, say, may have been masked before it was stored."""
-    if not Project.objects.filter(pk=project_id).exists():
+def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[str]:
+    """An id that is an e-mail address, say, may have been masked before it was stored.
+
+    The rules may have changed since. So those of the `stored` ids count too whose masks stand for parts of this one.
+    """
+    if not value or not Project.objects.filter(pk=project_id).exists():
         return [value]
-    return sorted({value, masker(project_id).text(value)})
+    in_force = masker(project_id)
+    reveal = in_force.revealing(value)
+    found = {text for text in stored if reveal(text) == value}
+    return sorted({value, in_force.text(value), in_force.mask_of(value), *found})
+
+
+def _masked_ids(project_id: int, keys: Sequence[str]) -> list[str]:
+    found = [f"JSONExtractString({column}, '{key}')" for column in ("attributes", "resource") for key in keys]
+    rows = clickhouse().rows(
+        f"""SELECT DISTINCT id FROM records ARRAY JOIN [{", ".join(found)}] AS id
+        WHERE {PROJECT} AND (position(attributes, '[masked:') OR position(resource, '[masked:'))
+            AND position(id, '[masked:')""",
+        {"project": project_id},
+    )
+    return [text for (text,) in rows]
 
 
 def named_traces(project_id: int, subject: str, value: str) -> list[str]:
@@ -37,10 +55,11 @@ def named_traces(project_id: int, subject: str, value: str) -> list[str]:
     if subject == Subject.TRACE:
         return [value]
     column, keys = NAMED_BY[subject]
-    parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": spellings(project_id, value)}
+    values = spellings(project_id, value, _masked_ids(project_id, keys))
+    parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": values}
     selections = [
         f"SELECT arrayJoin(trace_ids) AS trace_id FROM runs FINAL WHERE {PROJECT} AND {column} IN {VALUES}",
-        *(traces_with_attribute(f"{key}={text}", parameters) for key in keys for text in parameters["values"]),
+        *(traces_with_attribute(f"{key}={text}", parameters) for key in keys for text in values),
     ]
     rows = clickhouse().rows(f"SELECT DISTINCT trace_id FROM ({' UNION ALL '.join(selections)})", parameters)
     return [trace_id for (trace_id,) in rows]
@@ -71,6 +90,14 @@ def own_labels(project_id: int, trace_ids: Sequence[str]) -> list[str]:
         {"project": project_id, "ids": trace_ids},
     )
     return [label for (label,) in rows if "\0" not in label]
+
+
+def task_names(project_id: int, trace_ids: Sequence[str]) -> list[str]:
+    """Of the tasks that waited for a person. The first release wrote them in the audit log."""
+    rows = clickhouse().rows(
+        f"SELECT DISTINCT task FROM waits WHERE {PROJECT} AND {OF_RUNS}", {"project": project_id, "ids": trace_ids}
+    )
+    return [storable(task) for (task,) in rows]
 
 
 def count_stored(project_id: int, subject: str, value: str) -> int:

@@ -18,8 +18,10 @@ from attribution.drift.models import Drift, Series, Watch
 from attribution.incidents import evidence
 from attribution.incidents.models import Entry, Incident, KeptRun
 from attribution.jobs.leases import lease
-from attribution.projects.models import Project
+from attribution.projects.audit import TEXT_LIMIT
+from attribution.projects.models import AuditEntry, Project
 from attribution.sources.folder import set_aside_folder
+from attribution.sources.masking import masker
 from attribution.sources.models import Rejection, WatchedFile
 
 MARK = "[deleted]"
@@ -35,6 +37,7 @@ QUOTING: dict[type[Model], tuple[str, list[str]]] = {
     Rejection: ("project", ["reason"]),
     WatchedFile: ("project", ["passed_problem", "end_problem"]),
 }
+TASK_ACTIONS = ("dealt with task", "reopened task")
 LABEL = re.compile("“([^“”]*)”")
 TRACE_ID = re.compile("[0-9a-f]{32}")
 
@@ -49,6 +52,10 @@ def forget(deletion: Deletion) -> None:
             _forget_evidence(deletion)
             _rewrite_sentences(project, _redactor(deletion))
             Watch.objects.filter(project=project).update(due_at=timezone.now())
+        tasks = {label[:TEXT_LIMIT] for label in deletion.labels}
+        entries = project.audit_entries.filter(action__in=TASK_ACTIONS)
+        for task in tasks.intersection(entries.values_list("target", flat=True)):
+            entries.filter(target=task).update(target=MARK)
         _remove_set_aside(project, deletion)
 
 
@@ -58,7 +65,7 @@ def set_aside_files(project: Project) -> Iterator[Path]:
 
 def compact_database() -> bool:
     """Deleted text lingers in free pages and old row versions. False if a reader is in the way."""
-    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, Deletion]
+    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, Deletion, AuditEntry]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute(f"VACUUM FULL {', '.join(model._meta.db_table for model in models)}")
@@ -74,7 +81,10 @@ def _forget_evidence(deletion: Deletion) -> None:
         {"trace_ids": trace_ids[start : start + IDS_A_QUERY]} for start in range(0, len(trace_ids), IDS_A_QUERY)
     ]
     if deletion.subject in NAMED_BY:
-        wanted += [{NAMED_BY[deletion.subject][0]: text} for text in spellings(deletion.project_id, deletion.value)]
+        field, project_id = NAMED_BY[deletion.subject][0], deletion.project_id
+        copies = KeptRun.objects.filter(incident__project=project_id), SavedCase.objects.filter(project=project_id)
+        stored = [text for rows in copies for text in rows.values_list(field, flat=True)]
+        wanted += [{field: text} for text in spellings(project_id, deletion.value, stored)]
     for ids in wanted:
         evidence.forget(deletion.project_id, **ids)
         cases.forget(deletion.project_id, **ids)
@@ -110,7 +120,8 @@ def _rewrite_sentences(project: Project, redact: Callable[[str], str]) -> None:
 def _remove_set_aside(project: Project, deletion: Deletion) -> None:
     """Unreadable input has no structure to cut along, so a file that names the subject goes whole."""
     trace_ids, mention = set(deletion.trace_ids), _mention(deletion)
+    reveal = masker(project.id).revealing(deletion.value)
     for file in set_aside_files(project):
-        text = file.read_text(errors="replace")
+        text = reveal(file.read_text(errors="replace"))
         if mention.search(text) or not trace_ids.isdisjoint(TRACE_ID.findall(text.lower())):
             file.unlink()

@@ -92,7 +92,7 @@ class WaitingView(ProjectAPIView):
         by = f"key {self.key.name}" if said["dealt_with"] else ""
         if not waiting.mark_dealt_with(self.project, said["run_id"], said["span_id"], said["task"], by):
             raise exceptions.NotFound("No such task is listed in this project.")
-        audit.record(request, "dealt with task" if by else "reopened task", said["task"])
+        audit.record(request, "dealt with task" if by else "reopened task", f"in run {said['run_id']}")
         return Response(status=204)
 
 

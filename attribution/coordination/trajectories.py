@@ -15,7 +15,7 @@ from attribution.projects.models import Project
 from attribution.runs.loading import load_analyses
 from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
-from attribution.sources import intake
+from attribution.sources import erased, intake, masking
 from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import Decoded, TooLargeError, UndecodableError
 from ingest.files.formats import pieces
@@ -51,8 +51,10 @@ def import_trajectories(sender: intake.Sender, body: bytes) -> Receipt:
             if isinstance(document, UndecodableError):
                 raise document
             one = decode_trajectory(document)
+            if one.records.spans[0].trace_id in masking.erased(sender.project.id):
+                raise UndecodableError(erased.REASON)
         except UndecodableError as error:
-            receipt.rejected.append(Rejected(index, str(error)))
+            receipt.rejected.append(Rejected(index, masking.reason(sender.project.id, str(error))))
             decoded.reject(str(error), f"trajectories[{index}]")
         else:
             receipt.trace_ids.append(one.records.spans[0].trace_id)

@@ -3,11 +3,14 @@
 import time
 import uuid
 
+from django.core.exceptions import ValidationError
+
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Turn
 from attribution.analysis.outcomes import OF_CONVERSATION
 from attribution.projects.models import Project
-from attribution.sources.masking import masker
+from attribution.sources.erased import REASON
+from attribution.sources.masking import erased, masker
 from attribution.storage import clickhouse, writer
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Attributes, Event, Records
 from ingest.store.conversations import latest_trace
@@ -50,5 +53,7 @@ def record_review(project: Project, analysis: Analysis, root: Turn, source: str,
 
 
 def _record(project: Project, trace_id: str, span_id: str, name: str, attributes: Attributes) -> None:
+    if trace_id in erased(project.id):
+        raise ValidationError({"trace_id": f"{REASON}."})
     event = Event(trace_id, span_id, uuid.uuid4().hex, name, time.time_ns(), attributes)
     writer().write(project.id, masker(project.id).records(Records(events=[event])))

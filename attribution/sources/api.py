@@ -1,15 +1,21 @@
+from typing import Any
+
+from django.forms import model_to_dict
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.projects.api.base import ProjectAPIView
-from attribution.projects.api.errors import TooLarge
+from attribution.projects.api.errors import TooLarge, validated
 from attribution.projects.models import Scope
+from attribution.sources import masking
+from attribution.sources.forms import MaskingForm
 from attribution.sources.intake import Sender
-from attribution.sources.models import Source
+from attribution.sources.models import Masking, Source
 from attribution.sources.violations import report_violations
 from ingest.decoded import TooLargeError
+from ingest.masking import READY
 from ingest.store.errors import Overloaded
 from ingest.violations import VIOLATION_TYPES
 
@@ -71,3 +77,39 @@ class ReportViolationsView(ProjectAPIView):
         if receipt.faults and not receipt.event_ids:
             return Response({"detail": f"{receipt.faults[0].message}.", "errors": receipt.faults, **body}, status=400)
         return Response(body)
+
+
+class MaskingSerializer(serializers.Serializer[Masking]):
+    credentials = serializers.BooleanField(required=False)
+    ready_patterns = serializers.ListField(child=serializers.ChoiceField(list(READY)), required=False)
+    patterns = serializers.ListField(
+        child=serializers.RegexField(r"\A.*\Z", error_messages={"invalid": "Write a line break as \\n."}),
+        required=False,
+        help_text="Regular expressions, in RE2's syntax.",
+    )
+    drop_content = serializers.BooleanField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # After a misspelt name, the sender would believe that its data is masked.
+        if unknown := self.initial_data.keys() - self.fields.keys():
+            raise exceptions.ValidationError(dict.fromkeys(sorted(unknown), "There is no such rule."))
+        return attrs
+
+
+class MaskingView(ProjectAPIView):
+    read_scope = Scope.ADMIN
+
+    @extend_schema(summary="Read the masking rules", responses=MaskingSerializer)
+    def get(self, request: Request) -> Response:
+        return Response(MaskingSerializer(masking.rules_of(self.project.id)).data)
+
+    @extend_schema(summary="Change the masking rules", request=MaskingSerializer, responses=MaskingSerializer)
+    def patch(self, request: Request) -> Response:
+        """Rules that are left out stay as they are. Records that are already stored do not change."""
+        rules = masking.rules_of(self.project.id)
+        wanted = model_to_dict(rules) | validated(MaskingSerializer(data=request.data))
+        form = MaskingForm(wanted | {"patterns": "\n".join(wanted["patterns"])}, instance=rules)
+        if not form.is_valid():
+            raise exceptions.ValidationError({name: list(map(str, errors)) for name, errors in form.errors.items()})
+        masking.save(request, rules)
+        return Response(MaskingSerializer(rules).data)

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from attribution.sources.models import Masking
-from ingest.masking import compile_pattern
+from ingest.masking import READY, compile_pattern
 
 MAX_PATTERNS = 30
 # Of RE2's instructions. Past this, its fast engine runs out of room and ingest slows for every project.
@@ -37,6 +37,13 @@ def _problem(pattern: str) -> str:
 
 
 class MaskingForm(forms.ModelForm):  # type: ignore[type-arg]
+    ready_patterns = forms.MultipleChoiceField(
+        required=False,
+        label="Mask personal data",
+        choices=[(name, pattern.label) for name, pattern in READY.items()],
+        help_text="Cards and IBANs must have a right checksum, so most order numbers stay.",
+        widget=forms.CheckboxSelectMultiple,
+    )
     patterns = PatternsField(
         required=False,
         max_length=10_000,
@@ -55,7 +62,7 @@ class MaskingForm(forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Masking
-        fields = ("credentials", "patterns", "drop_content")
+        fields = ("credentials", "ready_patterns", "patterns", "drop_content")
         labels = {"credentials": "Mask credentials", "drop_content": "Drop all content"}
         help_texts = {
             "credentials": "Authorization headers, cookies, passwords, private keys and well-known services' keys.",

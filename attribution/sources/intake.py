@@ -26,9 +26,12 @@ class Sender:
 
 
 def accept(sender: Sender, decoded: Decoded) -> None:
-    """Returns once the records are on disk. On Overloaded or StorageUnavailable, the source must deliver them again."""
-    if decoded.records:
-        records = masking.masker(sender.project.id).records(decoded.records)
+    """Returns once the records are on disk. On Overloaded or StorageUnavailable, the source must deliver them again.
+
+    `decoded` is left as it was stored: masked, and with the records of deleted traces rejected.
+    """
+    masking.admit(sender.project.id, decoded)
+    if records := decoded.records:
         try:
             storage.writer().write(sender.project.id, records, sender.history or sender.source == Source.IMPORT)
         except (Overloaded, StorageUnavailable) as error:

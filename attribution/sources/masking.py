@@ -1,20 +1,30 @@
-"""Each project's masking rules, and their use on all that is kept of its input."""
+"""Each project's masking rules and erased traces, and their use on all that is kept of its input."""
 
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from django.http import HttpRequest
+
+from attribution.projects import audit
+from attribution.sources.erased import REASON, Erased
 from attribution.sources.models import Masking
 from ingest.compression import sniff_encoding
+from ingest.decoded import Decoded
 from ingest.masking import Masker
-from ingest.masking.content import without_quotations
-from ingest.masking.credentials import may_hold_any
 from ingest.masking.masker import MASK
-from ingest.values import storable
 
 # Bounds how long another process goes by the old rules.
 CACHE_SECONDS = 2.0
 
-_recent: dict[int, tuple[float, Masker]] = {}
+
+class _InForce(NamedTuple):
+    read_at: float
+    masker: Masker
+    erased: Erased
+
+
+_recent: dict[int, _InForce] = {}
 
 
 @dataclass(frozen=True)
@@ -30,31 +40,49 @@ def rules_of(project_id: int) -> Masking:
     return Masking.objects.get_or_create(project_id=project_id)[0]
 
 
-def save(rules: Masking) -> None:
+def save(by: HttpRequest, rules: Masking) -> None:
     rules.save()
     _recent.pop(rules.project_id, None)
+    audit.record(
+        by,
+        "changed masking",
+        rules.project,
+        credentials=rules.credentials,
+        ready_patterns=", ".join(rules.ready_patterns),
+        patterns=len(rules.patterns),  # A pattern may spell out the very thing that it hides.
+        drop_content=rules.drop_content,
+    )
 
 
 def masker(project_id: int) -> Masker:
-    """Raises the database's error when the rules cannot be read, so that nothing is stored unmasked."""
-    now, cached = time.monotonic(), _recent.get(project_id)
-    if cached is None or now - cached[0] > CACHE_SECONDS:
-        cached = _recent[project_id] = now, _masker(rules_of(project_id))
-    return cached[1]
+    return _in_force(project_id).masker
+
+
+def erased(project_id: int) -> Erased:
+    return _in_force(project_id).erased
+
+
+def admit(project_id: int, decoded: Decoded) -> None:
+    """Leaves in `decoded` only what may be stored, and told to its sender."""
+    _, in_force, gone = _in_force(project_id)
+    kept = gone.left_of(decoded.records)
+    if dropped := len(decoded.records) - len(kept):
+        decoded.reject(REASON, count=dropped)
+    decoded.records, decoded.reasons = in_force.records(kept), [in_force.reason(text) for text in decoded.reasons]
 
 
 def reason(project_id: int, text: str) -> str:
     """Reasons quote the input that they are about."""
-    in_force = masker(project_id)
-    return in_force.text(storable(without_quotations(text) if in_force.drop_content else text))
+    return masker(project_id).reason(text)
 
 
 def raw_copy(project_id: int, data: bytes) -> bytes:
     """What may be kept of input that could not be read: nothing, if it cannot be searched for secrets."""
-    in_force, text = masker(project_id), data.decode(errors="replace")
-    # Protobuf's field 2, which holds an attribute's value. A mask would not find it there.
-    opaque = sniff_encoding(data) != "identity" or (b"\x12" in data and may_hold_any(data))
-    if in_force.drop_content or opaque:
+    (_, in_force, gone), text = _in_force(project_id), data.decode(errors="replace")
+    # Protobuf's field 2, which holds an attribute's value; or half of a character in UTF-16.
+    is_binary = b"\x12" in data or b"\0" in data
+    opaque = sniff_encoding(data) != "identity" or (is_binary and in_force.may_miss_in(data))
+    if in_force.drop_content or opaque or gone.named_in(text):
         return b""
     masked = in_force.text(text)
     return data if masked == text else masked.encode()
@@ -65,5 +93,16 @@ def try_out(rules: Masking, sample: str) -> Trial:
     return Trial(list(zip(MASK.split(masked), [*MASK.findall(masked), ""], strict=True)))
 
 
+def _in_force(project_id: int) -> _InForce:
+    """Raises the database's error when the rules cannot be read, so that nothing is stored unmasked."""
+    now, cached = time.monotonic(), _recent.get(project_id)
+    if cached is None or now - cached.read_at > CACHE_SECONDS:
+        rules = rules_of(project_id)
+        gone = Erased(rules) if cached is None else cached.erased
+        gone.catch_up()
+        cached = _recent[project_id] = _InForce(now, _masker(rules), gone)
+    return cached
+
+
 def _masker(rules: Masking) -> Masker:
-    return Masker(rules.hash_key.encode(), rules.credentials, rules.patterns, rules.drop_content)
+    return Masker(rules.hash_key.encode(), rules.credentials, rules.patterns, rules.drop_content, rules.ready_patterns)

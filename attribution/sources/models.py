@@ -125,8 +125,23 @@ class Masking(models.Model):
     # Kept here, not derived from the server's secret, so that masks stay the same after a restore elsewhere.
     hash_key = models.CharField(max_length=64, default=tokens.generate)
     credentials = models.BooleanField(default=True)
+    ready_patterns = models.JSONField(default=list, blank=True)  # Names in ingest.masking.READY.
     patterns = models.JSONField(default=list, blank=True)
     drop_content = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"Masking of {self.project}"
+
+
+class ErasedTrace(models.Model):
+    """A trace that was deleted on request, and is dropped if it arrives again."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    # Of its id, under the project's masking key.
+    digest = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_row_an_erased_trace")]
+
+    def __str__(self) -> str:
+        return str(self.digest)

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from attribution.sources import otlp_http, views
+from attribution.sources.api import MaskingView
 from ingest.otlp.signals import SIGNALS
 
 app_name = "sources"
@@ -9,4 +10,5 @@ pages = [
     path("sources", views.source_list, name="list"),
     path("settings/masking", views.masking_settings, name="masking"),
 ]
+api = [path("masking", MaskingView.as_view(), name="masking")]
 public = [path(f"v1/{signal}", otlp_http.export, {"signal": signal}, name=signal) for signal in SIGNALS]

@@ -4,7 +4,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.sources import charts, folder, masking, overview
@@ -45,14 +44,7 @@ def masking_settings(request: ProjectRequest) -> HttpResponse:
         if "try" in request.POST:
             tried = masking.try_out(rules, form.cleaned_data["sample"])
         else:
-            masking.save(rules)
-            # A pattern may spell out the very thing that it hides.
-            details = {
-                "credentials": rules.credentials,
-                "patterns": len(rules.patterns),
-                "drop_content": rules.drop_content,
-            }
-            audit.record(request, "changed masking", request.project, project=request.project, **details)
+            masking.save(request, rules)
             messages.success(request, "Saved. It applies to what arrives from now on.")
             return redirect("sources:masking", request.project.slug)
     return render(request, "sources/masking.html", {"form": form, "tried": tried})

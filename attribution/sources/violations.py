@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from attribution.sources import intake
+from attribution.sources import erased, intake, masking
 from ingest.decoded import Decoded, TooLargeError
 from ingest.violations import InvalidViolation, violation_event
 
@@ -30,14 +30,20 @@ def report_violations(sender: intake.Sender, payload: Any) -> Receipt:
     if len(reports) > MAX_REPORTS:
         raise TooLargeError(f"Send at most {MAX_REPORTS:,} violations in one request.")
     decoded, faults, now_ns = Decoded(), [], time.time_ns()
+    project_id = sender.project.id
     for index, fields in enumerate(reports):
         if not isinstance(fields, dict):
             faults.append(Fault(index, None, "A violation must be a JSON object"))
             continue
         try:
-            decoded.records.events.append(violation_event(fields, now_ns))
+            event = violation_event(fields, now_ns)
         except InvalidViolation as error:
-            faults.append(Fault(index, error.field, str(error)))
+            faults.append(Fault(index, error.field, masking.reason(project_id, str(error))))
+            continue
+        if masking.erased(project_id).covers(event):
+            faults.append(Fault(index, None, erased.REASON))
+        else:
+            decoded.records.events.append(event)
     for fault in faults:
         decoded.reject(fault.message, f"violations[{fault.index}]")
     intake.accept(sender, decoded)

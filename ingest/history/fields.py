@@ -4,6 +4,7 @@ import math
 import re
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -27,7 +28,7 @@ def first(fields: Fields, *keys: str) -> Any:
 
 def label(fields: Fields, *keys: str) -> str:
     value = first(fields, *keys)
-    return str(value)[:MAX_NAME_CHARS] if isinstance(value, str | int | float) else ""
+    return clean_text(str(value), [], MAX_NAME_CHARS) if isinstance(value, str | int | float) else ""
 
 
 def number(fields: Fields, *keys: str) -> int | float | None:
@@ -98,9 +99,10 @@ def finished(span: Span) -> Span:
     """Holds a converted span to the rules for one that was sent."""
     if not span.trace_id or not span.span_id:
         raise UndecodableError(f"The span {quoted(span.name)} has no {'id' if span.trace_id else 'trace id'}")
-    span.name = span.name[:MAX_NAME_CHARS]
+    cleaned = partial(clean_text, warnings=span.warnings)
+    span.name = cleaned(span.name, limit=MAX_NAME_CHARS)
     span.attributes = {
-        key[:MAX_NAME_CHARS]: clean_text(value, span.warnings) if isinstance(value, str) else value
+        cleaned(key, limit=MAX_NAME_CHARS): cleaned(value) if isinstance(value, str) else value
         for key, value in span.attributes.items()
         if value is not None
     }

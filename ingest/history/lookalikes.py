@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 from ingest.values import quoted
 
@@ -36,13 +37,18 @@ _FILES = (
     (rb"\s*<\?xml", "XML"),
 )
 _COLUMNS = re.compile(rb"""["\w][\w" .-]{0,80}([,;\t][\w" .-]{0,80}){2,}\r?$""", re.MULTILINE)
+_NAMES_LISTED = 6
 _COLLECTOR_DEBUG = re.compile(rb"ResourceSpans #\d")
 
 
 def unknown_object(keys: Collection[str]) -> str:
     if known := next((what for marks, what in _OBJECTS if all(mark in keys for mark in marks)), None):
         return f"It looks like {known}"
-    return f"Not a kind of JSON that Backtrail reads, which are {_READ}. Its keys: {quoted(', '.join(keys))}"
+    return f"Not a kind of JSON that Backtrail reads, which are {_READ}. Its keys: {_listed(keys)}"
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(map(quoted, islice(names, _NAMES_LISTED))) + (", …" if len(names) > _NAMES_LISTED else "")
 
 
 def other_format(head: bytes) -> str:
@@ -54,9 +60,11 @@ def unknown_file(head: bytes) -> str:
     if _COLLECTOR_DEBUG.search(head):
         return "The file looks like the output of the Collector's debug exporter; use its file exporter"
     if columns := _COLUMNS.match(head):
+        names = re.split("[,;\t]", columns[0].decode().strip())
         return (
-            f"The file looks like a table with the columns {quoted(columns[0].decode().strip())}. A table must be an "
+            f"The file looks like a table with the columns {_listed(names)}. A table must be an "
             "export of Langfuse, LangSmith or Phoenix, or have contract_id, worker_id and violation_type columns"
         )
-    what = "binary data" if b"\0" in head else f"plain text that starts {quoted(head[:200].decode(errors='replace'))}"
+    first_line = head.decode(errors="replace").strip().partition("\n")[0]
+    what = "binary data" if b"\0" in head else f"plain text with the first line {quoted(first_line)}"
     return f"The file looks like {what}, and is not {_READ}"

@@ -8,9 +8,23 @@ from typing import Any
 import msgspec
 import orjson
 
-from ingest.records import Attributes, Event, Link, Records, Span, SpanEvent
+from ingest.records import (
+    OUTCOME_EVENT,
+    REVIEW_EVENT,
+    VIOLATION_EVENT,
+    Attributes,
+    Event,
+    Link,
+    Records,
+    Span,
+    SpanEvent,
+)
 
 MAX_LABEL_CHARS = 200
+# From nine digits on, a number is more likely an id or a card, whatever its key says.
+MAX_COUNT = 10**8
+# A text as `repr` writes it.
+QUOTATION = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.){0,200}'|"(?:[^"\\]|\\.){0,200}")""")
 
 _LABEL_KEY = re.compile(
     r"""
@@ -20,13 +34,18 @@ _LABEL_KEY = re.compile(
     |(agent|tool|tool_call|error|exception)\.(name|id|role|type|side_effect)|(session|user|enduser)\.id|(gen_ai|llm)\.system
     |(trace\.)?(evaluation|annotation)s\.\d+\.\w+\.(name|label)
     |event\.name|agent_name|(recipient|sender)_agent_(class|type)
-    |(contract|worker|event|trace|span|upstream_trace)_id|violation_type|remedy_path|field|timestamp|\w+_version
-    |verdict|source|scope
+    |(contract|worker|event|trace|span|upstream_trace)_id|\w+_version
     """,
     re.VERBOSE,
 )
+# Anywhere else, these everyday words name content.
+_OWN_LABELS = {
+    VIOLATION_EVENT: ("violation_type", "remedy_path", "field", "timestamp"),
+    OUTCOME_EVENT: ("verdict", "source", "scope"),
+    REVIEW_EVENT: ("source",),
+}
 _FIGURE_KEY = re.compile(
-    r"tokens?$|token_count|usage|cost|score|count$|_version$|\.version$|_ms$|_step|limit$|agreed", re.I
+    r"tokens?$|token_count|usage|cost|score|(?<!ac)count$|_version$|\.version$|_ms$|_step|limit$|agreed", re.I
 )
 # Left empty, one of these would read as a model or an agent that said nothing, which is a finding.
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+\.message|choice|content\.\w+)|agent\.(message(\.received)?|handoff)")
@@ -45,7 +64,7 @@ def without_content(records: Records) -> Records:
 
 
 def _event(event: Event) -> Event:
-    return msgspec.structs.replace(event, attributes=_structure(event.attributes), body=None)
+    return msgspec.structs.replace(event, attributes=_structure(event.attributes, event.name), body=None)
 
 
 def _span(span: Span) -> Span:
@@ -53,7 +72,7 @@ def _span(span: Span) -> Span:
     return msgspec.structs.replace(
         span,
         attributes=_structure(span.attributes),
-        events=[SpanEvent(event.name, event.time_ns, _structure(event.attributes)) for event in events],
+        events=[SpanEvent(event.name, event.time_ns, _structure(event.attributes, event.name)) for event in events],
         links=[Link(link.trace_id, link.span_id, _structure(link.attributes)) for link in span.links],
         status_message="",
         warnings=[without_quotations(warning) for warning in span.warnings],
@@ -62,11 +81,17 @@ def _span(span: Span) -> Span:
 
 def without_quotations(reason: str) -> str:
     """For a message that cites bad input through `quoted`."""
-    return re.sub(r"""(?<!\w)(['"])(?:[^\\]|\\.){0,60}?(?:\1|\.\.\.)""", "'…'", reason)
+    return QUOTATION.sub("'…'", reason)
 
 
-def _structure(attributes: Attributes) -> Attributes:
-    kept = {key: value for key, value in attributes.items() if _is_structure(key, value)}
+def is_count(key: str, number: float) -> bool:
+    """Such as tokens, a cost or a score."""
+    return abs(number) < MAX_COUNT and _kinds(key)[1]
+
+
+def _structure(attributes: Attributes, event_name: str = "") -> Attributes:
+    own = _OWN_LABELS.get(event_name, ())
+    kept = {key: value for key, value in attributes.items() if _is_structure(key, value, key in own)}
     for key in _OUTLINED.keys() & attributes.keys():
         with suppress(orjson.JSONDecodeError):
             sent = orjson.loads(attributes[key]) if isinstance(attributes[key], str) else attributes[key]
@@ -82,13 +107,12 @@ def _outline(value: Any, fields: dict[str, Any]) -> Any:
     return {name: _outline(value[name], fields[name]) if fields[name] else value[name] for name in present}
 
 
-def _is_structure(key: str, value: Any) -> bool:
-    is_label, is_figure = _kinds(key)
-    if is_label:
+def _is_structure(key: str, value: Any, is_own: bool) -> bool:
+    if is_own or _kinds(key)[0]:
         return len(str(value)) <= MAX_LABEL_CHARS
-    return is_figure and (
-        isinstance(value, int | float) or (isinstance(value, str) and value.replace(".", "", 1).isdigit())
-    )
+    if isinstance(value, str):
+        return value.replace(".", "", 1).isdecimal() and is_count(key, float(value))
+    return isinstance(value, int | float) and is_count(key, value)
 
 
 @lru_cache(maxsize=4096)

@@ -1,25 +1,40 @@
 """Replaces secrets with masks. Equal secrets get equal masks, and JSON inside a text stays valid."""
 
+import ast
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
-import re2
 
-from ingest.masking import credentials
-from ingest.masking.content import without_content
+from ingest.masking import credentials, encodings
+from ingest.masking.content import QUOTATION, is_count, without_content, without_quotations
 from ingest.masking.credentials import Stretch
-from ingest.records import UPSTREAM_TRACE_KEY, Event, Link, Records, Span, SpanEvent
+from ingest.masking.patterns import BEFORE_A_CUT, READY, Pattern, compile_pattern
+from ingest.records import OUTCOME_EVENT, UPSTREAM_TRACE_KEY, VIOLATION_EVENT, Event, Link, Records, Span, SpanEvent
 from ingest.values import storable
+from ingest.violations import VIOLATION_TYPES
 
 # Small letters only: provenance takes what has digits or capitals for a value, which an agent could have invented.
 MASK = re.compile(r"\[masked:[a-z]{12}]")
-# What joins records and gives them meaning, and so must outlive a pattern that is too wide.
-NEVER_MASKED = frozenset((UPSTREAM_TRACE_KEY, "trace_id", "span_id", "timestamp", "violation_type", "verdict"))
 
+# What joins records and gives them meaning, and so must outlive a pattern that is too wide. By the record's name, its
+# attribute, and the only form in which that is spared.
+_TRACE_ID = re.compile("[0-9a-fA-F]{32}")
+_OF_ANY_RECORD = {UPSTREAM_TRACE_KEY: _TRACE_ID}
+_OWN_FIELDS = {
+    VIOLATION_EVENT: {
+        **_OF_ANY_RECORD,
+        "trace_id": _TRACE_ID,
+        "span_id": re.compile("[0-9a-f]{16}"),
+        "timestamp": re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{6})?(Z|[+-]\d\d:\d\d)"),
+        "violation_type": re.compile("|".join(VIOLATION_TYPES)),
+    },
+    OUTCOME_EVENT: {**_OF_ANY_RECORD, "verdict": re.compile("good|bad", re.I), "scope": re.compile("conversation")},
+}
 _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
     Span: ("name", "attributes", "events", "links", "status_message", "resource", "scope", "warnings"),
     Event: ("name", "attributes", "body", "resource"),
@@ -28,32 +43,25 @@ _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
 }
 _RECORDS_A_SCAN = 64
 _MAX_JSON_LAYERS = 8
+_ESCAPE_CHARS = len("u0040")
 _LISTED_VALUE = ("value", "stringValue", "arrayValue", "values")
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|(-?\d[\d.eE+-]*)|[]}]')
 _is_json = msgspec.json.Decoder(msgspec.Raw).decode
 _pack = msgspec.msgpack.Encoder().encode
 
 
-def compile_pattern(pattern: str) -> Any:
-    """Raises ValueError, with the reason. `^` and `$` are the ends of a line."""
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile("(?m)" + re.sub(r"\\.", _as_line_anchor, pattern), options)
-    except re2.error as error:
-        raise ValueError(error.args[0].decode(errors="replace").replace("(?m)", "")) from None
-
-
-def _as_line_anchor(escape: re.Match[str]) -> str:
-    return {r"\A": "^", r"\z": "$"}.get(escape[0], escape[0])
-
-
 class Masker:
     def __init__(
-        self, key: bytes, credentials: bool = True, patterns: Sequence[str] = (), drop_content: bool = False
+        self,
+        key: bytes,
+        credentials: bool = True,
+        patterns: Sequence[str] = (),
+        drop_content: bool = False,
+        ready_patterns: Sequence[str] = (),
     ) -> None:
         self._key, self._credentials, self.drop_content = key, credentials, drop_content
-        self._patterns = [compile_pattern(pattern) for pattern in patterns]
+        chosen = [*(Pattern(compile_pattern(text)) for text in patterns), *(READY[name] for name in ready_patterns)]
+        self._patterns = [*chosen, BEFORE_A_CUT] if chosen else []
 
     def records(self, records: Records) -> Records:
         """Leaves its argument as it was."""
@@ -62,12 +70,37 @@ class Masker:
 
     def text(self, text: str, name: str = "", layers: int = 0) -> str:
         """`name` is the key whose value this is."""
-        if name in NEVER_MASKED and len(text) <= 64:
-            return _replaced(text, self._masks(text, self._found_credentials(text, "")))
         if layers < _MAX_JSON_LAYERS and _spells_json(text):
             return self._json(text, name, layers + 1) if credentials.names_one(name) or self._suspects(text) else text
-        found = [*self._found_credentials(text, name), *self._found_patterns(text)]
+        found = self._secrets(text, name, layers)
         return _replaced(text, self._masks(text, found)) if found else text
+
+    def reason(self, text: str) -> str:
+        """For a message that cites bad input through `quoted`. Each quotation is masked as the value that it was."""
+
+        def masked(quotation: re.Match[str]) -> str:
+            with suppress(SyntaxError, ValueError):
+                value = storable(ast.literal_eval(quotation[0]))
+                if (hidden := self.text(value)) != value:
+                    return repr(hidden)
+            return quotation[0]
+
+        text = storable(text)
+        return self.text(without_quotations(text) if self.drop_content else QUOTATION.sub(masked, text))
+
+    def may_miss_in(self, data: bytes) -> bool:
+        """Whether a secret could be in this binary data, where no mask would find it."""
+        return bool(self._patterns) or (self._credentials and credentials.may_hold_any(data.replace(b"\0", b"")))
+
+    def mask_of(self, secret: str) -> str:
+        digest = hashlib.blake2b(secret.encode(), key=self._key, digest_size=12).digest()
+        return f"[masked:{bytes(97 + byte % 26 for byte in digest).decode()}]"
+
+    def revealing(self, secret: str) -> Callable[[str], str]:
+        """Gives a function that puts back any part of `secret`, whichever pattern masked it."""
+        stretches = ((start, end) for end in range(len(secret) + 1) for start in range(end))
+        parts = {self.mask_of(secret[start:end]): (start, end) for start, end in stretches}
+        return lambda text: MASK.sub(lambda mask: secret[slice(*parts[mask[0]])] if mask[0] in parts else mask[0], text)
 
     def _all(self, records: list[Any]) -> list[Any]:
         """Nearly all records are clean, so many are cleared by one scan."""
@@ -80,14 +113,15 @@ class Masker:
         return masked
 
     def _suspects(self, value: Any) -> bool:
-        if self._credentials and credentials.may_hold_any(_pack(value)):
+        # It also finds base64, in which a pattern's secret may hide.
+        if (self._credentials or self._patterns) and credentials.may_hold_any(_pack(value)):
             return True
         if not self._patterns:
             return False
-        lines: list[str] = []
+        lines: set[str] = set()
         _gather_texts(value, lines, 0)
-        joined = "\n".join(lines).encode()
-        return any(pattern.search(joined) for pattern in self._patterns)
+        encoded = (joined := "\n".join(lines)).encode()
+        return any(pattern.is_in(joined, encoded) for pattern in self._patterns)
 
     def _value(self, value: Any, known: dict[tuple[str, str], str], name: str = "") -> Any:
         """`known` remembers the texts of one batch, where keys, resources and prompts recur."""
@@ -100,9 +134,23 @@ class Masker:
         if isinstance(value, list):
             return [self._value(item, known, name) for item in value]
         if isinstance(value, msgspec.Struct):
-            changes = {field: self._value(getattr(value, field), known) for field in _TEXT_FIELDS[type(value)]}
-            return msgspec.structs.replace(value, **changes)
+            return self._record(value, known)
+        if type(value) in (int, float) and not is_count(name, value):
+            masked = self._value(digits := _digits(value), known, name)
+            return value if masked == digits else masked
         return value
+
+    def _record(self, record: Any, known: dict[tuple[str, str], str]) -> Any:
+        changes = {field: self._value(getattr(record, field), known) for field in _TEXT_FIELDS[type(record)]}
+        for key, form in _OWN_FIELDS.get(getattr(record, "name", ""), _OF_ANY_RECORD).items():
+            if isinstance(sent := record.attributes.get(key), str) and form.fullmatch(sent):
+                changes["attributes"][key] = sent
+        if isinstance(record, Span):
+            changes["warnings"] = [self.reason(warning) for warning in record.warnings]
+        # Any other event's id is one that Backtrail made.
+        if isinstance(record, Event) and record.event_id == record.attributes.get("event_id"):
+            changes["event_id"] = self._value(record.event_id, known, "event_id")
+        return msgspec.structs.replace(record, **changes)
 
     def _json(self, text: str, name: str, layers: int) -> str:
         """Masks each string as it reads once decoded, and leaves every other character where it was."""
@@ -125,14 +173,28 @@ class Masker:
 
         return _JSON_TOKEN.sub(token, text)
 
-    def _found_credentials(self, text: str, name: str) -> Iterator[Stretch]:
-        if self._credentials:
-            if name and (start := credentials.start_in_named(name, text)) is not None:
-                yield start, len(text)
-            yield from credentials.in_text(text)
+    def _secrets(self, text: str, name: str, layers: int) -> list[Stretch]:
+        found = self._found_patterns(text)
+        if self._credentials and name and (start := credentials.start_in_named(name, text)) is not None:
+            found.append((start, len(text)))
+        if credentials.may_hold_any(text.encode()):
+            found += credentials.in_text(text) if self._credentials else ()
+            for stretch, plain in encodings.base64_texts(text) if layers < _MAX_JSON_LAYERS else ():
+                if self.text(plain, layers=layers + 1) != plain:
+                    found.append(stretch)
+        return found
 
-    def _found_patterns(self, text: str) -> Iterator[Stretch]:
-        return (found.span() for pattern in self._patterns for found in pattern.finditer(text) if found[0])
+    def _found_patterns(self, text: str) -> list[Stretch]:
+        """Text is searched as it reads once unescaped, and for a pattern that spells an escape, also as it stands."""
+        if not self._patterns:
+            return []
+        found = [stretch for pattern in self._patterns for stretch in pattern.find(text)]
+        if (plain := encodings.unescaped(text)) == text:
+            return found
+        meant = encodings.as_escaped(text, [stretch for pattern in self._patterns for stretch in pattern.find(plain)])
+        # One that merely takes in the letter of an escape would break it, and give the same secret another mask.
+        starts = {end: start for start, end in meant}
+        return meant + [(start, end) for start, end in found if not 0 <= starts.get(end, -1) - start <= _ESCAPE_CHARS]
 
     def _masks(self, text: str, found: Iterable[Stretch]) -> Iterator[tuple[int, int, str]]:
         """Stretches that overlap are one secret. What is a mask already stays."""
@@ -144,8 +206,7 @@ class Masker:
                 merged.append([start, end])
         for start, end in merged:
             if not MASK.fullmatch(text, start, end):
-                digest = hashlib.blake2b(text[start:end].encode(), key=self._key, digest_size=12).digest()
-                yield start, end, f"[masked:{bytes(97 + byte % 26 for byte in digest).decode()}]"
+                yield start, end, self.mask_of(text[start:end])
 
 
 def _replaced(text: str, masks: Iterable[tuple[int, int, str]]) -> str:
@@ -155,6 +216,11 @@ def _replaced(text: str, masks: Iterable[tuple[int, int, str]]) -> str:
         parts += text[position:start], mask
         position = end
     return "".join(parts) + text[position:]
+
+
+def _digits(number: float) -> str:
+    """JavaScript sends a long whole number as a double."""
+    return str(int(number) if number % 1 == 0 and abs(number) < 1e21 else number)
 
 
 def _spells_json(text: str) -> bool:
@@ -167,10 +233,12 @@ def _spells_json(text: str) -> bool:
     return True
 
 
-def _gather_texts(value: Any, lines: list[str], layers: int) -> None:
+def _gather_texts(value: Any, lines: set[str], layers: int) -> None:
     """Every text that a pattern could match, also as it reads once its JSON is decoded."""
     if isinstance(value, str):
-        lines.append(value)
+        if value in lines:
+            return
+        lines.add(value)
         if layers < _MAX_JSON_LAYERS and _spells_json(value):
             for string, _, number in _JSON_TOKEN.findall(value):
                 _gather_texts(
@@ -178,11 +246,16 @@ def _gather_texts(value: Any, lines: list[str], layers: int) -> None:
                     lines,
                     layers + 1,
                 )
+        elif layers <= _MAX_JSON_LAYERS:
+            _gather_texts(encodings.unescaped(value), lines, layers + 1)
+    elif type(value) in (int, float):
+        lines.add(_digits(value))
     elif isinstance(value, dict):
-        lines += value
-        _gather_texts(list(value.values()), lines, layers)
+        _gather_texts([*value, *value.values()], lines, layers)
     elif isinstance(value, list):
         for item in value:
             _gather_texts(item, lines, layers)
     elif isinstance(value, msgspec.Struct):
         _gather_texts([getattr(value, field) for field in _TEXT_FIELDS[type(value)]], lines, layers)
+        for warning in getattr(value, "warnings", ()):
+            _gather_texts([quotation[1:-1] for quotation in QUOTATION.findall(warning)], lines, layers)

@@ -35,10 +35,12 @@ def decode_rows(body: bytes) -> Decoded:
     """`body` holds COLUMNS in FORMAT."""
     decoded, now_ns, resources = Decoded(), time.time_ns(), dict[tuple[str, str], Attributes]()
     for line in body.splitlines():
+        row = []
         try:
-            decoded.records.spans.append(finish_span(_span(_parse(line.decode(errors="replace")), resources), now_ns))
+            row = _parse(line.decode(errors="replace"))
+            decoded.records.spans.append(finish_span(_span(row, resources), now_ns))
         except (InvalidRecordError, RecursionError) as error:
-            decoded.reject(str(error), f"row {quoted(line[:56].decode(errors='replace'))}")
+            decoded.reject(str(error), " ".join(["row", *map(quoted, row[:2])]))
     return decoded
 
 

@@ -3,12 +3,13 @@
 from typing import Any
 
 from ingest.decoded import UndecodableError
+from ingest.history.names import UNTIMED_KEY
 from ingest.records import STATUS_ERROR, Attributes, Span, SpanEvent
 from ingest.times import read_time, to_ns
 from ingest.trajectories.annotations import as_text
 from ingest.trajectories.names import HANDOFF_EVENT
 from ingest.trajectories.shape import Action, Agent, Step, Trajectory
-from ingest.values import MAX_NAME_CHARS, quoted
+from ingest.values import MAX_NAME_CHARS, clean_text, quoted
 
 SCOPE = "backtrail.trajectory"
 # The format has no times. Steps without them follow each other at this pace.
@@ -23,7 +24,11 @@ class Script:
     def __init__(self, trajectory: Trajectory, trace_id: str, now_ns: int) -> None:
         self.trajectory, self.trace_id = trajectory, trace_id
         self.resource = _present(
-            {"service.name": "trajectories", "deployment.environment.name": trajectory.environment}
+            {
+                "service.name": "trajectories",
+                "deployment.environment.name": trajectory.environment,
+                UNTIMED_KEY: any(agent.duration_ms is None for agent in trajectory.agents) or None,
+            }
         )
         self.spans: list[Span] = []
         self.turns: list[Span] = []
@@ -34,7 +39,7 @@ class Script:
     def write(self) -> Span:
         """Gives the root."""
         trajectory = self.trajectory
-        name = (trajectory.task_type or "trajectory")[:MAX_NAME_CHARS]
+        name = _cut(trajectory.task_type or "trajectory")
         result = trajectory.agents[-1].final_output if trajectory.result is None else trajectory.result
         described = {
             "gen_ai.workflow.name": name,
@@ -83,7 +88,7 @@ class Script:
     def _step(self, step: Step, turn: Span, briefing: list[Any], observed: Any) -> None:
         action = step.action if isinstance(step.action, Action) else Action(args=step.action)
         called = action.tool or (f"transfer_to_{action.target_agent}" if action.target_agent else "")
-        prompt = [_message("system", (as_text(part) or "")[:_LONGEST_BRIEFING]) for part in briefing if part]
+        prompt = [_message("system", _cut(as_text(part) or "", _LONGEST_BRIEFING)) for part in briefing if part]
         prompt += [_message("user", as_text(step.observation) or "")] if step.observation is not None else []
         thoughts = (step.goal_alignment_check, step.thought, None if called else action.args)
         reply = _message("assistant", "\n".join(text for part in thoughts if (text := as_text(part))))
@@ -102,7 +107,7 @@ class Script:
         if called:
             result = observed if action.result is None and not action.target_agent else action.result
             described = {
-                "gen_ai.tool.name": called[:MAX_NAME_CHARS],
+                "gen_ai.tool.name": _cut(called),
                 "gen_ai.tool.call.arguments": as_text(action.args or {}),
                 "gen_ai.tool.call.result": as_text(result),
                 "gen_ai.handoff.to_agent": action.target_agent,
@@ -117,7 +122,7 @@ class Script:
             self.trace_id,
             f"{len(self.spans) + 1:08x}{self.trace_id[:8]}",
             parent.span_id if parent else "",
-            f"{operation} {name}".strip()[:MAX_NAME_CHARS],
+            _cut(f"{operation} {name}".strip()),
             self._now_ns,
             self._now_ns + TICK_NS,
             _present(known | {"gen_ai.operation.name": operation}),
@@ -134,6 +139,10 @@ class Script:
         self._now_ns = span.end_ns = self._now_ns if duration_ms is None else span.start_ns + round(duration_ms * 1e6)
         if self._now_ns > _LATEST_NS:
             raise UndecodableError("Its durations reach past the year 2262")
+
+
+def _cut(text: str, limit: int = MAX_NAME_CHARS) -> str:
+    return clean_text(text, [], limit)
 
 
 def _message(role: str, text: str) -> dict[str, Any]:

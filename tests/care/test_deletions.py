@@ -1,25 +1,34 @@
 import secrets
 import string
+import time
 from pathlib import Path
 from threading import Thread
 
 import pytest
 from django.db import connection
 from django.utils import timezone
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from attribution.care import erasing, store
 from attribution.care.models import Deletion
 from attribution.drift.models import Drift, Series
 from attribution.jobs.leases import lease
+from attribution.projects import audit
 from attribution.projects.models import AuditEntry, Project
 from attribution.runs.digest import digest_waiting
+from attribution.sources import folder, masking
+from attribution.sources.erased import REASON, Erased
 from attribution.sources.folder import set_aside_folder
 from attribution.sources.masking import masker
-from attribution.sources.models import Masking, Rejection
+from attribution.sources.models import Rejection
 from attribution.storage import writer
+from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.store.errors import StorageUnavailable
+from tests.support.coordinated import Crew
 from tests.support.faults import arrive, broken, expire, outcome, report, tick, turn
-from tests.support.spans import agent, link, records
+from tests.support.otlp import as_json
+from tests.support.otlp import report as reported
+from tests.support.spans import agent, link, new_trace_id, records, tool
 from tests.support.storing import store as digest
 from tests.support.storing import table
 
@@ -76,14 +85,90 @@ def test_a_run_that_waits_for_its_digest_is_found_and_other_projects_keep_theirs
     assert [row["user_id"] for row in table(project, "runs") + table(other, "runs")] == ["421", "42"]
 
 
-def test_a_user_whose_id_was_masked_is_found_by_the_real_one(project, api, care, holders, marker):
-    Masking.objects.create(project=project, patterns=[r"user-\w+"])
-    masked = masker(project.id).records(records(*marked_run(marker)))
+@pytest.mark.parametrize("expired", [False, True])
+@pytest.mark.parametrize(("then", "now"), [(r"user-\w+", r"user-\w+"), (r"user-\w+", "other"), (r"-\w{9}", r"\w{14}")])
+def test_a_user_whose_id_was_masked_is_found_by_the_real_one_whatever_the_rules_are_now(
+    project, api, care, holders, marker, clickhouse, then, now, expired
+):
+    api.patch("/api/v1/masking", {"patterns": [then]}, "application/json")
+    other = turn(attributes={"user.id": "user-somebodyelse"})
+    masked = masker(project.id).records(records(*marked_run(marker), other))
     arrive(project, *masked.spans, *masked.events)
     assert not holders(f"user-{marker}")
+    if expired:
+        expire(clickhouse, project)
+    api.patch("/api/v1/masking", {"patterns": [now]}, "application/json")
     ask(api, "user", f"user-{marker}")
     care()
     assert holders(marker) == set()
+    assert [row["run_id"] for row in table(project, "runs")] == ([] if expired else [other.trace_id])
+
+
+def test_a_deleted_trace_is_dropped_however_it_comes_again(project, api, care, holders, marker, settings, tmp_path):
+    def post(path, document):
+        return api.post(path, document, "application/json")
+
+    settings.DATA_DIR = tmp_path
+    run, kept = marked_run(marker), turn()
+    trajectory = {"conversation_id": f"talk-{marker}", "agents": [{"agent_id": "clerk", "final_output": marker}]}
+    post("/api/v1/trajectories", trajectory)
+    digest(project, *run)
+    ask(api, "conversation", f"talk-{marker}")
+    care()
+
+    sent = encode_traces([*run[:2], kept])
+    answer = ExportTraceServiceResponse.FromString(api.post("/v1/traces", sent, PROTOBUF).content).partial_success
+    assert (answer.rejected_spans, answer.error_message) == (2, f"{REASON}; 2 rejected in all")
+    api.post("/v1/logs", encode_logs(run[2:]), PROTOBUF)
+    violation = reported(upstream_trace_id=run[1].trace_id, trace_id=new_trace_id(), message=marker)
+    assert REASON in post("/api/v1/violations", violation).json()["detail"]
+    assert REASON in post("/api/v1/trajectories", trajectory).text
+    assert REASON in post("/api/v1/outcomes", {"trace_id": run[0].trace_id, "verdict": "bad", "note": marker}).text
+    (inbox := folder.inbox_of(project)).mkdir(parents=True)
+    (inbox / "again.pb").write_bytes(sent)
+    (inbox / "again.jsonl").write_bytes(as_json(violation) + b"\n" + as_json(violation)[:-1] + b"\n{}\n")
+    folder.scan(time.time() + 60)
+    digest_waiting()
+    assert holders(marker) == set()
+    assert not list(set_aside_folder(project).rglob("*.jsonl"))
+    assert [row["run_id"] for row in table(project, "runs")] == [kept.trace_id]
+
+
+def test_another_process_learns_of_a_deletion_and_other_projects_do_not(project, make_project):
+    rules, trace_id = masking.rules_of(project.id), new_trace_id()
+    elsewhere, other = Erased(rules), Erased(masking.rules_of(make_project("other").id))
+    Erased(rules).add([trace_id])
+    for erased in (elsewhere, other):
+        erased.catch_up()
+    assert (trace_id in elsewhere, trace_id in other, new_trace_id() in elsewhere) == (True, False, False)
+
+
+def test_a_large_run_that_was_open_is_gone_from_its_span_addresses(project, api, member, care, marker):
+    root = turn(age=600)
+    calls = [tool("look", root, arguments={"for": marker}, ms=0.5) for _ in range(1100)]
+    digest(project, root, *calls)
+    viewer, address = member(), f"/p/shop/runs/{root.trace_id}"
+    addresses = [address, f"{address}/spans/{calls[0].span_id}", f"{address}/spans?q={marker}"]
+    assert [viewer.get(path).status_code for path in addresses] == [200] * 3
+    ask(api, "trace", root.trace_id)
+    care()
+    assert [viewer.get(path).status_code for path in addresses] == [404] * 3
+
+
+def test_the_audit_log_keeps_no_name_of_a_deleted_task(project, api, care, holders, marker):
+    crew = Crew()
+    crew.work("payer", f"pay-{marker}", state="HUMAN_REQUIRED")
+    digest(project, *crew.spans)
+    [wait] = api.get("/api/v1/waiting").json()["results"]
+    assert api.post("/api/v1/waiting", wait | {"dealt_with": True}, "application/json").status_code == 204
+    assert "AuditEntry" not in holders(marker)
+    for task in (wait["task"], "another task"):
+        audit.record("the first release", "dealt with task", task, project=project)
+    ask(api, "trace", wait["run_id"])
+    care()
+    assert holders(marker) == set()
+    targets = AuditEntry.objects.filter(action="dealt with task").values_list("target", flat=True)
+    assert list(targets) == ["another task", "[deleted]", f"in run {wait['run_id']}"]
 
 
 def test_evidence_that_outlived_its_traces_is_deleted(project, api, care, holders, marker, clickhouse):

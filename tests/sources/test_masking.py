@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from attribution import storage
 from attribution.projects.models import AuditEntry, Role
 from attribution.sources import folder, masking
 from attribution.sources.models import Rejection, WatchedFile
+from ingest.masking.masker import MASK
 from tests.support.otlp import as_json, report, sent_span, traces_document
 
 RANDOM = "q7Zk2Lm9Xw4Rt6Yb8Nc3Vd5H"
@@ -94,3 +96,21 @@ def test_a_pattern_that_cannot_be_used_is_refused_with_its_line(member, url, pat
 
 def test_only_admins_see_the_rules(member, url):
     assert member(Role.RESPONDER).get(url).status_code == 403
+
+
+def test_ready_patterns_are_chosen_on_the_page_and_through_the_api(api, member, url, project):
+    member().post(url, {"credentials": "on", "ready_patterns": ["card"], "patterns": r"EMP-\d+"})
+    changed = api.patch("/api/v1/masking", {"ready_patterns": ["email", "card"]}, "application/json").json()
+    rules = {"credentials": True, "ready_patterns": ["email", "card"], "patterns": [r"EMP-\d+"], "drop_content": False}
+    assert changed == api.get("/api/v1/masking").json() == rules
+    send(api, sent_span({"note": "EMP-2 is bob@example.org, +44 20 7946 0958"}))
+    assert MASK.sub("#", kept(project)).count("# is #, +44 20 7946 0958") == 1
+
+
+@pytest.mark.parametrize(
+    "change", [{"ready_patterns": ["cards"]}, {"patterns": ["(a"]}, {"patterns": ["a\nb"]}, {"pattern": ["a"]}, []]
+)
+def test_the_api_refuses_rules_that_would_not_do_what_was_meant(api, change):
+    before = api.get("/api/v1/masking").json()
+    assert api.patch("/api/v1/masking", json.dumps(change), "application/json").status_code == 400
+    assert api.get("/api/v1/masking").json() == before

@@ -45,6 +45,6 @@ def _mark(request: ProjectRequest) -> HttpResponse:
     by = "" if "reopen" in request.POST else request.user.get_username()
     if not mark_dealt_with(request.project, run_id, span_id, task, by):
         raise Http404("This task is no longer listed.")
-    audit.record(request, "dealt with task" if by else "reopened task", task)
+    audit.record(request, "dealt with task" if by else "reopened task", f"in run {run_id}")
     messages.success(request, f"Marked {task} as dealt with." if by else f"Put {task} back on the list.")
     return redirect(request.get_full_path())

@@ -12,7 +12,10 @@ from attribution.projects.models import Scope
 from attribution.runs.api.inputs import TraceIdField
 from attribution.runs.judgements import latest_trace_of, record_outcome, record_score
 from attribution.runs.rules import project_rules
+from attribution.sources.masking import masker
 
+# The answer gives these as they were stored.
+TYPED_FIELDS = ("value", "note", "evaluator", "conversation_id")
 NO_RULE = (
     "The score is stored, but counts as neither good nor bad until its evaluator has a rule (Settings, Evaluators)."
 )
@@ -33,7 +36,9 @@ class OutcomeSerializer(serializers.Serializer[None]):
         default=None, allow_null=True, help_text="Any trace of the run. It need not have arrived yet."
     )
     conversation_id = _optional_text(2000, "In place of `trace_id`: the latest run of this conversation.")
-    verdict = serializers.ChoiceField(["good", "bad"], default=None, allow_null=True)
+    verdict = serializers.ChoiceField(
+        ["good", "bad"], default=None, allow_null=True, error_messages={"invalid_choice": "Give good or bad."}
+    )
     score = serializers.FloatField(
         default=None,
         allow_null=True,
@@ -81,4 +86,6 @@ class OutcomesView(ProjectAPIView):
             answer |= {"warning": NO_RULE} if is_bad is None else {"verdict": "bad" if is_bad else "good"}
         if of_conversation:
             answer["conversation_id"] = given["conversation_id"]
+        mask = masker(self.project.id).text
+        answer |= {name: mask(text) for name, text in answer.items() if name in TYPED_FIELDS}
         return Response(answer, status=status.HTTP_201_CREATED)
