@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import environ
 
 from attribution import deployment, environment
+from attribution.investigations.endpoint import operators_endpoint
 from attribution.projects.settings import *  # noqa: F403
 from attribution.sources.pull.config import read_sources
 
@@ -22,6 +23,7 @@ CLICKHOUSE_CLUSTER = environment.text("CLICKHOUSE_CLUSTER")
 DATABASE_URL = environment.url("DATABASE_URL", "postgresql", "postgres")
 BROKER_URL = environment.url("BROKER_URL", "redis", "rediss")
 PULL_SOURCES = read_sources(environment.text("SOURCES"))
+MODEL_ENDPOINT = operators_endpoint()
 LOG_FORMAT = environment.choice("LOG_FORMAT", "text", "json")
 TRACES_URL = environment.url("TRACES_URL", "http", "https")
 deployment.check(PUBLIC_URL, CLICKHOUSE_URL, CLICKHOUSE_CLUSTER, DATABASE_URL, BROKER_URL)
@@ -48,6 +50,7 @@ BACKTRAIL_APPS = [
     "coordination",
     "incidents",
     "alerts",
+    "investigations",
     "contract_tests",
     "care",
     "monitoring",
@@ -155,7 +158,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "attribution.server": {"level": "INFO"},
         # Each reports every job or request; httpx with its URL, which for a webhook is a secret.
-        **{name: {"level": "WARNING"} for name in ("celery", "httpx", "apprise")},
+        **{name: {"level": "WARNING"} for name in ("celery", "httpx", "httpx2", "apprise")},
         # Their warnings repeat the errors that they go on to raise.
         **{name: {"level": "ERROR"} for name in ("clickhouse_connect", "urllib3")},
         "_granian": {"handlers": [], "propagate": True},

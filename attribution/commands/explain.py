@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ from rich.progress import track
 from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.conversations import analyse_conversations
 from attribution.analysis.documents import chain_document
-from attribution.analysis.findings import Verdict
+from attribution.analysis.findings import Analysis, Verdict
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import is_run, split_runs
 from attribution.commands.chain_text import plain, print_chains, tally
@@ -35,20 +36,30 @@ _Item = TypeVar("_Item")
 )
 @click.option("--only", metavar="ID", help="Print only this conversation, or the run with this trace id.")
 @click.option("--all", "in_full", is_flag=True, help="Print every chain, however many there are.")
-def command(paths: tuple[Path, ...], as_json: bool, contracts: Path | None, only: str | None, in_full: bool) -> None:
+@click.option("--investigate", is_flag=True, help="Also have the model at BACKTRAIL_MODEL_URL read each conversation.")
+@click.option("--most", type=click.IntRange(1), default=20, show_default=True, help="Investigate at most this many.")
+def command(
+    paths: tuple[Path, ...],
+    as_json: bool,
+    contracts: Path | None,
+    only: str | None,
+    in_full: bool,
+    investigate: bool,
+    most: int,
+) -> None:
     """Print the chains in files and folders, with no server. It reads whatever `backtrail import` reads.
 
-    Exits with 1 if a run is attributed, and with 2 if some input could not be read.
+    Exits with 1 if a run is attributed, and with 2 if some input could not be read or the model gave no answer.
     """
     # Records and analyses are kept to the end, so the usual collections would take a fifth of the time for nothing.
     gc.set_threshold(100_000)
     errors = Console(stderr=True, soft_wrap=True)
     rules = Rules(contracts=ContractBook.of(contracts_in([contracts] if contracts else [])))
+    reader = import_module("attribution.commands.investigating").Reader(errors) if investigate else None
     records, problems = _read(paths, errors)
-    runs = [run for run in split_runs(records) if is_run(run)]
-    analyses = list(_tracked(analyse_conversations(runs, rules), len(runs), "Analysing", errors))
-    if only:
-        analyses = [found for found in analyses if only in (found.run.conversation_id, *found.run.trace_ids)]
+    analyses = _analysed(records, rules, only, errors)
+    if reader and analyses and (findings := list(reader.findings(analyses, most))):
+        analyses = _analysed(Records(records.spans, [*records.events, *findings]), rules, only, errors)
     if as_json:
         chains = [chain_document(found) | {"conversation_id": found.run.conversation_id} for found in analyses]
         click.echo(orjson.dumps(chains, option=orjson.OPT_INDENT_2))
@@ -61,12 +72,18 @@ def command(paths: tuple[Path, ...], as_json: bool, contracts: Path | None, only
     if len(problems) > _MOST_PROBLEMS:
         errors.print(f"{len(problems) - _MOST_PROBLEMS:,} more problems are not shown.")
     if not analyses:
-        advice = "None has that id." if only and runs else "Give traces, chat logs or exports, or folders of them."
+        advice = "None has that id." if only and records else "Give traces, chat logs or exports, or folders of them."
         errors.print(f"No runs were found. {advice}")
-    if not analyses or any(problem.rejected for problem in problems):
+    if not analyses or (reader and reader.failed) or any(problem.rejected for problem in problems):
         raise SystemExit(BAD_INPUT)
     if any(analysis.chain.verdict is Verdict.ATTRIBUTED for analysis in analyses):
         raise SystemExit(ATTRIBUTED)
+
+
+def _analysed(records: Records, rules: Rules, only: str | None, console: Console) -> list[Analysis]:
+    runs = [run for run in split_runs(records) if is_run(run)]
+    analyses = _tracked(analyse_conversations(runs, rules), len(runs), "Analysing", console)
+    return [found for found in analyses if not only or only in (found.run.conversation_id, *found.run.trace_ids)]
 
 
 def _read(paths: tuple[Path, ...], console: Console) -> tuple[Records, list[Problem]]:

@@ -30,6 +30,7 @@ SETTINGS_TABS = (
     Entry("Members", "projects:members"),
     Entry("Keys", "projects:keys", admin_only=True),
     Entry("Evaluators", "runs:evaluators"),
+    Entry("Investigator", "investigations:settings", admin_only=True),
     Entry("Prices", "runs:prices"),
     Entry("Coordination", "coordination:settings"),
     Entry("Masking", "sources:masking", admin_only=True),
@@ -50,6 +51,7 @@ SECTIONS = {
         Entry("Coverage", "health:coverage", "coverage"),
     ),
     "Signals": (
+        Entry("Investigations", "investigations:overview", "search"),
         Entry("Drift", "drift:list", "drift"),
         Entry("Lineage", "lineage:list", "lineage"),
         Entry("Coordination", "coordination:overview", "coordination"),

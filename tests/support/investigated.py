@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from attribution.analysis.conversations import analyse_conversations
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import split_runs
+from tests.support.receivers import HttpReceiver
 from tests.support.spans import MS, ZERO_NS, agent, llm, new_span_id, records, tool
 
 POLICY = "Never renew a loan that another reader has reserved."
@@ -39,3 +40,22 @@ def last_analysis(found, rules=None):
 
 def reply(*findings, **more):
     return json.dumps({"notes": "Checked.", "findings": list(findings), **more})
+
+
+class ModelService(HttpReceiver):
+    """Speaks both protocols. It gives `said` in turn, and repeats the last."""
+
+    def __init__(self, *said):
+        super().__init__()
+        self.url, self.said, self.replies = self.url.replace("/hook", "/v1"), list(said), self._reply
+        self.answer_headers = {"Content-Type": "application/json"}
+
+    def _reply(self, request):
+        text = self.said.pop(0) if len(self.said) > 1 else self.said[0]
+        if request.path.endswith("/messages"):
+            parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
+            body = {"content": parts, "usage": {"input_tokens": 900, "output_tokens": 100}}
+        else:
+            usage = {"prompt_tokens": 900, "completion_tokens": 100}
+            body = {"choices": [{"message": {"role": "assistant", "content": text}}], "usage": usage}
+        return 200, json.dumps(body).encode()

@@ -13,8 +13,9 @@ Watch = Callable[[socket.socket], None]
 
 
 @contextmanager
-def deadline() -> Iterator[Watch]:
+def deadline(seconds: float = 0) -> Iterator[Watch]:
     """Yields a function that takes each connection. They are all cut when the time is up."""
+    seconds = seconds or ATTEMPT_SECONDS
     connections: list[socket.socket] = []
     is_over = Event()
 
@@ -30,7 +31,7 @@ def deadline() -> Iterator[Watch]:
         if is_over.is_set():
             cut()
 
-    timer = Timer(ATTEMPT_SECONDS, cut)
+    timer = Timer(seconds, cut)
     timer.daemon = True
     with ExitStack() as copies:
         timer.start()
@@ -38,7 +39,7 @@ def deadline() -> Iterator[Watch]:
             yield watch
         except Exception:
             if is_over.is_set():
-                raise SendError(f"The receiver had not finished its answer after {ATTEMPT_SECONDS:g} s.") from None
+                raise SendError(f"The receiver had not finished its answer after {seconds:g} s.") from None
             raise
         finally:
             timer.cancel()

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from attribution.analysis.investigation.case_file import CaseFile, Criterion
-from attribution.analysis.investigation.prompt import KINDS, MOST_FINDINGS, OTHER_KIND
+from attribution.analysis.investigation.prompt import KINDS, MOST_FINDINGS
 from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS, find_quote
-from attribution.analysis.investigation.records import MAX_REASON_CHARS, QuotedFinding
+from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_KIND, QuotedFinding
 from attribution.analysis.wording import excerpt, sentence
 from ingest.values import storable
 
@@ -94,6 +94,7 @@ def _checked(item: Any, case: CaseFile, author: str) -> QuotedFinding:
         sentence(excerpt(storable(offered.reason), MAX_REASON_CHARS)),
         offered.confidence,
         author,
+        case.run_id,
         criterion.text if criterion else "",
     )
 

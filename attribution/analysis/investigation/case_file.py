@@ -31,6 +31,7 @@ class Criterion:
 
 @dataclass(slots=True)
 class CaseFile:
+    run_id: str
     text: str
     steps: list[Place]  # Step n is at n - 1.
     criteria: dict[str, Criterion]  # By their labels in the text.
@@ -38,6 +39,10 @@ class CaseFile:
     fingerprint: str  # Equal for equal cases, whatever the rules or a model have since made of them.
     mask: Mask
     _passages: list[Passage]
+
+    @property
+    def has_content(self) -> bool:
+        return any(place.step.output or place.step.arguments if place.step else place.text() for place in self.steps)
 
     def step_text(self, number: int) -> str:
         return self.steps[number - 1].text(self.mask)
@@ -65,7 +70,7 @@ def build_case_file(analysis: Analysis, mask: Mask = str, budget: int = BUDGET_C
     passages = [*facts, *_found_by_rules(analysis, transcript.steps, mask)]
     text, shortened = _fitted(passages, budget, _spoken(passages))
     fingerprint = hashlib.sha256(repr([(each.heading, each.text) for each in facts]).encode()).hexdigest()
-    return CaseFile(text, transcript.steps, criteria, shortened, fingerprint, mask, passages)
+    return CaseFile(analysis.run.run_id, text, transcript.steps, criteria, shortened, fingerprint, mask, passages)
 
 
 def _conversation(analysis: Analysis | None) -> Iterator[Analysis]:

@@ -20,9 +20,9 @@ _DECIDE = "Now reply with the JSON object of your findings."
 class ModelError(Exception):
     """The model gave no usable answer. The text is ours, and safe to store and to show."""
 
-    def __init__(self, reason: str, *, temporary: bool = False) -> None:
+    def __init__(self, reason: str, *, temporary: bool = False, retry_after: int = 0) -> None:
         super().__init__(reason)
-        self.temporary = temporary
+        self.temporary, self.retry_after = temporary, retry_after
 
 
 def investigate(case: CaseFile, ask: Ask, author: str) -> Answer:

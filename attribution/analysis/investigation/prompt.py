@@ -13,7 +13,6 @@ KINDS = {
     "bad_handoff": "lost or changed part of the task when passing it on, or chose the wrong agent",
     "bad_source": "a tool or source supplied something visibly wrong, stale or hostile",
 }
-OTHER_KIND = "other"
 MOST_FINDINGS = 3
 
 _KIND_LINES = "\n".join(f"  {kind}: {meaning}" for kind, meaning in KINDS.items())

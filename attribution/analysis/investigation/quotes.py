@@ -73,13 +73,13 @@ def call_text(name: str, arguments: str, mask: Mask) -> str:
 
 def find_quote(quote: str, text: str) -> str | None:
     """The text's own spelling of the quote. Only layout and case may differ."""
-    wanted, bare = _bare(legible(quote, str).strip().strip("…").removesuffix("...")), _bare(text)
-    if not wanted or (len(wanted) < MIN_QUOTE_CHARS and wanted != bare) or (start := bare.find(wanted)) < 0:
+    wanted, whole = bare(legible(quote, str).strip().strip("…").removesuffix("...")), bare(text)
+    if not wanted or (len(wanted) < MIN_QUOTE_CHARS and wanted != whole) or (start := whole.find(wanted)) < 0:
         return None
     return text[_position(text, start) : _position(text, start + len(wanted) - 1) + 1]
 
 
-def _bare(text: str) -> str:
+def bare(text: str) -> str:
     # The dotted capital is the one letter whose lower case is longer, and a sigma's depends on its neighbours.
     return _LAYOUT.sub("", text).replace("İ", "I").lower().replace("ς", "σ")
 

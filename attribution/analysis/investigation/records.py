@@ -3,12 +3,17 @@
 import hashlib
 from dataclasses import dataclass
 
-from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS, Mask, Place, find_quote, places
+from attribution.analysis.dialects.values import amount, label
+from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS, Mask, Place, bare, find_quote, places
 from attribution.analysis.model import Run
+from ingest.masking.masker import MASK
 from ingest.records import Event
 
 FINDING_EVENT = "run.finding"
 MAX_REASON_CHARS = 600
+OTHER_KIND = "other"
+
+_TEXT_KEYS = ("quote", "kind", "reason", "source", "concerns", "criterion")
 
 
 class RefusedFindingError(ValueError):
@@ -25,6 +30,7 @@ class QuotedFinding:
     reason: str
     confidence: float
     author: str
+    concerns: str  # The run that was being read, which may be later than the step's.
     criterion: str = ""  # The words of the contract's criterion that it breaks.
 
     def record(self, time_ns: int) -> Event:
@@ -35,10 +41,36 @@ class QuotedFinding:
             "reason": self.reason,
             "confidence": self.confidence,
             "source": self.author,
+            "concerns": self.concerns,
             "criterion": self.criterion,
         }
         event_id = hashlib.sha256(repr((self.place.span_id, attributes, time_ns)).encode()).hexdigest()[:32]
         return Event(self.place.trace_id, self.place.span_id, event_id, FINDING_EVENT, time_ns, attributes)
+
+
+def stored_findings(run: Run) -> list[QuotedFinding]:
+    """Each author's latest word on each step. Any sender can write a record, so its quote is checked here too."""
+    events = [event for event in run.events if event.name == FINDING_EVENT]
+    named: dict[str, list[Place]] = {}
+    for place in places(run) if events else ():
+        named.setdefault(place.span_id, []).append(place)
+    latest = {}
+    for event in sorted(events, key=lambda event: (event.time_ns, amount(event.attributes.get("confidence")) or 0)):
+        quote, kind, reason, author, concerns, criterion = (label(event.attributes, (key,)) for key in _TEXT_KEYS)
+        confidence = amount(event.attributes.get("confidence"))
+        held = next((place for place in named.get(event.span_id, ()) if _holds(place, quote)), None)
+        if held and reason and author and confidence is not None and confidence <= 1:
+            finding = QuotedFinding(held, quote, kind or OTHER_KIND, reason, confidence, author, concerns, criterion)
+            latest[author, event.span_id, criterion] = finding
+    return list(latest.values())
+
+
+def _holds(place: Place, quote: str) -> bool:
+    """The quote may be masked by rules that are newer than the step."""
+    text, pieces = place.text(), MASK.split(quote)
+    if len(pieces) == 1:
+        return find_quote(quote, text) is not None
+    return all(bare(piece) in bare(text) for piece in pieces)
 
 
 def locate_quote(run: Run, span_id: str, quote: str, mask: Mask = str) -> tuple[Place, str]:

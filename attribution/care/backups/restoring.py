@@ -1,10 +1,11 @@
 """Loads a backup into empty stores: under the schema that it was made with, and then migrated like any older data."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from clickhouse_connect.driver.exceptions import DatabaseError
 from cryptography.fernet import InvalidToken
@@ -19,6 +20,7 @@ from attribution.care import store
 from attribution.care.backups import archive, relational
 from attribution.care.backups.archive import DATABASE, BackupError, Manifest
 from attribution.drift.models import Watch
+from attribution.investigations.models import Investigator
 from attribution.jobs.leases import lease
 from attribution.projects import audit
 from attribution.projects.models import Project
@@ -40,6 +42,8 @@ WHERE {store.PROJECT} AND digested_ns >= {{since:Int64}}
 
 Report = Callable[[str, float], None]
 
+_Sealed = TypeVar("_Sealed", Channel, Investigator)
+
 
 @dataclass(frozen=True, slots=True)
 class Restored:
@@ -58,7 +62,10 @@ def restore(path: Path, report: Report) -> Restored:
         _create_tables(manifest)
         _load(path, report)
         call_command("migrate", verbosity=0, skip_checks=True)
-        unreadable = _reseal_channels(manifest.secret_key or settings.SECRET_KEY)
+        old_key = manifest.secret_key or settings.SECRET_KEY
+        unreadable = [channel.name for channel in _reseal(Channel.objects.all(), old_key)]
+        # One that stays unreadable sends nothing, and its page says so.
+        _reseal(Investigator.objects.exclude(sealed=""), old_key)
         # To drift, the gap since the backup is then history and no news.
         Watch.objects.update(last_news_at=timezone.now())
         for project_id in Project.objects.values_list("id", flat=True):
@@ -142,14 +149,14 @@ def _load(path: Path, report: Report) -> None:
         relational.write_sequences(models, manifest.sequences)
 
 
-def _reseal_channels(old_key: str) -> list[str]:
-    """Returns the names of those that the key does not open."""
+def _reseal(rows: Iterable[_Sealed], old_key: str) -> list[_Sealed]:
+    """Returns those that the key does not open."""
     unreadable = []
-    for channel in Channel.objects.all():
+    for row in rows:
         try:
-            channel.sealed = seal(unseal(channel.sealed, old_key))
+            row.sealed = seal(unseal(row.sealed, old_key))
         except InvalidToken:
-            unreadable.append(channel.name)
+            unreadable.append(row)
         else:
-            channel.save(update_fields=["sealed"])
+            row.save(update_fields=["sealed"])
     return unreadable

@@ -1,0 +1,1 @@
+"""A model that reads runs, and findings from outside the analysis."""

@@ -1,0 +1,44 @@
+"""What the digest has written that may call for an investigation."""
+
+from dataclasses import dataclass
+
+from attribution.storage import clickhouse
+
+_BUCKETS = 10**6
+MOST_RUNS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    run_id: str
+    has_complaint: bool
+    is_sampled: bool
+
+
+def latest_digest(project_id: int, after_ns: int) -> int:
+    """Zero if none came after."""
+    ((latest,),) = clickhouse().poll(
+        "runs",
+        "SELECT max(digested_ns) FROM runs WHERE project_id = {project:UInt32} AND digested_ns > {after:UInt64}",
+        {"project": project_id, "after": after_ns},
+    )
+    return int(latest)
+
+
+def candidates(project_id: int, after_ns: int, received_since_ns: int, sample_percent: float) -> list[Candidate]:
+    """A rebuild digests old runs again, so only those of which something has arrived lately count."""
+    rows = clickhouse().rows(
+        f"""SELECT run_id, argMax(outcome, digested_ns) = 'bad' AS complaint,
+            argMax(ended AND NOT imported AND outcome != 'good', digested_ns)
+                AND cityHash64(run_id) % {_BUCKETS} < {{buckets:UInt32}} AS sampled
+        FROM runs WHERE project_id = {{project:UInt32}} AND digested_ns > {{after:UInt64}} AND NOT deleted
+            AND received_at >= fromUnixTimestamp64Nano({{received:Int64}})
+        GROUP BY run_id HAVING complaint OR sampled ORDER BY complaint DESC, sipHash64(run_id) LIMIT {MOST_RUNS}""",
+        {
+            "project": project_id,
+            "after": after_ns,
+            "received": received_since_ns,
+            "buckets": round(sample_percent / 100 * _BUCKETS),
+        },
+    )
+    return [Candidate(run_id, bool(complaint), bool(sampled)) for run_id, complaint, sampled in rows]

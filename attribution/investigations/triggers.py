@@ -1,0 +1,71 @@
+"""Finds the runs that are investigated unasked: complaints, a new incident's typical runs, and the sample."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Count
+
+from attribution.incidents.models import Incident
+from attribution.investigations import budget, queries
+from attribution.investigations.asking import endpoint_for
+from attribution.investigations.models import Investigator, State, Trigger
+from attribution.investigations.queueing import request_investigation
+from attribution.investigations.working import SAMPLE_SHARE
+from attribution.projects.models import Project
+from ingest.times import from_ns, to_ns
+
+# Older news is left alone, so that naming a model does not send it a project's history.
+RECENT = timedelta(hours=1)
+# After that, a server that was down catches up on this much.
+CATCHING_UP = timedelta(days=1)
+RUNS_AN_INCIDENT = 3
+# A model slower than the traffic takes a smaller sample, and not an ever older one.
+MOST_WAITING_SAMPLES = 20
+
+
+def find_work(now: datetime) -> None:
+    """Callers must not run two at once."""
+    # Nobody should pay to have simulated traffic read.
+    projects = Project.objects.filter(simulated=False)
+    if settings.MODEL_ENDPOINT:
+        unset = projects.filter(investigator=None)
+        Investigator.objects.bulk_create([Investigator(project=project) for project in unset], ignore_conflicts=True)
+    for investigator in Investigator.objects.filter(project__in=projects).select_related("project"):
+        if endpoint_for(investigator):
+            _follow_digest(investigator, now)
+            if investigator.on_incidents:
+                _follow_incidents(investigator.project, now)
+
+
+def _follow_digest(investigator: Investigator, now: datetime) -> None:
+    """One insert may become visible part by part, so each digest is looked through in two rounds."""
+    project, after_ns = investigator.project, investigator.followed_ns or to_ns(now - RECENT)
+    latest_ns = queries.latest_digest(project.id, investigator.followed_ns)
+    if not latest_ns:
+        return
+    received_ns = to_ns(max(from_ns(after_ns) - RECENT, now - CATCHING_UP))
+    found = queries.candidates(project.id, after_ns, received_ns, investigator.sample_percent)
+    known = project.investigations.filter(run_id__in=[run.run_id for run in found]).values_list("run_id", flat=True)
+    asked, room = set(known), _room_for_samples(investigator)
+    for run in found:
+        if run.has_complaint and investigator.on_complaints:
+            request_investigation(project, run.run_id, Trigger.COMPLAINT, sampled=run.is_sampled)
+        elif run.is_sampled and run.run_id not in asked and (room := room - 1) >= 0:
+            request_investigation(project, run.run_id, Trigger.SAMPLE, sampled=True)
+    followed_ns = investigator.glimpsed_ns or min(after_ns, latest_ns)
+    Investigator.objects.filter(pk=investigator.pk).update(followed_ns=followed_ns, glimpsed_ns=latest_ns)
+
+
+def _room_for_samples(investigator: Investigator) -> int:
+    if budget.spent_today(investigator.project_id) >= investigator.daily_tokens * SAMPLE_SHARE:
+        return 0
+    waiting = investigator.project.investigations.filter(state=State.WAITING, trigger=Trigger.SAMPLE)
+    return MOST_WAITING_SAMPLES - waiting.count()
+
+
+def _follow_incidents(project: Project, now: datetime) -> None:
+    new = Incident.objects.active().filter(project=project, opened_at__gte=now - RECENT)
+    for incident in new.annotate(asked=Count("investigations")).filter(asked__lt=RUNS_AN_INCIDENT):
+        unread = incident.kept_runs.exclude(run_id__in=project.investigations.values("run_id"))
+        for run_id in unread.values_list("run_id", flat=True)[: RUNS_AN_INCIDENT - incident.asked]:
+            request_investigation(project, run_id, Trigger.INCIDENT, incident.pk)
