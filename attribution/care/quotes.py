@@ -17,6 +17,8 @@ from attribution.contract_tests.models import SavedCase
 from attribution.drift.models import Drift, Series, Watch
 from attribution.incidents import evidence
 from attribution.incidents.models import Entry, Incident, KeptRun
+from attribution.investigations import queueing
+from attribution.investigations.models import Investigation
 from attribution.jobs.leases import lease
 from attribution.projects.audit import TEXT_LIMIT
 from attribution.projects.models import AuditEntry, Project
@@ -65,7 +67,7 @@ def set_aside_files(project: Project) -> Iterator[Path]:
 
 def compact_database() -> bool:
     """Deleted text lingers in free pages and old row versions. False if a reader is in the way."""
-    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, Deletion, AuditEntry]
+    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, Investigation, Deletion, AuditEntry]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute(f"VACUUM FULL {', '.join(model._meta.db_table for model in models)}")
@@ -80,6 +82,8 @@ def _forget_evidence(deletion: Deletion) -> None:
     wanted: list[dict[str, Any]] = [
         {"trace_ids": trace_ids[start : start + IDS_A_QUERY]} for start in range(0, len(trace_ids), IDS_A_QUERY)
     ]
+    for ids in wanted:
+        queueing.forget(deletion.project_id, **ids)
     if deletion.subject in NAMED_BY:
         field, project_id = NAMED_BY[deletion.subject][0], deletion.project_id
         copies = KeptRun.objects.filter(incident__project=project_id), SavedCase.objects.filter(project=project_id)

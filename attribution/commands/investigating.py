@@ -13,10 +13,13 @@ from attribution.analysis.investigation.case_file import build_case_file
 from attribution.analysis.investigation.dialogue import ModelError, investigate
 from attribution.analysis.model import Message
 from attribution.commands.chain_text import plain
-from attribution.investigations.client import NotServedError, complete
+from attribution.investigations.client import complete
 from attribution.investigations.endpoint import Endpoint, operators_endpoint
 from ingest.masking import Masker
 from ingest.records import Event
+
+# After this many, the fault is likelier the set-up than one case.
+_TRIES_IN_VAIN = 3
 
 
 class Reader:
@@ -40,7 +43,7 @@ class Reader:
             except ModelError as error:
                 self.failed = True
                 self._console.print(plain(f"Run {analysis.run.run_id} was not investigated. {error}", "yellow"))
-                if isinstance(error, NotServedError) and not answered:
+                if number >= _TRIES_IN_VAIN and not answered:
                     break
         advice = " --most raises the limit, and --only picks one." if len(cases) > most else ""
         summary = f"{self._endpoint.model} read {answered} of {len(cases):,} cases, for {self._tokens:,} tokens."

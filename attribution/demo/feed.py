@@ -7,7 +7,7 @@ from threading import Thread
 from django.db import IntegrityError, close_old_connections
 
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
-from attribution.demo import company
+from attribution.demo import company, investigator
 from attribution.demo.models import SentDay
 from attribution.demo.traffic import EXAMPLES, MINUTE_NS, MINUTES_A_DAY, runs_of
 from attribution.jobs.leases import lease
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 HISTORY_DAYS = 30
 # Older runs are sent as imported history, which pages nobody.
 LIVE_MINUTES = 60
+INVESTIGATED_MINUTES = 6 * 60
 PAUSE_SECONDS = 20
 ON_CALL = "simulated on-call"
 
@@ -51,6 +52,8 @@ def catch_up(project: Project, now_ns: int, days: int = HISTORY_DAYS) -> None:
             _send(project, Source.OTLP_HTTP, due[split:])
             _send(project, Source.IMPORT, due[:split])
             _confirm_roots(project, due)
+            recent = range(max(due.start, end - INVESTIGATED_MINUTES), due.stop)
+            investigator.read_claims(project, recent, company.origin_ns(project))
             SentDay.objects.update_or_create(project=project, day=day, defaults={"minutes": due.stop - midnight})
 
 

@@ -53,6 +53,9 @@ class _Usage(msgspec.Struct):
     completion_tokens: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    # Anthropic's protocol counts these apart from the other input.
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
 
 
 class _Part(msgspec.Struct):
@@ -163,7 +166,8 @@ def _read(content: bytes) -> Reply:
         raise ModelError("The model declined to answer.")
     text = said.content if isinstance(said.content, str) else "".join(part.text for part in said.content or ())
     usage = body.usage or _Usage()
-    counts = (usage.prompt_tokens or usage.input_tokens, usage.completion_tokens or usage.output_tokens)
+    read = sum(filter(None, (usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens)))
+    counts = (usage.prompt_tokens or read, usage.completion_tokens or usage.output_tokens)
     return Reply(storable(text), *(count if count and 0 < count < 10**8 else 0 for count in counts))
 
 

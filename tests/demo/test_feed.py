@@ -72,3 +72,15 @@ def test_only_the_escalations_of_live_runs_still_wait_for_a_person(project, orig
     imported = {run["run_id"]: run["imported"] for run in stored_runs(project)}
     waits = [wait for wait in table(project, "waits", "run_id, task, dealt_with_by") if wait["task"] == "freight-rate"]
     assert {(imported[wait["run_id"]], wait["dealt_with_by"]) for wait in waits} == {(True, feed.ON_CALL), (False, "")}
+
+
+def test_a_simulated_investigation_is_shown_as_one(project, origin, member):
+    SentDay.objects.create(project=project, day=-1, minutes=MINUTES_A_DAY - 70)
+    company.configure(project)
+    Project.objects.filter(pk=project.pk).update(simulated=True)
+    feed.catch_up(project, origin, days=1)
+
+    flagged = project.investigations.filter(likely_findings=1).first()
+    page = member().get(f"/p/shop/runs/{flagged.run_id}").text
+    assert all(words in page for words in ("Simulated", "simulated model", "that the policy excludes"))
+    assert set(project.judgements.values_list("kept", flat=True)) == {True, False}

@@ -54,7 +54,8 @@ class ModelService(HttpReceiver):
         text = self.said.pop(0) if len(self.said) > 1 else self.said[0]
         if request.path.endswith("/messages"):
             parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
-            body = {"content": parts, "usage": {"input_tokens": 900, "output_tokens": 100}}
+            usage = {"input_tokens": 1, "cache_read_input_tokens": 899, "output_tokens": 100}
+            body = {"content": parts, "usage": usage}
         else:
             usage = {"prompt_tokens": 900, "completion_tokens": 100}
             body = {"choices": [{"message": {"role": "assistant", "content": text}}], "usage": usage}

@@ -17,6 +17,8 @@ obligation:
     properties:
       amount: {type: number, minimum: 0}
   owns: [amount]
+criteria:
+  - Pays no claim that the policy excludes
 allowed_tools: [send_payment]
 remedy:
   - {action: escalate, to: claims}

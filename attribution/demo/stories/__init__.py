@@ -1,6 +1,6 @@
 """The stories. Each only changes what the agents do; finding it is left to the analysis."""
 
-from attribution.demo.stories import coordination, humans, provenance, proxy, recoveries, rollout, slowdown
+from attribution.demo.stories import coordination, humans, judgement, provenance, proxy, recoveries, rollout, slowdown
 from attribution.demo.workflow import Workflow
 
 STORIES: tuple[type[Workflow], ...] = (
@@ -23,4 +23,5 @@ STORIES: tuple[type[Workflow], ...] = (
     humans.AwaitingPhotos,
     humans.NeedsAdjuster,
     rollout.CanaryPriceInCents,
+    judgement.ExcludedClaim,
 )
