@@ -39,7 +39,7 @@ def work_of(turn: Turn) -> Work:
         # None at all means that the instrumentation does not record them.
         tokens=turn.input_tokens + turn.output_tokens or None,
         model_calls=sum(step.kind is StepKind.LLM for step in turn.steps) or None,
-        ended=turn.ended,
+        ended=turn.ended and turn.stop is None,  # One that was stopped has not had its chance.
         may_be_masked=True,
     )
 

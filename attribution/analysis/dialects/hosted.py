@@ -52,6 +52,8 @@ def provider_sources(attributes: Attributes, model: str, offered: list[Any]) -> 
 def _offered_kind(tool: Any) -> str:
     if not isinstance(tool, dict):
         return ""
+    if tool == {"name": None}:
+        return _OTHER  # All that OpenLLMetry keeps of a tool that is no function.
     kind = label(tool, ("type",))
     if kind in ("mcp", "provider", "provider-defined", "builtin"):
         return hosted_phrase(label(tool, ("id", "name")))

@@ -8,9 +8,10 @@ from attribution.analysis.dialects.generic import Dialect, OpenInference
 from attribution.analysis.dialects.messages import enveloped_messages, last_text
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.openllmetry import OpenLLMetry, entity_input, entity_output
-from attribution.analysis.dialects.values import equal, is_cut_json, label, mapping, mappings, parsed, text
-from attribution.analysis.model import Stop, StopKind
-from ingest.records import Attributes, Span
+from attribution.analysis.dialects.usage import usage_in_response
+from attribution.analysis.dialects.values import equal, first, is_cut_json, label, mapping, mappings, parsed, text
+from attribution.analysis.model import Message, Stop, StopKind
+from ingest.records import DROPPED_ATTRIBUTES_KEY, Attributes, Span
 
 _UNNAMED_GRAPH = "LangGraph"
 # The nodes inside one agent's loop. Middleware hooks, whose names hold a dot, are among them too.
@@ -51,6 +52,8 @@ class LangGraph(Dialect):
             own = metadata[node]
             if node.kind in _CALLS:
                 node.call_id = node.call_id or label(own, ("lc_tool_call_id",))
+                if node.kind is Kind.LLM and DROPPED_ATTRIBUTES_KEY in node.span.attributes:
+                    self._recover_reply(node)
             elif own.get("langgraph_node") is not None or "gen_ai.workflow.nodes" in node.span.attributes:
                 node.kind = Kind.OTHER
                 outer = metadata.get(node.parent, {}) if node.parent else {}
@@ -73,7 +76,7 @@ class LangGraph(Dialect):
 
     def task(self, node: Node) -> str | None:
         state = self.state(node.span)
-        messages = enveloped_messages(state)
+        messages = _latest(state, 1) if node.kind is Kind.AGENT else enveloped_messages(state)
         if not messages and isinstance(state, str) and is_cut_json(state):
             return None
         if not messages:
@@ -82,7 +85,7 @@ class LangGraph(Dialect):
 
     def answer(self, node: Node) -> str | None:
         update, state = self.update(node.span), mapping(self.state(node.span))
-        command = next(iter(mappings(update)), None) or mapping(update)
+        command = _command(update)
         if "goto" in command and "update" in command:
             update = command["update"]
         if not isinstance(update, dict):
@@ -94,10 +97,26 @@ class LangGraph(Dialect):
         changed = {
             key: value for key, value in update.items() if key not in _BOOKKEEPING and not equal(state.get(key), value)
         }
-        if said := enveloped_messages(changed.pop("messages", None)):
+        if said := _latest({"messages": changed.pop("messages", None)}, 3):
             return next((m.text for m in reversed(said[-3:]) if m.role != "tool"), None) or None
         # A graph's final state is no answer: its last turn gives that.
         return _state_text(changed) if node.kind is not Kind.WORKFLOW else None
+
+    def _recover_reply(self, call: Node) -> None:
+        """A long prompt crowds the reply and its usage out of a span. The node around it returned them too."""
+        stage = call.parent
+        if stage is None or sum(child.kind is Kind.LLM for child in stage.children) > 1:
+            return
+        update = self.update(stage.span)
+        command = _command(update)
+        for last in mappings((mapping(command.get("update")) or command).get("messages"))[-1:]:
+            usage = usage_in_response(first(last, ("data", "kwargs")) or last)
+            if usage.input and 0 in self.tokens(call.span):
+                call.tokens, call.token_shares = usage.whole(), usage.shares
+            if not self.reply(call.span, call.events):
+                for message in enveloped_messages(last):
+                    if message.role == "assistant":
+                        call.output, call.requests = message.text, message.requests
 
     def _read_stage(self, node: Node, calls: set[Kind]) -> None:
         node.name = self.run_name(node.span)
@@ -112,7 +131,7 @@ class LangGraph(Dialect):
     def _routes(self, node: Node) -> dict[str, str]:
         """Where the node's `Command`, or the conditional edge that ran as its last child, leads."""
         update = self.update(node.span)
-        command = next(iter(mappings(update)), None) or mapping(update)
+        command = _command(update)
         source, chosen = node, command.get("goto") or (update if _is_command(update) else None)
         # A command for the parent graph is raised, not returned.
         if not chosen and (node.span.failed or node.span.events):
@@ -176,6 +195,16 @@ def _is_interrupted(span: Span) -> bool:
     """The state that a graph returns while it waits ends with the interrupt."""
     returned = span.attributes.get("output.value") or span.attributes.get("traceloop.entity.output")
     return isinstance(returned, str) and '"__interrupt__"' in returned[-_INTERRUPT_CHARACTERS:]
+
+
+def _latest(state: Any, count: int) -> list[Message]:
+    """At least the last messages of a state. Every node repeats the whole history, which is slow to read."""
+    history = state.get("messages") if isinstance(state, dict) else None
+    return (isinstance(history, list) and enveloped_messages(history[-count:])) or enveloped_messages(state)
+
+
+def _command(update: Any) -> dict[str, Any]:
+    return next(iter(mappings(update)), None) or mapping(update)
 
 
 def _is_command(update: Any) -> bool:

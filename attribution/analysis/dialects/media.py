@@ -24,7 +24,7 @@ _SIGNATURES = {
     "SUQzB": "audio",
 }
 _HINTS = (";base64,", *_SIGNATURES)
-_SHORTEST, _STRIDE = 64, 256
+SHORTEST_BASE64, _STRIDE = 64, 256
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/]{128}")
 _ENCODED = re.compile(
     r"data:(?P<type>[\w.+-]{0,40})[\w/.+;=-]{0,120};base64,[A-Za-z0-9+/]*={0,2}"
@@ -49,7 +49,7 @@ def marker_for(block: dict[str, Any]) -> str:
 
 def without_base64(text: str) -> str:
     """Searching every text would be slow, so it looks for known beginnings, and samples for a long run."""
-    if len(text) < _SHORTEST:
+    if len(text) < SHORTEST_BASE64:
         return text
     for hint in _HINTS:
         if hint in text:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import read_messages
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import label, mapping, text
-from attribution.analysis.model import Message
-from ingest.records import Event, Span
+from attribution.analysis.dialects.values import label, mapping, mappings, text
+from attribution.analysis.model import Message, Stop, StopKind
+from ingest.records import Attributes, Event, Span
+
+_RESPONSE_KEYS = ("gen_ai.response.model", "gen_ai.output.messages", "gen_ai.usage.input_tokens")
 
 
 class PydanticAI(Dialect):
@@ -24,14 +26,22 @@ class PydanticAI(Dialect):
     def agent_name(self, span: Span) -> str:
         return label(span.attributes, ("agent_name",))
 
+    def relate(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            span = node.span
+            if waiting := _deferred_calls(span):
+                node.stop = Stop(StopKind.WAITING, span.span_id, label(waiting[0], ("tool_name",)))
+            elif node.kind is Kind.LLM and not span.failed and _was_cancelled(span):
+                node.stop = Stop(StopKind.CANCELLED, span.span_id)
+
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
-        return read_messages(span.attributes.get("pydantic_ai.all_messages"), "user") or super().prompt(span, events)
+        history = span.attributes.get("pydantic_ai.all_messages")
+        return (read_messages(history, "user") if history != "[]" else []) or super().prompt(span, events)
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
-        answer = text(span.attributes.get("final_result"))
-        # A run that waits ends with the list of the calls that it waits for.
-        if answer and '"approvals"' in answer and {"calls", "approvals"} <= mapping(answer).keys():
+        if _deferred_calls(span):
             return []
+        answer = text(span.attributes.get("final_result"))
         return super().reply(span, events) if answer is None else [Message("assistant", answer)]
 
     def arguments(self, node: Node) -> str | None:
@@ -40,3 +50,18 @@ class PydanticAI(Dialect):
     def result(self, node: Node) -> str | None:
         attributes = node.span.attributes
         return text(attributes["tool_response"]) if "tool_response" in attributes else super().result(node)
+
+
+def _deferred_calls(span: Span) -> list[Attributes]:
+    """A run that waits returns the calls that it waits for, in place of an answer."""
+    result = span.attributes.get("final_result")
+    fields = mapping(result) if isinstance(result, str) and '"approvals"' in result else {}
+    return (
+        [*mappings(fields["approvals"]), *mappings(fields["calls"])] if {"approvals", "calls"} <= fields.keys() else []
+    )
+
+
+def _was_cancelled(span: Span) -> bool:
+    """Cancelling sets no status. The span just ends with its request, and with nothing of a response."""
+    attributes = span.attributes
+    return "model_request_parameters" in attributes and attributes.keys().isdisjoint(_RESPONSE_KEYS)

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from attribution.analysis.dialects.media import without_base64
+from attribution.analysis.dialects.media import SHORTEST_BASE64, without_base64
 from ingest.records import Attributes
 from ingest.values import MAX_NAME_CHARS
 
@@ -27,6 +27,7 @@ _ID = re.compile(
     r"(?![a-z\d]))(?(bracket)[)\]]?)",
     re.I,
 )
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 _OPENING = re.compile(r'\[{0,2}\s*\{\s*"')
 
 
@@ -39,6 +40,8 @@ def first(attributes: Attributes, keys: Iterable[str]) -> Any:
 
 def label(attributes: Attributes, keys: Iterable[str]) -> str:
     value = first(attributes, keys)
+    if type(value) is str:
+        return value
     return "" if value is None or isinstance(value, (list, dict)) else str(value)
 
 
@@ -79,6 +82,8 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def mappings(value: Any) -> list[dict[str, Any]]:
+    if value is None:
+        return []
     value = parsed(value)
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
@@ -88,9 +93,11 @@ def text(value: Any) -> str | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return None if value in WITHHELD else without_base64(value.strip())
+        if len(value) < SHORTEST_BASE64:
+            return None if value in WITHHELD else value.strip()
+        return without_base64(value.strip())
     try:
-        return without_base64(json.dumps(value, ensure_ascii=False))
+        return without_base64(_encode(value))
     except RecursionError:
         return None
 

@@ -12,7 +12,8 @@ _FRAMEWORK_KEYS = ("openinference.span.kind", "traceloop.span.kind")
 
 
 def default_name(node: Node) -> str:
-    return label(node.span.resource, ("service.name",)) or "agent"
+    service = label(node.span.resource, ("service.name",))
+    return "agent" if not service or service.startswith("unknown_service") else service
 
 
 def imply_agents(nodes: list[Node]) -> None:
@@ -52,10 +53,10 @@ def _promote(node: Node) -> None:
     if node.kind is Kind.OTHER:
         # A request's or a job's span is named for its route, which is no agent's name.
         name = bare_name(node.span) if _is_frameworks(node) else ""
-        node.name = node.owner or ("" if is_plumbing(name) else name)
+        node.name = node.owner or name
         if node.parent and not node.is_control_flow:
             dialect_of(node.span).fill(node)
-    node.kind, node.stands_in = Kind.AGENT, True
+    node.kind, node.stands_in, node.name = Kind.AGENT, True, "" if is_plumbing(node.name) else node.name
 
 
 def _runs_tool_loop(workflow: Node) -> bool:

@@ -47,7 +47,7 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
         "ended": run.ended,
         "span_count": len(run.spans),
         **usage(run),
-        "error_count": sum(span.failed for span in run.spans),
+        "error_count": sum(map(run.failed, run.spans)),
         "imported": digested.imported,
         "received_at": digested.received_ns,
     }

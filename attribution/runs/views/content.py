@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from attribution.analysis.dialects.media import without_base64
+
 MESSAGE_CHARACTERS = 3000
 BRIEF_CHARACTERS = 300
 LINE_CHARACTERS = 72
@@ -32,7 +34,9 @@ class Texts:
         return Text(key, text[:limit], max(len(text) - limit, 0))
 
     def attributes(self, attributes: Mapping[str, Any], most: int = ATTRIBUTES_SHOWN) -> list[tuple[str, Text]]:
-        return self.pairs([(name, as_text(attributes[name])) for name in sorted(attributes)], most, BRIEF_CHARACTERS)
+        return self.pairs(
+            [(name, without_base64(as_text(attributes[name]))) for name in sorted(attributes)], most, BRIEF_CHARACTERS
+        )
 
     def pairs(self, pairs: Sequence[tuple[str, str]], most: int, limit: int) -> list[tuple[str, Text]]:
         shown = [(name, self.add(text, limit)) for name, text in pairs[:most]]

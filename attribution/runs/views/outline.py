@@ -24,12 +24,14 @@ def span_rows(analysis: Analysis) -> list[dict[str, Any]]:
     names = {span.span_id: f"{name} · {span.name}" for span, name in subjects if name not in span.name}
     failed = {step.span.span_id for step in run.steps if step.error is not None}
     badges = _badges(analysis)
+    for stop in filter(None, {run.stop, *(turn.stop for turn in run.turns), *(step.stop for step in run.steps)}):
+        badges.setdefault(stop.span_id, []).append((stop.kind.value, "info"))
     percent = 100 / max(run.end_ns - run.start_ns, 1)
     rows = []
     for row in display_order(run.spans):
         span, depth = row.span, row.depth
         kind = kinds.get(span.span_id, "span")
-        has_failed = span.failed or span.span_id in failed
+        has_failed = run.failed(span) or span.span_id in failed
         left = min(max((span.start_ns - run.start_ns) * percent, 0), 100)
         rows.append(
             {

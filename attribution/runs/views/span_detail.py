@@ -35,6 +35,7 @@ class SpanDetail:
     span: Span
     turn: Turn | None
     step: Step | None
+    failed: bool
     error: Text | None
     warnings: list[str]
     earlier: list[ShownMessage]
@@ -53,7 +54,8 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
     if span is None:
         return None
     turn = next((turn for turn in run.turns if turn.span is span or any(own is span for own in turn.spans)), None)
-    step = next((step for step in run.steps if step.span is span), None)
+    # A tool call with no span of its own borrows that of the model call after it.
+    step = next((step for step in reversed(run.steps) if step.span is span), None)
     texts = Texts()
     given, returned = _messages(run, span, turn, step)
     folded = max(len(given) - RECENT_PROMPT_MESSAGES, 0)
@@ -64,11 +66,12 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
         "events": [f"{event.name} {as_text(event.attributes)}" for event in events[EVENTS_SHOWN:]],
         "links": [f"{link.trace_id} / {link.span_id}" for link in span.links[LINKS_SHOWN:]],
     }
-    error = (step and step.error) or (span.status_message if span.failed else "")
+    error = (step and step.error) or (span.status_message if run.failed(span) else "")
     return SpanDetail(
         span=span,
         turn=turn,
         step=step,
+        failed=run.failed(span),
         error=texts.add(error) if error else None,
         warnings=[*span.warnings, *span_warnings(run.spans).get(span_id, ())],
         earlier=[_show(label, message, texts) for label, message in earlier[:MESSAGES_SHOWN]],
