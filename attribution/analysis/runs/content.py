@@ -14,6 +14,7 @@ from attribution.analysis.runs.turns import Draft, Layout
 
 _STOP_WORD = re.compile(r"\W*(?:FINISH(?:ED)?|TERMINATE|END|DONE|STOP)\W*", re.I)
 _OBJECT = re.compile(r"\{|\w+[(=]")
+_PRINTED_STATE = "{'messages': ["
 _ANSWER_FIELD = re.compile(r"answer|final|respon|result|reply", re.I)
 
 
@@ -144,7 +145,9 @@ def _unwrapped(node: Node, said: str | None) -> str | None:
     output = node.output
     if output and said and is_cut_json(output):
         return said
-    if not output or not said or output == said or not _OBJECT.match(output) or not dialect_of(node.span).wraps_answers:
+    if not output or not said or output == said or not _OBJECT.match(output):
+        return output
+    if not dialect_of(node.span).wraps_answers and not output.startswith(_PRINTED_STATE):
         return output
     return said if any(spelling in output for spelling in spellings(said)) else output
 

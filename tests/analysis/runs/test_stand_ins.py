@@ -62,6 +62,8 @@ def test_plumbing_is_no_agent_and_a_state_is_no_result():
     parts = [chain(name, executor, "AGENT", ms=5) for name in ("RunnableMap<agent_scratchpad>", "AgentOutputParser")]
     run = build(executor, *parts, *loop(executor))
     assert [turn.output for turn in run.turns] == ["Three"]
+    printed = workflow("stock", output="{'messages': [HumanMessage(content='Stock?'), AIMessage(content='Three')]}")
+    assert build(printed, *loop(printed)).result == "Three"
     rag = chain("rag", returned={"context": ["Three are left."], "answer": "Three"})
     assert build(rag, llm(rag, output="Three")).result == "Three"
 
