@@ -1,14 +1,19 @@
-"""How past turns would have fared under a contract."""
+"""How past turns would have fared under a contract. They are analysed as a digest would, so the board will agree."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
-from attribution.analysis.contracts.checker import Checker
+from attribution.analysis.compliance import Result, charges, turn_results
+from attribution.analysis.contracts.conduct import ConductFinding
 from attribution.analysis.contracts.contract import Contract
-from attribution.analysis.findings import ClauseState, overall_state
+from attribution.analysis.findings import Analysis, Clause, ClauseState, ViolationType
+from attribution.analysis.model import Turn
 from attribution.contracts.samples import Sample
+from attribution.runs.rules import project_rules
 
 MOST_EXAMPLES = 8
+_FAILED = (Result.BROKEN, Result.CHARGED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,14 +22,23 @@ class ClauseTally:
     kept: int
     broken: int
     unchecked: int
+    not_called: int  # Turns that called none of a conduct clause's tools. They are not among `kept`.
+    why_unchecked: str  # The commonest reason.
 
 
 @dataclass(frozen=True, slots=True)
 class FailedTurn:
     trace_id: str
-    span_id: str
+    span_id: str  # Of the offending call where there is one, else of the turn.
     clause: str
     message: str
+    charged_to: str | None  # None where the traces do not show who produced the input.
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    agent: str | None
+    turns: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,50 +49,117 @@ class Backtest:
     stored_turns: int
     turns: int  # The latest ones, which were tried.
     kept: int
-    failed: int
+    failed: int  # Those that would spend this contract's budget.
     unchecked: int
+    charged_upstream: list[Charge]  # Turns whose input failed the precondition, by who answers for it.
     clauses: list[ClauseTally]
     examples: list[FailedTurn]
 
 
-def backtest(contract: Contract, sample: Sample) -> Backtest:
-    checker = Checker(contract)
-    turns = Counter[ClauseState]()
-    by_clause: dict[str, Counter[ClauseState]] = {}
-    failures: list[tuple[int, FailedTurn]] = []
-    seen = Counter[tuple[str, tuple[str, ...]]]()
-    for turn in sample.turns:
-        clauses = checker.check(turn.work)
-        turns[overall_state(clauses)] += 1
+@dataclass(slots=True)
+class _Trial:
+    contract: Contract
+    results: Counter[Result] = field(default_factory=Counter)
+    producers: Counter[str | None] = field(default_factory=Counter)
+    blamed_by_others: int = 0  # Failed turns that broke no clause here.
+    states: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    reasons: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    failures: list[tuple[int, tuple[str, ...], FailedTurn]] = field(default_factory=list)  # With its time and fields.
+
+    def add(self, turn: Turn, analysis: Analysis, result: Result) -> None:
+        self.results[result] += 1
+        checks = (check for check in analysis.checks if check.turn is turn and check.contract is self.contract)
+        clauses = [clause for check in checks for clause in check.clauses]
         for clause in clauses:
-            by_clause.setdefault(clause.name, Counter())[clause.state] += 1
-            if clause.state is ClauseState.BROKEN:
-                seen[clause.name, clause.fields] += 1
-                failed = FailedTurn(turn.stored.trace_id, turn.stored.span_id, clause.name, clause.message)
-                failures.append((seen[clause.name, clause.fields], failed))
-    # The first of each kind of failure, then the second of each.
-    failures.sort(key=lambda failure: failure[0])
+            is_idle = isinstance(clause, ConductFinding) and clause.idle
+            self.states[clause.name]["idle" if is_idle else clause.state] += 1
+            if clause.state is ClauseState.UNCHECKED:
+                self.reasons[clause.name][clause.message] += 1
+        broken = [clause for clause in clauses if clause.state is ClauseState.BROKEN]
+        producer = self._note_producer(turn, analysis)
+        self.failures += [(turn.span.start_ns, one.fields, _failure(turn, one, producer)) for one in broken]
+        if result in _FAILED and all(one.type is ViolationType.PRECONDITION_FAIL for one in broken):
+            self.blamed_by_others += 1
+            self.failures += [(turn.span.start_ns, (), one) for one in self._blame(turn, analysis)]
+
+    def _note_producer(self, turn: Turn, analysis: Analysis) -> str | None:
+        for found in analysis.violations:
+            if (found.turn, found.contract_id, found.type) == (turn, self.contract.id, ViolationType.PRECONDITION_FAIL):
+                producer = found.charged.agent if found.charged else None
+                self.producers[producer] += 1
+                return producer
+        return None
+
+    def _blame(self, turn: Turn, analysis: Analysis) -> Iterator[FailedTurn]:
+        for charged, found in charges(analysis):
+            is_precondition = found.type is ViolationType.PRECONDITION_FAIL
+            if charged is turn and (is_precondition or found.contract_id == self.contract.id):
+                clause = f"precondition of {found.contract_id}" if is_precondition else "reported by a proxy"
+                yield FailedTurn(turn.span.trace_id, turn.span.span_id, clause, found.message, turn.agent)
+
+    def tallies(self) -> Iterator[ClauseTally]:
+        for name, states in self.states.items():
+            reason = max(sorted(self.reasons[name]), key=self.reasons[name].__getitem__, default="")
+            yield ClauseTally(name, *(states[state] for state in ClauseState), states["idle"], reason)
+
+    def examples(self) -> list[FailedTurn]:
+        """The newest of each kind of failure, then the second of each."""
+        seen, ranked = Counter[tuple[str, tuple[str, ...]]](), []
+        for _, fields, failed in sorted(self.failures, key=lambda failure: -failure[0]):
+            seen[failed.clause, fields] += 1
+            ranked.append((seen[failed.clause, fields], failed))
+        return [failed for _, failed in sorted(ranked, key=lambda pair: pair[0])[:MOST_EXAMPLES]]
+
+
+def backtest(contract: Contract, sample: Sample) -> Backtest:
+    rules, trial = project_rules(sample.project_id), _Trial(contract)
+    rules = replace(rules, contracts=rules.contracts.trying(contract))
+    current, results = None, {}
+    for _, turn, analysis in sample.analysed(rules):
+        if analysis is not current:
+            current, results = analysis, turn_results(analysis)
+        trial.add(turn, analysis, results.get(turn, {}).get(contract.id, Result.UNCHECKED))
+    tried, failed = trial.results.total(), sum(trial.results[result] for result in _FAILED)
+    unchecked = trial.results[Result.UNCHECKED]
+    upstream = [Charge(*pair) for pair in sorted(trial.producers.items(), key=lambda pair: (-pair[1], pair[0] or ""))]
     return Backtest(
         contract.id,
         contract.worker,
-        _summary(contract.worker, sample, turns),
+        " ".join(_summary(trial, sample, failed, upstream)),
         sample.stored_turns,
-        len(sample.turns),
-        kept=turns[ClauseState.KEPT],
-        failed=turns[ClauseState.BROKEN],
-        unchecked=turns[ClauseState.UNCHECKED],
-        clauses=[ClauseTally(name, *(tally[state] for state in ClauseState)) for name, tally in by_clause.items()],
-        examples=[failed for _, failed in failures[:MOST_EXAMPLES]],
+        tried,
+        kept=tried - failed - unchecked,
+        failed=failed,
+        unchecked=unchecked,
+        charged_upstream=upstream,
+        clauses=list(trial.tallies()),
+        examples=trial.examples(),
     )
 
 
-def _summary(worker: str, sample: Sample, turns: Counter[ClauseState]) -> str:
-    tried, unchecked = len(sample.turns), turns[ClauseState.UNCHECKED]
+def _failure(turn: Turn, clause: Clause, producer: str | None) -> FailedTurn:
+    span = clause.step.span if isinstance(clause, ConductFinding) and clause.step else turn.span
+    charged = producer if clause.type is ViolationType.PRECONDITION_FAIL else turn.agent
+    return FailedTurn(span.trace_id, span.span_id, clause.name, clause.message, charged)
+
+
+def _summary(trial: _Trial, sample: Sample, failed: int, upstream: list[Charge]) -> Iterator[str]:
+    worker, tried, unchecked = trial.contract.worker, trial.results.total(), trial.results[Result.UNCHECKED]
     if not tried:
-        return f"No turns of {worker} are stored, so there is nothing to try this on."
+        yield f"No turns of {worker} are stored, so there is nothing to try this on."
+        return
     scope = f"the latest {tried:,}" if sample.stored_turns > tried else f"{tried:,} past"
     turns_tried = f"{scope} {'turn' if tried == 1 else 'turns'} of {worker}"
-    if unchecked == tried:
-        return f"Nothing could be checked in {turns_tried}."
-    summary = f"{turns[ClauseState.BROKEN]:,} of {turns_tried} would have failed."
-    return f"{summary} {unchecked:,} could not be checked." if unchecked else summary
+    if unchecked == tried and not upstream:
+        yield f"Nothing could be checked in {turns_tried}."
+        return
+    yield f"{failed:,} of {turns_tried} would have failed."
+    if trial.blamed_by_others:
+        yield f"In {trial.blamed_by_others:,}, that is for another worker's precondition or a proxy's report."
+    if upstream:
+        who = ", ".join(f"{one.turns:,} to {one.agent or 'nobody, as no producer shows'}" for one in upstream[:5])
+        yield f"The input of {trial.producers.total():,} fails the precondition, which is charged upstream: {who}."
+    if unchecked:
+        yield f"{unchecked:,} could not be checked."
+    if never := [name for name, states in trial.states.items() if states["idle"] == tried]:
+        yield f"No turn called the tools of {', '.join(never[:5])}."

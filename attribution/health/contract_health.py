@@ -98,6 +98,10 @@ class ContractHealth:
         return {kind: count for kind, count in counts.items() if count}
 
     @property
+    def of_conduct(self) -> int:
+        return sum(row.of_conduct for row in self.found)
+
+    @property
     def without_turn(self) -> int:
         return sum(row.without_turn for row in self.found)
 

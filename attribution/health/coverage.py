@@ -13,6 +13,7 @@ PARTS = {
     "intent": None,
     "precondition": ViolationType.PRECONDITION_FAIL,
     "obligation": ViolationType.OBLIGATION_FAIL,
+    "conduct": ViolationType.OBLIGATION_FAIL,
     "evidence": ViolationType.EVIDENCE_MISSING,
     "remedy": None,
 }
@@ -46,14 +47,26 @@ class Boundary:
         return one_a_contract(self.rows)
 
     @property
+    def _declared(self) -> set[str]:
+        return {part for row in self.rows if row.contract for part, has in row.contract.parts.items() if has}
+
+    @property
+    def is_complete(self) -> bool:
+        """A worker may be bound in its answer or in its conduct."""
+        missing = PARTS.keys() - self._declared
+        return missing < {"obligation", "conduct"}
+
+    @property
     def cells(self) -> list[Cell]:
         broken: Counter[str | None] = Counter()
         for found in (
             found for row in self.rows for found in row.found if name_key(found.worker) == name_key(self.worker)
         ):
-            broken[found.type] += found.violations
+            broken[found.type] += found.violations - found.of_conduct
+            broken["conduct"] += found.of_conduct
+        declared = self._declared
         return [
-            Cell(part, any(row.contract and row.contract.parts[part] for row in self.rows), kind, broken[kind])
+            Cell(part, part in declared, kind, broken[part if part == "conduct" else kind])
             for part, kind in PARTS.items()
         ]
 
@@ -90,4 +103,4 @@ class Coverage:
 
     @property
     def complete_count(self) -> int:
-        return sum(all(cell.declared for cell in boundary.cells) for boundary in self.boundaries)
+        return sum(boundary.is_complete for boundary in self.boundaries)

@@ -6,7 +6,7 @@ import orjson
 from multidict import CIMultiDict
 
 from attribution.analysis.findings import Clause, ClauseState
-from attribution.proxy.calls import Call, Reply, Result
+from attribution.proxy.calls import Call, Reply, Result, ToolUse
 
 RESULT_HEADER = "Backtrail-Result"
 UNCHECKED_HEADER = "Backtrail-Unchecked"
@@ -48,3 +48,22 @@ def account(call: Call) -> dict[str, Any]:
         "trace_id": call.trace.trace_id,
         "violations": violations,
     }
+
+
+def refusal(use: ToolUse) -> Reply:
+    """For the worker, whose model can read it and do otherwise."""
+    rules = {clause.key: clause for clause in use.contract.conduct}
+    violations = [
+        {
+            "clause": one.name,
+            "message": one.message,
+            "require": rules[one.name].require,
+            "description": rules[one.name].description,
+        }
+        for one in use.broken
+    ]
+    detail = f"The tool was not run, because {use.broken[0].message}."
+    named = {"contract_id": use.contract.id, "contract_version": use.contract.version}
+    reply = problem(422, Result.REFUSED, detail, violations=violations, **named)
+    reply.error = "was refused by the proxy"
+    return reply

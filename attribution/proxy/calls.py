@@ -6,10 +6,13 @@ from enum import StrEnum
 
 from multidict import CIMultiDict
 
+from attribution.analysis.contracts import history
 from attribution.analysis.contracts.checker import Checker
+from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.work import ToolCall
 from attribution.analysis.findings import Clause, ClauseState
 from attribution.proxy.context import TraceContext, new_span_id
+from attribution.proxy.ledgers import Ledger
 
 
 class Result(StrEnum):
@@ -64,6 +67,15 @@ class Attempt:
     # Tools with a call that may be this attempt's, or that had not ended.
     doubted_tools: list[str] = field(default_factory=list)
     clauses: list[Clause] = field(default_factory=list)
+    # What conduct clauses read, and those that its tool calls broke or left unchecked.
+    conversation: str = ""
+    ledger: Ledger = field(default_factory=Ledger)
+    users_request: Request | None = None  # None where an agent may have sent it, and not a user.
+    conduct: list[Clause] = field(default_factory=list)
+
+    @property
+    def user_message(self) -> str | None:
+        return text_of(self.users_request.body) if self.users_request else None
 
     def having(self, state: ClauseState) -> list[Clause]:
         return [clause for clause in self.clauses if clause.state is state]
@@ -102,6 +114,14 @@ class Call:
     result: Result = Result.PASSED
     answer: Reply | None = None
     is_duplicate: bool = False
+    conversation: str = ""  # As the caller named it.
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def begin(self, worker: str) -> Attempt:
+        attempt = Attempt(worker, len(self.remedies), conversation=self.conversation, ledger=self.ledger)
+        attempt.users_request = None if self.trace.parent_id else self.request
+        self.attempts.append(attempt)
+        return attempt
 
     def finish(self, result: Result, answer: Reply) -> Reply:
         self.result, self.answer, self.seconds = result, answer, time.perf_counter() - self.began
@@ -111,6 +131,26 @@ class Call:
     def overhead_ms(self) -> float:
         """All the time that the caller waited for something other than a worker."""
         return max(self.seconds - sum(attempt.seconds for attempt in self.attempts), 0) * 1000
+
+
+@dataclass(slots=True)
+class ToolUse:
+    """A worker's call to a tool that the proxy serves."""
+
+    call: history.Call
+    trace: TraceContext
+    contract: Contract
+    worker: str
+    span_id: str = field(default_factory=new_span_id)
+    start_ns: int = field(default_factory=time.time_ns)
+    end_ns: int = 0
+    reply: Reply | None = None  # None when the worker gave up waiting.
+    broken: list[Clause] = field(default_factory=list)
+    refused: bool = False
+
+    @property
+    def is_recorded(self) -> bool:
+        return bool(self.trace.parent_id) and self.trace.sampled
 
 
 def text_of(body: bytes | None) -> str | None:

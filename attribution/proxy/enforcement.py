@@ -62,7 +62,7 @@ class Enforcer:
 
     async def _attempt(self, call: Call, worker: str, result: Result, given: list[Clause]) -> Reply | None:
         contract = call.checker.contract
-        call.attempts.append(attempt := Attempt(worker, len(call.remedies)))
+        attempt = call.begin(worker)
         with self._open.during(call.trace, attempt) as trace:
             address, patience = self._setup.workers[worker], self._setup.patience(contract)
             reply = attempt.reply = await self._upstream.fetch(address, call.request, trace, patience)

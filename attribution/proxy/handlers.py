@@ -3,34 +3,32 @@
 import asyncio
 import logging
 import re
-import time
 from collections.abc import Coroutine
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import unquote
 
 import aiohttp
 from aiohttp import web
 
 from attribution.analysis.contracts.remedies import OBSERVE, join_path
-from attribution.analysis.contracts.work import ToolCall
 from attribution.proxy.answers import problem
-from attribution.proxy.calls import Attempt, Call, Reply, Request, Result, text_of
-from attribution.proxy.context import TraceContext, new_span_id
+from attribution.proxy.calls import Attempt, Call, Reply, Request, Result
+from attribution.proxy.context import TraceContext
 from attribution.proxy.enforcement import Enforcer
 from attribution.proxy.export import Exporter
+from attribution.proxy.gate import Gate
 from attribution.proxy.held import HeldSteps
 from attribution.proxy.judge import Judge, check_input
+from attribution.proxy.ledgers import Ledgers, conversation_of
 from attribution.proxy.memory import Deliveries, ReusedIdError, message_id_of
 from attribution.proxy.setup import Setup
-from attribution.proxy.spans import call_records, tool_records
+from attribution.proxy.spans import call_records
 from attribution.proxy.tools import OpenAttempts
 from attribution.proxy.upstream import Upstream, read_request, timed_out
 
 # Health probes and the like, which hand the worker no task.
 _UNCHECKED_METHODS = ("GET", "HEAD", "OPTIONS")
 _CLIMBING = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
-_TOOL_TARGET = re.compile(r"/([^/?]*)(.*)", re.DOTALL)
 
 T = TypeVar("T")
 
@@ -44,6 +42,8 @@ class Proxy:
         self._open, self._deliveries = OpenAttempts(), Deliveries()
         self._judge = Judge(HeldSteps(session, setup), frozenset(setup.tools))
         self._enforcer = Enforcer(setup, self._upstream, self._judge, self._open)
+        self._ledgers = Ledgers()
+        self._gate = Gate(setup, self._upstream, self._open, self._ledgers, exporter)
         self._unfinished: set[asyncio.Task[Any]] = set()
 
     async def take_call(self, incoming: web.BaseRequest) -> web.StreamResponse:
@@ -53,6 +53,9 @@ class Proxy:
         if request.method in _UNCHECKED_METHODS and not incoming.body_exists:
             return (await self._upstream.relay(self._setup.workers[self._setup.worker], request, {}, incoming))[0]
         call = Call(request, TraceContext.of(incoming.headers), self._setup.checker(), message_id_of(request))
+        if call.checker.contract.conduct:
+            call.conversation = conversation_of(incoming.headers)
+            call.ledger = self._ledgers.of(call.conversation or call.trace.trace_id)
         if self._setup.observe_only:
             return await self._observe(call, incoming)
         request.body = await read_request(incoming, limit := self._setup.max_body_bytes)
@@ -63,26 +66,8 @@ class Proxy:
 
     async def take_tool_call(self, incoming: web.BaseRequest) -> web.StreamResponse:
         request = self._request(incoming)
-        if isinstance(request, Reply):
-            return _response(request)
-        named = _TOOL_TARGET.fullmatch(request.target)
-        if not named or (tool := unquote(named[1])) not in self._setup.tools:
-            known = ", ".join(self._setup.tools)
-            return _response(problem(404, Result.REFUSED, f"The path must begin with a tool's name: {known}."))
-        request.target = named[2]
-        trace, span_id, start_ns = TraceContext.of(incoming.headers), new_span_id(), time.time_ns()
-        attempt = self._open.maker_of(tool, trace)
-        is_recorded = bool(trace.parent_id) and trace.sampled
-        onward = trace.headers(span_id) if is_recorded else {}
-        if attempt:
-            attempt.doubted_tools.append(tool)
-        response, reply = await self._upstream.relay(self._setup.tools[tool], request, onward, incoming)
-        if attempt and self._open.is_open(attempt):
-            attempt.doubted_tools.remove(tool)
-            attempt.tool_calls.append(ToolCall(tool, text_of(reply.body), reply.failure or None))
-        if is_recorded:
-            self._exporter.add(partial(tool_records, trace, span_id, tool, (start_ns, time.time_ns()), request, reply))
-        return response
+        answer = request if isinstance(request, Reply) else await self._gate.take(request, incoming)
+        return _response(answer) if isinstance(answer, Reply) else answer
 
     async def finish(self, seconds: float) -> None:
         if self._unfinished:
@@ -113,7 +98,7 @@ class Proxy:
         return answer
 
     async def _observe(self, call: Call, incoming: web.BaseRequest) -> web.StreamResponse:
-        call.attempts.append(attempt := Attempt(self._setup.worker))
+        attempt = call.begin(self._setup.worker)
         try:
             with self._open.during(call.trace, attempt) as trace:
                 address = self._setup.workers[attempt.worker]

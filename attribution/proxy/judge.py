@@ -6,7 +6,7 @@ from dataclasses import replace
 import orjson
 
 from attribution.analysis.contracts.checker import Checker
-from attribution.analysis.contracts.contract import Contract, Schema
+from attribution.analysis.contracts.contract import CONDUCT_PREFIX, Contract, Schema
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.analysis.wording import excerpt
@@ -29,7 +29,7 @@ def check_input(checker: Checker, body: bytes | None) -> list[Clause]:
 
 
 def check_reply(call: Call, reply: Reply, work: Work) -> list[Clause]:
-    """Every clause but the precondition's. `work` has the steps and figures."""
+    """Every clause but those of the precondition and of conduct. `work` has the steps and figures."""
     contract = call.checker.contract
     if reply.is_denial:
         return []
@@ -48,7 +48,7 @@ def check_reply(call: Call, reply: Reply, work: Work) -> list[Clause]:
     return [
         clause if output is None else _refusing_the_uncheckable(clause)
         for clause in clauses
-        if clause.type is not ViolationType.PRECONDITION_FAIL
+        if clause.type is not ViolationType.PRECONDITION_FAIL and not clause.name.startswith(CONDUCT_PREFIX)
     ]
 
 
@@ -67,7 +67,13 @@ class Judge:
                 clauses = self._given(call, attempt, reply, held)
                 if all(clause.state is KEPT for clause in clauses):
                     break
-        return clauses
+        return clauses + self._unchecked_conduct(call.checker, attempt)
+
+    def _unchecked_conduct(self, checker: Checker, attempt: Attempt) -> list[Clause]:
+        """A breach is not among the attempt's clauses: its call was refused, and the worker may then answer well."""
+        unserved = (rule for rule in checker.conduct.rules if not self._watched.issuperset(rule.clause.tool))
+        found = [rule.finding(UNCHECKED, "The proxy does not serve its tools.") for rule in unserved]
+        return list({one.name: one for one in (*found, *attempt.conduct) if one.state is UNCHECKED}.values())
 
     def _evidence_held(self, contract: Contract) -> tuple[str, ...]:
         return _evidence_names(contract, lambda tool: tool not in self._watched)

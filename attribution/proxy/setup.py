@@ -64,6 +64,10 @@ class Setup:
         for contract in self._contracts():
             if not contract.idempotent and any(isinstance(remedy, Retry) for remedy in contract.remedy):
                 yield f"{contract} does not say `idempotent: true`, so its retry is skipped."
+            for rule in self.book.checker(contract).conduct.rules:
+                if unserved := sorted({*rule.clause.tool, *rule.earlier_tools} - self.tools.keys()):
+                    options = " ".join(f"--tool {tool}=URL" for tool in unserved)
+                    yield f"{rule.clause.key} of {contract} is only checked afterwards. To enforce it, add {options}."
         if not self.ingest_key:
             yield f"BACKTRAIL_API_KEY is not set. Spans and violations stay in {self.spool} until it is."
 

@@ -6,13 +6,21 @@ from urllib.parse import unquote
 
 import orjson
 
-from attribution.analysis.contracts.contract import VERSION_KEYS
-from attribution.analysis.contracts.enforced import BROKEN_CLAUSES, PROXY_SCOPE, SETTLED_BY, UNCHECKED_CLAUSES, WITHHELD
-from attribution.analysis.contracts.remedies import join_path
+from attribution.analysis.contracts.contract import VERSION_KEYS, Contract
+from attribution.analysis.contracts.enforced import (
+    BROKEN_CLAUSES,
+    PROXY_SCOPE,
+    REFUSED,
+    SETTLED_BY,
+    UNCHECKED_CLAUSES,
+    WITHHELD,
+)
+from attribution.analysis.contracts.remedies import OBSERVE, REFUSE, join_path
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
-from attribution.proxy.calls import Attempt, Call, Reply, Request, Result, text_of
+from attribution.proxy.calls import Attempt, Call, Result, ToolUse, text_of
 from attribution.proxy.context import TraceContext
 from ingest.records import (
+    CONVERSATION_KEYS,
     PROXY_REPORTER,
     REPORTER_KEY,
     STATUS_ERROR,
@@ -44,7 +52,7 @@ def call_records(call: Call) -> Records:
     trace = call.trace
     if not trace.sampled:
         events = [event for attempt in call.attempts for event in _violations(call, attempt)]
-        return Records([], [Event(trace.trace_id, "", "", e.name, e.time_ns, e.attributes) for e in events])
+        return Records([], _as_logs(trace, events))
     spans = [_call_span(call), *(_attempt_span(call, attempt) for attempt in call.attempts)]
     for measure in call.measures:
         times, attributes = (measure.start_ns, measure.end_ns), {"contract.remedy.detail": measure.detail}
@@ -53,17 +61,26 @@ def call_records(call: Call) -> Records:
     return Records(spans)
 
 
-def tool_records(
-    trace: TraceContext, span_id: str, tool: str, times: tuple[int, int], request: Request, reply: Reply
-) -> Records:
+def tool_records(use: ToolUse) -> Records:
+    trace, call, remedy = use.trace, use.call, REFUSE if use.refused else OBSERVE
+    reports = list(_reports(use.contract, trace, use.span_id, use.worker, use.broken, use.end_ns, remedy))
+    if not use.is_recorded or use.reply is None:
+        return Records([], _as_logs(trace, reports))
     attributes = {
         "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": tool,
-        "gen_ai.tool.call.arguments": _content(request.body) or storable(unquote(request.target)),
-        "gen_ai.tool.call.result": _content(reply.body),
+        "gen_ai.tool.name": call.tool,
+        "gen_ai.tool.call.arguments": _cut(call.arguments),
+        "gen_ai.tool.call.result": _content(use.reply.body),
+        REFUSED: use.refused or None,
     }
-    name = f"execute_tool {tool}"
-    return Records([_span(trace, span_id, trace.parent_id, name, _CLIENT, times, attributes, reply.failure)])
+    name, times = f"execute_tool {call.tool}", (use.start_ns, use.end_ns)
+    span = _span(trace, use.span_id, trace.parent_id, name, _CLIENT, times, attributes, use.reply.failure)
+    span.events = reports
+    return Records([span])
+
+
+def _as_logs(trace: TraceContext, events: list[SpanEvent]) -> list[Event]:
+    return [Event(trace.trace_id, "", "", event.name, event.time_ns, event.attributes) for event in events]
 
 
 def _call_span(call: Call) -> Span:
@@ -83,6 +100,7 @@ def _call_span(call: Call) -> Span:
 
 def _attempt_span(call: Call, attempt: Attempt) -> Span:
     contract, reply, broken = call.checker.contract, attempt.reply, attempt.broken
+    breaches = (clause for clause in attempt.conduct if clause.state is ClauseState.BROKEN)
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": attempt.worker,
@@ -92,7 +110,8 @@ def _attempt_span(call: Call, attempt: Attempt) -> Span:
         "contract.version": contract.version,
         # A retry is no second delivery.
         "messaging.message.id": storable(call.message_id) if call.message_id and attempt is call.attempts[0] else None,
-        BROKEN_CLAUSES: [clause.name for clause in broken] or None,
+        BROKEN_CLAUSES: list(dict.fromkeys(clause.name for clause in (*broken, *breaches))) or None,
+        CONVERSATION_KEYS[0]: storable(call.conversation) or None,
         UNCHECKED_CLAUSES: [clause.name for clause in attempt.having(ClauseState.UNCHECKED)] or None,
         WITHHELD: True if broken and call.result is not Result.OBSERVED else None,
         SETTLED_BY: call.settled_by if broken and call.settled_by else None,
@@ -105,27 +124,42 @@ def _attempt_span(call: Call, attempt: Attempt) -> Span:
 
 
 def _violations(call: Call, attempt: Attempt) -> Iterator[SpanEvent]:
+    contract, path = call.checker.contract, join_path(call.remedies[attempt.remedies_before :])
+    for event in _reports(
+        contract, call.trace, attempt.span_id, attempt.worker, attempt.broken, _end_ns(attempt), path
+    ):
+        event.attributes["latency_overhead_ms"] = call.overhead_ms
+        yield event
+
+
+def _reports(
+    contract: Contract,
+    trace: TraceContext,
+    span_id: str,
+    worker: str,
+    broken: list[Clause],
+    time_ns: int,
+    remedy_path: str,
+) -> Iterator[SpanEvent]:
     by_type: dict[ViolationType, list[Clause]] = {}
-    for clause in attempt.broken:
+    for clause in broken:
         by_type.setdefault(clause.type, []).append(clause)
-    contract, time_ns = call.checker.contract, _end_ns(attempt)
     for kind, clauses in by_type.items():
         attributes = {
-            "event_id": f"{attempt.span_id}-{kind}",
+            "event_id": f"{span_id}-{kind}",
             REPORTER_KEY: PROXY_REPORTER,
             "timestamp": from_ns(time_ns).isoformat(),
             "contract_id": contract.id,
             "contract_version": contract.version,
-            "worker_id": attempt.worker,
+            "worker_id": worker,
             "violation_type": kind.value,
-            "upstream_trace_id": call.trace.trace_id,
+            "upstream_trace_id": trace.trace_id,
             "field": ", ".join(list(dict.fromkeys(name for clause in clauses for name in clause.fields))[:40]),
             "message": storable("; ".join(clause.message for clause in clauses)),
-            "remedy_path": join_path(call.remedies[attempt.remedies_before :]),
-            "latency_overhead_ms": call.overhead_ms,
+            "remedy_path": remedy_path,
         }
         # On a span, the versions that the turn was seen to run under come first, and the server adds the rest.
-        declared = {} if call.trace.sampled else {key: getattr(contract, key) for key in VERSION_KEYS}
+        declared = {} if trace.sampled else {key: getattr(contract, key) for key in VERSION_KEYS}
         yield SpanEvent(VIOLATION_EVENT, time_ns, attributes | declared)
 
 
@@ -150,7 +184,10 @@ def _end_ns(attempt: Attempt) -> int:
 
 
 def _content(body: bytes | None) -> str | None:
-    text = text_of(body)
+    return _cut(text_of(body))
+
+
+def _cut(text: str | None) -> str | None:
     if text and len(text) > MAX_CONTENT_CHARS:
         return f"{text[:MAX_CONTENT_CHARS]}[cut from {len(text):,} characters]"
     return text

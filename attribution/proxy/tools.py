@@ -45,6 +45,7 @@ class OpenAttempts:
         if len(in_trace) == 1:
             return in_trace[0]
         for attempt in in_trace or [attempt for _, attempt in self._open.values()]:
+            attempt.ledger.unseen_tools.add(tool)
             if tool not in attempt.doubted_tools:
                 attempt.doubted_tools.append(tool)
         return None

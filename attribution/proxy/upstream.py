@@ -88,10 +88,18 @@ class Upstream:
         return Reply(response.status, self.passed_on(response.headers), body)
 
     async def relay(
-        self, base: str, request: Request, trace: Mapping[str, str], incoming: web.BaseRequest
+        self,
+        base: str,
+        request: Request,
+        trace: Mapping[str, str],
+        incoming: web.BaseRequest,
+        head: bytes | None = None,
     ) -> tuple[web.StreamResponse, Reply]:
-        """Streams both ways, whatever the size, and keeps each body that is within the limit."""
-        head = await read_request(incoming, self._limit)
+        """Streams both ways, whatever the size, and keeps each body that is within the limit.
+
+        `head` is what `read_request` gave, if it has been called.
+        """
+        head = await read_request(incoming, self._limit) if head is None else head
         request.body = head if len(head) <= self._limit else None
         outgoing, kept = web.StreamResponse(), bytearray()
         data = _chained(head, incoming.content) if request.body is None else head

@@ -24,6 +24,7 @@ class Edition:
 
 class ContractBook:
     def __init__(self, editions: Iterable[Edition] = ()) -> None:
+        self.trial: Contract | None = None  # It judges every turn of its worker, whatever version the turn names.
         self._editions: dict[str, list[Edition]] = {}  # Highest version first.
         self._ids_by_worker: dict[str, dict[str, None]] = {}
         self._checkers: dict[tuple[str, int], Checker] = {}
@@ -38,6 +39,13 @@ class ContractBook:
     def of(cls, contracts: Iterable[Contract]) -> "ContractBook":
         """With no registration to date it, a version has always been in effect unless it says otherwise."""
         return cls(Edition(contract, contract.effective_from or EPOCH) for contract in contracts)
+
+    def trying(self, contract: Contract) -> "ContractBook":
+        """With this in place of all versions of its id."""
+        others = (edition for key, editions in self._editions.items() if key != contract.id for edition in editions)
+        book = ContractBook([*others, Edition(contract, EPOCH)])
+        book.trial = contract
+        return book
 
     def checker(self, contract: Contract) -> Checker:
         """Compiled on first use."""

@@ -16,7 +16,7 @@ from attribution.analysis.contracts.schemas import ANNOTATIONS, LOWER_BOUNDS, UP
 
 _PLAIN = (
     *("owner", "description", "severity", "runbook", "objective", "effective_from", "schema_version"),
-    *("business_policy_version", "model_version", "allowed_tools", "remedy", "examples"),
+    *("business_policy_version", "model_version", "allowed_tools", "actions", "remedy", "examples"),
 )
 _PROMISES_LESS = "Consumers may now get answers that they could not before."
 _ASKS_MORE = "Input that callers could send before may now be refused."
@@ -50,6 +50,7 @@ def changes(old: Contract, new: Contract) -> list[Change]:
         *_members("obligation.owns", old.owns, new.owns, added="Other agents may no longer set this field."),
         *_members("evidence", _evidence(old), _evidence(new), removed="Answers no longer need this backing."),
         *_members("criteria", old.criteria, new.criteria),
+        *_conduct(old, new),
         *_budgets(old.limits, new.limits),
     ]
     return sorted((change for change in found if change.before != change.after), key=lambda change: not change.breaking)
@@ -64,6 +65,16 @@ def _members(field: str, old: list[Any], new: list[Any], added: str = "", remove
 def _evidence(contract: Contract) -> list[str]:
     calls = contract.evidence
     return [*(call.tool for call in calls), *(f"{call.tool}: {field}" for call in calls for field in call.fields)]
+
+
+def _conduct(old: Contract, new: Contract) -> Iterator[Change]:
+    before, after = ({clause.key: clause for clause in contract.conduct} for contract in (old, new))
+    for key in before | after:
+        was, now = before.get(key), after.get(key)
+        reason = "This is no longer promised." if now is None else ""
+        if was and now and ((was.given, was.require) != (now.given, now.require) or not set(was.tool) <= set(now.tool)):
+            reason = _UNKNOWN
+        yield Change(key, msgspec.to_builtins(was), msgspec.to_builtins(now), reason)
 
 
 def _accepted_versions(old: list[str], new: list[str]) -> Change:

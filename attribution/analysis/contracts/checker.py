@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from attribution.analysis.contracts.conduct import Conduct
 from attribution.analysis.contracts.contract import Contract, Schema
 from attribution.analysis.contracts.evidence import evidence_clauses
-from attribution.analysis.contracts.invariants import Invariant, MissingFieldError
+from attribution.analysis.contracts.expressions import Evaluator, MissingFieldError
+from attribution.analysis.contracts.invariants import Invariant
 from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, is_masked, payload, was_cut
 from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import MaskedError, Validator
@@ -59,6 +61,7 @@ class Checker:
         self._input = Validator(contract.input_schema) if contract.input_schema else None
         self._output = Validator(contract.output_schema) if contract.output_schema else None
         self._invariants = [Invariant(expression) for expression in contract.invariants]
+        self.conduct = Conduct(contract.conduct)
         self._limits = contract.limits
         self._needs_input = bool(contract.precondition or self._invariants)
 
@@ -86,7 +89,7 @@ class Checker:
         ]
         for index, required in enumerate(contract.evidence):
             clauses += evidence_clauses(f"evidence[{index}]", required, work, answer.value)
-        return clauses
+        return clauses + self.conduct.check(work) if contract.conduct else clauses
 
     def _precondition(self, given: _Side) -> Iterator[Clause]:
         kind = ViolationType.PRECONDITION_FAIL
@@ -149,8 +152,9 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
     if bad_input and "input" in invariant.sides:
         return UNCHECKED, "The input broke the precondition."
     sides = {"input": given.value, "output": answer.value}
+    evaluator = Evaluator(sides)
     try:
-        if invariant.holds(sides):
+        if evaluator.holds(invariant.tree):
             return (KEPT,)
         values = ((path, field_at(sides, path)) for path in invariant.paths[:4])
         reason = ", ".join(f"{path} is {shown(value)}" for path, value in values if value is not ABSENT)
@@ -162,7 +166,7 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
         reason = f"there is no {error}"
     except TypeError as error:
         reason = shortened(str(error), 120)
-    if (given.may_be_masked or answer.may_be_masked) and invariant.reads_mask(sides):
+    if (given.may_be_masked or answer.may_be_masked) and evaluator.read_a_mask:
         return UNCHECKED, _MASKED
     fields = tuple(path.removeprefix("output.") for path in invariant.paths if path.startswith("output."))
     return BROKEN, f"{shortened(invariant.expression, 160)} does not hold{': ' * bool(reason)}{reason}", fields

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 MAX_VERSION = 2**31 - 1
+CONDUCT_PREFIX = "conduct."
 # On conflict, a later layer wins over an earlier one.
 LAYERS = ("business", "task", "method", "constraint")
 VERSION_KEYS = ("schema_version", "business_policy_version", "model_version")
@@ -31,6 +32,10 @@ Count = Annotated[int, Meta(ge=0, le=10**12, description="a whole number, 0 or m
 Milliseconds = Annotated[float, Meta(gt=0, le=1e12, description="a number of milliseconds above 0")]
 Expression = Annotated[str, Meta(min_length=1, max_length=1000, description="an expression of up to 1,000 characters")]
 Wording = Annotated[str, Meta(pattern=r"\S", max_length=500, description="a sentence of up to 500 characters")]
+ClauseName = Annotated[
+    str,
+    Meta(pattern=r"^\w[\w .:'-]*\Z", max_length=100, description="up to 100 letters, digits, spaces, dots and dashes"),
+]
 Schema = dict[str, Any]
 # `layer` and `value`, and any further keys.
 IntentLayer = dict[str, Any]
@@ -56,6 +61,21 @@ class RequiredCall(Part, frozen=True):
 
     tool: Name
     fields: list[Name] = []
+
+
+class ConductClause(Part, frozen=True, kw_only=True):
+    """What must hold of each call of a tool. `given` names values for `require`."""
+
+    name: ClauseName
+    tool: list[Name]
+    description: Annotated[str, Meta(max_length=1000, description="text of up to 1,000 characters")] = ""
+    given: dict[str, Expression] = {}
+    require: Expression
+
+    @property
+    def key(self) -> str:
+        """Its name among all of a contract's clauses, and in a violation's `fields`."""
+        return CONDUCT_PREFIX + self.name
 
 
 class Budgets(Part, frozen=True):
@@ -118,6 +138,8 @@ class Contract(Part, frozen=True):
     evidence: list[RequiredCall] = []
     # In plain words, for a model to judge.
     criteria: Annotated[list[Wording], Meta(max_length=20, description="a list of up to 20 sentences")] = []
+    conduct: list[ConductClause] = []
+    actions: list[Name] | None = None  # The tools that change something. None leaves that to be inferred.
     budgets: Budgets | None = None
     allowed_tools: list[Name] | None = None  # None allows any; empty allows none.
     idempotent: bool = False
@@ -159,11 +181,12 @@ class Contract(Part, frozen=True):
 
     @property
     def parts(self) -> dict[str, bool]:
-        """Which of the five parts it has."""
+        """Which parts it has."""
         return {
             "intent": bool(self.intent_stack),
             "precondition": bool(self.input_schema or self.accepts_schema_versions),
             "obligation": bool(self.output_schema or self.invariants or self.owns),
+            "conduct": bool(self.conduct),
             "evidence": bool(self.evidence),
             "remedy": bool(self.remedy),
         }

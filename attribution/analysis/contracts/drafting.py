@@ -8,10 +8,19 @@ from typing import Any
 
 import msgspec
 
-from attribution.analysis.contracts.contract import Contract, Escalate, Obligation, Precondition, RequiredCall, Schema
+from attribution.analysis.contracts.contract import (
+    ConductClause,
+    Contract,
+    Escalate,
+    Obligation,
+    Precondition,
+    RequiredCall,
+    Schema,
+)
 from attribution.analysis.contracts.evidence import evidence_clauses
 from attribution.analysis.contracts.inference import MAX_FIELDS, USUAL, infer_schema, rounded_up
 from attribution.analysis.contracts.payloads import ABSENT, leaves, payload, was_cut
+from attribution.analysis.contracts.reading import MAX_CLAUSES
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import ClauseState
 
@@ -21,7 +30,9 @@ LATENCY_MARGIN = 1.6
 MOSTLY = 0.8
 
 
-def draft_contract(worker: str, sound: Sequence[Work], latencies_ms: Sequence[float]) -> Contract:
+def draft_contract(
+    worker: str, sound: Sequence[Work], latencies_ms: Sequence[float], conduct: Sequence[ConductClause] = ()
+) -> Contract:
     """`sound` holds the turns worth imitating, and `latencies_ms` is of all turns."""
     given, answer = (_schema([getattr(work, side) for work in sound]) for side in ("input", "output"))
     tools = sorted({call.name for work in sound for call in work.tool_calls or () if 0 < len(call.name) <= 200})
@@ -33,13 +44,14 @@ def draft_contract(worker: str, sound: Sequence[Work], latencies_ms: Sequence[fl
         precondition=Precondition(schema=given) if given else None,
         obligation=Obligation(schema=answer) if answer else None,
         evidence=[RequiredCall(tool, _backed_fields(tool, sound, answer)) for tool in _usual_tools(sound, tools)],
+        conduct=list(conduct),
         allowed_tools=tools or None,
         remedy=[Escalate()],
     )
 
 
 def as_next_version(draft: Contract, latest: Contract) -> Contract:
-    """What was observed, on top of what only people can know: the owner, the intent, invariants and remedies."""
+    """What was observed, on top of what only people can know, such as the owner, invariants and remedies."""
     intent = [layer for layer in latest.intent_stack if layer.get("type") != "latency_budget"]
     given, answer = draft.input_schema or latest.input_schema, draft.output_schema or latest.output_schema
     precondition = msgspec.structs.replace(latest.precondition or Precondition(), schema=given)
@@ -50,8 +62,19 @@ def as_next_version(draft: Contract, latest: Contract) -> Contract:
         precondition=None if precondition == Precondition() else precondition,
         obligation=None if obligation == Obligation() else obligation,
         evidence=draft.evidence,
+        conduct=with_further(latest.conduct, draft.conduct),
         allowed_tools=draft.allowed_tools,
     )
+
+
+def with_further(clauses: Sequence[ConductClause], proposed: Sequence[ConductClause]) -> list[ConductClause]:
+    """Adds the proposals that neither take a clause's name nor say what one says, while there is room."""
+    found = list(clauses)
+    for new in proposed:
+        same = (old for old in found if (old.given, old.require) == (new.given, new.require))
+        if all(old.name != new.name for old in found) and not any(set(new.tool) <= set(old.tool) for old in same):
+            found.append(new)
+    return found[:MAX_CLAUSES]
 
 
 def _schema(texts: list[str | None]) -> Schema | None:

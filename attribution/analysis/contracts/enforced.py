@@ -9,6 +9,7 @@ PROXY_SCOPE = "backtrail.proxy"
 BROKEN_CLAUSES = "contract.broken_clauses"
 UNCHECKED_CLAUSES = "contract.unchecked_clauses"
 WITHHELD = "contract.withheld"
+REFUSED = "contract.refused"  # On the span of a tool call that never reached its tool.
 # Where a remedy was carried through: the span of the attempt that held, of the stale answer or of the discard.
 SETTLED_BY = "contract.remedy.span_id"
 

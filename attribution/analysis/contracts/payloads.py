@@ -39,6 +39,14 @@ def json_or_text(text: str) -> Any:
         return text
 
 
+def json_value(text: str) -> Any:
+    """As `json_or_text`, but it also reads a Python literal, and JSON that was written into a JSON string."""
+    value = _parsed(text)
+    if isinstance(value, str) and isinstance(inner := _parsed(value), dict | list):
+        return inner
+    return text if value is ABSENT else value
+
+
 def payload(text: str, schema: Schema | None = None) -> Any:
     """Text that holds no JSON stays text, and so does any text where the schema asks for a string."""
     wanted = (schema or {}).get("type")

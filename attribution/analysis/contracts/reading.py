@@ -4,6 +4,7 @@ import pathlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from attribution.analysis.contracts.conduct_faults import conduct_faults
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.intent import read_intent
 from attribution.analysis.contracts.invariants import invariant_fault
@@ -86,13 +87,14 @@ def _clause_faults(entry: Any, path: Path) -> Iterator[Fault]:
         if isinstance(schema := _at(entry, part, "schema"), dict):
             yield from (((*path, part, "schema", *at), message) for at, message in schema_faults(schema))
     invariants = _at(entry, "obligation", "invariants")
-    for keys in (("evidence",), ("obligation", "invariants")):
+    for keys in (("evidence",), ("conduct",), ("obligation", "invariants")):
         if isinstance(clauses := _at(entry, *keys), list) and len(clauses) > MAX_CLAUSES:
             yield (*path, *keys), f"Has more than {MAX_CLAUSES} entries."
             return
     for index, expression in enumerate(invariants if isinstance(invariants, list) else [invariants]):
         if expression is not None and (fault := invariant_fault(str(expression))):
             yield (*path, "obligation", "invariants", index), fault
+    yield from conduct_faults(_at(entry, "conduct"), (*path, "conduct"))
 
 
 def _at(value: Any, *keys: str) -> Any:

@@ -7,7 +7,7 @@ from attribution.analysis.contracts.contract import Discard, Escalate, Fallback,
 from attribution.analysis.findings import Violation
 from attribution.analysis.wording import excerpt
 
-OBSERVE = "observe"
+OBSERVE, REFUSE = "observe", "refuse"
 
 _NO_REMEDY = ("", "none")
 _BETWEEN_STEPS = re.compile(r"-?>|[,→]")
@@ -95,6 +95,8 @@ def _last_result(violation: Violation, action: str) -> RemedyResult:
         return RemedyResult(False, f"{how} ran and did not work.")
     if path.lower() == OBSERVE:
         return RemedyResult(None, "The proxy only observes, so it let this through.")
+    if path.lower() == REFUSE:
+        return RemedyResult(True, "The proxy refused the call before it ran.")
     if path.lower() in _NO_REMEDY:
         return RemedyResult(None, "No remedy was seen to run.")
     return RemedyResult(None, f"The remedy was {path}; the traces do not show how it turned out.")

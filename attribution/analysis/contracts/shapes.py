@@ -33,6 +33,8 @@ class Shaper:
             if not isinstance(value, list):
                 return [self.shape(value, arguments[0], path)]
             return [self.shape(inner, arguments[0], (*path, index)) for index, inner in enumerate(value)]
+        if origin is dict and arguments[1] is not Any and isinstance(value, dict):
+            return {key: self.shape(inner, arguments[1], (*path, key)) for key, inner in value.items()}
         if origin is Literal:
             return self.choice(value, arguments, path)
         if expected is datetime:

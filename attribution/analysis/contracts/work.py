@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from attribution.analysis.contracts.history import Occasion
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
@@ -19,6 +21,7 @@ class Work:
     output: str | None = None
     error: str | None = None  # None unless the worker failed.
     tool_calls: Sequence[ToolCall] | None = None
+    occasions: Sequence[Occasion] | None = None  # The same calls, each with what came before it.
     latency_ms: float | None = None
     tokens: int | None = None
     model_calls: int | None = None

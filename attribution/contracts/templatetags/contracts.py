@@ -54,6 +54,12 @@ def as_json(value: Any) -> str:
 
 
 @register.filter
+def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    """A template's `.items` would find a key of that name first."""
+    return list(mapping.items())
+
+
+@register.filter
 def schema_fields(schema: Schema) -> list[FieldRow]:
     whole, *fields = _rows(schema, "", required=False)
     return fields if fields and not whole.rules else [whole, *fields]

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.runs.queries.filters import MAX_VALUE_LENGTH, during_parameters, within
 from attribution.web.timerange import TimeRange
+
+BREAKS_CONDUCT = f"arrayExists(name -> startsWith(name, '{CONDUCT_PREFIX}'), fields)"
 
 
 def of_workers_with(condition: str) -> str:
@@ -88,10 +91,12 @@ class Violations(Selection):
         "field": "has(fields, {field:String})",
         "has": """multiIf({has:String} = 'remedy', remedy_worked IS NOT NULL, {has:String} = 'no_turn', span_id = '',
             {has:String} = 'overhead', latency_overhead_ms IS NOT NULL, false)""",
+        "part": f"{BREAKS_CONDUCT} = ({{part:String}} = 'conduct')",
     }
 
     agent: str = ""  # Its worker, or the producer that it is charged to.
     charged: str = ""
     type: str = ""
     field: str = ""
+    part: str = ""  # Tells the two parts whose breach is an obligation_fail apart: conduct, and the obligation.
     has: str = ""

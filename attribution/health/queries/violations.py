@@ -4,8 +4,9 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from attribution.analysis.compliance import NO_CONTRACT_DRIFT
+from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.health.queries.compliance import Split
-from attribution.health.queries.selections import Violations
+from attribution.health.queries.selections import BREAKS_CONDUCT, Violations
 from attribution.storage import clickhouse
 
 
@@ -18,6 +19,7 @@ class ViolationCount:
     type: str
     charged_worker: str
     violations: int
+    of_conduct: int
     without_turn: int
     remedies: int  # Those whose result is known.
     remedies_worked: int
@@ -30,6 +32,10 @@ class FailingField:
     field: str
     violations: int
     latest_message: str
+
+    @property
+    def is_clause(self) -> bool:
+        return self.field.startswith(CONDUCT_PREFIX)
 
 
 @dataclass(slots=True)
@@ -52,6 +58,7 @@ def counts(chosen: Violations, split: Split) -> list[ViolationCount]:
     rows, parameters = chosen.rows()
     found = clickhouse().rows(
         f"""SELECT contract_id, worker, environment, {split}, violation_type, charged_worker, count(),
+            countIf(violation_type = 'obligation_fail' AND {BREAKS_CONDUCT}),
             countIf(span_id = ''), count(remedy_worked), countIf(ifNull(remedy_worked, false)),
             count(latency_overhead_ms), sum(ifNull(latency_overhead_ms, 0))
         FROM {rows} AND (contract_id, violation_type) != ('{NO_CONTRACT_DRIFT}', 'drift_detected') GROUP BY ALL""",

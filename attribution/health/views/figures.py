@@ -30,5 +30,6 @@ def violation_figures(request: ProjectRequest, chosen: Violations) -> dict[str, 
     return {
         "violations": recent,
         "failing_fields": [(field, field.violations / fields[0].violations) for field in fields],
+        "has_failing_clauses": any(field.is_clause for field in fields),
         "violations_url": links.project_url(request, "health:violations", **chosen.chosen),
     }

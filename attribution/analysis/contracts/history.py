@@ -1,0 +1,66 @@
+"""A tool call as a conduct clause sees it: with the user's message, and the conversation's calls before it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from attribution.analysis.contracts.payloads import json_value, was_cut
+from attribution.analysis.model import Step
+
+CALL_FIELDS = ("tool", "args", "result", "failed")
+
+
+class UnknownError(Exception):
+    """A clause read something that is not known. The text says what, as a sentence."""
+
+
+@dataclass(eq=False)
+class Call:
+    """Its content is parsed only when a clause reads it."""
+
+    tool: str
+    arguments: str | None  # None where it was not recorded.
+    output: str | None = None
+    failed: bool = False
+
+    @cached_property
+    def args(self) -> Any:
+        return _value(self.arguments, f"The arguments of {self.tool} were") if self.arguments != "" else {}
+
+    @cached_property
+    def result(self) -> Any:
+        return None if self.output is None and self.failed else _value(self.output, f"The result of {self.tool} was")
+
+    def __getitem__(self, key: Any) -> Any:
+        if key not in CALL_FIELDS:
+            raise KeyError(key)
+        return getattr(self, key)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    calls: Sequence[Call]  # In order.
+    gap: str = ""  # Why calls before these may be missing, as a sentence.
+    sees: Callable[[str], bool] = bool  # Whether a call of this tool would be among them.
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    call: Call
+    request: str | None  # None where it was not recorded.
+    earlier: Callable[[], History]
+    step: Step | None = None
+
+
+def is_cut(text: str) -> bool:
+    """Whole sentences come to a round length by chance far more often than a cut falls at the end of one."""
+    return was_cut(text) and (text.startswith(("{", "[")) or not text.endswith(tuple(".!?。")) or text.endswith("..."))
+
+
+def _value(text: str | None, subject: str) -> Any:
+    if text is None:
+        raise UnknownError(f"{subject} not recorded.")
+    if is_cut(text):
+        raise UnknownError(f"{subject} cut short in the recording.")
+    return json_value(text)

@@ -1,0 +1,124 @@
+"""The door for a worker's tool calls. One that breaks a conduct clause is refused before it runs."""
+
+import logging
+import re
+import time
+from functools import partial
+from urllib.parse import parse_qsl, unquote
+
+import orjson
+from aiohttp import web
+
+from attribution.analysis.contracts import history
+from attribution.analysis.contracts.checker import Checker
+from attribution.analysis.contracts.payloads import json_or_text
+from attribution.analysis.contracts.work import ToolCall
+from attribution.analysis.findings import Clause, ClauseState
+from attribution.proxy import answers
+from attribution.proxy.calls import Attempt, Reply, Request, Result, ToolUse, text_of
+from attribution.proxy.context import TraceContext
+from attribution.proxy.export import Exporter
+from attribution.proxy.ledgers import Ledger, Ledgers, conversation_of
+from attribution.proxy.setup import Setup
+from attribution.proxy.spans import tool_records
+from attribution.proxy.tools import OpenAttempts
+from attribution.proxy.upstream import Upstream, read_request
+
+_TOOL_TARGET = re.compile(r"/([^/?]*)(.*)", re.DOTALL)
+_UNTIED = "The call names no conversation, and could not be tied to one attempt."
+
+logger = logging.getLogger(__name__)
+
+
+class Gate:
+    def __init__(
+        self, setup: Setup, upstream: Upstream, open_attempts: OpenAttempts, ledgers: Ledgers, exporter: Exporter
+    ) -> None:
+        self._setup, self._upstream, self._exporter = setup, upstream, exporter
+        self._open, self._ledgers = open_attempts, ledgers
+
+    async def take(self, request: Request, incoming: web.BaseRequest) -> web.StreamResponse | Reply:
+        setup, checker = self._setup, self._setup.checker()
+        named = _TOOL_TARGET.fullmatch(request.target)
+        if not named or (tool := unquote(named[1])) not in setup.tools:
+            known = ", ".join(setup.tools)
+            return answers.problem(404, Result.REFUSED, f"The path must begin with a tool's name: {known}.")
+        request.target, trace = named[2], TraceContext.of(incoming.headers)
+        attempt = self._open.maker_of(tool, trace)
+        head = await read_request(incoming, limit := setup.max_body_bytes)
+        if len(head) > limit and checker.conduct.governs(tool) and not setup.observe_only:
+            return answers.problem(413, Result.REFUSED, f"The call is over the limit of {limit:,} bytes.")
+        call = history.Call(tool, arguments_of(request, head) if len(head) <= limit else None)
+        use = ToolUse(call, trace, checker.contract, attempt.worker if attempt else setup.worker)
+        ledger = self._ledger(attempt, incoming)
+        use.broken = self._breaches(checker, call, attempt, ledger)
+        try:
+            if use.broken and not setup.observe_only:
+                use.reply, use.refused = answers.refusal(use), True
+                return use.reply
+            return await self._pass_on(use, request, head, incoming, attempt, ledger)
+        finally:
+            self._report(use)
+
+    def _ledger(self, attempt: Attempt | None, incoming: web.BaseRequest) -> Ledger:
+        if conversation := conversation_of(incoming.headers):
+            return attempt.ledger if attempt and attempt.conversation else self._ledgers.of(conversation)
+        return attempt.ledger if attempt else Ledger(gap=_UNTIED)
+
+    def _breaches(self, checker: Checker, call: history.Call, attempt: Attempt | None, ledger: Ledger) -> list[Clause]:
+        seen = self._setup.tools.keys() - ledger.unseen_tools
+        earlier = partial(history.History, ledger.calls, ledger.gap, seen.__contains__)
+        findings = checker.conduct.before(history.Occasion(call, attempt.user_message if attempt else None, earlier))
+        if attempt:
+            attempt.conduct += [found for found in findings if found.state is not ClauseState.KEPT]
+        return [found for found in findings if found.state is ClauseState.BROKEN]
+
+    async def _pass_on(
+        self,
+        use: ToolUse,
+        request: Request,
+        head: bytes,
+        incoming: web.BaseRequest,
+        attempt: Attempt | None,
+        ledger: Ledger,
+    ) -> web.StreamResponse:
+        call, tool = use.call, use.call.tool
+        if use.contract.conduct:
+            # At once, so that a second call which comes meanwhile finds this one.
+            ledger.calls.append(call)
+        if attempt:
+            attempt.doubted_tools.append(tool)
+        onward = use.trace.headers(use.span_id) if use.is_recorded else {}
+        try:
+            response, use.reply = await self._upstream.relay(self._setup.tools[tool], request, onward, incoming, head)
+            call.output, call.failed = text_of(use.reply.body), bool(use.reply.failure)
+        finally:
+            self._ledgers.weigh(ledger)
+        if attempt and self._open.is_open(attempt):
+            attempt.doubted_tools.remove(tool)
+            attempt.tool_calls.append(ToolCall(tool, call.output, use.reply.failure or None))
+        return response
+
+    def _report(self, use: ToolUse) -> None:
+        use.end_ns = time.time_ns()
+        if (use.is_recorded and use.reply) or use.broken:
+            self._exporter.add(partial(tool_records, use), bool(use.broken))
+        if use.broken:
+            names, ending = ", ".join(clause.name for clause in use.broken), "refused" if use.refused else "observed"
+            logger.warning("%s: %s broken; %s (trace %s)", use.contract, names, ending, use.trace.trace_id)
+
+
+def arguments_of(request: Request, body: bytes) -> str:
+    """One object of the body's fields, the query's and, as `path`, what follows the tool's name."""
+    path, _, query = request.target.partition("?")
+    text = text_of(body) or ""
+    further = dict(parse_qsl(query, keep_blank_values=True)) | ({"path": unquote(path)} if path.strip("/") else {})
+    fields = json_or_text(text) if text else {}
+    if fields is text and request.headers.get("Content-Type", "").startswith("application/x-www-form-urlencoded"):
+        fields = dict(parse_qsl(text, keep_blank_values=True))
+    elif text and not (further and isinstance(fields, dict)):
+        return text
+    try:
+        return orjson.dumps(further | fields).decode()
+    except orjson.JSONEncodeError:
+        return text  # It is nested too deeply to write again.
