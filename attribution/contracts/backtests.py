@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from attribution.analysis.compliance import Result, charges, turn_results
-from attribution.analysis.contracts.conduct import ConductFinding
+from attribution.analysis.contracts.conduct import ConductFinding, offending_call
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import Analysis, Clause, ClauseState, ViolationType
 from attribution.analysis.model import Turn
@@ -138,7 +138,7 @@ def backtest(contract: Contract, sample: Sample) -> Backtest:
 
 
 def _failure(turn: Turn, clause: Clause, producer: str | None) -> FailedTurn:
-    span = clause.step.span if isinstance(clause, ConductFinding) and clause.step else turn.span
+    span = (offending_call(clause) or turn).span
     charged = producer if clause.type is ViolationType.PRECONDITION_FAIL else turn.agent
     return FailedTurn(span.trace_id, span.span_id, clause.name, clause.message, charged)
 

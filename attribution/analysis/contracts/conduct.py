@@ -34,6 +34,10 @@ class ConductFinding(Clause):
     idle: bool = False  # Kept only because none of its tools was called.
 
 
+def offending_call(clause: Clause) -> Step | None:
+    return clause.step if isinstance(clause, ConductFinding) else None
+
+
 class Rule:
     """A clause, compiled. It must have no `conduct_faults`."""
 

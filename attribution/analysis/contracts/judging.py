@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from attribution.analysis.contracts.book import ContractBook, binds
+from attribution.analysis.contracts.conduct import offending_call
 from attribution.analysis.contracts.contract import VERSION_KEYS, Contract
 from attribution.analysis.contracts.enforced import as_enforced
 from attribution.analysis.contracts.problems import shown
+from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import ToolCall, Work
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Check, Clause, ClauseState, Violation, ViolationType
@@ -21,12 +24,22 @@ _SNAPSHOT_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d\Z")
 def judge_turns(run: Run, book: ContractBook) -> list[Check]:
     """Also fills the blanks in each judged turn's versions with what its contract declares."""
     checks: list[Check] = []
+    calls = RecordedCalls(run)
     for turn in run.turns if book else ():
-        of_turn = list(_judge(turn, book))
+        of_turn = list(_judge(turn, book, calls))
         for check in of_turn:
             _fill_versions(turn.versions, check.contract)
         checks += of_turn
     return checks
+
+
+def declare_actions(run: Run, book: ContractBook) -> None:
+    """A contract's list of actions is whole, but it does not overrule a tool that says that it changes something."""
+    for turn in run.turns if book else ():
+        if lists := [contract.actions for contract, _ in _contracts_of(turn, book) if contract.actions is not None]:
+            for step in turn.steps:
+                if step.kind is StepKind.TOOL:
+                    step.changes_state = bool(step.changes_state) or any(step.name in tools for tools in lists)
 
 
 def work_of(turn: Turn) -> Work:
@@ -48,7 +61,7 @@ def checked_violations(checks: list[Check]) -> Iterator[Violation]:
     """One for each broken clause, to be merged with the reported ones."""
     for check in checks:
         span = check.turn.span
-        for clause in check.broken:
+        for clause in sorted(check.broken, key=_call_start):
             is_precondition = clause.type is ViolationType.PRECONDITION_FAIL
             yield Violation(
                 check.contract.id,
@@ -61,7 +74,13 @@ def checked_violations(checks: list[Check]) -> Iterator[Violation]:
                 clause.name,
                 checked=True,
                 versions=Versions(contract_version=str(check.contract.version)),
+                step=offending_call(clause),
             )
+
+
+def _call_start(clause: Clause) -> int:
+    """Of several calls that breach, the violation names the first."""
+    return step.span.start_ns if (step := offending_call(clause)) else 0
 
 
 def attach_contracts(violations: list[Violation], book: ContractBook) -> None:
@@ -74,27 +93,34 @@ def attach_contracts(violations: list[Violation], book: ContractBook) -> None:
             _fill_versions(violation.versions, violation.contract)
 
 
-def _judge(turn: Turn, book: ContractBook) -> Iterator[Check]:
+def _contracts_of(turn: Turn, book: ContractBook) -> Iterator[tuple[Contract, bool]]:
+    """Each with whether it may judge: False where the turn names a version that is not registered."""
     named_id, named_version = label(turn.span.attributes, ("contract.id",)), turn.versions.contract_version
     known = [named_id] if named_id else book.ids_for(turn.agent)
+    if (trial := book.trial) and binds(trial, turn.agent):
+        known = [key for key in known if key != trial.id]
+        yield trial, True
     candidates = [key for key in known if not book.was_retired(key, turn.span.start_ns)]
-    if not candidates:
-        return
-    number = _number(named_version)
-    named = [found for key in candidates if (found := book.version(key, number))]
+    number = _number(named_version) if candidates else 0
+    is_registered = not named_version or any(book.version(key, number) for key in candidates)
     for key in candidates:
         contract = book.version(key, number) or book.in_effect(key, turn.span.start_ns)
-        if contract is None or not (named_id or binds(contract, turn.agent)):
-            continue
-        if named_version and not named:
+        if contract and (named_id or binds(contract, turn.agent)):
+            yield contract, is_registered
+
+
+def _judge(turn: Turn, book: ContractBook, calls: RecordedCalls) -> Iterator[Check]:
+    for contract, is_registered in _contracts_of(turn, book):
+        if is_registered:
+            work = replace(work_of(turn), occasions=calls.occasions(turn)) if contract.conduct else work_of(turn)
+            clauses = as_enforced(turn, book.checker(contract).check(work))
+            yield Check(turn, contract, clauses, list(_mismatches(turn, contract)))
+        else:
             # Another version's clauses could accuse a worker that kept its own.
-            message = f"The turn names version {shown(named_version)}, which is not registered."
+            message = f"The turn names version {shown(turn.versions.contract_version)}, which is not registered."
             yield Check(
                 turn, contract, [Clause("version", ViolationType.OBLIGATION_FAIL, ClauseState.UNCHECKED, message)]
             )
-        else:
-            clauses = as_enforced(turn, book.checker(contract).check(work_of(turn)))
-            yield Check(turn, contract, clauses, list(_mismatches(turn, contract)))
 
 
 def _mismatches(turn: Turn, contract: Contract) -> Iterator[str]:

@@ -1,0 +1,99 @@
+import random
+import time
+
+from attribution.contracts.registry import register
+from attribution.runs.digest import digest_waiting
+from attribution.runs.judgements import record_outcome
+from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS, desk_document, desk_runs, looked_up, renewed
+from tests.support.contracts import contracts_from
+from tests.support.spans import agent
+from tests.support.storing import store, table
+
+
+def recent(*runs, conversation="talk"):
+    spans = desk_runs(*runs, conversation=conversation, zero_ns=time.time_ns() - 10**12)
+    return [span for run in spans for span in run]
+
+
+def tried(api, document):
+    return api.post("/api/v1/contract-backtests", document, content_type="application/json").json()
+
+
+def test_violations_do_not_depend_on_the_order_in_which_runs_arrive(project):
+    register(project, contracts_from(desk_document(ONLY_OPEN_LOANS, LOOK_FIRST)), backfill=True)
+    runs = desk_runs([looked_up()], [renewed()], [looked_up("lost")], [renewed()])
+    for run in random.Random(1).sample(runs[1:], 3) + runs[:1]:
+        store(project, *run)
+    assert table(project, "violations", "run_id, fields") == [
+        {"run_id": runs[3][0].trace_id, "fields": ["conduct.only-open-loans-are-renewed"]}
+    ]
+
+
+def test_a_backtest_reads_earlier_runs_and_says_what_it_could_not_check(project, api):
+    broken = recent([looked_up("lost")], [renewed()])
+    store(project, *broken, *recent([renewed()], conversation="other"))
+    trial = tried(api, desk_document(ONLY_OPEN_LOANS, LOOK_FIRST | {"tool": "renew_lone"}))
+    assert trial["summary"].startswith("1 of 3 past turns of desk would have failed.")
+    assert trial["summary"].endswith("No turn called the tools of conduct.look-first.")
+    tally = trial["clauses"][0]
+    assert [tally[key] for key in ("kept", "broken", "unchecked", "not_called")] == [0, 1, 1, 1]
+    assert tally["why_unchecked"].startswith("It needs a call of get_loan")
+    assert [example["span_id"] for example in trial["examples"]] == [broken[-1].span_id]
+
+
+def test_a_backtest_charges_a_failed_precondition_as_the_board_does(project, api):
+    for weight in (-4, 2, 3):
+        planner = agent("planner", task="Ship it", output="Shipped")
+        scales = agent("scales", planner, at=10, ms=10, task="Weigh it", output={"weight": weight})
+        store(project, planner, scales, agent("pricing", planner, at=50, task={"weight": weight}, output={"price": 1}))
+    schema = {"properties": {"weight": {"minimum": 0}}}
+    consumer = {"id": "pricing", "version": 1, "worker": "pricing", "precondition": {"schema": schema}}
+    producer = {"id": "scales", "version": 1, "worker": "scales", "obligation": {"schema": {"required": ["weight"]}}}
+    trial = tried(api, consumer)
+    assert (trial["charged_upstream"], trial["examples"][0]["charged_to"]) == (
+        [{"agent": "scales", "turns": 1}],
+        "scales",
+    )
+    assert "charged upstream: 1 to scales" in trial["summary"]
+    register(project, contracts_from(consumer), backfill=True)
+    failed = [trial["failed"], tried(api, producer)["failed"]]
+    register(project, contracts_from(producer), backfill=True)
+    digest_waiting()
+    board = [
+        api.get(f"/api/v1/contracts/{key}/health?since=2020-01-01T00:00:00Z").json() for key in ("pricing", "scales")
+    ]
+    assert failed == [row["violated_turns"] for row in board] == [0, 1]
+
+
+def test_a_draft_proposes_the_order_that_good_conversations_keep(project, api):
+    cancelled = ("cancel_loan", {"loan_id": "L1"}, {})
+    good = [
+        recent([looked_up(), *[("get_fine", {}, 0)] * (n % 2)], [cancelled], conversation=f"t{n}") for n in range(6)
+    ]
+    bad = recent([cancelled], [], conversation="bad")
+    record_outcome(project, bad[-1].trace_id, "bad", "a reader")
+    store(project, *bad, *(span for spans in good for span in spans))
+    draft = api.get("/api/v1/contract-drafts?worker=desk").json()
+    [clause] = draft["contract"]["conduct"]
+    assert (clause["tool"], clause["require"]) == (["cancel_loan"], 'last("get_loan", loan_id=args.loan_id) != null')
+    assert [example["trace_id"] for example in draft["backtest"]["examples"]] == [bad[0].trace_id]
+    assert api.post("/api/v1/contracts", draft["yaml"], content_type="application/yaml").status_code == 201
+    assert api.get("/api/v1/contract-drafts?worker=desk").json()["contract"]["conduct"] == [clause]
+
+
+def test_conduct_shows_on_the_contract_s_page_the_board_and_the_coverage_map(project, member):
+    clause = ONLY_OPEN_LOANS | {"description": "<img src=x>", "given": ONLY_OPEN_LOANS["given"] | {"items": "1"}}
+    register(project, contracts_from(desk_document(clause, actions=["renew_loan"])), backfill=True)
+    store(project, *recent([looked_up("lost")], [renewed()]))
+    reader = member()
+    page = reader.get("/p/shop/contracts/desk").text
+    assert all(text in page for text in ("only-open-loans-are-renewed", "&lt;img src=x&gt;", "items = 1"))
+    assert "all of conduct" in reader.get("/p/shop/").text
+    [boundary] = reader.get("/p/shop/coverage").context["coverage"].boundaries
+    assert [(cell.part, cell.violations) for cell in boundary.cells if cell.declared or cell.violations] == [
+        ("conduct", 1)
+    ]
+    listed = (
+        reader.get(f"/p/shop/health/violations?part={part}").context["violations"] for part in ("conduct", "obligation")
+    )
+    assert list(map(len, listed)) == [1, 0]

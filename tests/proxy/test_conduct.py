@@ -1,0 +1,96 @@
+import json
+
+import pytest
+from aiohttp import web
+
+from attribution.analysis.contracts.remedies import remedy_result
+from attribution.proxy import ledgers
+from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS
+
+TOOLS = ["get_loan", "renew_loan"]
+LOOK, RENEW = ("GET", "/get_loan?loan_id=7", None), ("POST", "/renew_loan", {"loan_id": 7, "weeks": 9})
+
+
+@pytest.fixture
+def worker(rig):
+    """Sends the worker a task on which it makes these calls. Gives the proxy's answer and each call's."""
+    rig.script |= {"get_loan": [{"state": "lost"}], "renew_loan": [{"renewed": True}]}
+
+    async def making(*calls, traced=True, **options):
+        replies = []
+
+        async def work(request):
+            headers = {"traceparent": request.headers["traceparent"]} if traced else {}
+            for method, path, body in calls:
+                reply = await rig.http.request(method, rig.tools_url + path, json=body, headers=headers)
+                replies.append((reply.status, await reply.json(content_type=None)))
+            return web.json_response({"price": 1})
+
+        rig.script["pricing"] = [work]
+        return await rig.call(**options), [status for status, _ in replies], replies[-1][1]
+
+    return making
+
+
+async def test_a_breaching_call_never_reaches_its_tool_and_is_one_violation_at_that_call(rig, worker):
+    await rig.start({"conduct": [ONLY_OPEN_LOANS]}, tools=TOOLS)
+    answer, statuses, refusal = await worker(LOOK, RENEW)
+    assert (answer.result, statuses, rig.seen["renew_loan"]) == ("passed", [200, 422], [])
+    assert refusal["detail"].endswith('goes against only-open-loans-are-renewed: loan.state is "lost".')
+    [violation] = (await rig.analysis()).violations
+    assert (violation.reported, violation.checked, violation.fields) == (
+        True,
+        True,
+        [f"conduct.{ONLY_OPEN_LOANS['name']}"],
+    )
+    assert remedy_result(violation).summary == "The proxy refused the call before it ran."
+
+
+@pytest.mark.parametrize("named", [{"Backtrail-Conversation": "talk"}, {"baggage": "a=1,session.id=talk"}])
+async def test_a_look_up_counts_in_its_own_conversation_only(rig, worker, named):
+    await rig.start({"conduct": [LOOK_FIRST]}, tools=TOOLS)
+    await worker(LOOK, headers=named)
+    statuses = [
+        (await worker(RENEW, headers=headers))[1] for headers in (named, {"Backtrail-Conversation": "other"}, {})
+    ]
+    assert statuses == [[200], [422], [422]]
+    assert json.loads(rig.seen["renew_loan"][0].body) == RENEW[2]
+
+
+async def test_what_the_proxy_cannot_know_refuses_nothing(rig, worker):
+    await rig.start({"conduct": [LOOK_FIRST]}, tools=["renew_loan"])
+    answer, statuses, _ = await worker(RENEW)
+    assert (statuses, answer.headers["Backtrail-Unchecked"]) == ([200], "conduct.look-first")
+
+
+async def test_a_call_of_unknown_origin_is_held_only_to_its_arguments(rig, worker):
+    short = {"name": "short", "tool": "renew_loan", "require": "args.weeks <= 10"}
+    await rig.start({"conduct": [LOOK_FIRST, short]}, tools=TOOLS)
+    _, statuses, _ = await worker(RENEW, ("POST", "/renew_loan?weeks=11", None), traced=False)
+    assert statuses == [200, 422]
+    await rig.stop()
+    assert [event.attributes["field"] for event in rig.exported.events] == ["conduct.short"]
+
+
+async def test_calls_that_were_forgotten_accuse_nobody(rig, worker, monkeypatch):
+    monkeypatch.setattr(ledgers, "MAX_CALLS_EACH", 1)
+    await rig.start({"conduct": [LOOK_FIRST]}, tools=TOOLS)
+    assert (await worker(LOOK, RENEW, RENEW))[1] == [200, 200, 200]
+
+
+async def test_the_request_is_the_user_s_only_where_the_trace_begins(rig, worker):
+    await rig.start({"conduct": [{"name": "agreed", "tool": "renew_loan", "require": '"yes" in request'}]}, tools=TOOLS)
+    dispatched = {"headers": {"traceparent": f"00-{'ab' * 16}-{'cd' * 8}-01"}}
+    sendings = ({"task": {"weight_kg": "yes"}}, {}, dispatched)
+    assert [(await worker(RENEW, **options))[1] for options in sendings] == [[200], [422], [200]]
+
+
+async def test_a_call_too_large_to_check_is_refused(rig, worker):
+    await rig.start({"conduct": [ONLY_OPEN_LOANS]}, tools=TOOLS, max_body_bytes=1000)
+    assert (await worker(("POST", "/renew_loan", {"note": "x" * 2000})))[1] == [413]
+
+
+async def test_an_observer_reports_the_call_and_lets_it_through(rig, worker):
+    await rig.start({"conduct": [LOOK_FIRST]}, tools=TOOLS, observe_only=True)
+    assert (await worker(RENEW))[1] == [200]
+    assert [violation.remedy_path for violation in (await rig.analysis()).violations] == ["observe"]
