@@ -34,7 +34,7 @@ def as_escaped(text: str, found: list[Stretch]) -> list[Stretch]:
 def base64_texts(text: str) -> Iterator[tuple[Stretch, str]]:
     for found in _BASE64.finditer(text):
         with suppress(ValueError):
-            yield found.span(), base64.b64decode(found[0] + "==").decode()
+            yield found.span(), base64.b64decode(f"{found[0]}==").decode()
 
 
 def _meaning(escape: re.Match[str]) -> str:

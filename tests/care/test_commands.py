@@ -12,7 +12,7 @@ import pytest
 
 from attribution.care.backups import archive
 from tests.support.bursts import send_burst
-from tests.support.processes import wait_for
+from tests.support.processes import Program, wait_for
 from tests.support.receivers import HttpReceiver
 from tests.support.refunds import refund
 from tests.support.server import PROGRAM, Server, clean_environment
@@ -128,3 +128,16 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
     file = rewritten(saved.file, tmp_path / "older.tar", existed, **older)
     assert "`backtrail rebuild` fills them" in backtrail("restore", file, data_dir=tmp_path / "data").stdout
     assert "from 31 traces" in backtrail("rebuild", data_dir=tmp_path / "data").stdout
+
+
+def test_a_backup_that_is_told_to_end_leaves_no_file(tmp_path):
+    (folder := tmp_path / "backups").mkdir()
+    with Server(tmp_path, **EMBEDDED) as server, HttpReceiver() as stalling:
+        stalling.gate.clear()
+        command = [PROGRAM, "backup", folder, "--data-dir", server.data_dir, "--url", stalling.url]
+        with Program(command, tmp_path / "backup-log", lambda: stalling.requests, env=server.environment) as backup:
+            assert list(folder.iterdir())
+            backup.process.terminate()
+            assert backup.process.wait() == 1
+        stalling.gate.set()
+    assert [*folder.iterdir(), *server.data_dir.glob("backup-ticket-*")] == []
