@@ -76,8 +76,12 @@ def draft(request: ProjectRequest) -> HttpResponse:
         drafted = drafts.draft(request.project.id, worker, links.environment(request))
     except drafts.NoTurnsError as error:
         return render(request, "contracts/no_turns.html", {"reason": error})
+    return drafted_page(request, drafted)
+
+
+def drafted_page(request: ProjectRequest, drafted: drafts.Draft) -> HttpResponse:
     context = {"text": drafted.yaml, "backtest": drafted.backtest} | _review(request, drafted.contract)
-    return render(request, "contracts/editor.html", context)
+    return render(request, "contracts/drafted.html", context)
 
 
 @project_page()

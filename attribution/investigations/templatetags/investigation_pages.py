@@ -10,12 +10,13 @@ from attribution.analysis.findings import Analysis
 from attribution.analysis.investigation.records import stored_findings
 from attribution.contracts.books import current_contracts
 from attribution.health.views.rows import ShownRow
-from attribution.investigations.asking import endpoint_for, investigator_of
+from attribution.investigations.asking import endpoint_for, endpoint_of, investigator_of
 from attribution.investigations.criteria import estimates
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
 register = template.Library()
+register.filter("model_endpoint", endpoint_of)
 
 
 @register.inclusion_tag("investigations/run.html", takes_context=True)
