@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from attribution.analysis.conversations import MAX_TRACES
-from attribution.analysis.runs.assemble import USER_KEYS
 from attribution.care.erasing import OF_RUNS
 from attribution.care.models import Subject
 from attribution.care.store import PROJECT
@@ -13,7 +12,7 @@ from attribution.runs.gathering import gather_runs
 from attribution.runs.queries.content import traces_with_attribute
 from attribution.sources.masking import masker
 from attribution.storage import clickhouse
-from ingest.records import CONVERSATION_KEYS
+from ingest.records import CONVERSATION_KEYS, USER_KEYS
 from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH
 from ingest.values import storable

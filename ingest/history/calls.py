@@ -18,7 +18,7 @@ def is_langchain(name: str, metadata: Fields) -> bool:
 
 
 def call_attributes(kind: str, name: str, given: Any, returned: Any, tags: Any) -> Attributes:
-    given, returned = _unwrapped(given), _unwrapped(returned)
+    given, returned = unwrapped(given), unwrapped(returned)
     attributes: Attributes = {KIND_KEY: kind, "tag.tags": listed(tags) or None}
     if kind == "TOOL":
         attributes["tool.name"] = name
@@ -29,7 +29,7 @@ def call_attributes(kind: str, name: str, given: Any, returned: Any, tags: Any) 
             attributes["gen_ai.tool.status"] = label(message, "status")
     elif kind == "LLM":
         attributes["gen_ai.tool.definitions"] = as_text(listed(mapping(given).get("tools")) or None)
-        given, returned = _prompt(given), _reply(returned)
+        given, returned = call_prompt(given), call_reply(returned)
     return present(attributes) | _valued("input", given) | _valued("output", returned)
 
 
@@ -37,7 +37,7 @@ def _valued(side: str, value: Any) -> Attributes:
     return {} if value is None else {f"{side}.value": as_text(value)}
 
 
-def _unwrapped(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     """Takes off what a tracing decorator put around a function's arguments or its result."""
     fields = mapping(value)
     if fields.keys() == {"args", "kwargs"}:
@@ -50,7 +50,7 @@ def _unwrapped(value: Any) -> Any:
     return value
 
 
-def _prompt(given: Any) -> Any:
+def call_prompt(given: Any) -> Any:
     fields = mapping(given)
     messages = listed(first(fields, "messages", "input"))
     # LangChain records a batch of prompts, which for a traced call holds one.
@@ -62,7 +62,7 @@ def _prompt(given: Any) -> Any:
     return [*([{"role": "system", "content": instructions}] if instructions else []), *map(_typed, messages)]
 
 
-def _reply(returned: Any) -> Any:
+def call_reply(returned: Any) -> Any:
     generation: Any = mapping(returned).get("generations")
     while isinstance(generation, list) and generation:
         generation = generation[0]

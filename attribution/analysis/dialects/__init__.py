@@ -3,36 +3,52 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from attribution.analysis.dialects.any_agent import AnyAgent
 from attribution.analysis.dialects.autogen import AutoGen
+from attribution.analysis.dialects.claude import ClaudeAgentSDK, ClaudeCode
 from attribution.analysis.dialects.crewai import CrewAI
 from attribution.analysis.dialects.generic import Dialect, OpenInference
 from attribution.analysis.dialects.google_adk import GoogleADK
+from attribution.analysis.dialects.langfuse import Langfuse
 from attribution.analysis.dialects.langgraph import LangGraphOpenInference, LangGraphOpenLLMetry
+from attribution.analysis.dialects.langsmith import LangSmith
 from attribution.analysis.dialects.llama_index import LlamaIndex
+from attribution.analysis.dialects.mastra import Mastra
+from attribution.analysis.dialects.mlflow import MLflow
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.openai_agents import OpenAIAgents
 from attribution.analysis.dialects.openllmetry import OpenLLMetry
 from attribution.analysis.dialects.pydantic_ai import PydanticAI
 from attribution.analysis.dialects.smolagents import Smolagents
+from attribution.analysis.dialects.spring_ai import SpringAI
 from attribution.analysis.dialects.trajectories import Trajectories
-from attribution.analysis.dialects.vercel_ai import VercelAI
+from attribution.analysis.dialects.vercel_ai import VercelAI, VercelAI7
 from attribution.analysis.model import Message, ToolRequest
 from ingest.records import Event, Span
 
 # The first whose scope matches wins, so the general OpenInference reader comes last.
 _DIALECTS = (
+    AnyAgent(),
     AutoGen(),
+    ClaudeAgentSDK(),
+    ClaudeCode(),
     CrewAI(),
     GoogleADK(),
+    Langfuse(),
     LangGraphOpenInference(),
     LangGraphOpenLLMetry(),
+    LangSmith(),
     LlamaIndex(),
+    Mastra(),
+    MLflow(),
     OpenAIAgents(),
     OpenLLMetry(),
     PydanticAI(),
     Smolagents(),
+    SpringAI(),
     Trajectories(),
     VercelAI(),
+    VercelAI7(),
     OpenInference(),
 )
 _GENERIC = Dialect()
@@ -56,7 +72,7 @@ def conversation(span: Span, events: Sequence[Event]) -> tuple[list[Message], li
         dialect.fill(node)
         asked = [Message("assistant", "", [ToolRequest(node.name, node.input, node.call_id)])] if node.input else []
         return asked, [Message("tool", node.output, call_id=node.call_id)] if node.output else []
-    given, returned = dialect.prompt(span, node.events), dialect.reply(span, node.events)
+    given, returned = dialect.prompt(node.span, node.events), dialect.reply(node.span, node.events)
     # Some frameworks record the whole history on both sides.
     if len(returned) > len(given) and returned[: len(given)] == given:
         returned = returned[len(given) :]

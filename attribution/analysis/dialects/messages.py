@@ -122,6 +122,8 @@ def tool_result(value: Any) -> str | None:
     if isinstance(body, dict):
         if body.get("type") == "tool" and "data" in body:
             value = mapping(body["data"]).get("content")
+        elif "tool_call_id" in body and "content" in body:
+            value = body["content"]
         elif body.get("type") == "constructor" and "content" in mapping(body.get("kwargs")):
             value = mapping(body["kwargs"])["content"]
         elif body.keys() == {"id", "name", "response"}:

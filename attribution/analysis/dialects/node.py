@@ -51,6 +51,7 @@ class Node:
     routes: dict[str, str] | None = None
     # On an agent: it chose by itself, with no recorded model call, so its own span stands for the decision.
     decides: bool = False
+    sent: Span | None = field(default=None, repr=False)  # As it arrived, where `span` is a translation.
     twin: "Node | None" = field(default=None, repr=False)  # Another span that records the same call.
 
     def below(self, stop: Kind) -> Iterator["Node"]:

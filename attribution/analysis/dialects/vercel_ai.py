@@ -1,16 +1,40 @@
 """Vercel's AI SDK. Each `generateText` or `streamText` call is an agent, named by its `functionId`."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from attribution.analysis.dialects.generic import Dialect
-from attribution.analysis.dialects.messages import message_from, read_messages, tool_result
+from attribution.analysis.dialects.messages import last_text, message_from, read_messages, tool_result
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import count, first, label, mapping, text, unquoted
+from attribution.analysis.dialects.values import count, first, label, mapping, mappings, text, unquoted, without_ids
 from attribution.analysis.model import Message
 from ingest.records import Event, Span
 
 
+class VercelAI7(Dialect):
+    """`@ai-sdk/otel`, which follows the GenAI conventions."""
+
+    scopes = ("gen_ai",)
+    capture_hint = "Leave recordInputs and recordOutputs on in the AI SDK's telemetry option."
+
+    def agent_name(self, span: Span) -> str:
+        name = super().agent_name(span)
+        return "" if name == without_ids(label(span.attributes, ("gen_ai.request.model",))) else name
+
+    def answer(self, node: Node) -> str | None:
+        """One message holds the parts of every step. Only the text after the last tool is the answer."""
+        replies = mappings(node.span.attributes.get("gen_ai.output.messages"))
+        parts = mappings(replies[-1].get("parts")) if replies else []
+        closing = list(takewhile(lambda part: "tool_call" not in label(part, ("type",)), reversed(parts)))
+        return last_text(message_from("assistant", closing[::-1]), "assistant") if closing else None
+
+    def result(self, node: Node) -> str | None:
+        return tool_result(unquoted(node.span.attributes.get("gen_ai.tool.call.result"))) or super().result(node)
+
+
 class VercelAI(Dialect):
+    """Up to version 6, and `LegacyOpenTelemetry` since."""
+
     markers = ("ai.operationId",)
     capture_hint = "Leave recordInputs and recordOutputs on in the AI SDK's experimental_telemetry."
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 from attribution.analysis.dialects.generic import bare_name
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.values import label, stable_name
-from attribution.analysis.model import Role, Run
+from attribution.analysis.model import Role, Run, Step, Turn
 from attribution.analysis.runs.content import capture_hint, fill_request_and_result, fill_turn, recover_tool_results
 from attribution.analysis.runs.decisions import Dispatches
 from attribution.analysis.runs.offers import Calls
@@ -17,10 +17,10 @@ from attribution.analysis.runs.tree import by_start, is_entry
 from attribution.analysis.runs.turns import Layout, start_of
 from attribution.analysis.runs.upstream import upstream_traces
 from attribution.analysis.runs.versions import INHERITED, inherited_versions, observed_versions
-from ingest.records import CONVERSATION_KEYS, Attributes, Event, Records, Span
+from ingest.identities import CONVERSATION, USER
+from ingest.records import Attributes, Event, Records, Span
 
-_ENVIRONMENT_KEYS = ("deployment.environment.name", "deployment.environment")
-USER_KEYS = ("user.id", "enduser.id")
+_ENVIRONMENT_KEYS = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
 _trace_of, _end_of = attrgetter("trace_id"), attrgetter("end_ns")
 
 
@@ -48,6 +48,7 @@ def build_run(records: Records) -> Run:
         turn.agent = stable_name(turn.agent) or "agent"
     run.workflow = stable_name(_workflow(nodes, layout))
     run.capture_hint = capture_hint(run, layout.drafts)
+    _restore_spans(run, nodes)
     # With no cycle left, a run is freed as soon as it is done with, and not by the collector.
     for node in nodes:
         node.parent, node.children = None, []
@@ -72,8 +73,9 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
         loose_steps=layout.loose_steps,
         environment=_earliest(resources[:1] + described[:1] + resources[1:], _ENVIRONMENT_KEYS),
         service=_earliest(resources, ("service.name",)),
-        conversation_id="" if keys.isdisjoint(CONVERSATION_KEYS) else _earliest(described, CONVERSATION_KEYS),
-        user_id="" if keys.isdisjoint(USER_KEYS) else _earliest(described, USER_KEYS),
+        conversation_id="" if keys.isdisjoint(CONVERSATION.sources) else CONVERSATION.first(described),
+        # Google's ADK names the user only in its log records.
+        user_id=USER.first(([] if keys.isdisjoint(USER.sources) else described) + [e.attributes for e in events]),
         ended=_has_ended(nodes),
         keys=keys,
     )
@@ -118,6 +120,16 @@ def _add_hosted_steps(layout: Layout) -> None:
             for step in hosted_steps(node)
         ]:
             draft.turn.steps = sorted([*hosted, *draft.turn.steps], key=start_of)
+
+
+def _restore_spans(run: Run, nodes: list[Node]) -> None:
+    """Turns and steps hold spans as they arrived, whatever a dialect has read in their place."""
+    if sent := {id(node.span): node.sent for node in nodes if node.sent}:
+        holders: list[Turn | Step] = [*run.turns, *run.steps]
+        for holder in holders:
+            holder.span = sent.get(id(holder.span), holder.span)
+        for turn in run.turns:
+            turn.spans = [sent.get(id(span), span) for span in turn.spans]
 
 
 def _workflow(nodes: list[Node], layout: Layout) -> str:

@@ -8,12 +8,14 @@ from attribution.analysis.dialects import conversation
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.membership import split_runs
 from ingest.records import Records
+from tests.support.emitters import EMITTERS, emitted
 from tests.support.recorded import RECORDINGS, recording
 
 WORDS = st.sampled_from(
     [
         *("role", "content", "parts", "type", "text", "messages", "message", "kwargs", "args", "data", "tool_calls"),
         *("assistant", "user", "tool", "tool_call", "name", "goto", "update", "inputs", "outputs", "planner", ""),
+        *("input", "output", "choices", "generations", "tool_call_id", "documents", "toolCalls", "tool.name", "id"),
     ]
 )
 JSON = st.recursive(
@@ -24,10 +26,10 @@ JSON = st.recursive(
 VALUES = st.lists(JSON | JSON.map(json.dumps) | st.just("[" * 1020 + "]" * 1020), min_size=1, max_size=4)
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
-@given(st.sampled_from(RECORDINGS), VALUES, st.randoms(use_true_random=True))
+@settings(derandomize=True, deadline=None, max_examples=250)
+@given(st.sampled_from(RECORDINGS + EMITTERS), VALUES, st.randoms(use_true_random=True))
 def test_wrong_types_and_tangled_parents_lose_no_span(name, values, random):
-    records = recording(name)[1].records
+    records = (emitted(name)["tool_error"] if name in EMITTERS else recording(name)[1]).records
 
     def damaged(span):
         attributes = {k: random.choice(values) if random.random() < 0.2 else v for k, v in span.attributes.items()}
