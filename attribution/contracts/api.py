@@ -2,12 +2,14 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import IO, Any, TypedDict
 
+from django.db import transaction
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.contracts.changes import Change
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.problems import ContractError
@@ -15,7 +17,7 @@ from attribution.analysis.contracts.reading import read_contracts
 from attribution.analysis.contracts.source import MAX_BYTES
 from attribution.contracts import backfills, drafts, registry, removal
 from attribution.contracts.backtests import Backtest, backtest
-from attribution.contracts.books import current_contracts, current_or_last
+from attribution.contracts.books import book_of, current_contracts, current_or_last
 from attribution.contracts.models import ContractVersion
 from attribution.contracts.samples import sample_turns
 from attribution.projects import audit
@@ -132,9 +134,11 @@ class ContractsView(TakesContracts):
         except registry.VersionConflictError as error:
             raise Conflict(str(error)) from None
         changed = [one for one in done if one.result.changed and not query["dry_run"]]
-        for one in changed:
-            audit.record(request, f"{one.result} contract", one.row, backfill=query["backfill"])
-        results = [{"result": one.result, **_version_document(one.row)} for one in done]
+        with transaction.atomic():
+            for one in changed:
+                audit.record(request, f"{one.result} contract", one.row, backfill=query["backfill"])
+        documents = _version_documents(self.project, [one.row for one in done])
+        results = [{"result": one.result, **document} for one, document in zip(done, documents, strict=True)]
         return Response({"results": results}, status=201 if changed else 200)
 
 
@@ -194,11 +198,16 @@ def _registered(project: Project, contract_id: str) -> Contract:
 
 
 def _history(project: Project, contract_id: str) -> HistoryDocument:
-    versions = [_version_document(row) for row in project.contract_versions.filter(contract_id=contract_id)]
+    versions = _version_documents(project, list(project.contract_versions.filter(contract_id=contract_id)))
     return {"id": contract_id, "contract": _registered(project, contract_id).document(), "versions": versions}
 
 
-def _version_document(row: ContractVersion) -> VersionDocument:
+def _version_documents(project: Project, rows: list[ContractVersion]) -> list[VersionDocument]:
+    book = book_of(project.id, (row.contract_id for row in rows))
+    return [_version_document(row, book, left) for row, left in zip(rows, backfills.progress_of(rows), strict=True)]
+
+
+def _version_document(row: ContractVersion, book: ContractBook, progress: backfills.Progress | None) -> VersionDocument:
     contract = row.contract
     return {
         "id": contract.id,
@@ -208,7 +217,7 @@ def _version_document(row: ContractVersion) -> VersionDocument:
         "registered_at": row.registered_at,
         "registered_by": row.registered_by,
         "retired_at": row.retired_at,
-        "backfill": backfills.progress(row),
-        "changes": registry.changes_from_previous(row.project_id, contract),
+        "backfill": progress,
+        "changes": registry.changes_in(book, contract),
         "contract": contract.document(),
     }

@@ -1,9 +1,14 @@
 """Has the digest judge stored turns again after a contract was registered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+
+from django.db import transaction
 
 from attribution.contracts import queries
-from attribution.contracts.books import contract_book
+from attribution.contracts.books import book_of
 from attribution.contracts.models import ContractVersion
 from attribution.storage import clickhouse
 from ingest.store.arrivals import count_waiting
@@ -17,31 +22,45 @@ class Progress:
     total: int
 
 
-def queue_backfill(row: ContractVersion) -> None:
-    """The version must be committed first. Safe to run twice."""
+def queue_backfill(project_id: int, rows: Sequence[ContractVersion]) -> None:
+    """The versions must be committed first. A thousand share the scans that one needs. Safe to run twice."""
+    job = f"contract-{rows[0].pk}"
     # A digest that is running holds the old contracts. Its traces are still waiting now, or in `turns` a moment later.
-    queries.queue_waiting_traces(row.project_id, _job(row))
+    queries.queue_waiting_traces(project_id, job)
+    if earlier := [row for row in rows if row.effective_at < row.registered_at]:
+        since = min(row.effective_at for row in earlier)
+        queries.queue_traces_naming(project_id, job, {row.contract_id for row in earlier}, since)
+    latest_first = sorted(rows, key=lambda row: row.effective_at, reverse=True)
+    starts = {row.contract_id: row.effective_at for row in latest_first}
     # A version that moves the contract to another worker also releases the earlier one.
-    versions = contract_book(row.project_id).versions(row.contract_id)
-    workers = queries.workers_named(row.project_id, *(contract.worker for contract in versions))
-    if row.effective_at < row.registered_at:
-        queries.queue_traces_naming(row.project_id, _job(row), row.contract_id, row.effective_at)
-    row.backfill_traces = queries.queue_judged_traces(row.project_id, _job(row), workers, row.effective_at, row.version)
-    unchanged = ContractVersion.objects.filter(pk=row.pk, effective_at=row.effective_at)
-    unchanged.update(backfill_due=False, backfill_traces=row.backfill_traces)
+    book = book_of(project_id, starts)
+    workers = [(contract.worker, start) for key, start in starts.items() for contract in book.versions(key)]
+    traces = queries.queue_judged_traces(project_id, job, workers, {row.version for row in rows})
+    with transaction.atomic():
+        for row in rows:
+            row.backfill_job, row.backfill_traces = job, traces
+            unchanged = ContractVersion.objects.filter(pk=row.pk, effective_at=row.effective_at)
+            unchanged.update(backfill_due=False, backfill_job=job, backfill_traces=traces)
 
 
 def queue_interrupted_backfills() -> None:
-    for row in ContractVersion.objects.filter(backfill_due=True):
-        queue_backfill(row)
+    due = ContractVersion.objects.filter(backfill_due=True).order_by("project_id", "pk")
+    for project_id, rows in groupby(due, attrgetter("project_id")):
+        queue_backfill(project_id, list(rows))
 
 
 def progress(row: ContractVersion) -> Progress | None:
     """None when nothing is left to do."""
-    waiting = count_waiting(clickhouse(), row.project_id, _job(row)) if row.backfill_traces else 0
-    total = max(row.backfill_traces, waiting)
+    return progress_of([row])[0]
+
+
+def progress_of(rows: Sequence[ContractVersion]) -> list[Progress | None]:
+    """One query for each job, however many versions share it."""
+    jobs = {(row.project_id, row.backfill_job) for row in rows if row.backfill_traces}
+    counts = {job: count_waiting(clickhouse(), project_id, job) for project_id, job in jobs}
+    return [_progress(counts.get(row.backfill_job, 0), row.backfill_traces) for row in rows]
+
+
+def _progress(waiting: int, queued: int) -> Progress | None:
+    total = max(queued, waiting)
     return Progress(total - waiting, total) if waiting else None
-
-
-def _job(row: ContractVersion) -> str:
-    return f"contract-{row.pk}"

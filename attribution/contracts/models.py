@@ -21,6 +21,8 @@ class ContractVersion(models.Model):
     changed_at = models.DateTimeField(auto_now=True)
     # Set until the stored turns that it judges are on the digest's queue, so that a crash loses no backfill.
     backfill_due = models.BooleanField(default=False)
+    # Versions that were registered together share a job on that queue, and its count of traces.
+    backfill_job = models.CharField(max_length=40, blank=True)
     backfill_traces = models.PositiveBigIntegerField(default=0)
 
     class Meta:

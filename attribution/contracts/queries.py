@@ -1,13 +1,15 @@
 """The stored turns that a contract concerns."""
 
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from attribution.analysis.text.words import name_key
-from attribution.runs.queries.content import traces_with_attribute
+from attribution.runs.queries.content import SINCE, traces_with_attribute
 from attribution.storage import clickhouse
 from ingest.store import arrivals
+from ingest.times import to_ns
 
 _OF_WORKERS = "project_id = {project:UInt32} AND worker IN {workers:Array(String)}"
 _IN_ENVIRONMENT = "({environment:String} = '' OR environment = {environment:String})"
@@ -64,19 +66,27 @@ def queue_waiting_traces(project_id: int, job: str) -> None:
     arrivals.queue_again(clickhouse(), project_id, job, selection)
 
 
-def queue_traces_naming(project_id: int, job: str, contract_id: str, since: datetime) -> None:
+def queue_traces_naming(project_id: int, job: str, contract_ids: Set[str], since: datetime) -> None:
     """A span may name a contract that was written for a worker of another name."""
-    parameters: dict[str, Any] = {"since": since}
-    traces = traces_with_attribute(f"contract.id={contract_id}", parameters)
+    parameters: dict[str, Any] = {"since": since, "ids": [text for key in contract_ids for text in (key, f'"{key}"')]}
+    names_one = " OR ".join(
+        f"JSONExtractRaw({column}, 'contract.id') IN {{ids:Array(String)}}" for column in ("attributes", "resource")
+    )
+    traces = traces_with_attribute("contract.id", parameters, f"{SINCE} AND ({names_one})")
     arrivals.queue_again(clickhouse(), project_id, job, f"SELECT trace_id, 0 AS minute FROM ({traces})", **parameters)
 
 
 def queue_judged_traces(
-    project_id: int, job: str, workers: list[str], since: datetime, version: int | None = None
+    project_id: int, job: str, workers: Iterable[tuple[str, datetime]], versions: Iterable[int] = ()
 ) -> int:
-    """Queues these workers' turns from then on, and those whose span names the version. Returns the job's size."""
+    """Queues each worker's turns from its time on, and those whose span names a version. Returns the job's size."""
+    earliest = {name_key(name): since for name, since in sorted(workers, key=lambda pair: pair[1], reverse=True)}
+    stored = [name for name in worker_names(project_id) if name_key(name) in earliest]
+    starts = {name: to_ns(earliest[name_key(name)]) // 1000 for name in stored}
+    names = [f"{prefix}{version}{suffix}" for version in versions for prefix in ("", "v", "V") for suffix in ("", ".0")]
+    start = "transform(worker, {workers:Array(String)}, {starts:Array(Int64)}, toInt64(0))"
     selection = f"""SELECT trace_id, toUnixTimestamp(toStartOfMinute(started_at)) AS minute FROM turns
         WHERE {_OF_WORKERS} AND NOT deleted
-            AND (started_at >= {{since:DateTime64(9)}} OR contract_version IN {{names:Array(String)}})"""
-    names = [f"{prefix}{version}{suffix}" for prefix in ("", "v", "V") for suffix in ("", ".0") if version is not None]
-    return arrivals.queue_again(clickhouse(), project_id, job, selection, workers=workers, since=since, names=names)
+            AND (toUnixTimestamp64Micro(started_at) >= {start} OR contract_version IN {{names:Array(String)}})"""
+    parameters = {"workers": list(starts), "starts": list(starts.values()), "names": names}
+    return arrivals.queue_again(clickhouse(), project_id, job, selection, **parameters)

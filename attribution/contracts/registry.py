@@ -8,6 +8,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
+from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.contracts.changes import Change, changes
 from attribution.analysis.contracts.contract import Contract
 from attribution.contracts.backfills import queue_backfill
@@ -44,9 +45,8 @@ def register(
     """Registers all or, on a conflict, none. Stored turns that they judge are queued before this returns."""
     with transaction.atomic():
         registrations = [_register(project, contract, by, backfill) for contract in contracts]
-    for registration in registrations:
-        if registration.row.backfill_due:
-            queue_backfill(registration.row)
+    if due := [registration.row for registration in registrations if registration.row.backfill_due]:
+        queue_backfill(project.id, due)
     return registrations
 
 
@@ -59,8 +59,12 @@ def rehearse(project: Project, contracts: Sequence[Contract], backfill: bool) ->
 
 
 def changes_from_previous(project_id: int, contract: Contract) -> list[Change]:
+    return changes_in(contract_book(project_id), contract)
+
+
+def changes_in(book: ContractBook, contract: Contract) -> list[Change]:
     """From the nearest lower version, if there is one."""
-    lower = (old for old in contract_book(project_id).versions(contract.id) if old.version < contract.version)
+    lower = (old for old in book.versions(contract.id) if old.version < contract.version)
     return changes(previous, contract) if (previous := next(lower, None)) else []
 
 

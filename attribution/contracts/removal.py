@@ -37,6 +37,6 @@ def queue_interrupted_withdrawals() -> None:
 def _queue(withdrawal: Withdrawal) -> None:
     project_id, job = withdrawal.project_id, f"deleted-contract-{withdrawal.contract_id}"
     queries.queue_waiting_traces(project_id, job)
-    queries.queue_traces_naming(project_id, job, withdrawal.contract_id, EPOCH)
-    queries.queue_judged_traces(project_id, job, queries.workers_named(project_id, *withdrawal.workers), EPOCH)
+    queries.queue_traces_naming(project_id, job, {withdrawal.contract_id}, EPOCH)
+    queries.queue_judged_traces(project_id, job, [(worker, EPOCH) for worker in withdrawal.workers])
     withdrawal.delete()

@@ -160,20 +160,20 @@ def test_every_stored_turn_that_a_new_version_judges_is_checked_again(project, r
 
 
 def test_a_backfill_covers_what_a_running_digest_judged_by_the_old_contracts(project, monkeypatch):
-    gather = digest.gather_runs
+    analyse = digest.analyse_stored
 
-    def register_meanwhile(*arguments):
+    def register_meanwhile(*arguments, **options):
         registry.register(project, [contract()], backfill=True)
-        return gather(*arguments)
+        return analyse(*arguments, **options)
 
-    monkeypatch.setattr(digest, "gather_runs", register_meanwhile)
+    monkeypatch.setattr(digest, "analyse_stored", register_meanwhile)
     writer().write(project.id, records(*quote_run(-1)))
     assert violations(project) == [("obligation_fail", "1")]
 
 
 def test_a_backfill_that_a_crash_kept_off_the_queue_is_resumed(project, monkeypatch):
     store(project, *quote_run(-1))
-    monkeypatch.setattr(registry, "queue_backfill", lambda row: None)
+    monkeypatch.setattr(registry, "queue_backfill", lambda *_: None)
     registry.register(project, [contract()], backfill=True)
     assert violations(project) == []
     backfills.queue_interrupted_backfills()
@@ -205,3 +205,27 @@ def test_a_draft_can_be_registered_as_it_is_and_the_next_one_follows_it(api, pro
     assert (draft["backtest"]["kept"], post(api, draft["yaml"]).status_code) == (6, 201)
     assert api.get("/api/v1/contract-drafts?worker=pricing").json()["contract"]["version"] == 2
     assert 'Did you mean "pricing"?' in api.get("/api/v1/contract-drafts?worker=pricng").json()["detail"]
+
+
+def test_registering_many_contracts_takes_no_more_scans_than_two(api, project, clickhouse, monkeypatch):
+    store(project, *quote_run(-1))
+    statements = []
+    for method in ("rows", "command"):
+        real = getattr(type(clickhouse), method)
+        monkeypatch.setattr(type(clickhouse), method, lambda *a, real=real, **k: statements.append(a) or real(*a, **k))
+
+    def scans(names):
+        statements.clear()
+        answer = post(api, [document(id=name, worker=name) for name in names], f"{URL}?backfill=true")
+        assert [result["result"] for result in answer.json()["results"]] == ["created"] * len(names)
+        return len(statements)
+
+    few = scans(["first", "Pricing"])
+    assert 0 < scans([f"worker-{number}" for number in range(60)]) <= few
+    assert violations(project) == [("obligation_fail", "1")]
+
+
+def test_each_contract_of_a_request_reaches_back_only_as_far_as_it_says(api, project):
+    store(project, *quote_run(-1))
+    answer = post(api, [document(), document(id="other", worker="other", effective_from="2001-01-01")])
+    assert [result["backfill"] for result in answer.json()["results"]] == [None, None]

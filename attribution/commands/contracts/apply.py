@@ -52,12 +52,13 @@ def _print(console: Console, result: dict[str, Any]) -> None:
 
 def _follow_backfills(client: Client, contract_ids: set[str]) -> None:
     with Progress(console=Console(stderr=True)) as progress:
-        bars = {key: progress.add_task(f"Backfilling {key}", total=None) for key in sorted(contract_ids)}
-        for key, bar in bars.items():
+        # Contracts that were registered together share one backfill.
+        bar = progress.add_task("Backfilling", total=None, visible=bool(contract_ids))
+        for key in sorted(contract_ids):
             while running := _running(client, key):
                 progress.update(bar, completed=running["done"], total=running["total"])
                 time.sleep(_POLL_SECONDS)
-            progress.update(bar, completed=1, total=1)
+        progress.update(bar, completed=1, total=1)
 
 
 def _running(client: Client, contract_id: str) -> dict[str, int] | None:
