@@ -7,8 +7,9 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import QuerySet
 
+from attribution.analysis.drift.detector import with_early_change
 from attribution.analysis.drift.measures import BUILT_IN, TRAFFIC, WATCHED
-from attribution.analysis.drift.sample import Sample
+from attribution.analysis.drift.sample import DAY, Sample
 from attribution.drift.events import record_drift
 from attribution.drift.models import Drift, Ending, Series, State, Watch
 from attribution.drift.readings import (
@@ -66,8 +67,9 @@ def evaluate(watch: Watch, now: datetime) -> None:
             if gone := stored.keys() - {series.field for series, _ in readings}:
                 series_of(watch).filter(field__in=gone).delete()
             watch.due_at, watch.evaluated_at = now if again else None, now
+            watch.first_turn_at = moment(sample.times[0]) if len(sample) else None
             watch.last_turn_at = moment(sample.times[-1]) if len(sample) else None
-            watch.save(update_fields=["due_at", "evaluated_at", "last_turn_at", "silent_at"])
+            watch.save(update_fields=["due_at", "evaluated_at", "first_turn_at", "last_turn_at", "silent_at"])
         if drifting := [series for series, reading in readings if reading.state is State.DRIFTING]:
             for drift in Drift.objects.filter(series__in=drifting, series__muted=False, recorded=False, ended_at=None):
                 record_drift(drift, subject_of(watch), sample.times[-1])
@@ -105,13 +107,14 @@ def _readings(
     reading, watch.silent_at = read_traffic(watch, traffic := series_for(TRAFFIC), sample, now)
     yield traffic, reading
     room = MAX_FIELD_SERIES
+    has_new_history = watch.first_turn_at is None or sample.times[0] < watch.first_turn_at.timestamp() - DAY
     for series in map(series_for, sample.columns):
         if (current := open_drift(_drifts(series))) and has_lost_reference(current, sample):
             room -= series.field not in BUILT_IN
             yield series, read_without_reference(series, current)
         elif room > 0 and (found := assess_series(series, _drifts(series), sample)):
             room -= series.field not in BUILT_IN
-            yield series, read_series(series, found, now)
+            yield series, read_series(series, with_early_change(found) if has_new_history else found, now)
         elif series.normal_since and sample.times[0] < series.normal_since.timestamp():
             # Forgetting it while its old values are still read would report the accepted change again.
             yield series, Reading(State.STABLE, f"{watch.worker}'s {series.title} no longer holds numbers or labels.")

@@ -40,6 +40,7 @@ class Watch(models.Model):
     worker = models.TextField()
     due_at = models.DateTimeField(null=True, db_index=True)
     evaluated_at = models.DateTimeField(null=True)
+    first_turn_at = models.DateTimeField(null=True)  # Of those that were last read.
     last_turn_at = models.DateTimeField(null=True)
     last_news_at = models.DateTimeField(null=True)  # When new turns of it were last digested.
     silent_at = models.DateTimeField(null=True, db_index=True)  # When to look again if no turn comes.

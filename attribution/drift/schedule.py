@@ -25,6 +25,8 @@ CATCHING_UP = 4  # Times the budget, while nothing is being digested.
 # Live runs are digested before history, which leaves gaps that would pass for silences and steps.
 HISTORY_AGE, LEAST_HISTORY_TRACES, LONGEST_HOLD = timedelta(hours=1), 100, timedelta(minutes=10)
 IDLE_BEFORE_EVICTION = timedelta(days=7)
+# A name that holds an id is seen briefly and never again. A flood of them must not keep real workers out for a week.
+BRIEF_LIFE = timedelta(hours=1)
 
 
 def evaluate_due(now: datetime, budget_seconds: float = BUDGET_SECONDS) -> None:
@@ -78,7 +80,8 @@ def _mark_due(project_id: int, after_ns: int, now: datetime) -> bool:
     )
     new = [key for key in active if key not in known]
     if (excess := len(known) + len(new) - MAX_WATCHES) > 0:
-        idle = watches.filter(last_news_at__lt=now - IDLE_BEFORE_EVICTION).order_by("last_news_at")
+        was_brief = Q(last_news_at__lt=now - BRIEF_LIFE, last_turn_at__lt=F("first_turn_at") + BRIEF_LIFE)
+        idle = watches.filter(Q(last_news_at__lt=now - IDLE_BEFORE_EVICTION) | was_brief).order_by("last_news_at")
         for watch in idle[:excess]:
             series_of(watch).delete()
             watch.delete()

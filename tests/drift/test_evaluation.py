@@ -178,3 +178,25 @@ def test_the_number_of_series_is_bounded(project, monkeypatch):
     store(project, *wide, *(turn(f"other-{letter}", wide[0].start_ns, "yes") for letter in "abc"))
     assert sum(not field.startswith("$") for field in evaluated(project, "wide")) == evaluation.MAX_FIELD_SERIES
     assert Watch.objects.count() == 2
+
+
+def test_a_change_early_in_history_that_is_imported_later_is_found_and_stays_found(project):
+    turns = scored_turns(count=700, days=7, changed=range(180, 700))
+    store(project, *turns[500:])
+    assert evaluated(project)["score"].state == State.STABLE
+    store(project, *turns[:500], imported=True)
+    for _ in range(2):
+        score = evaluated(project)["score"]
+        assert score.state == State.DRIFTING
+        assert score.changed_at.timestamp() == pytest.approx(turns[180].start_ns / 1e9, abs=5 * 864)
+        Watch.objects.update(due_at=timezone.now())
+
+
+def test_names_that_were_seen_briefly_give_their_places_to_new_workers(project, monkeypatch):
+    monkeypatch.setattr(schedule, "MAX_WATCHES", 2)
+    times = start_times(10, 1)
+    store(project, *(turn("regular", at, "yes") for at in times), turn("passing", times[-1], "yes"))
+    evaluated(project)
+    store(project, turn("newcomer", times[-1], "yes"))
+    evaluated(project, later=3700)
+    assert set(Watch.objects.values_list("worker", flat=True)) == {"regular", "newcomer"}

@@ -121,3 +121,21 @@ def test_a_read_is_bounded_and_still_stands_for_all_turns(project, clickhouse):
     assert sample.columns[LATENCY].numbers[-3000:].tolist() == list(range(297_000, 300_000))
     a_day = np.bincount(((sample.times - sample.times[0]) // DAY).astype(int), sample.weights)[:-1]
     assert a_day == pytest.approx(DAY / 3, rel=0.15)
+
+
+def test_a_version_that_another_environment_still_runs_cannot_be_retired(project, api):
+    def turns(environment, times, version):
+        spans = [turn("quoter", at, "done", model_version=version) for at in times]
+        for span in spans:
+            span.resource = {"deployment.environment.name": environment}
+        return spans
+
+    def retirable():
+        lanes = api.get("/api/v1/lineage?worker=quoter&env=staging").json()["results"]
+        return [lane["version"] for lane in lanes if lane["can_retire"]]
+
+    times = start_times(80, 6)
+    store(project, *turns("staging", times[:30], "m1"), *turns("staging", times[30:], "m2"))
+    assert retirable() == ["m1"]
+    store(project, *turns("production", times[-3:], "m1"))
+    assert retirable() == []

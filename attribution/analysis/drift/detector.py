@@ -180,3 +180,17 @@ def assess(name: str, sample: Sample, changed_at: float | None = None) -> Assess
         calibrated = min(calibrated, max(known_start, LEAST_REFERENCE))
     scale = fit_scale(name, sample.columns[name][:calibrated])
     return Assessment(name, sample, scale, calibrated, known_start) if scale else None
+
+
+def with_early_change(found: Assessment) -> Assessment:
+    """For history that came all at once. A change within the turns that set the allowance would pass for wobble."""
+    times, size = found.sample.times, len(found.sample)
+    # Less than a day before it could be one part of a daily cycle.
+    starts = np.arange(max(found.sample.place(times[0] + DAY), LEAST_REFERENCE), size // 2 + 1)
+    if found.needed or found.shift or not len(starts):
+        return found
+    start = starts[found.ladder.evidence(starts, size, allowance=False).max(axis=0).argmax()]
+    again = assess(found.name, found.sample, times[start])
+    if again and again.is_drifting and again.ladder.latest_evidence().max() > again.ladder.threshold:
+        return again
+    return found
