@@ -1,16 +1,21 @@
 import ipaddress
+import re
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest
+
+# Some proxies, such as Azure's Application Gateway, add the client's port.
+_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
 
 
 def client_address(request: HttpRequest) -> str:
     """Counts back from our end of X-Forwarded-For, since a client can write anything at its start."""
     hops = [*request.META.get("HTTP_X_FORWARDED_FOR", "").split(","), request.META.get("REMOTE_ADDR", "")]
     for hop in hops[-1 - settings.TRUSTED_PROXIES :]:
+        host = found[1] or found[2] if (found := _WITH_PORT.fullmatch(hop.strip())) else hop.strip()
         try:
-            return str(ipaddress.ip_address(hop.strip().partition("%")[0]))
+            return str(ipaddress.ip_address(host.partition("%")[0]))
         except ValueError:
             continue
     return ""

@@ -53,9 +53,8 @@ def record_unless_recorded(request: HttpRequest) -> None:
 def entries(project: Project, search: str = "", server_wide: bool = False) -> QuerySet[AuditEntry]:
     found = AuditEntry.objects.filter(Q(project=project) | Q(project=None) if server_wide else Q(project=project))
     for word in search.split()[:20]:
-        found = found.filter(
-            Q(actor__icontains=word) | Q(action__icontains=word) | Q(target__icontains=word) | Q(address=word)
-        )
+        in_text = Q(actor__icontains=word) | Q(action__icontains=word) | Q(target__icontains=word)
+        found = found.filter(in_text | Q(address=word) | Q(deleted_project=word.lower()))
     return found
 
 

@@ -9,7 +9,7 @@ from django.utils.text import slugify
 
 from attribution.projects import audit, login_limits
 from attribution.projects.addresses import client_address
-from attribution.projects.models import Project, Role, Scope
+from attribution.projects.models import DeletedProject, Project, Role, Scope
 
 PASSWORD_HELP = "At least 10 characters, and not a common one."
 MAX_RATE_LIMIT = 1_000_000
@@ -60,7 +60,11 @@ class ProjectForm(forms.Form):
     def free_slug(self) -> str:
         wanted = slugify(self.cleaned_data["name"])[:40] or "project"
         # `--demo` fills the project at "demo", and must never find real data there.
-        taken = {"demo", *Project.objects.values_list("slug", flat=True)}
+        taken = {
+            "demo",
+            *Project.objects.values_list("slug", flat=True),
+            *DeletedProject.objects.values_list("slug", flat=True),
+        }
         candidates = [wanted, *(f"{wanted}-{number}" for number in range(2, len(taken) + 2))]
         return next(slug for slug in candidates if slug not in taken)
 

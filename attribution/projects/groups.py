@@ -1,8 +1,10 @@
 """Turns the groups that the OIDC provider reports into memberships."""
 
 from django.db import transaction
+from django.http import HttpRequest
 
-from attribution.projects.models import GroupRole, Identity, Membership, Project, Role
+from attribution.projects import departures
+from attribution.projects.models import ApiKey, GroupRole, Identity, Membership, Project, Role
 
 
 def roles_for(groups: list[str]) -> dict[int, Role]:
@@ -24,11 +26,17 @@ def apply(identity: Identity) -> None:
 
 
 @transaction.atomic
-def set_role(project: Project, group: str, role: Role | None) -> None:
-    """No role withdraws the group's access. Takes effect at once for those who have signed on before."""
+def set_role(
+    project: Project, group: str, role: Role | None, by: HttpRequest | str = "Backtrail", keep_keys: bool = False
+) -> list[ApiKey]:
+    """No role withdraws the group's access, at once for those who have signed on before. Returns the revoked keys."""
     project.group_roles.filter(group__iexact=group).delete()
     if role:
         project.group_roles.create(group=group, role=role)
+    revoked = []
     for identity in Identity.objects.select_related("user"):
         if group.casefold() in map(str.casefold, identity.groups):
-            apply(identity)
+            with departures.reviewing(identity.user, by, keep_keys) as theirs:
+                apply(identity)
+            revoked += theirs
+    return revoked

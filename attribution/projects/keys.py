@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from attribution.jobs.bookkeeping import save_soon
@@ -16,11 +17,18 @@ LAST_USED_PRECISION = timedelta(minutes=1)
 _recent: dict[str, tuple[float, ApiKey]] = {}
 
 
-def issue(project: Project, name: str, scope: Scope | str, rate_limit: int | None = None) -> tuple[ApiKey, str]:
+def issue(
+    project: Project, name: str, scope: Scope | str, rate_limit: int | None = None, by: User | None = None
+) -> tuple[ApiKey, str]:
     """Returns the key and its secret, which is not stored."""
     secret = f"bt_{tokens.generate()}"
     key = project.keys.create(
-        name=name, scope=Scope(scope), rate_limit=rate_limit, prefix=secret[:9], digest=tokens.digest(secret)
+        name=name,
+        scope=Scope(scope),
+        rate_limit=rate_limit,
+        prefix=secret[:9],
+        digest=tokens.digest(secret),
+        created_by=by,
     )
     return key, secret
 

@@ -4,8 +4,9 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from attribution.projects import links
-from attribution.projects.models import Membership, OneTimeLink, Project, Role
+from attribution.projects import departures, links
+from attribution.projects.models import ApiKey, Membership, OneTimeLink, Project, Role
+from attribution.projects.pages import ProjectRequest
 
 
 def invite(project: Project, role: Role, note: str, by: User) -> str:
@@ -39,19 +40,21 @@ def accept(invitation: OneTimeLink, user: User) -> bool:
 
 
 @transaction.atomic
-def change_role(membership: Membership, role: Role | None, by: User) -> None:
-    """No role removes the member."""
+def change_role(membership: Membership, role: Role | None, by: ProjectRequest, keep_keys: bool) -> list[ApiKey]:
+    """No role removes the member. Returns the keys that were revoked."""
     # The lock keeps two admins from removing each other at the same moment.
     project = Project.objects.select_for_update().get(pk=membership.project_id)
     if membership.from_groups:
         raise ValidationError(f"{membership.user} has this role through a group. Change the group's role instead.")
     other_admins = project.memberships.filter(role=Role.ADMIN, user__is_active=True).exclude(pk=membership.pk)
-    if membership.role == Role.ADMIN and role is not Role.ADMIN and not (by.is_superuser or other_admins.exists()):
+    if membership.role == Role.ADMIN and role is not Role.ADMIN and not (by.user.is_superuser or other_admins.exists()):
         raise ValidationError(f"{membership.user} is the project's last admin. Make someone else an admin first.")
     if role is not Role.ADMIN:
         project.invitations.filter(created_by=membership.user).delete()
-    if role is None:
-        membership.delete()
-    else:
-        membership.role = role
-        membership.save(update_fields=["role"])
+    with departures.reviewing(membership.user, by, keep_keys) as revoked:
+        if role is None:
+            membership.delete()
+        else:
+            membership.role = role
+            membership.save(update_fields=["role"])
+    return revoked

@@ -1,6 +1,8 @@
+from typing import Any
+
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
 
 DEFAULT_SLUG = "default"
@@ -53,11 +55,26 @@ class Project(models.Model):
     def get_absolute_url(self) -> str:
         return f"/p/{self.slug}/"
 
+    @transaction.atomic
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        remains, _ = DeletedProject.objects.get_or_create(slug=self.slug)
+        self.audit_entries.update(project=None, deleted_project=remains)
+        return super().delete(*args, **kwargs)
+
     def role_of(self, user: User) -> Role | None:
         if user.is_superuser:
             return Role.ADMIN
         membership = self.memberships.filter(user=user).first()
         return Role(membership.role) if membership else None
+
+
+class DeletedProject(models.Model):
+    """Its slug is never given out again, since its watched folder and the links in its alerts still go by it."""
+
+    slug = models.SlugField(primary_key=True)
+
+    def __str__(self) -> str:
+        return self.slug
 
 
 class Membership(models.Model):
@@ -81,6 +98,8 @@ class ApiKey(models.Model):
     prefix = models.CharField(max_length=12)
     digest = models.CharField(max_length=64, unique=True)
     from_environment = models.BooleanField(default=False)
+    # A key made with another key has that one's author. Empty for the keys that the server made.
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="api_keys")
     # Requests a second. Empty means the server's default.
     rate_limit = models.PositiveIntegerField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -158,8 +177,9 @@ class LoginAttempt(models.Model):
 class AuditEntry(models.Model):
     """Names are kept as text, so that an entry outlives its actor and its target."""
 
-    # Empty for what concerns the whole server, such as a login.
-    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="audit_entries")
+    # Empty for what concerns the whole server, such as a login, and once the project is deleted.
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="audit_entries")
+    deleted_project = models.ForeignKey(DeletedProject, models.PROTECT, null=True, related_name="+")
     at = models.DateTimeField(default=timezone.now)
     actor = models.CharField(max_length=200)
     address = models.CharField(max_length=64, blank=True)

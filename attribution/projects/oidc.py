@@ -3,21 +3,32 @@
 import contextlib
 import functools
 import itertools
+import logging
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urljoin
 
 import requests
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.django_client import OAuth
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest, HttpResponseRedirect
 
-from attribution.projects import groups
-from attribution.projects.models import Identity
+from attribution.projects import departures, groups
+from attribution.projects.models import GroupRole, Identity
 
 PROVIDER_TIMEOUT_SECONDS = 10
+TOO_MANY_GROUPS = (
+    "You are in more groups than the provider puts in a token, and they could not be looked up. "
+    "An admin can have the provider send only the groups that are assigned to this application."
+)
+_GROUP_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
 
 
 class SignOnError(Exception):
@@ -39,7 +50,13 @@ def finish(request: HttpRequest, invited: bool) -> User:
         # Some providers keep groups out of the ID token.
         if _group_names(claims) is None and "userinfo_endpoint" in provider.server_metadata:
             claims = {**provider.userinfo(token=token), **claims}
-    return _account(claims, invited)
+        names = _group_names(claims)
+        if names is None:
+            names = _graph_groups(provider, token) if _has_overage(claims) else []
+    user = _account(claims, names, invited)
+    if names is None and _configured_groups():
+        messages.warning(request, f"{TOO_MANY_GROUPS} Until then, your groups give you no roles.")
+    return user
 
 
 @contextlib.contextmanager
@@ -49,7 +66,13 @@ def _provider() -> Iterator[Any]:
         yield _client(settings.OIDC_ISSUER, settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET, scope)
     except AuthlibBaseError as error:
         raise SignOnError(f"Sign-on was refused ({error.error}). Try again.") from error
-    except requests.RequestException as error:
+    except SignOnError:
+        raise
+    except Exception as error:
+        # Authlib takes the provider's answers on trust, so a page or an odd document can fail in any way.
+        logger.warning("Sign-on failed with %s", type(error).__name__, exc_info=True)
+        # The client keeps the provider's documents, sound or not.
+        _client.cache_clear()
         raise SignOnError("The sign-on provider cannot be reached, or gave an answer that is not OIDC.") from error
 
 
@@ -65,10 +88,13 @@ def _client(issuer: str, client_id: str, client_secret: str, scope: str) -> Any:
 
 
 @transaction.atomic
-def _account(claims: Mapping[str, Any], invited: bool) -> User:
-    names = _group_names(claims) or []
-    is_admin = bool(settings.OIDC_ADMIN_GROUP) and settings.OIDC_ADMIN_GROUP.casefold() in map(str.casefold, names)
+def _account(claims: Mapping[str, Any], names: list[str] | None, invited: bool) -> User:
+    """With `names` unknown, roles that came from groups can be neither confirmed nor taken away."""
     identity = Identity.objects.filter(issuer=claims["iss"], subject=claims["sub"]).first()
+    if names is None and (_has_roles_from_groups(identity.user) if identity else not invited):
+        raise SignOnError(f"{TOO_MANY_GROUPS} Your roles are unchanged.")
+    names = names or []
+    is_admin = bool(settings.OIDC_ADMIN_GROUP) and settings.OIDC_ADMIN_GROUP.casefold() in map(str.casefold, names)
     if identity is None:
         if not (is_admin or invited or groups.roles_for(names)):
             reported = f"your groups ({', '.join(names[:10])})" if names else "you, as the provider names no groups"
@@ -77,11 +103,42 @@ def _account(claims: Mapping[str, Any], invited: bool) -> User:
         identity = Identity(user=user, issuer=claims["iss"], subject=claims["sub"])
     if not identity.user.is_active:
         raise SignOnError("This account is disabled.")
-    identity.groups, identity.user.is_superuser = names, is_admin
-    identity.user.save(update_fields=["is_superuser"])
-    identity.save()
-    groups.apply(identity)
+    with departures.reviewing(identity.user, "the sign-on provider"):
+        identity.groups, identity.user.is_superuser = names, is_admin
+        identity.user.save(update_fields=["is_superuser"])
+        identity.save()
+        groups.apply(identity)
     return identity.user
+
+
+def _has_roles_from_groups(user: User) -> bool:
+    return user.is_superuser or user.memberships.filter(from_groups=True).exists()
+
+
+def _has_overage(claims: Mapping[str, Any]) -> bool:
+    """Past 200 groups, Entra leaves the claim out and says so in one of two others."""
+    name = settings.OIDC_GROUPS_CLAIM
+    return name in claims.get("_claim_names", ()) or (name == "groups" and bool(claims.get("hasgroups")))
+
+
+def _graph_groups(provider: Any, token: Mapping[str, Any]) -> list[str] | None:
+    """Microsoft Graph gives only ids, which say nothing about groups that were set up by name."""
+    metadata = provider.server_metadata
+    if "msgraph_host" not in metadata or not all(map(_GROUP_ID.fullmatch, _configured_groups())):
+        return None
+    # Entra's userinfo is on Graph, so the token goes nowhere new. The address in the claim may be a retired one.
+    url = urljoin(metadata["userinfo_endpoint"], "/v1.0/me/getMemberObjects")
+    try:
+        answer = provider.post(url, token=token, json={"securityEnabledOnly": False})
+        answer.raise_for_status()
+        return [str(group) for group in answer.json()["value"]]
+    except (requests.RequestException, KeyError) as error:
+        logger.warning("Microsoft Graph did not list a person's groups: %r", error)
+        return None
+
+
+def _configured_groups() -> list[str]:
+    return [*GroupRole.objects.values_list("group", flat=True), *filter(None, [settings.OIDC_ADMIN_GROUP])]
 
 
 def _group_names(claims: Mapping[str, Any]) -> list[str] | None:

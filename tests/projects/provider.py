@@ -20,6 +20,8 @@ class Provider(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.published_key = self.signing_key = ECKey.generate_key(parameters={"kid": "one"})
         self.claims, self.userinfo, self.authorization = {}, {}, {}
+        # What a path answers instead, and the ids that Microsoft Graph lists, if it allows that.
+        self.broken, self.graph_groups = {}, None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def id_token(self):
@@ -43,6 +45,7 @@ class Handler(BaseHTTPRequestHandler):
                 "userinfo_endpoint": f"{provider.url}/userinfo",
                 "jwks_uri": f"{provider.url}/keys",
                 "id_token_signing_alg_values_supported": ["ES256"],
+                "msgraph_host": "127.0.0.1",
             },
             "/keys": {"keys": [provider.published_key.as_dict(private=False)]},
             "/userinfo": {"sub": provider.claims.get("sub")} | provider.userinfo,
@@ -51,6 +54,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        if self.path == "/v1.0/me/getMemberObjects":
+            may_read = self.server.graph_groups is not None and self.headers["Authorization"] == "Bearer access"
+            return self.answer({"value": self.server.graph_groups}) if may_read else self.answer({"error": {}}, 403)
         challenge = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).rstrip(b"=")
         client = base64.b64decode(self.headers["Authorization"].removeprefix("Basic ")).decode()
         if (client, challenge.decode()) != (
@@ -65,7 +71,7 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Type": "application/json", **headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(json.dumps(document).encode())
+        self.wfile.write(self.server.broken.get(self.path) or json.dumps(document).encode())
 
     def log_message(self, *_):
         pass

@@ -89,6 +89,18 @@ def test_a_forwarded_address_counts_only_as_far_as_proxies_are_trusted(rf, setti
     assert client_address(request) == expected
 
 
+@pytest.mark.parametrize(
+    ("hop", "expected"),
+    [
+        ("192.0.2.2:50123", "192.0.2.2"),
+        *((hop, "2001:db8::1") for hop in ("[2001:db8::1]:443", "[2001:db8::1]", "2001:db8::1")),
+    ],
+)
+def test_a_forwarded_address_may_carry_a_port(rf, settings, hop, expected):
+    settings.TRUSTED_PROXIES = 1
+    assert client_address(rf.get("/", REMOTE_ADDR="192.0.2.3", headers={"X-Forwarded-For": hop})) == expected
+
+
 def test_a_password_is_reset_while_the_server_runs(tmp_path):
     def reset(*arguments, password):
         command = [PROGRAM, "reset-password", "--data-dir", server.data_dir, *arguments]

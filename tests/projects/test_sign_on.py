@@ -5,8 +5,8 @@ from django.core.exceptions import ValidationError
 from django.test import Client
 from joserfc.jwk import ECKey
 
-from attribution.projects import groups, oidc, passwords
-from attribution.projects.models import Identity, Role
+from attribution.projects import groups, keys, oidc, passwords
+from attribution.projects.models import GroupRole, Identity, Membership, Role, Scope
 from tests.projects.provider import CLIENT_ID, CLIENT_SECRET, Provider
 
 PAGE = "/p/shop/settings/members"
@@ -126,3 +126,70 @@ def test_a_signed_on_account_cannot_be_given_a_password(sign_on):
     sign_on(groups=["engineers"])
     with pytest.raises(ValidationError, match="OIDC"):
         passwords.account_to_reset("ada", as_admin=False)
+
+
+GROUP_ID = "0a1b2c3d-0000-4000-8000-000000000001"
+OVERAGE = {"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "https://graph.invalid/x"}}}
+
+
+@pytest.mark.parametrize("overage", [OVERAGE, {"hasgroups": True}])
+def test_groups_that_did_not_fit_in_the_token_are_read_from_graph(
+    overage, sign_on, provider, client, project, settings
+):
+    settings.OIDC_ADMIN_GROUP = ""
+    GroupRole.objects.all().delete()
+    groups.set_role(project, GROUP_ID, Role.RESPONDER)
+    provider.graph_groups = [GROUP_ID]
+    sign_on(**overage)
+    assert role(client) is Role.RESPONDER
+    provider.graph_groups = None
+    assert "more groups than" in client.get(sign_on(**overage).url).text
+    assert (role(client), Membership.objects.get().role) == (None, Role.RESPONDER)
+
+
+def test_ids_from_graph_take_away_no_role_that_was_given_by_name(sign_on, provider, client):
+    sign_on(groups=["platform", "on-call"])
+    provider.graph_groups = [GROUP_ID]
+    assert "Your roles are unchanged" in client.get(sign_on(**OVERAGE).url).text
+    assert (User.objects.get().is_superuser, Membership.objects.get().role) == (True, Role.RESPONDER)
+
+
+def test_someone_who_was_invited_gets_in_with_unknown_groups(sign_on, client):
+    sign_on(groups=["engineers"])
+    Membership.objects.update(from_groups=False)
+    assert "your groups give you no roles" in client.get(sign_on(**OVERAGE).url).text
+    assert role(client) is Role.VIEWER
+
+
+@pytest.mark.parametrize("answer", [b"<html>Down for maintenance</html>", b"[]", b'{"keys": 1}'])
+@pytest.mark.parametrize("path", ["/.well-known/openid-configuration", "/token", "/keys"])
+def test_a_provider_that_answers_with_something_else_is_explained_and_can_recover(
+    path, answer, sign_on, provider, client
+):
+    provider.broken[path] = answer
+    refused = client.get("/login/oidc") if "well-known" in path else sign_on(groups=["engineers"])
+    assert refused.url.startswith("/login?")
+    assert "sign-on" in str(*client.get(refused.url).context["messages"]).lower()
+    provider.broken.clear()
+    assert sign_on(groups=["engineers"]).url == PAGE
+
+
+@pytest.mark.parametrize("group", ["platform", "leads"])
+def test_a_role_lost_at_the_provider_takes_its_keys_along(group, sign_on, project):
+    groups.set_role(project, "leads", Role.ADMIN)
+    sign_on(groups=[group])
+    _, secret = keys.issue(project, "mine", Scope.READ, by=User.objects.get())
+    sign_on(groups=[group, "engineers"])
+    assert keys.authenticate(f"Bearer {secret}")
+    sign_on(groups=[])
+    assert keys.authenticate(f"Bearer {secret}") is None
+    assert project.audit_entries.get(action="revoked key").actor == "the sign-on provider"
+
+
+@pytest.mark.parametrize("choice", [{}, {"keep_keys": "on"}])
+def test_removing_a_group_revokes_its_members_keys_unless_they_are_kept(choice, sign_on, project, member):
+    groups.set_role(project, "leads", Role.ADMIN)
+    sign_on(groups=["leads"])
+    _, secret = keys.issue(project, "mine", Scope.INGEST, by=User.objects.get())
+    member().post(f"{PAGE}/groups", {"group": "leads", "role": "admin", "remove": "", **choice})
+    assert bool(keys.authenticate(f"Bearer {secret}")) == bool(choice)

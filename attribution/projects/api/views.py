@@ -20,10 +20,14 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
 
 
 class KeySerializer(serializers.ModelSerializer[ApiKey]):
+    created_by = serializers.CharField(
+        read_only=True, allow_null=True, help_text="Its author. A key made with another key has that one's author."
+    )
+
     class Meta:
         model = ApiKey
         read_only_fields = ["id", "prefix", "created_at", "last_used_at", "revoked_at"]
-        fields = ["name", "scope", "rate_limit", *read_only_fields]
+        fields = ["name", "scope", "rate_limit", "created_by", *read_only_fields]
         extra_kwargs = {"rate_limit": {"min_value": 1, "max_value": MAX_RATE_LIMIT, "help_text": "Requests a second."}}
 
 
@@ -57,12 +61,14 @@ class KeysView(ProjectAPIView):
 
     @paginated_schema(KeySerializer, summary="List keys")
     def get(self, request: Request) -> Response:
-        return paginate(request, self.project.keys.order_by("id"), KeySerializer().to_representation)
+        return paginate(
+            request, self.project.keys.select_related("created_by").order_by("id"), KeySerializer().to_representation
+        )
 
     @extend_schema(summary="Create a key", request=KeySerializer, responses={201: IssuedKeySerializer})
     def post(self, request: Request) -> Response:
         wanted = validated(KeySerializer(data=request.data))
-        key, secret = keys.issue(self.project, **wanted)
+        key, secret = keys.issue(self.project, by=self.key.created_by, **wanted)
         audit.record(request, "created key", key, scope=key.scope)
         return Response({**KeySerializer(key).data, "secret": secret}, status=201)
 

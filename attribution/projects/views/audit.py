@@ -15,7 +15,7 @@ def log(request: ProjectRequest) -> HttpResponseBase:
     search = request.GET.get("q", "")
     entries = audit.entries(request.project, search, server_wide=request.user.is_superuser)
     if request.GET.get("format") == "csv":
-        columns = ["at", "actor", "address", "action", "target", "details"]
+        columns = ["at", "actor", "address", "action", "target", "details", "deleted_project"]
         return exports.csv_response("audit-log.csv", columns, entries.values_list(*columns))
     page = Paginator(entries, PAGE_SIZE).get_page(request.GET.get("page"))
     return render(request, "projects/audit.html", {"page": page, "search": search})

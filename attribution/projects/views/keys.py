@@ -1,5 +1,6 @@
 from django.contrib import messages
-from django.db.models import F
+from django.contrib.auth.models import User
+from django.db.models import F, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -17,7 +18,7 @@ from attribution.projects.pages import ProjectRequest, project_page
 def overview(request: ProjectRequest) -> HttpResponse:
     form, issued = KeyForm(request.POST or None), None
     if form.is_valid():
-        key, secret = keys.issue(request.project, **form.cleaned_data)
+        key, secret = keys.issue(request.project, by=request.user, **form.cleaned_data)
         audit.record(request, "created key", key, scope=key.scope)
         base_url = absolute_url(request)
         if key.scope == Scope.INGEST:
@@ -26,8 +27,10 @@ def overview(request: ProjectRequest) -> HttpResponse:
             lines = [f"export BACKTRAIL_URL={base_url}", f"export BACKTRAIL_API_KEY={secret}"]
         # Shown in this answer, not after a redirect, so that the secret never rests in a session or a cookie.
         form, issued = KeyForm(), {"key": key, "secret": secret, "lines": "\n".join(lines)}
-    listed = request.project.keys.order_by(F("revoked_at").desc(nulls_first=True), "-id")
-    return render(request, "projects/keys.html", {"keys": listed, "form": form, "issued": issued})
+    listed = request.project.keys.select_related("created_by").order_by(F("revoked_at").desc(nulls_first=True), "-id")
+    insiders = User.objects.filter(Q(memberships__project=request.project) | Q(is_superuser=True))
+    context = {"keys": listed, "form": form, "issued": issued, "insiders": set(insiders)}
+    return render(request, "projects/keys.html", context)
 
 
 @project_page(Role.ADMIN)

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import BadRequest, ValidationError
+from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -10,7 +11,7 @@ from django.views.decorators.http import require_POST
 from attribution.projects import audit, groups, links, members
 from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import GroupRoleForm, InvitationForm, RoleForm
-from attribution.projects.models import OneTimeLink, Role
+from attribution.projects.models import ApiKey, OneTimeLink, Role
 from attribution.projects.pages import ProjectRequest, project_page
 
 
@@ -23,10 +24,12 @@ def overview(request: ProjectRequest) -> HttpResponse:
         link = absolute_url(request, members.invite(project, role, note, request.user))
         audit.record(request, "invited", note or "someone", role=role)
         form = InvitationForm()
+    live_keys = Q(user__api_keys__project=project, user__api_keys__revoked_at=None)
     context = {
         "server_admins": User.objects.filter(is_superuser=True, is_active=True).order_by("username"),
         "memberships": project.memberships.filter(user__is_superuser=False)
         .select_related("user")
+        .annotate(key_count=Count("user__api_keys", filter=live_keys))
         .order_by("user__username"),
         "invitations": links.unexpired(OneTimeLink.Purpose.INVITATION).filter(project=project).order_by("-id"),
         "roles": Role.choices,
@@ -44,12 +47,12 @@ def change_member(request: ProjectRequest, membership_id: int) -> HttpResponse:
     form = RoleForm(request.POST)
     role = _chosen_role(request, form)
     try:
-        members.change_role(membership, role, request.user)
+        revoked = members.change_role(membership, role, request, "keep_keys" in request.POST)
     except ValidationError as error:
         audit.record(request, "was refused a change to member", membership.user)
         messages.error(request, error.message)
     else:
-        _announce(request, "member", membership.user.username, role)
+        _announce(request, "member", membership.user.username, role, revoked)
     still_member = request.project.role_of(request.user) is not None
     return redirect("projects:members", request.project.slug) if still_member else redirect("/")
 
@@ -59,8 +62,8 @@ def change_member(request: ProjectRequest, membership_id: int) -> HttpResponse:
 def change_group(request: ProjectRequest) -> HttpResponse:
     form = GroupRoleForm(request.POST)
     role = _chosen_role(request, form)
-    groups.set_role(request.project, form.cleaned_data["group"], role)
-    _announce(request, "group", form.cleaned_data["group"], role)
+    revoked = groups.set_role(request.project, form.cleaned_data["group"], role, request, "keep_keys" in request.POST)
+    _announce(request, "group", form.cleaned_data["group"], role, revoked)
     return redirect("projects:members", request.project.slug)
 
 
@@ -80,10 +83,13 @@ def _chosen_role(request: ProjectRequest, form: RoleForm) -> Role | None:
     return None if "remove" in request.POST else Role(form.cleaned_data["role"])
 
 
-def _announce(request: ProjectRequest, kind: str, name: str, role: Role | None) -> None:
+def _announce(request: ProjectRequest, kind: str, name: str, role: Role | None, revoked: list[ApiKey]) -> None:
+    kept = {"keys": "kept"} if "keep_keys" in request.POST else {}
     if role:
-        audit.record(request, f"set the role of {kind}", name, role=role)
+        audit.record(request, f"set the role of {kind}", name, project=request.project, role=role, **kept)
         messages.success(request, f"{name} now has the {role} role.")
     else:
-        audit.record(request, f"removed {kind}", name)
+        audit.record(request, f"removed {kind}", name, project=request.project, **kept)
         messages.success(request, f"{name} is removed from the project.")
+    if revoked:
+        messages.warning(request, f"These keys are revoked: {', '.join(key.name for key in revoked)}.")

@@ -1,0 +1,52 @@
+"""What a person leaves behind when they lose a role."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.dispatch import Signal
+from django.http import HttpRequest
+
+from attribution.projects import audit, keys
+from attribution.projects.models import ApiKey, Project, Role, Scope
+
+# Sent with `project`, `user` and their `role` now, which is None once they are removed.
+role_lowered = Signal()
+
+
+@contextmanager
+def reviewing(user: User, by: HttpRequest | str, keep_keys: bool = False) -> Iterator[list[ApiKey]]:
+    """Wraps any change to a person's roles. The list that it yields then holds the keys that were revoked."""
+    revoked: list[ApiKey] = []
+    with transaction.atomic():
+        before = _roles(user)
+        yield revoked
+        after = _roles(user)
+        for project, former in before.items():
+            if (role := after.get(project)) and role.includes(former):
+                continue
+            if not keep_keys:
+                revoked += _revoke_keys(project, user, role, former, by)
+            role_lowered.send(Project, project=project, user=user, role=role)
+    if revoked:
+        # A request may have cached one again before the revocation was committed.
+        transaction.on_commit(keys.forget_cached)
+
+
+def _roles(user: User) -> dict[Project, Role]:
+    if User.objects.filter(pk=user.pk, is_superuser=True).exists():
+        return dict.fromkeys(Project.objects.all(), Role.ADMIN)
+    return {held.project: Role(held.role) for held in user.memberships.select_related("project")}
+
+
+def _revoke_keys(project: Project, user: User, role: Role | None, former: Role, by: HttpRequest | str) -> list[ApiKey]:
+    """Someone who stays as a member loses only the keys that would let them go on acting as an admin."""
+    if role and former is not Role.ADMIN:
+        return []
+    own = project.keys.filter(created_by=user, revoked_at=None)
+    found = list(own.filter(scope=Scope.ADMIN) if role else own)
+    for key in found:
+        keys.revoke(key)
+        audit.record(by, "revoked key", key, project=project, because=f"{user} lost the {former} role")
+    return found
