@@ -8,10 +8,14 @@ from attribution.analysis.model import Run, StepKind, Turn
 _TIMEOUT = re.compile(r"timed?[ _-]?out(?!put)|deadline[ _]?exceeded|超时", re.IGNORECASE)
 
 
+def is_timeout(error: str | None) -> bool:
+    return bool(error and _TIMEOUT.search(error))
+
+
 def timeouts(turn: Turn) -> int:
     """A turn that fails because a call timed out counts once."""
-    calls = sum(1 for step in turn.steps if step.error and _TIMEOUT.search(step.error))
-    return calls or int(bool(turn.error and _TIMEOUT.search(turn.error)))
+    calls = sum(is_timeout(step.error) for step in turn.steps)
+    return calls or int(is_timeout(turn.error))
 
 
 def retries(run: Run, violated: Container[Turn]) -> dict[Turn, int]:

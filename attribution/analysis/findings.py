@@ -1,12 +1,27 @@
 """What analysis says about a run."""
 
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.coordination.model import Coordination
+from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Run, Step, Turn, Versions
-from ingest.records import DRIFT_REPORTER
+from ingest.records import DRIFT_REPORTER, Span
+
+# Features of a finding that the ranker treats specially.
+SHOWN = "shown"  # The trace itself shows the fault: nothing is left to judgement.
+UNREAD = "unread"  # It rests on wording in a language that has no lexicon.
+STATED = "stated"  # A model's own confidence, from 0 to 1.
+
+
+class Basis(StrEnum):
+    REVIEW = "review"
+    CONTRACT = "contract"
+    RULE = "rule"
+    MODEL = "model"
 
 
 class ViolationType(StrEnum):
@@ -143,34 +158,58 @@ class Outcome:
 
 @dataclass(slots=True)
 class Review:
-    """A responder's word on which turn is the root."""
+    """A responder's word on which turn is the root, in this run or an earlier one of its conversation."""
 
     turn: Turn
     agreed: bool  # The analysis had named the same turn.
     source: str
     note: str
     time_ns: int
+    step: Step | None = None  # Where the responder named one.
 
 
 @dataclass(slots=True, eq=False)
-class Suspect:
+class Finding:
+    """What a detector, a contract, a model or a person says is wrong with one step."""
+
     turn: Turn
+    step: Step | None  # None where the turn's calls were not recorded.
     kind: str  # The kind of fault in snake case. With the agent and contract, it groups runs into incidents.
     reason: str  # One sentence.
     evidence: list[Evidence]
-    score: float  # From 0 to 1; orders the suspects.
-    proven: bool = False  # The evidence names a root, so the verdict may be `attributed`.
-    decision_span_id: str = ""  # The step that chose the turn or, when a planner is at fault, its faulty decision.
-    field: str = ""
+    features: dict[str, float] = dataclasses.field(default_factory=dict)  # What was observed. The ranker weighs them.
+    basis: Basis = Basis.RULE
+    decision_span_id: str = ""  # When a planner is at fault, its faulty decision. Else the step that chose the turn.
+    field: str = ""  # The field or tool that it is about.
+    value: str = ""  # The wrong value, as it was written.
     violation: Violation | None = None
+    author: str = ""  # The model that made it.
+    concerns: str = ""  # The trace of a later run that it was made about.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
+class Suspect(Finding):
+    """A step's most telling finding, once all have been weighed."""
+
+    confidence: float = 0  # The chance that this step is at fault, if the conversation went wrong.
+    proven: bool = False  # The evidence names a root, so the verdict may be `attributed`.
+
+    @property
+    def span(self) -> Span:
+        return (self.step or self.turn).span
+
+
+@dataclass
 class Chain:
     verdict: Verdict
     conclusion: str  # One sentence.
     suspects: list[Suspect] = field(default_factory=list)  # At most three, likeliest first.
-    missing: list[str] = field(default_factory=list)  # Links that could not be made, each as a sentence.
+    find_missing: Callable[[], list[str]] = list  # It reads prompts, which only a reader of the chain needs done.
+
+    @lazy
+    def missing(self) -> list[str]:
+        """Links that could not be made, and what the trace does not show, each as a sentence."""
+        return self.find_missing()
 
 
 @dataclass(slots=True, eq=False)
@@ -184,6 +223,7 @@ class Analysis:
     evaluations: list[Evaluation] = field(default_factory=list)
     coordination: Coordination = field(default_factory=Coordination)
     previous: "Analysis | None" = field(default=None, repr=False)  # Of the run before it in its conversation.
+    findings: list[Finding] = field(default_factory=list, repr=False)  # In this run alone, whatever its outcome.
 
 
 def decision_of(turn: Turn) -> str:

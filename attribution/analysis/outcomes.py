@@ -61,11 +61,15 @@ def score_is_bad(score: float, rule: EvaluatorRule | None) -> bool | None:
 
 def read_review(run: Run) -> Review | None:
     event = _latest(run, REVIEW_EVENT)
-    turn = event and next((turn for turn in run.turns if turn.span.span_id == event.span_id), None)
-    if not event or not turn:
+    if not event:
         return None
     said = event.attributes
-    return Review(turn, bool(said.get("agreed")), label(said, ("source",)), label(said, ("note",)), event.time_ns)
+    for turn in (turn for each in reversed(run.conversation) for turn in each.turns):
+        step = next((step for step in turn.steps if step.span.span_id == event.span_id), None)
+        if step or turn.span.span_id == event.span_id:
+            source, note = label(said, ("source",)), label(said, ("note",))
+            return Review(turn, bool(said.get("agreed")), source, note, event.time_ns, step)
+    return None
 
 
 def _latest(run: Run, name: str) -> Event | None:
@@ -73,13 +77,17 @@ def _latest(run: Run, name: str) -> Event | None:
     return max(named, key=lambda event: (event.time_ns, event.event_id), default=None)
 
 
+def standing_evaluations(run: Run, evaluations: list[Evaluation]) -> list[Evaluation]:
+    """An evaluator that fails an agent's draft and passes its revision has changed its mind."""
+    agents = {span.span_id: turn.agent for turn in run.turns for span in turn.spans}
+    judged = (found for found in evaluations if found.bad is not None)
+    return list({(found.evaluator, agents.get(found.span_id)): found for found in judged}.values())
+
+
 def _evaluated_outcome(run: Run, evaluations: list[Evaluation]) -> Outcome | None:
     if not evaluations:
         return None
-    # An evaluator that fails an agent's draft and passes its revision has changed its mind.
-    agents = {span.span_id: turn.agent for turn in run.turns for span in turn.spans}
-    standing = {(found.evaluator, agents.get(found.span_id)): found for found in evaluations}
-    worst = max(standing.values(), key=lambda found: (bool(found.bad), found.time_ns))
+    worst = max(standing_evaluations(run, evaluations), key=lambda found: (bool(found.bad), found.time_ns))
     said = worst.label or f"Scored {worst.score:g}"
     return Outcome(bool(worst.bad), worst.time_ns, worst.evaluator, note=worst.explanation or said)
 

@@ -9,8 +9,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from attribution.analysis.chain.breaches import contract_name
 from attribution.analysis.contracts.remedies import remedy_result
+from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.findings import Analysis, Evidence, Suspect, Verdict, Violation
 from attribution.analysis.model import Run
 from attribution.analysis.wording import excerpt

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from attribution.analysis.chain.breaches import contract_name
 from attribution.analysis.compliance import charges
 from attribution.analysis.coordination.flags import KINDS, Family, Flag
 from attribution.analysis.coordination.humans import escalations
+from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.findings import Analysis, Standing, Suspect, Violation, ViolationType
 from attribution.analysis.model import Turn
 from attribution.analysis.provenance.faults import FaultKind
@@ -19,9 +19,10 @@ from ingest.records import PROXY_REPORTER
 
 BAD_OUTCOME = "bad_outcome"
 UNKNOWN_PRODUCER = "unknown producer"
-_PROVENANCE_KINDS = frozenset(FaultKind)
+_PROVENANCE_KINDS = frozenset((*FaultKind, "false_claim", "reversed_statement", "miscount"))
 _ABSENCE_KINDS = {
     FaultKind.INVENTED,
+    "false_claim",
     *(kind for kind in KINDS.values() if kind.family in (Family.GAP, Family.LIVENESS, Family.HUMAN)),
 }
 

@@ -1,75 +1,69 @@
-"""Ranks the suspects and gives the verdict."""
+"""Gathers a run's findings, has them ranked, and gives the verdict."""
 
-from dataclasses import replace
+from functools import partial
 
-from attribution.analysis.chain.breaches import contract_name, violation_suspects
+from attribution.analysis.chain.complaints import after_complaint, as_reviewed, earlier_findings, still_at_work
 from attribution.analysis.chain.gaps import content_gap, missing_links
 from attribution.analysis.coordination.flags import Flag
-from attribution.analysis.coordination.suspects import flag_suspects
-from attribution.analysis.findings import Chain, Outcome, Review, Standing, Suspect, Verdict, Violation, decision_of
-from attribution.analysis.model import Run, Turn
+from attribution.analysis.detectors.violations import contract_name
+from attribution.analysis.findings import (
+    Analysis,
+    Chain,
+    Finding,
+    Outcome,
+    Review,
+    Standing,
+    Suspect,
+    Verdict,
+    Violation,
+)
+from attribution.analysis.model import Run, Stop, StopKind
+from attribution.analysis.ranking import is_likely, rank
 from attribution.analysis.wording import excerpt, sentence
 
-MOST_SUSPECTS = 3
-_MOST_EVIDENCE = 6
+NO_FAULT = "No fault found."
+
+
+def findings_in_play(run: Run, own: list[Finding], outcome: Outcome | None, previous: Analysis | None) -> list[Finding]:
+    earlier = list(earlier_findings(previous))
+    if outcome and outcome.bad:
+        return after_complaint(run, [*own, *earlier], outcome)
+    return [*own, *still_at_work(run, earlier)]
 
 
 def build_chain(
     run: Run,
+    findings: list[Finding],
     violations: list[Violation],
-    found: list[Suspect],
     flags: list[Flag],
     outcome: Outcome | None,
     review: Review | None,
 ) -> Chain:
-    """`found` are the suspects from everything but violations and flags. A turn may be among them more than once."""
     is_bad = outcome is not None and outcome.bad
-    found = [*found, *flag_suspects(flags)] if flags else found
-    if violations:
-        # What was wrong with an attempt that a remedy replaced never reached the result.
-        replaced = {violation.turn for violation in violations if violation.standing is Standing.REPAIRED}
-        found = [suspect for suspect in found if suspect.turn not in replaced]
-        found = [*violation_suspects(run, violations, found, is_bad), *found]
-    suspects = _ranked(found) if found else []
+    suspects = rank(findings, is_bad=is_bad) if findings else []
     if review:
-        suspects = _reviewed(suspects, review)
-    suspects = suspects[:MOST_SUSPECTS]
+        shown = next((suspect for suspect in suspects if suspect.turn is review.turn), None)
+        suspects = rank(as_reviewed(findings, review, shown), is_bad=is_bad)
     verdict, conclusion = _conclude(run, violations, suspects, is_bad)
     if verdict is Verdict.CLEAN and flags and (unplaced := next((flag for flag in flags if not flag.turn), None)):
         verdict, conclusion = Verdict.UNDETERMINED, unplaced.message
-    return Chain(verdict, conclusion, suspects, missing_links(run, violations, suspects))
-
-
-def _ranked(found: list[Suspect]) -> list[Suspect]:
-    """One for each turn: its strongest, with the evidence of all. Among equals the first to finish leads."""
-    best: dict[Turn, Suspect] = {}
-    for suspect in sorted(found, key=lambda suspect: (not suspect.proven, -suspect.score, suspect.turn.span.end_ns)):
-        kept = best.setdefault(suspect.turn, suspect)
-        if kept is not suspect and len(kept.evidence) < _MOST_EVIDENCE and suspect.proven == kept.proven:
-            more = [evidence for evidence in suspect.evidence if evidence not in kept.evidence]
-            best[suspect.turn] = replace(kept, evidence=[*kept.evidence, *more][:_MOST_EVIDENCE])
-    return list(best.values())
-
-
-def _reviewed(suspects: list[Suspect], review: Review) -> list[Suspect]:
-    turn = review.turn
-    root = next((suspect for suspect in suspects if suspect.turn is turn), None)
-    if root is None:
-        note = f": {excerpt(review.note)}" if review.note else ""
-        reason = sentence(f"{review.source or 'A responder'} named {turn.agent} as the root{note}")
-        root = Suspect(turn, "named_by_responder", reason, [], 1, decision_span_id=decision_of(turn))
-    return [replace(root, score=1, proven=True), *(suspect for suspect in suspects if suspect.turn is not turn)]
+    return Chain(verdict, conclusion, suspects, partial(missing_links, run, violations, suspects))
 
 
 def _conclude(run: Run, violations: list[Violation], suspects: list[Suspect], is_bad: bool) -> tuple[Verdict, str]:
     if suspects and suspects[0].proven:
-        return Verdict.ATTRIBUTED, suspects[0].reason
+        return Verdict.ATTRIBUTED, _told(suspects[0], run)
     if doubt := _doubt(run, violations, suspects, is_bad):
         return Verdict.UNDETERMINED, doubt
     if violations:
         first = violations[0]
         return Verdict.CLEAN, f"{first.worker} broke {contract_name(first)}, and a remedy repaired it."
-    return Verdict.CLEAN, "No violation, unrecovered error or value at odds with its source was found."
+    return Verdict.CLEAN, NO_FAULT
+
+
+def _told(suspect: Suspect, run: Run) -> str:
+    is_earlier = suspect.turn.span.trace_id not in run.trace_ids
+    return f"Earlier in the conversation: {suspect.reason}" if is_earlier else suspect.reason
 
 
 def _doubt(run: Run, violations: list[Violation], suspects: list[Suspect], is_bad: bool) -> str:
@@ -77,17 +71,32 @@ def _doubt(run: Run, violations: list[Violation], suspects: list[Suspect], is_ba
     if unplaced := next((found for found in violations if not found.turn and not found.charged), None):
         contract = contract_name(unplaced)
         return f"A violation of {contract} was reported for {unplaced.worker}, whose turn is not in the traces."
+    if suspects and is_likely(suspects[0]):
+        return f"Likely root, says {suspects[0].author}: {suspects[0].reason}"
     if suspects:
         opening = "The result is bad, but no root is proven" if is_bad else "No root is proven"
         return f"{opening}. The best lead: {suspects[0].reason}"
     if unsettled := next((found for found in violations if found.standing is not Standing.REPAIRED), None):
         return f"{unsettled.worker} was given input that broke {contract_name(unsettled)}, and its producer is unknown."
+    if run.stop:
+        return _stopped(run.stop)
     if not run.turns:
         return "No agent's turn was found in these traces, so nothing could be checked."
     if run.capture_hint:
         return content_gap(run)
     if is_bad:
         return "The result is bad, but nothing in the traces points to an agent."
-    if failed := next((span for span in run.spans if not span.parent_span_id and span.failed), None):
-        return sentence(f"The run failed outside any agent's turn: {excerpt(failed.status_message) or failed.name}")
+    if run.error is not None:
+        return sentence(f"The run failed outside any agent's turn{run.error and ': '}{excerpt(run.error)}")
     return "" if run.ended else "The run's root span has not arrived; nothing is wrong in what has."
+
+
+def _stopped(stop: Stop) -> str:
+    match stop.kind:
+        case StopKind.GUARDRAIL:
+            guardrail = f"The guardrail {stop.name}" if stop.name else "A guardrail"
+            return f"{guardrail} stopped the run, so it has no result to check."
+        case StopKind.WAITING:
+            return f"The run is waiting for a person{stop.name and f' before {stop.name}'}. No fault was found so far."
+        case StopKind.CANCELLED:
+            return "The run was cancelled before it ended, so it has no whole result to check."

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 
 from attribution.analysis.chain.turns import TurnIndex, start_of
-from attribution.analysis.findings import Suspect, Violation, ViolationType
+from attribution.analysis.findings import Finding, Violation, ViolationType
 from attribution.analysis.model import Role, Run, Turn, Versions
 from attribution.analysis.text.words import name_key
 from ingest.records import REPORTER_KEY, VIOLATION_EVENT, Event
@@ -16,10 +16,10 @@ _DETAILS = ("clause", "event_id", "trace_id", "span_id", "upstream_trace_id", "r
 _MOST_MESSAGE_CHARS = 2_000
 
 
-def reported_violations(run: Run, suspects: list[Suspect]) -> list[Violation]:
-    """`suspects` help to place a report that does not say which of its worker's turns it means."""
+def reported_violations(run: Run, proofs: list[Finding]) -> list[Violation]:
+    """`proofs` help to place a report that does not say which of its worker's turns it means."""
     index, violations = TurnIndex(run), []
-    at_fault = {name_key(suspect.turn.agent): suspect.turn for suspect in reversed(suspects) if suspect.proven}
+    at_fault = {name_key(proof.turn.agent): proof.turn for proof in reversed(proofs)}
     for event in sorted(_report_events(run), key=lambda event: (event.time_ns, event.event_id)):
         try:
             report = read_violation(event.attributes, event.trace_id, event.span_id)

@@ -6,13 +6,13 @@ from attribution.analysis.contracts.enforced import SETTLED_BY, was_withheld
 from attribution.analysis.contracts.remedies import actions_in, mentions
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
 from attribution.analysis.dialects.values import label
-from attribution.analysis.findings import Standing, Suspect, Violation, ViolationType
+from attribution.analysis.findings import Finding, Standing, Violation, ViolationType
 from attribution.analysis.model import Role, Run, Turn
 from attribution.analysis.text.words import name_key, terms
 
 
-def assign_standing(run: Run, violations: list[Violation], suspects: list[Suspect]) -> None:
-    """Sets `charged`, `standing` and how each remedy went. `suspects` are those found without any contract."""
+def assign_standing(run: Run, violations: list[Violation], proofs: list[Finding]) -> None:
+    """Sets `charged`, `standing` and how each remedy went. `proofs` were found without any contract."""
     if not violations:
         return
     index = TurnIndex(run)
@@ -25,7 +25,7 @@ def assign_standing(run: Run, violations: list[Violation], suspects: list[Suspec
     standing = [violation for violation in breaches if violation.standing is not Standing.REPAIRED]
     broken = {found.turn for found in standing if found.turn and found.type is not ViolationType.PRECONDITION_FAIL}
     wrongly_fed = {found.turn for found in standing if found.turn and found.type is ViolationType.PRECONDITION_FAIL}
-    proven = {suspect.turn: suspect for suspect in reversed(suspects) if suspect.proven}
+    proven = {proof.turn: proof for proof in reversed(proofs)}
     for violation in standing:
         if violation.type is ViolationType.PRECONDITION_FAIL:
             follows = violation.charged in broken
@@ -107,7 +107,7 @@ def _may_restate(task: str | None, retry: str | None) -> bool:
     return not task or not retry or {term for term in terms(task) if term[0].isdigit()} <= terms(retry)
 
 
-def _inherited(violation: Violation, broken: set[Turn], proven: dict[Turn, Suspect], index: TurnIndex) -> bool:
+def _inherited(violation: Violation, broken: set[Turn], proven: dict[Turn, Finding], index: TurnIndex) -> bool:
     """Whether the turn broke its obligation with what a faulty turn had given it."""
     turn = violation.turn
     if turn is None or violation.type is not ViolationType.OBLIGATION_FAIL or turn in proven:
@@ -131,6 +131,6 @@ def _fed(earlier: Turn, turn: Turn) -> bool:
     return bool(figures & (terms(turn.input) | terms(turn.output)))
 
 
-def _stated_values(suspect: Suspect) -> frozenset[str]:
-    quoted = terms(" ".join(evidence.value for evidence in suspect.evidence))
-    return quoted & terms(suspect.turn.output)
+def _stated_values(proof: Finding) -> frozenset[str]:
+    quoted = terms(" ".join(evidence.value for evidence in proof.evidence))
+    return quoted & terms(proof.turn.output)

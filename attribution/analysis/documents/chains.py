@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from attribution.analysis.chain.checked import what_was_checked
 from attribution.analysis.contracts.documents import CheckDocument, check_document
 from attribution.analysis.coordination.documents import FlagDocument, flag_document
 from attribution.analysis.documents.outcomes import OutcomeDocument, ReviewDocument, outcome_document, review_document
@@ -20,11 +21,15 @@ class SuspectDocument(TypedDict):
     agent: str
     trace_id: str
     span_id: str
+    step_span_id: str | None
     decision_span_id: str | None
     dispatcher: str | None
     kind: str
     reason: str
     proven: bool
+    basis: str
+    author: str | None
+    confidence: float
     score: float
     field: str | None
     contract_id: str | None
@@ -43,12 +48,15 @@ class ChainDocument(TypedDict):
     checks: list[CheckDocument]
     flags: list[FlagDocument]
     missing: list[str]
+    checked: list[str]
+    unchecked: list[str]
     outcome: OutcomeDocument | None
     review: ReviewDocument | None
 
 
 def chain_document(analysis: Analysis) -> ChainDocument:
     run, chain = analysis.run, analysis.chain
+    checked = what_was_checked(analysis)
     return {
         "run_id": run.run_id,
         "trace_ids": run.trace_ids,
@@ -61,6 +69,8 @@ def chain_document(analysis: Analysis) -> ChainDocument:
         "checks": [check_document(check) for check in analysis.checks],
         "flags": [flag_document(flag) for flag in analysis.coordination.flags],
         "missing": chain.missing,
+        "checked": checked.done,
+        "unchecked": checked.not_done,
         "outcome": outcome_document(analysis),
         "review": review_document(analysis),
     }
@@ -72,12 +82,16 @@ def _suspect(suspect: Suspect) -> SuspectDocument:
         "agent": turn.agent,
         "trace_id": turn.span.trace_id,
         "span_id": turn.span.span_id,
+        "step_span_id": suspect.step.span.span_id if suspect.step else None,
         "decision_span_id": suspect.decision_span_id or None,
         "dispatcher": turn.dispatcher.agent if turn.dispatcher else None,
         "kind": suspect.kind,
         "reason": suspect.reason,
         "proven": suspect.proven,
-        "score": round(suspect.score, 3),
+        "basis": suspect.basis.value,
+        "author": suspect.author or None,
+        "confidence": round(suspect.confidence, 3),
+        "score": round(suspect.confidence, 3),
         "field": suspect.field or None,
         "contract_id": suspect.violation.contract_id if suspect.violation else None,
         "evidence": [

@@ -22,7 +22,6 @@ from attribution.analysis.provenance.resemblance import (
     significant_digits,
     slip,
 )
-from attribution.analysis.provenance.subjects import subject_of
 from attribution.analysis.text.context import field_of, is_bare_number, is_small_count, word_before
 from attribution.analysis.text.cues import bound_of, is_approximate, is_general
 from attribution.analysis.text.matching import same_value, tolerance
@@ -92,7 +91,7 @@ def _likeliest(
         if likeness or (distinct <= MANY and (units_agree or not (is_wordless and is_bare_number(mention.value)))):
             label = shared_label(claim, mention.value)
             if (label > 1 or least_points < PROOF) and _is_one_of_many(mention, pool):
-                label = min(label, 1) + (least_points < PROOF and _names_its_row(claim, mention.value))
+                label = min(label, 1)
             for_words = label or (likeness < 2 and _may_be_renamed(passage, claim, mention)) * (2 - likeness)
             scored.append(Counterpart(mention, likeness + for_words + units_agree, likeness, label))
     scored.sort(key=attrgetter("points", "slip"), reverse=True)
@@ -119,10 +118,6 @@ def _is_one_of_many(source: Mention, pool: list[Mention]) -> bool:
     field = field_of(source.value)
     others = (value for passage, value in pool if passage is source.passage and value is not source.value)
     return bool(field) and field in map(field_of, others)
-
-
-def _names_its_row(claim: Value, source: Value) -> bool:
-    return not subject_of(claim).near.keys().isdisjoint(subject_of(source).wide)
 
 
 def _rounds(source: Value, claim: Value) -> bool:

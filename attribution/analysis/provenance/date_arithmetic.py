@@ -126,5 +126,6 @@ def _interval(claim: Value, days: list[tuple[date, tuple[Value, ...]]], clocks: 
         if length and (
             abs(length - claim.amount) <= tolerance(claim) or claim.amount == int(length) + (unit.name == "day")
         ):
-            return Derivation(operands, f"the time between {' and '.join(operand.text for operand in operands)}", 0.1)
+            ends = [*(operand.text for operand in operands), "the day of the run"]
+            return Derivation(operands, f"the time between {ends[0]} and {ends[1]}", 0.1)
     return None

@@ -5,6 +5,7 @@ from attribution.analysis.model import StepKind
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.ledger import Mention
 from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.text.matching import in_cents
 
 _CONTEXT = 70
 _LONGEST_VALUE = 80
@@ -47,11 +48,12 @@ def cite(mention: Mention, label: str = "") -> Evidence:
 
 def reason(fault: Fault) -> str:
     passage = fault.claim.passage
-    stated = f"{introduce(passage)} {shown(fault.claim)}" + (f" for “{fault.subject}”" if fault.subject else "")
+    stated = f"{introduce(passage)} {shown(fault.claim)}"
     if fault.source:
         source = fault.source.passage
         was_its_own = source.voice is Voice.CONTEXT and source.turn is passage.turn
-        return f"{stated}, though {'it was given' if was_its_own else introduce(source)} {shown(fault.source)}."
+        unit = " cents" if in_cents(fault.source.value) and not in_cents(fault.claim.value) else ""
+        return f"{stated}, though {'it was given' if was_its_own else introduce(source)} {shown(fault.source)}{unit}."
     if fault.objection:
         return f"{stated}, {fault.objection}."
     if fault.failed_tool:

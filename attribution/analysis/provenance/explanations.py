@@ -9,6 +9,8 @@ from attribution.analysis.provenance.arithmetic import Calculator, Derivation
 from attribution.analysis.provenance.date_arithmetic import derive_from_calendar
 from attribution.analysis.provenance.ledger import Ledger
 from attribution.analysis.provenance.passages import Passage
+from attribution.analysis.provenance.resemblance import significant_digits
+from attribution.analysis.provenance.terms import amount_of, column_totals, formula_of, operands_of
 from attribution.analysis.text.context import is_bare_number, is_small_count
 from attribution.analysis.text.cues import is_approximate, is_general, is_total
 from attribution.analysis.text.matching import same_value
@@ -119,6 +121,7 @@ class Workings:
             yield Derivation((rounded,), rounded.text)
         if claim.kind is Kind.NUMBER:
             yield from self._simple_derivations(claim)
+            yield self._column_total(claim)
         if claim.kind is not Kind.CODE and claim.kind is not Kind.NAME:
             shown = [*stated, *self._passage.spelled]
             yield derive_from_calendar(claim, shown, self._passage.time_ns, chance=0.01)
@@ -133,6 +136,15 @@ class Workings:
                 yield search(claim)
             for calculator in (near, self._from_sources, mixed):
                 yield calculator.two_steps(claim)
+
+    def _column_total(self, claim: Value) -> Derivation | None:
+        """Among several large results, one's own total would be lost in the crowd of other sums."""
+        results = (*self._ledger.received(self._passage), *self._ledger.recalled(self._passage))
+        for result in results if len(significant_digits(claim)) >= 3 else ():
+            for total in column_totals([value for value in result.values if value.kind is Kind.NUMBER]):
+                if isclose(amount_of(total), claim.amount):
+                    return Derivation(tuple(operands_of(total)), formula_of(total))
+        return None
 
     def adds_up(self, total: Value) -> bool:
         """Accepts a total that is the sum of the like amounts just before it."""

@@ -33,7 +33,6 @@ class Fault:
     failed_tool: Step | None = None
     objection: str = ""  # Why the arithmetic is wrong, as the end of a sentence.
     may_be_calculated: bool = False  # Some calculation gives it, though chance might.
-    subject: str = ""  # What a misplaced value was said of.
 
     @property
     def is_contradicted(self) -> bool:

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from attribution.analysis.provenance.counterparts import LEAD, PROOF
 from attribution.analysis.provenance.explanations import Workings
 from attribution.analysis.provenance.faults import Fault, FaultKind
-from attribution.analysis.provenance.inventions import has_failed
 from attribution.analysis.provenance.ledger import Ledger, Mention
 from attribution.analysis.provenance.passages import Passage, Voice
-from attribution.analysis.text.context import field_of, is_negative, plain_field, unit_of
+from attribution.analysis.text.context import field_of, is_negative, plain_field
 from attribution.analysis.text.matching import same_value
-from attribution.analysis.text.units import MONEY, UNITS
 from attribution.analysis.text.values import Kind, Value, phrase
 
 _WORD_IN_FIELD = re.compile(r""":(?<=\w["']:) ?(?:["']([^\W\d][^"'\d\n]{0,39})["']|([Tt]rue|[Ff]alse))""")
@@ -24,9 +22,6 @@ _OWN_FIELDS = re.compile(
 _OWN_VERDICT = re.compile("status|state|priority|severity|urgency|category", re.IGNORECASE)
 _UNIT_FIELD = re.compile("currency|units?", re.IGNORECASE)
 _STATUS = re.compile("status|state", re.IGNORECASE)
-_CURRENCY_FIELD = re.compile(r"""[cC]urrency(?:_?[cC]ode)?["']: ?["']([A-Za-z]{3})["']""")
-_CURRENCY_CODE = re.compile(r"\b[A-Z]{3}\b")
-_MOST_AMOUNTS, _LEAST_AMOUNT = 60, 13
 _OWN_WORDS = frozenset(("ok", "success", "successful", "done", "complete", "completed", "found", "error", "failed"))
 
 
@@ -48,7 +43,7 @@ def contradicted_fields(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
         return
     given: dict[str, list[Mention]] = {}
     for source in ledger.received(answer):
-        if source.voice is Voice.TOOL_RESULT and source.step and not has_failed(source.step):
+        if source.voice is Voice.TOOL_RESULT and not source.is_error:
             for field, values in _fields(source).items():
                 given.setdefault(field, []).extend(Mention(source, value) for value in values)
     for field, (claim, *others) in _fields(answer).items() if given else ():
@@ -56,27 +51,6 @@ def contradicted_fields(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
             continue
         if points := _contradiction(ledger, Mention(answer, claim), given[field][0].value):
             yield Fault(FaultKind.ALTERED, Mention(answer, claim), points, given[field][0])
-
-
-def changed_currency(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
-    """An amount repeated in another currency than the one that its tool gave in a field of its own."""
-    for source in ledger.received(answer):
-        if "urrency" not in source.text:
-            continue
-        named = list(_CURRENCY_FIELD.finditer(source.text))
-        if len({match[1] for match in named}) != 1 or not (given := UNITS.get(code := named[0][1].lower())):
-            continue
-        for claim in answer.values[:_MOST_AMOUNTS]:
-            written = _CURRENCY_CODE.search(claim.text)
-            if not claim.unit or claim.unit.dimension != MONEY:
-                continue
-            is_other = claim.unit != given or (written is not None and written[0].lower() not in (code, "rmb"))
-            if is_other and any(held.amount in claim.amounts and not unit_of(held) for held in source.holding(claim)):
-                currency = phrase(source.text, *named[0].span(1))
-                # A small amount may match by chance, and an answer that names both currencies may be converting.
-                points = PROOF if claim.amount >= _LEAST_AMOUNT and code not in answer.lowered else LEAD
-                yield Fault(FaultKind.ALTERED, Mention(answer, claim), points, Mention(source, currency))
-                return
 
 
 def _contradiction(ledger: Ledger, claim: Mention, source: Value) -> int:

@@ -97,6 +97,8 @@ def _limit_in_answer(ledger: Ledger, claim: Mention, counterpart: Counterpart) -
     passage, value = claim
     if counterpart.slip < TELLING_SLIP and not ledger.is_complete(passage):
         return LEAD - 1  # Only a slip of the pen can be told from a value that came from elsewhere.
+    if value.kind is Kind.NAME and len(value.text.split()) > 2 and not field_of(counterpart.source.value):
+        return LEAD  # A heading, reworded.
     return LEAD if is_small_count(value) and not field_of(value) else None  # It may have counted something itself.
 
 

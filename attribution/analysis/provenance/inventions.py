@@ -5,6 +5,7 @@ from bisect import bisect_right
 from operator import attrgetter
 from typing import NamedTuple
 
+from attribution.analysis.calls import came_to_nothing, found_nothing
 from attribution.analysis.model import Step, StepKind, Turn
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
 from attribution.analysis.provenance.passages import Voice
@@ -23,30 +24,17 @@ from attribution.analysis.text.names import is_address, is_distinctive
 from attribution.analysis.text.units import MONEY, TIME
 from attribution.analysis.text.values import Kind, Value
 
-# Many tools report failure, or finding nothing, in an ordinary result.
-_NOTHING = r"""(?:\[\]|\{\}|null|none)\s*$|\{.{0,80}?["'](?:results|items|rows|matches|hits|data)["']: ?\[\]"""
-_ERROR = (
-    r"""\W{0,3}(?:error|exception|traceback|failed|timeout|no (?:results?|match)|not found)"""
-    r"""|\{.{0,80}?["'](?:errors?["']: ?["'{]\S[^"']|status["']: ?["'](?:error|fail|not.found|unavailable|timeout)"""
-    r"""|(?:ok|success|found)["']: ?false)"""
-)
-_EMPTY = re.compile(rf"\s*(?:{_NOTHING}|.{{0,80}}(?:not.found|no (?:results?|match)))", re.IGNORECASE)
-_FAILURE = re.compile(rf"\s*(?:{_NOTHING}|{_ERROR})", re.IGNORECASE)
 _STANDARD = re.compile(r"(?:iso|iec|rfc|ieee|din|en|cve|cwe|sha|aes|utf|covid|icd|nist|pep|ifrs|asc|https?|tls|form)\d")
 _PLACEHOLDER = re.compile("00000|xxx")
 _RECENT, _RECENT_STEPS = 50, 100
 _START = attrgetter("span.start_ns")
 _HISTORY_ENDS = 2000  # A model may well know a date before this year.
-_TERSE, _EXCERPT = 160, 30  # Characters.
+_TERSE, _EXCERPT, _LONGEST_FAILURE = 160, 30, 300  # Characters.
 
 
 class Invention(NamedTuple):
     points: int
     failed_tool: Step | None = None
-
-
-def has_failed(step: Step) -> bool:
-    return step.error is not None or bool(step.output and _FAILURE.match(step.output))
 
 
 def _specificity(value: Value) -> int:
@@ -92,7 +80,9 @@ def _calls_before(turn: Turn, time_ns: int) -> list[Step]:
 
 def _unrecovered(tools: list[Step]) -> Step | None:
     last_calls = {step.name: step for step in tools}
-    return next((step for step in reversed(last_calls.values()) if has_failed(step)), None)
+    # A failed test run or build still has much to tell.
+    failures = (step for step in reversed(last_calls.values()) if len(step.output or "") < _LONGEST_FAILURE)
+    return next(filter(came_to_nothing, failures), None)
 
 
 def _spoke_after(turn: Turn, failed: Step) -> bool:
@@ -134,16 +124,16 @@ def _is_loose(value: Value) -> bool:
 
 def _covers_up(claim: Mention, specificity: int, failed: Step, tools: list[Step]) -> Invention:
     passage, value = claim
-    fell_back = not has_failed(tools[-1])
-    if passage.voice is Voice.ARGUMENTS and passage.addressee == failed.name:
-        return Invention(0)  # It tries again with another day, limit or spelling.
-    found_nothing = bool(_EMPTY.match(failed.error or failed.output or ""))
-    if found_nothing and any(other.amounts == (0,) for other in passage.values[:_RECENT]):
+    fell_back = not came_to_nothing(tools[-1])
+    if passage.voice is Voice.ARGUMENTS and (passage.addressee == failed.name or specificity < 3):
+        return Invention(0)  # It tries again with another day, limit or spelling, or it mends the cause.
+    was_empty = found_nothing(failed)
+    if was_empty and any(other.amounts == (0,) for other in passage.values[:_RECENT]):
         return Invention(min(specificity, 2), failed)  # It reports that there were none.
-    is_open = (admits_failure(passage.text) or (found_nothing and denies(passage.text))) and not field_of(value)
+    is_open = (admits_failure(passage.text) or (was_empty and denies(passage.text))) and not field_of(value)
     if fell_back or is_open:
         return Invention(min(specificity + 1, 3 if is_open else 4) - _is_loose(value), failed)
-    had_nothing = not passage.is_call and all(map(has_failed, tools))
+    had_nothing = not passage.is_call and all(map(came_to_nothing, tools))
     return Invention(specificity + 2 + had_nothing - _is_loose(value) * (1 + (specificity < 2)), failed)
 
 
@@ -158,10 +148,16 @@ def _skipped_its_tools(ledger: Ledger, claim: Mention, specificity: int) -> int:
     # An answer that rests on what it was given is a write-up, and the rest of it is an aside.
     is_write_up = len(carried) >= 3 and not field_of(value)
     if had_tools:
-        if specificity == 3 or field_of(value):
-            return 0 if is_write_up and value.kind is Kind.NUMBER and not _was_taken_up(ledger, claim) else 2
+        if field_of(value) or (specificity == 3 and value.kind is Kind.CODE):
+            return 2
         is_chatty = len(passage.text) > _TERSE or speaks_generally(passage.text) or any(other.unit for other in carried)
-        return 1 if is_write_up or (is_chatty and not _was_taken_up(ledger, claim)) else 2
+        if specificity == 3 and is_write_up and not _was_taken_up(ledger, claim):
+            return 0
+        # Any model knows rates, fines and limits. Only one that was sent to fetch a figure owes a source for it.
+        was_sent = passage.turn is not None and passage.turn.dispatcher is not None
+        if was_sent and specificity == 3:
+            return 2
+        return 2 if was_sent and not is_write_up and not is_chatty else 3 - specificity
     return int(value.kind is Kind.CODE or (not is_write_up and _was_taken_up(ledger, claim)))
 
 

@@ -37,8 +37,6 @@ _REMOTE_CHANCE, _SLIM_CHANCE = 0.002, 0.12
 
 def judge(ledger: Ledger, passage: Passage, claims: list[Value], least_points: int) -> list[Fault]:
     """The faults among `claims`, which all first appear in `passage`."""
-    if len(passage.values) > _FEW_VALUES and not ledger.is_complete(passage):
-        return []  # Among so many values from sources unseen, some resemble earlier ones by chance.
     workings = Workings(ledger, passage)
     claims = [claim for claim in claims if is_bare_number(claim) or _is_unexplained(claim, ledger, passage, workings)]
     sources = ledger.sources(passage) if claims else []
@@ -48,7 +46,8 @@ def judge(ledger: Ledger, passage: Passage, claims: list[Value], least_points: i
         draft = draft_fault(ledger, passage, claim, sources, least_points)
         if _is_worth_telling(draft, least_points) or _may_be_miscalculated(draft, workings):
             drafts.append(draft)
-    if not drafts:
+    # Among many values from sources unseen, some resemble earlier ones by chance.
+    if not drafts or (len(passage.values) > _FEW_VALUES and not ledger.is_complete(passage)):
         return []
     drafts.sort(key=_precedence)
     drafts = [draft for draft in drafts[:_MOST_DRAFTS] if not ledger.restated_from(*draft.claim)]

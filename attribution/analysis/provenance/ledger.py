@@ -1,5 +1,6 @@
 """Where each value of a run first appeared, and what its author could see at the time."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import compress, product, repeat
@@ -20,10 +21,12 @@ from attribution.analysis.text.values import Kind, Value, squeeze
 # Bounds that keep the work on one value constant, however long the run.
 _RECENT_PASSAGES = 40
 _RECENT_ANSWERS = 12
+_EARLIER_RUNS = 30
 _MENTIONS_OF_ONE_KEY = 8
 _LOOK_UPS_BEFORE_INDEXING = 12
 _OPENING = 200
 _NOT_DIGITS = bytes(code for code in range(256) if code not in b"\x000123456789")
+_JOINED_BEFORE, _JOINED_AFTER = re.compile(r"(?<=\w)|(?<=\d[.,:/-])"), re.compile(r"\w|[.,:/-]\d")
 _ORDER, _VOICE = attrgetter("order"), attrgetter("voice")
 
 
@@ -54,6 +57,7 @@ class Ledger:
         self._indexed = 0
         self._prompts: dict[Passage, list[Passage]] = {}
         self._surroundings: dict[Passage, list[Passage]] = {}
+        self._unseen: dict[Passage, tuple[str, ...]] = {}
         self._firsts: dict[Value, Mention] = {}
         self._copied: dict[Value, bool] = {}
         self.coincidences: set[Value] = set()  # Values new to their author that stand elsewhere in the run.
@@ -138,13 +142,51 @@ class Ledger:
                         mentions.append(Mention(passage, value))
         self._indexed = order + 1
 
+    @lazy
+    def earlier(self) -> list["Ledger"]:
+        """Of the conversation's runs before this one, latest first."""
+        return [Ledger(run) for run in self.run.conversation[-2 : -_EARLIER_RUNS - 2 : -1]]
+
+    @lazy
+    def _said_before(self) -> str:
+        runs = self.run.conversation[-_EARLIER_RUNS - 1 : -1]
+        texts = (text for run in runs for text in (run.request, *(step.output for step in run.steps)) if text)
+        return "\n".join(texts)
+
+    def was_said_before(self, value: Value) -> bool:
+        """Letter for letter, in an earlier run. In a conversation that clears most values with no parsing."""
+        if self.run.previous is None:
+            return False
+        written, history = value.text.lstrip("$€£"), self._said_before
+        at = history.find(written)
+        while at >= 0 and (_JOINED_BEFORE.match(history, at) or _JOINED_AFTER.match(history, at + len(written))):
+            at = history.find(written, at + 1)
+        return at >= 0
+
+    def recalled(self, passage: Passage) -> list[Passage]:
+        """The latest results of earlier runs, which the author may still be working from."""
+        results = [
+            other for run in self.earlier for other in reversed(run.passages) if other.voice is Voice.TOOL_RESULT
+        ]
+        own = {other.text for other in self.received(passage)}
+        in_prompt = (part for part in reversed(self._prompt(passage)) if part.text[0] in "{[" and part.text not in own)
+        return (results or list(in_prompt))[:_RECENT_ANSWERS]
+
+    def last_mention(self, value: Value) -> Mention | None:
+        """Of exactly this value, which may come from another run."""
+        for passage in reversed(self.passages):
+            held = [find_in(passage, value)] if value.kind is Kind.NAME else passage.holding_exactly(value)
+            if held and held[0]:
+                return Mention(passage, held[0])
+        return None
+
     def is_new(self, passage: Passage, value: Value) -> bool:
         return self.first(passage, value).passage is passage
 
     def is_copied(self, passage: Passage, value: Value) -> bool:
         """Stated before, or in another form in what came to the author's own turn."""
         if value not in self._copied:
-            is_repeated = self.first(passage, value).passage is not passage
+            is_repeated = self.was_said_before(value) or self.first(passage, value).passage is not passage
             self._copied[value] = is_repeated or any(find_in(other, value) for other in self.received(passage))
         return self._copied[value]
 
@@ -152,7 +194,16 @@ class Ledger:
         """False when something that the author saw was not recorded, so that a value's absence proves nothing."""
         if passage.turn is None or passage.turn in self._unrecorded:
             return False
+        if self.run.unread_history or self.unseen(passage):
+            return False
         return passage.turn.input is not None or self.run.request is not None or bool(self.surroundings(passage))
+
+    def unseen(self, passage: Passage) -> tuple[str, ...]:
+        """What its author could draw on that the trace does not show."""
+        if passage not in self._unseen:
+            steps = [passage.step, *(source.step for source in self.received(passage))]
+            self._unseen[passage] = tuple(dict.fromkeys(what for step in steps if step for what in step.unseen()))
+        return self._unseen[passage]
 
     @lazy
     def _unrecorded(self) -> set[Turn | None]:
@@ -239,6 +290,9 @@ class Ledger:
         surroundings = self.surroundings(passage)
         further = (other for other in surroundings if other not in received)
         yield from (Mention(other, found) for other in further if (found := find_in(other, value)))
+        for earlier in self.earlier:
+            if mention := earlier.last_mention(value):
+                yield mention
         key = value.key or grouped_digits(value)
         for other in surroundings:
             if value.kind is Kind.NUMBER:

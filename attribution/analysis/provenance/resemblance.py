@@ -19,6 +19,7 @@ from attribution.analysis.text.context import (
 )
 from attribution.analysis.text.cues import is_called_a_rate, is_called_money
 from attribution.analysis.text.dates import Day
+from attribution.analysis.text.matching import in_cents, is_month_for_percentage
 from attribution.analysis.text.names import is_address, opens_a_sentence
 from attribution.analysis.text.units import MONEY, PERCENT, convert
 from attribution.analysis.text.values import Kind, Value, remembered
@@ -72,6 +73,8 @@ def _number_slip(claim: Value, source: Value) -> int:
 def _in_unit_of(claim: Value, source: Value) -> Value | None:
     """An agent may convert a value and then miscopy it."""
     given = unit_of(source)
+    if in_cents(source) and not in_cents(claim):
+        return claim.with_amount(source.amount / 100)
     if not claim.unit or not given or given == claim.unit or not (amount := convert(source.amount, given, claim.unit)):
         return None
     return claim.with_amount(round(abs(amount) / claim.step) * claim.step)
@@ -87,7 +90,7 @@ def _digit_slip(claim: Value, source: Value, stated: str, given: str) -> int:
     if len(stated) >= 4 and _is_shifted(claim, source):
         return 4
     stated, given = _written_digits(claim), _written_digits(source)
-    if claim.unit and as_fraction(claim, source) != claim.amount:
+    if claim.unit and as_fraction(claim, source) < claim.amount:
         given = f"{source.amount * 100:.6f}".rstrip("0").lstrip("0")
     elif claim.scale != source.scale:
         stated, given = (f"{value.amount:.6f}".rstrip("0") for value in (claim, source))
@@ -177,7 +180,7 @@ def slip(claim: Value, source: Value) -> int:
     match claim.kind:
         case Kind.NUMBER:
             found = _number_slip(claim, source)
-            converted = _in_unit_of(claim, source) if claim.unit else None
+            converted = _in_unit_of(claim, source) if claim.unit or claim.step < 1 else None
             return max(found, _number_slip(claim, converted)) if converted else found
         case Kind.DATE:
             return max(_day_slip(stated, given) for stated in claim.days for given in source.days)
@@ -195,7 +198,7 @@ def comparable(claim: Value, source: Value) -> bool:
         return False  # The name of a field, such as p95_ms.
     if claim.kind is Kind.NAME and claim.key[:1] != source.key[:1] and all(map(opens_a_sentence, (claim, source))):
         return False  # "Call Noor" and "Enrol Noor" differ in their verb.
-    if source.unit and is_small_count(claim) and counted_noun(claim):
+    if (source.unit and is_small_count(claim) and counted_noun(claim)) or is_month_for_percentage(claim, source):
         return False
     stated = unit_of(claim) if claim.kind is Kind.NUMBER else None
     return not stated or not (given := unit_of(source)) or stated.dimension == given.dimension
@@ -221,6 +224,8 @@ def same_field(claim: Value, source: Value) -> bool:
 
 
 def as_fraction(claim: Value, source: Value) -> float:
+    if in_cents(source) and not in_cents(claim):
+        return claim.amount * 100
     is_percentage = claim.unit is not None and claim.unit.dimension == PERCENT and not source.unit
     return claim.amount / 100 if is_percentage and source.amount < 1 else claim.amount
 

@@ -2,11 +2,11 @@
 
 from operator import attrgetter
 
-import orjson
-
 from attribution.analysis.contracts.enforced import was_withheld
+from attribution.analysis.dialects.values import mapping
 from attribution.analysis.model import Run, Step, StepKind, ToolRequest, Turn
 from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.wording import request_span_id
 
 
 def read_passages(run: Run) -> list[Passage]:
@@ -24,20 +24,13 @@ def read_passages(run: Run) -> list[Passage]:
     passages.sort(key=attrgetter("given"), reverse=True)
     passages.sort(key=attrgetter("time_ns"))
     if run.request:
-        passages.insert(0, Passage(Voice.REQUEST, run.request, _request_span_id(run), run.start_ns))
+        passages.insert(0, Passage(Voice.REQUEST, run.request, request_span_id(run), run.start_ns))
     firsts: dict[str, Passage] = {}
     for order, passage in enumerate(passages):
         passage.order = order
         if (first := firsts.setdefault(passage.text, passage)) is not passage:
             passage.twin = first
     return passages
-
-
-def _request_span_id(run: Run) -> str:
-    for turn in run.turns:
-        if turn.input == run.request:
-            return turn.span.span_id
-    return run.spans[0].span_id if run.spans else ""
 
 
 def _results(turn: Turn | None, step: Step, time_ns: int) -> list[Passage]:
@@ -128,20 +121,9 @@ def _worker_called(name: str, arguments: str, workers: list[Turn]) -> str:
 
 def _sole_text(arguments: str) -> str:
     """The text itself, where a call's arguments are only a wrapper around one."""
-    parsed = _parse_json(arguments)
-    if isinstance(parsed, dict) and len(parsed) == 1 and isinstance(text := next(iter(parsed.values())), str):
+    if len(fields := mapping(arguments)) == 1 and isinstance(text := next(iter(fields.values())), str):
         return text
     return arguments
-
-
-def _parse_json(text: str) -> object:
-    """None unless the text is a JSON object or list."""
-    if text.lstrip()[:1] not in ("{", "["):
-        return None
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return None
 
 
 def prompt_passages(passage: Passage) -> list[Passage]:

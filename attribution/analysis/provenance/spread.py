@@ -68,15 +68,6 @@ def was_meant(ledger: Ledger, fault: Fault) -> bool:
     return False
 
 
-def departs_from_earlier_task(ledger: Ledger, fault: Fault) -> bool:
-    """The right value was sent only before the wrong one, so no retry made up for it."""
-    task = fault.claim.passage
-    if task.voice is not Voice.TASK or not fault.source:
-        return False
-    later = (other for other in ledger.later(task) if other.is_call and other.addressee == task.addressee)
-    return not any(repeated_in(other, fault.source.value) for other in later)
-
-
 def _was_also_called_rightly(ledger: Ledger, call: Passage, right: Value, wrong: Value) -> bool:
     """A retry, or a deliberate look at a neighbour: the day before, the previous quarter, a similar order."""
     calls = [other for other in ledger.passages if other.is_call and other.addressee == call.addressee]

@@ -1,10 +1,11 @@
 """The trail of one part of a result: where it first appeared, what its source said, and who carried it on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from attribution.analysis.model import Run
-from attribution.analysis.provenance.arithmetic import Derivation
+from attribution.analysis.provenance.arithmetic import LIKELY_CHANCE, Derivation
 from attribution.analysis.provenance.counterparts import LEAD
 from attribution.analysis.provenance.evidence import introduce, quote, reason, shown
 from attribution.analysis.provenance.explanations import Workings
@@ -15,12 +16,14 @@ from attribution.analysis.provenance.ledger import Ledger, Mention, find_in, fin
 from attribution.analysis.provenance.passages import Passage, Voice
 from attribution.analysis.provenance.spread import carriers
 from attribution.analysis.text.names import extract_names
-from attribution.analysis.text.values import extract_values
+from attribution.analysis.text.units import PERCENT
+from attribution.analysis.text.values import Kind, Value, extract_values
 
 _MOST_SELECTED = 8
 _MOST_ANCESTORS = 40
 _MOST_CARRIERS = 30
 _MOST_OPERANDS = 12
+_SMALL = 20
 
 
 class Origin(StrEnum):
@@ -28,6 +31,7 @@ class Origin(StrEnum):
     CALCULATED = "calculated"
     ALTERED = "altered"
     UNSOURCED = "unsourced"
+    UNSEEN = "unseen"  # Its author had a source that the trace does not show.
     NOT_FOUND = "not_found"
 
 
@@ -69,10 +73,18 @@ def value_positions(text: str) -> list[Position]:
 def trail(run: Run, text: str) -> Trail:
     """Where `text` holds several values, the trail is that of the most doubtful."""
     ledger = Ledger(run)
-    doubt = (Origin.ALTERED, Origin.UNSOURCED, Origin.CALCULATED, Origin.GIVEN)
+    doubt = (Origin.ALTERED, Origin.UNSOURCED, Origin.UNSEEN, Origin.CALCULATED, Origin.GIVEN)
     trails = [_trail(ledger, mention) for mention in selected_values(ledger, text)]
     missing = Trail(text, Origin.NOT_FOUND, "Nothing recorded in this run holds that text.")
     return min(trails, key=lambda found: doubt.index(found.origin), default=missing)
+
+
+def untraced_values(ledger: Ledger, values: list[Value]) -> Iterator[Value]:
+    """Those of the result that nothing in the conversation gave, and that follow from no calculation."""
+    for value in values:
+        began_in, first = _beginning(ledger, ledger.first(ledger.result, value))
+        if not (first.passage.given or began_in.restated_from(*first) or _derivation(began_in, first)):
+            yield value
 
 
 def selected_values(ledger: Ledger, text: str) -> list[Mention]:
@@ -127,7 +139,17 @@ def _derivation(ledger: Ledger, mention: Mention) -> Derivation | None:
     workings.settle({claim})
     workings.accept_premises(claim, set())
     derivation = workings.derive(claim)
-    return derivation if derivation and derivation.is_credible else None
+    if not derivation or not derivation.is_credible:
+        return None
+    # Something always adds up to a small number.
+    is_small = claim.kind is Kind.NUMBER and claim.step >= 1 and claim.amount < _SMALL
+    return None if is_small and (derivation.chance >= LIKELY_CHANCE or _is_roundabout(derivation)) else derivation
+
+
+def _is_roundabout(derivation: Derivation) -> bool:
+    return derivation.is_elaborate or any(
+        operand.unit and operand.unit.dimension == PERCENT for operand in derivation.operands
+    )
 
 
 def _operands(ledger: Ledger, passage: Passage, derivation: Derivation) -> list[Mention]:
@@ -149,15 +171,27 @@ def _sighting(mention: Mention) -> Sighting:
 
 def _trail(ledger: Ledger, selected: Mention) -> Trail:
     first = ledger.first(*selected)
-    origin, summary, sources = _account(ledger, first)
+    began_in, first = _beginning(ledger, first)
+    origin, summary, sources = _account(began_in, first)
+    carried = carriers(began_in, first) + ([] if began_in is ledger else [selected])
     return Trail(
         value=shown(selected),
         origin=origin,
         summary=summary[0].upper() + summary[1:] if summary.startswith("the ") else summary,
         first=_sighting(first),
         sources=[_sighting(source) for source in sources],
-        carriers=[_sighting(carrier) for carrier in carriers(ledger, first)[-_MOST_CARRIERS:]],
+        carriers=[_sighting(carrier) for carrier in carried[-_MOST_CARRIERS:]],
     )
+
+
+def _beginning(ledger: Ledger, first: Mention) -> tuple[Ledger, Mention]:
+    """A value that an agent repeats from an earlier run of the conversation keeps the origin that it had there."""
+    if first.passage.given or any(find_in(source, first.value) for source in ledger.received(first.passage)):
+        return ledger, first
+    for earlier in reversed(ledger.earlier):
+        if found := earlier.last_mention(first.value):
+            return earlier, earlier.first(*found)
+    return ledger, first
 
 
 def _account(ledger: Ledger, first: Mention) -> tuple[Origin, str, list[Mention]]:
@@ -176,6 +210,12 @@ def _account(ledger: Ledger, first: Mention) -> tuple[Origin, str, list[Mention]
     if derivation := _derivation(ledger, first):
         operands = [ledger.first(*operand) for operand in _operands(ledger, passage, derivation)]
         return Origin.CALCULATED, f"{stated}, which follows from {derivation.formula}.", operands
+    if unseen := ledger.unseen(passage):
+        return (
+            Origin.UNSEEN,
+            f"{stated} first. It may come from {' or '.join(unseen)}, which the trace does not show.",
+            [],
+        )
     return Origin.UNSOURCED, f"{stated} first, and nothing recorded before it holds that value.", []
 
 

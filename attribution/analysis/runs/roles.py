@@ -4,8 +4,9 @@ from itertools import pairwise
 
 from attribution.analysis.dialects.node import Kind
 from attribution.analysis.dialects.values import label
-from attribution.analysis.model import Role
+from attribution.analysis.model import Role, Run
 from attribution.analysis.runs.turns import Draft, Layout
+from attribution.analysis.text.words import name_key, terms
 
 _ROLES = {role.value: role for role in Role}
 
@@ -44,3 +45,23 @@ def _hub(drafts: list[Draft]) -> str | None:
         elif later.turn.agent != hub and later.turn.span.start_ns >= earlier.turn.span.end_ns:
             return None
     return hub if sum(draft.turn.agent == hub for draft in top) > 1 else None
+
+
+def mark_directors(run: Run) -> None:
+    """In a bare transcript no dispatch is recorded, and only what the agents say shows who hands out the work."""
+    turns = [turn for turn in run.turns if turn.role is not Role.HUMAN]
+    if len(turns) < 3 or any(turn.steps or turn.dispatcher for turn in turns):
+        return
+    first, asked = turns[0], terms(run.request)
+    # It has the word before each of the others, and calls them by name.
+    if all(first.agent in (earlier.agent, later.agent) for earlier, later in pairwise(turns)):
+        own = [turn for turn in turns if turn.agent == first.agent]
+        said, others = (
+            name_key(" ".join(turn.output or "" for turn in own)),
+            {turn.agent for turn in turns} - {first.agent},
+        )
+        for turn in own if others and all(name_key(other) in said for other in others) else ():
+            turn.role = Role.PLANNER
+    # It opens by briefing the others on the request.
+    if asked and first.input is None and 2 * len(terms(first.output) & asked) >= len(asked):
+        first.role = Role.PLANNER

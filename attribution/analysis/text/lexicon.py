@@ -71,6 +71,7 @@ class Lexicon:
     def __init__(self, *tables: dict[str, Any]) -> None:
         self._tables = tables
         self._lists: dict[str, Wording] = {}
+        self.puts_verbs_last = all(table.get("puts_verbs_last") for table in tables)
 
     def __getitem__(self, name: str) -> Wording:
         """A dot leads into a section, as in `deeds.cancel`."""
@@ -116,7 +117,7 @@ def language_of(text: str, request: str = "") -> Lexicon | None:
             return None
         if han > len(said) // 2:
             return _CHINESE
-    counts = {language: sum(word in language["common"] for word in said) for language in (_UNREAD, *_LANGUAGES)}
+    counts = {language: sum(word in language["common"] for word in said) for language in (*_LANGUAGES, _UNREAD)}
     best = max(counts, key=counts.__getitem__)
     if counts[best] > len(said) // 25:
         return None if best is _UNREAD else best

@@ -8,7 +8,7 @@ from itertools import product, starmap
 from attribution.analysis.text.context import field_of, is_negative, plain_field, unit_of
 from attribution.analysis.text.cues import is_approximate, is_called_a_rate
 from attribution.analysis.text.dates import Day
-from attribution.analysis.text.units import MONEY, PERCENT, UNITS, Unit, convert
+from attribution.analysis.text.units import MONEY, PERCENT, TIME, UNITS, Unit, convert
 from attribution.analysis.text.values import Kind, Value, remembered
 
 _EPSILON = 1e-13
@@ -119,6 +119,8 @@ def _same_number(claim: Value, source: Value) -> bool:
     given_unit = unit_of(source) if stated_unit else None
     if stated_unit and given_unit and stated_unit != given_unit and stated_unit.dimension == given_unit.dimension:
         return _converts(claim, stated_unit, source, given_unit)
+    if is_month_for_percentage(claim, source):
+        return False
     stated, other_reading = claim.amounts[0], claim.amounts[-1]
     if stated in source.amounts or other_reading in source.amounts:
         return True
@@ -134,6 +136,14 @@ def _same_number(claim: Value, source: Value) -> bool:
         if other_reading != stated and abs(other_reading - given) * stated <= claim.step / 2 * other_reading:
             return True
     return False
+
+
+def is_month_for_percentage(claim: Value, source: Value) -> bool:
+    """12% has nothing to do with "12 months" or `"month": 12`."""
+    if claim.unit is None or claim.unit.dimension != PERCENT:
+        return False
+    unit = unit_of(source) or UNITS.get(plain_field(field_of(source)))
+    return unit is not None and unit.dimension == TIME
 
 
 def _in_terms_of(claim: Value, unit: Unit | None, source: Value) -> list[float]:

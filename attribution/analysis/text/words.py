@@ -14,7 +14,6 @@ _LETTERS_ONLY = bytes(code if chr(code).isalpha() or code > 127 else 32 for code
 _WIDE_PUNCTUATION = re.compile(r"[^\w\x00-\x7f]")
 _SENTENCE = re.compile(r"[^\n。！？]+?(?:[.!?](?=[*\"')\]]*(?:\s|$))|[。！？]|$)", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s_.-]+")
-_COMPARED_CHARS = 4_000
 
 
 def words(text: str) -> list[str]:
@@ -29,9 +28,9 @@ def word_set(prose: str) -> frozenset[str]:
     return frozenset(plain.lower().encode().translate(_LETTERS_ONLY).decode().split())
 
 
-def terms(text: str | None) -> frozenset[str]:
+def terms(text: str | None, most_chars: int = 4_000) -> frozenset[str]:
     """The words and figures at the start of a text, with 7.30 equal to 7.3 and 1,200 to 1200."""
-    text = (text or "")[:_COMPARED_CHARS]
+    text = (text or "")[:most_chars]
     figures = (_IDLE_ZEROS.sub("", _THOUSANDS.sub("", figure)) for figure in _FIGURE.findall(text))
     return frozenset((*figures, *(part for word in words(text) for part in (word if word >= UNSPACED else (word,)))))
 

@@ -2,9 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attribution.analysis.findings import Outcome
-from attribution.analysis.provenance.suspects import find_suspects
 from attribution.analysis.provenance.trail import trail
 from tests.support.scripted_runs import Call, Work, scripted_run
+from tests.support.suspects import suspects_of
 
 PIECES = [
     *'0123456789,.-:/ $%|\n{}"İ',
@@ -46,8 +46,8 @@ texts = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 def test_evidence_always_quotes_its_value_from_a_span_of_the_run(request, task, result, answer, selected, error):
     run = scripted_run(request, Work("worker", task, answer, [Call("tool", result, task, error)]))
     span_ids = {span.span_id for span in run.spans}
-    for suspect in find_suspects(run, Outcome(True, 0, value=selected)):
-        assert 0 < suspect.score <= 1
+    for suspect in suspects_of(run, Outcome(True, 0, value=selected)):
+        assert 0 < suspect.confidence <= 1
         assert all(item.span_id in span_ids and item.value.strip() in item.quote for item in suspect.evidence)
     found = trail(run, selected)
     assert found.first is None or found.first.span_id in span_ids

@@ -2,8 +2,8 @@
 
 import pytest
 
-from attribution.analysis.provenance.suspects import find_suspects
 from tests.support.scripted_runs import Call, Work, delegating, reporting, scripted_run, without_tools
+from tests.support.suspects import suspects_of
 
 QUARTER = {"revenue": 48_312_000, "prior_revenue": 42_950_000, "cogs": 29_470_000, "shares": 12_400_000}
 PATIENT = {"weight_kg": 82, "height_cm": 178, "creatinine": 1.1, "born": "1968-04-22", "bp": "138/86"}
@@ -374,4 +374,4 @@ HEALTHY = {
 
 @pytest.mark.parametrize("case", HEALTHY)
 def test_a_right_answer_is_not_accused(case):
-    assert [suspect.reason for suspect in find_suspects(HEALTHY[case], None) if suspect.proven] == []
+    assert [suspect.reason for suspect in suspects_of(HEALTHY[case], None) if suspect.proven] == []

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from attribution.analysis.provenance.suspects import find_suspects
 from tests.support.scripted_runs import Call, Work, reporting, scripted_run
+from tests.support.suspects import suspects_of
 
 TRIALS = 60
 
@@ -83,7 +83,7 @@ def swap_digits(number):
 
 def accused(report, misread):
     runs = (report(random.Random(seed), misread) for seed in range(TRIALS))
-    return [[suspect for suspect in find_suspects(run, None) if suspect.proven] for run in runs]
+    return [[suspect for suspect in suspects_of(run, None) if suspect.proven] for run in runs]
 
 
 @pytest.mark.parametrize("report", REPORTS)

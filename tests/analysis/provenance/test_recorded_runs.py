@@ -6,12 +6,11 @@ import msgspec
 import pytest
 import zstandard
 
-from attribution.analysis.findings import Outcome
-from attribution.analysis.provenance.suspects import find_suspects
 from attribution.analysis.provenance.trail import Origin, trail, value_positions
 from attribution.analysis.runs.assemble import build_run
 from ingest.records import Records
 from tests.support.recorded import RECORDINGS, recorded, recording
+from tests.support.suspects import COMPLAINT, proven
 
 CHATTY = sorted((Path(__file__).parents[2] / "fixtures" / "provenance").glob("*.json.zst"))
 
@@ -24,12 +23,8 @@ class Chatty(msgspec.Struct):
     records: Records
 
 
-def proven(run, outcome=None):
-    return [suspect for suspect in find_suspects(run, outcome) if suspect.proven]
-
-
 @pytest.mark.parametrize("name", RECORDINGS)
-@pytest.mark.parametrize("outcome", [None, Outcome(True, 0)], ids=["unasked", "reported"])
+@pytest.mark.parametrize("outcome", [None, COMPLAINT], ids=["unasked", "reported"])
 def test_only_the_culprit_is_named_with_its_decision(name, outcome):
     for truth in recording(name):
         named = [(suspect.turn.agent, suspect.decision_span_id) for suspect in proven(truth.run(), outcome)]

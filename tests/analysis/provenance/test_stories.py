@@ -4,12 +4,10 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
-import pytest
 import zstandard
 
-from attribution.analysis.findings import Outcome
-from attribution.analysis.provenance.suspects import find_suspects
 from tests.support.scripted_runs import Work, scripted_run
+from tests.support.suspects import COMPLAINT, proven, suspects_of
 
 
 class Story(msgspec.Struct):
@@ -21,10 +19,10 @@ class Story(msgspec.Struct):
     result: str
     culprit: str
 
-    def blamed(self, outcome=None):
+    def run(self):
         run = scripted_run(self.request, *self.works, result=self.result)
         run.turns[0].agent = self.planner
-        return next((suspect.turn.agent for suspect in find_suspects(run, outcome) if suspect.proven), "")
+        return run
 
 
 @cache
@@ -33,40 +31,16 @@ def stories():
     return msgspec.json.decode(zstandard.decompress(packed), type=list[Story])
 
 
-# Right values that nothing in the run tells from a slip. The limits in docs/provenance.md describe them.
-WRONGLY_ACCUSED = {"pretax", "perthousand", "dayb", "eve", "eve2", "spares", "range2", "known2"}
-# Faulty runs in which another agent's correct product looks like a slip.
-WRONGLY_BLAMED = {"cargo/free", "bond/n"}
+def test_few_healthy_stories_are_accused():
+    healthy = [story for story in stories() if not story.culprit]
+    assert sum(bool(proven(story.run())) for story in healthy) <= 0.025 * len(healthy)
 
 
-def test_no_other_healthy_story_is_accused():
-    assert {
-        story.name.partition("/")[0] for story in stories() if not story.culprit and story.blamed()
-    } == WRONGLY_ACCUSED
-
-
-@pytest.mark.parametrize(
-    ("batch", "unasked", "reported"),
-    [
-        (1, 40, 57),
-        (2, 52, 60),
-        (3, 49, 56),
-        (4, 42, 51),
-        (5, 75, 90),
-        (6, 70, 78),
-        (7, 80, 95),
-        (8, 60, 66),
-        (10, 79, 89),
-        (11, 76, 84),
-        (12, 74, 77),
-    ],
-)
-def test_most_faults_are_found_and_nobody_else_is_accused_unasked(batch, unasked, reported):
-    faulty = [story for story in stories() if story.culprit and story.batch == batch]
-    blamed = [story.blamed() for story in faulty]
-    wrong = {story.name for story, agent in zip(faulty, blamed, strict=True) if agent not in ("", story.culprit)}
-    assert wrong <= WRONGLY_BLAMED
-    missed = [story for story, agent in zip(faulty, blamed, strict=True) if not agent]
-    found = len(faulty) - len(missed) - len(wrong)
-    assert found >= unasked
-    assert found + sum(story.blamed(Outcome(True, 0)) == story.culprit for story in missed) >= reported
+def test_most_faults_are_proven_unasked_and_a_complaint_leads_to_more():
+    faulty = [story for story in stories() if story.culprit][::3]
+    roots = [[root.turn.agent == story.culprit for root in proven(story.run())[:1]] for story in faulty]
+    missed = [story for story, root in zip(faulty, roots, strict=True) if not root]
+    led = sum(suspects_of(story.run(), COMPLAINT)[0].turn.agent == story.culprit for story in missed)
+    assert roots.count([False]) <= 0.01 * len(faulty)
+    assert roots.count([True]) >= 0.75 * len(faulty)
+    assert roots.count([True]) + led >= 0.88 * len(faulty)

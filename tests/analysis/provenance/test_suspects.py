@@ -1,8 +1,8 @@
 import pytest
 
 from attribution.analysis.findings import Outcome
-from attribution.analysis.provenance.suspects import find_suspects
 from tests.support.scripted_runs import Call, Work, delegating, reporting, scripted_run, without_tools
+from tests.support.suspects import COMPLAINT, proven, suspects_of
 
 
 def after_failure(answer, **call):
@@ -137,10 +137,6 @@ LEADS = {
 }
 
 
-def proven(run, outcome=None):
-    return [suspect for suspect in find_suspects(run, outcome) if suspect.proven]
-
-
 @pytest.mark.parametrize("case", ALTERED)
 def test_a_value_altered_from_a_tool_result_is_proven(case):
     result, answer, wrong = ALTERED[case]
@@ -170,9 +166,10 @@ def test_a_fault_is_proven_whatever_its_type_of_value(case):
 
 
 @pytest.mark.parametrize("case", LEADS)
-def test_weaker_evidence_counts_only_once_the_run_is_reported_bad(case):
-    assert find_suspects(LEADS[case], None) == []
-    assert len(proven(LEADS[case], Outcome(True, 0))) == 1
+def test_weaker_evidence_is_a_lead_once_the_run_is_reported_bad(case):
+    assert suspects_of(LEADS[case], None) == []
+    lead = suspects_of(LEADS[case], COMPLAINT)[0]
+    assert (bool(lead.value), lead.proven) == (True, False)
 
 
 def test_where_no_steps_are_recorded_only_a_slip_of_the_pen_is_proven():
@@ -180,7 +177,7 @@ def test_where_no_steps_are_recorded_only_a_slip_of_the_pen_is_proven():
         run = without_tools("The deposit is $1,284.50.", answer)
         for turn in run.turns:
             turn.steps, turn.decision = [], None
-        return proven(run, Outcome(True, 0))
+        return proven(run, COMPLAINT)
 
     assert told("Your booking number is ZX81K42 and the deposit is $930.15.") == []
     assert len(told("The deposit is $1,824.50.")) == 1
@@ -204,7 +201,7 @@ def repair_bill(parts="921.40", total="1,401.40"):
 
 def test_whoever_carried_or_summed_a_wrong_value_is_no_suspect():
     run = repair_bill()
-    (suspect,) = find_suspects(run, None)
+    (suspect,) = suspects_of(run, None)
     assert suspect.reason == "stores said $921.40, though price returned 912.4."
     assert suspect.field == "parts_usd"
     assert suspect.evidence[0].span_id == run.turns[1].steps[1].span.span_id
@@ -219,7 +216,7 @@ def test_the_reported_part_picks_between_two_faults():
         result="It costs $921.40 and is ready on March 19.",
     )
     for part, agent in (("March 19", "garage"), ("921.40", "stores")):
-        assert find_suspects(run, Outcome(True, 0, value=part))[0].turn.agent == agent
+        assert suspects_of(run, Outcome(True, 0, value=part))[0].turn.agent == agent
 
 
 def test_a_reported_total_leads_to_the_wrong_part():
@@ -227,34 +224,26 @@ def test_a_reported_total_leads_to_the_wrong_part():
 
 
 def test_a_value_faithfully_taken_from_a_tool_is_only_a_lead():
-    (suspect,) = find_suspects(repair_bill("912.40", "1,392.40"), Outcome(True, 0, value="912.40"))
+    suspect = suspects_of(repair_bill("912.40", "1,392.40"), Outcome(True, 0, value="912.40"))[0]
     assert (suspect.turn.agent, suspect.kind, suspect.proven) == ("stores", "disputed_value", False)
 
 
 def test_a_bad_outcome_alone_proves_nothing():
-    assert proven(repair_bill("912.40", "1,392.40"), Outcome(True, 0)) == []
+    assert proven(repair_bill("912.40", "1,392.40"), COMPLAINT) == []
 
 
-def test_a_replaced_name_is_proven_once_the_run_is_reported_bad():
+def test_a_replaced_name_is_a_lead_once_the_run_is_reported_bad():
     run = scripted_run(
         "Get me the forecast for Bergen.",
         Work("weather", "Get the forecast for Tromsø.", "Snow in Tromsø.", [Call("sky", "snow", {"city": "Tromsø"})]),
     )
-    assert proven(run) == []
-    assert proven(run, Outcome(True, 0))[0].reason == "planner told weather Tromsø, though the request said Bergen."
-
-
-def test_another_rows_value_is_proven_once_the_run_is_reported_bad():
-    run = reporting({"checking_balance": 1204.1, "savings_balance": 8830.75}, "Your savings balance is $1,204.10.")
-    assert (
-        proven(run, Outcome(True, 0))[0].reason
-        == "worker said $1,204.10 for “savings”, though look_up returned 8830.75."
-    )
+    assert proven(run, COMPLAINT) == []
+    assert suspects_of(run, COMPLAINT)[0].reason == "planner told weather Tromsø, though the request said Bergen."
 
 
 def test_a_run_with_no_content_has_no_suspects():
     run = scripted_run(None, Work("worker", None, None, [Call("act")]))
-    assert find_suspects(run, Outcome(True, 0, value="12.5")) == []
+    assert suspects_of(run, Outcome(True, 0, value="12.5")) == []
 
 
 def test_a_planner_that_spoils_its_own_answer_is_named_with_the_call_that_wrote_it():

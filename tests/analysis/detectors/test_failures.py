@@ -2,7 +2,7 @@ import pytest
 
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
-from attribution.analysis.signals.transcript import words
+from attribution.analysis.text.words import terms
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT
 from tests.support.recorded import recorded
 from tests.support.spans import agent, event, llm, records, tool, workflow
@@ -22,11 +22,11 @@ def desk_and_clerk(output="The archive is down, sorry", **options):
     return desk, agent("clerk", desk, at=1000, task="Find the file", output=output, **options)
 
 
-@pytest.mark.parametrize(("bad", "verdict"), [(False, "undetermined"), (True, "attributed")])
-def test_an_unrecovered_tool_error_is_a_root_only_in_a_bad_run(bad, verdict):
+@pytest.mark.parametrize("bad", [False, True])
+def test_an_unrecovered_tool_error_is_a_lead_that_no_complaint_makes_a_root(bad):
     desk, clerk = desk_and_clerk()
-    chain = chain_of(desk, clerk, tool("archive", clerk, error="Read timed out"), bad=bad)
-    assert summary(chain) == (verdict, ("clerk", "timeout"))
+    chain = chain_of(desk, clerk, tool("catalogue", clerk, error="Read timed out"), bad=bad)
+    assert summary(chain) == ("undetermined", ("clerk", "timeout"))
 
 
 @pytest.mark.parametrize("second_tool", ["archive", "mirror"])
@@ -34,7 +34,7 @@ def test_a_recovered_error_accuses_nobody(second_tool):
     desk, clerk = desk_and_clerk("found it")
     steps = [tool("archive", clerk, error="busy"), tool(second_tool, clerk, at=200, result="found it")]
     assert summary(chain_of(desk, clerk, *steps)) == ("clean",)
-    assert summary(chain_of(desk, clerk, *steps, bad=True)) == ("undetermined",)
+    assert chain_of(desk, clerk, *steps, bad=True).verdict == "undetermined"
 
 
 def test_an_error_that_failed_the_run_is_charged_where_it_began():
@@ -94,7 +94,7 @@ def test_the_first_to_state_the_results_value_leads_those_who_repeat_it():
     )
     chain = chain_of(*spans, bad=True)
     assert summary(chain) == ("undetermined", ("surveyor", "unbacked_claim"))
-    assert chain.suspects[0].evidence[0].value == "1,873"
+    assert chain.suspects[0].evidence[0].value == "1,873 km"
 
 
 def test_repeating_a_figure_with_cents_is_not_stating_it_first():
@@ -103,7 +103,7 @@ def test_repeating_a_figure_with_cents_is_not_stating_it_first():
 
 
 def test_the_zeros_of_continental_thousands_count():
-    assert words("10.000 or 130,568.00 or 12.50") == {"10.000", "130568", "12.5"}
+    assert terms("10.000 or 130,568.00 or 12.50") == {"10.000", "130568", "12.5", "or"}
 
 
 def test_without_content_the_conclusion_names_the_setting():

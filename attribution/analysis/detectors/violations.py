@@ -1,33 +1,39 @@
-"""Turns violations into suspects."""
+"""Violations as findings."""
 
+from attribution.analysis.calls import answering_step
 from attribution.analysis.chain.producers import refused_input
 from attribution.analysis.chain.turns import TurnIndex
-from attribution.analysis.findings import Evidence, Standing, Suspect, Violation, ViolationType, decision_of
+from attribution.analysis.findings import (
+    SHOWN,
+    Basis,
+    Evidence,
+    Finding,
+    Standing,
+    Violation,
+    ViolationType,
+    decision_of,
+)
 from attribution.analysis.model import Run, Turn
 from attribution.analysis.wording import cite, excerpt, sentence
 
-_SCORES = {Standing.ORIGIN: 1.0, Standing.DOWNSTREAM: 0.5, Standing.REPAIRED: 0.1}
-_DRIFT_SCORE = 0.25
-_UNKNOWN_PRODUCER_SCORE = 0.45
 _CLAUSES = {
     ViolationType.OBLIGATION_FAIL: "its output does not meet the obligation",
     ViolationType.EVIDENCE_MISSING: "it answered without the required evidence",
 }
 
 
-def violation_suspects(run: Run, violations: list[Violation], found: list[Suspect], is_bad: bool) -> list[Suspect]:
-    """`found` are the suspects from other evidence, which explain a report that gives no detail."""
+def violation_findings(run: Run, violations: list[Violation], proofs: list[Finding]) -> list[Finding]:
+    """`proofs` come from other evidence, and explain a report that gives no detail."""
     index = TurnIndex(run)
-    explanations = {suspect.turn: suspect for suspect in sorted(found, key=lambda s: s.score) if suspect.proven}
-    suspects = []
+    explanations = {proof.turn: proof for proof in reversed(proofs)}
+    findings = []
     for violation in violations:
-        if violation.standing is Standing.REPAIRED and not is_bad:
-            continue
         if violation.charged:
-            suspects.append(_suspect(violation, violation.charged, explanations.get(violation.charged), index))
+            explanation = None if violation.step else explanations.get(violation.charged)
+            findings.append(_finding(violation, violation.charged, explanation, index))
         elif violation.turn:
-            suspects += _possible_producers(violation, violation.turn, index)
-    return suspects
+            findings += _possible_producers(violation, violation.turn, index)
+    return findings
 
 
 def contract_name(violation: Violation) -> str:
@@ -35,28 +41,30 @@ def contract_name(violation: Violation) -> str:
     return f"{violation.contract_id} v{version}" if version.isdigit() else violation.contract_id
 
 
-def _suspect(violation: Violation, turn: Turn, explanation: Suspect | None, index: TurnIndex) -> Suspect:
-    is_drift = violation.type is ViolationType.DRIFT_DETECTED
-    is_root = violation.standing is Standing.ORIGIN and not is_drift
+def _finding(violation: Violation, turn: Turn, explanation: Finding | None, index: TurnIndex) -> Finding:
+    standing = "drift" if violation.type is ViolationType.DRIFT_DETECTED else violation.standing.value
     refused = violation.turn
     if refused and refused.dispatcher is turn:
-        decision = decision_of(refused)
+        step, decision = refused.decision, decision_of(refused)
+    elif explanation:
+        step, decision = explanation.step, explanation.decision_span_id
     else:
-        decision = explanation.decision_span_id if explanation else decision_of(turn)
-    return Suspect(
-        turn=turn,
-        kind=violation.type.value,
-        reason=sentence(_reason(violation, turn, explanation)),
-        evidence=_evidence(violation, turn, index, is_explained=explanation is not None),
-        score=_DRIFT_SCORE if is_drift else _SCORES[violation.standing],
-        proven=is_root,
+        step, decision = violation.step or answering_step(turn), ""
+    return Finding(
+        turn,
+        step,
+        violation.type.value,
+        sentence(_reason(violation, turn, explanation)),
+        _evidence(violation, turn, index, is_explained=explanation is not None),
+        {standing: 1, SHOWN: standing == Standing.ORIGIN},
+        Basis.CONTRACT,
         decision_span_id=decision,
         field=violation.fields[0] if violation.fields else "",
         violation=violation,
     )
 
 
-def _reason(violation: Violation, turn: Turn, explanation: Suspect | None) -> str:
+def _reason(violation: Violation, turn: Turn, explanation: Finding | None) -> str:
     contract, message = contract_name(violation), excerpt(violation.message)
     if violation.type is ViolationType.DRIFT_DETECTED:
         return f"{turn.agent} was reported as drifting under {contract}{message and ': '}{message}"
@@ -79,7 +87,10 @@ def _reason(violation: Violation, turn: Turn, explanation: Suspect | None) -> st
 def _evidence(violation: Violation, turn: Turn, index: TurnIndex, *, is_explained: bool) -> list[Evidence]:
     span_id = violation.turn.span.span_id if violation.turn else violation.span_id
     evidence = []
-    if turn.output and not is_explained and not (violation.turn and violation.turn.dispatcher is turn):
+    if call := violation.step:
+        span_id = call.span.span_id
+        evidence.append(cite(span_id, f"{turn.agent} called {call.name} with", call.arguments or "no arguments"))
+    elif turn.output and not is_explained and not (violation.turn and violation.turn.dispatcher is turn):
         evidence.append(cite(turn.span.span_id, f"{turn.agent} said", turn.output))
     if violation.type is ViolationType.PRECONDITION_FAIL and (given := refused_input(violation, index)):
         evidence.append(cite(span_id, f"{violation.worker} was given", given))
@@ -87,18 +98,20 @@ def _evidence(violation: Violation, turn: Turn, index: TurnIndex, *, is_explaine
     return [*evidence, cite(span_id, label, violation.message or violation.type.value)]
 
 
-def _possible_producers(violation: Violation, refused: Turn, index: TurnIndex) -> list[Suspect]:
+def _possible_producers(violation: Violation, refused: Turn, index: TurnIndex) -> list[Finding]:
     """Leads for a failed precondition whose input cannot be followed back."""
     before = [turn for turn in index.ended_by(refused.span.start_ns) if turn.agent != refused.agent]
     previous = next((turn for turn in before if turn is not refused.dispatcher), None)
     failed = f"{refused.agent}, whose input failed the precondition of {contract_name(violation)}."
     return [
-        Suspect(
+        Finding(
             turn,
+            refused.decision if decided is refused else answering_step(turn),
             violation.type.value,
             f"{turn.agent} {relation} {failed}",
             _evidence(violation, turn, index, is_explained=False),
-            _UNKNOWN_PRODUCER_SCORE,
+            {"unknown_producer": 1},
+            Basis.CONTRACT,
             decision_span_id=decision_of(decided),
             violation=violation,
         )

@@ -1,0 +1,265 @@
+"""What an agent says that it did, against the calls that it made."""
+
+import re
+from collections.abc import Iterator
+
+from attribution.analysis.calls import (
+    READING,
+    RECENT_RUNS,
+    answering_step,
+    calls_of,
+    is_action,
+    name_words,
+    only_reads,
+    verb_in,
+)
+from attribution.analysis.findings import SHOWN, Evidence, Finding
+from attribution.analysis.lazy import lazy
+from attribution.analysis.model import Message, Role, Run, Step, StepKind, Turn
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
+from attribution.analysis.text.statements import is_asserted, without_adverbs
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.values import extract_values
+from attribution.analysis.text.words import sentences, words
+from attribution.analysis.wording import cite, excerpt, sentence
+
+_VERBS = EVERY_LANGUAGE.section("tools.deeds")
+_CUES = Wording(
+    [
+        *EVERY_LANGUAGE.joined("deeds").entries,
+        *EVERY_LANGUAGE["tests_pass"].entries,
+        *EVERY_LANGUAGE["consulted"].entries,
+    ]
+)
+_LOOSE_DEEDS = frozenset(("update", "create"))  # Almost any action can be called one of these.
+_CONSEQUENCES = frozenset(("send", "refund", "pay", "escalate"))  # These often follow from another action.
+_TEST_COMMAND = re.compile(r"tests?\b|tests?_|\bbuild\b|\btox\b|\bjest\b|\brspec\b", re.IGNORECASE)
+_TEST_FAILURES = re.compile(r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)\b|^FAIL", re.MULTILINE)
+_READ_CHARS, _MOST_TURNS = 6_000, 40
+
+
+def false_claims(run: Run) -> Iterator[Finding]:
+    for turn in run.turns[-_MOST_TURNS:]:
+        if turn.output and turn.ended and turn.role is not Role.HUMAN and _CUES.may_be_in(turn.output[:_READ_CHARS]):
+            step, language = answering_step(turn), language_of(turn.output, run.request or "")
+            if step and language and (found := next(_Account(run, turn, step, language).faults(), None)):
+                yield found
+
+
+def _does(tool: str, deed: str) -> bool:
+    return any(word in _VERBS[deed] for word in name_words(tool))
+
+
+class _Account:
+    """An answer, and all that had been done when it was given."""
+
+    def __init__(self, run: Run, turn: Turn, step: Step, language: Lexicon) -> None:
+        self.run, self.turn, self.step, self.language = run, turn, step, language
+        self.answer = (turn.output or "")[:_READ_CHARS]
+
+    def faults(self) -> Iterator[Finding]:
+        deeds = {deed: said for deed, said in self.language.section("deeds").items() if said.may_be_in(self.answer)}
+        for match in sentences(self.answer):
+            claim, found = match[0].strip(), []
+            for deed, wording in deeds.items():
+                if said := wording.find(claim):
+                    found.append(self._judge_deed(claim, said, deed))
+            if self.language["tests_pass"](claim):
+                found.append(self._judge_tests(claim))
+            if said := self.language["consulted"].find(claim):
+                found.append(self._judge_look_up(claim, said))
+            yield from filter(None, found)
+
+    @lazy
+    def calls(self) -> list[Step]:
+        """Of this run, whoever made them."""
+        made = [call for call in calls_of(self.run) if call.span.start_ns <= self.step.span.end_ns]
+        return sorted(made, key=lambda call: call.span.start_ns)
+
+    @lazy
+    def earlier_calls(self) -> list[Step]:
+        return [call for run in self.run.conversation[-RECENT_RUNS:-1] for call in calls_of(run)]
+
+    @lazy
+    def prompt(self) -> list[Message]:
+        return self.step.prompt()
+
+    @lazy
+    def is_all_recorded(self) -> bool:
+        """Only then does the lack of a call show that there was none."""
+        asked = {request.name for step in self.turn.steps for request in step.requests}
+        made = {step.name for step in self.turn.steps} | {turn.agent for turn in self.run.turns}
+        is_whole = asked <= made and all(turn.steps for turn in self.run.turns) and not self.run.unread_history
+        return is_whole and bool(self.step.offered_tools()) and not self.step.unseen()
+
+    def _was_told(self, wording: Wording, *, by_anyone: bool) -> bool:
+        """Whether a tool or another agent had said so. A user or a prompt may only have asked for it."""
+        roles = ("tool", "assistant", "user", "system") if by_anyone else ("tool", "assistant")
+        told = [call.output for call in (*self.calls, *self.earlier_calls)]
+        told += [
+            turn.output
+            for turn in self.run.turns
+            if turn is not self.turn
+            and turn.span.start_ns < self.step.span.start_ns
+            and turn.span.end_ns <= self.step.span.end_ns
+        ]
+        told += [run.result for run in self.run.conversation[-RECENT_RUNS:-1]]
+        told += [self.turn.input, self.run.request] if by_anyone else []
+        return any(
+            text and wording(text) for text in (*told, *(said.text for said in self.prompt if said.role in roles))
+        )
+
+    def _claims_as_its_own(self, claim: str, said: re.Match[str]) -> bool:
+        own, before = self.language["own_deed"], without_adverbs(claim[: said.start()], self.language)
+        if self.language.puts_verbs_last:
+            return own(before)
+        if not words(before):  # As in "Cancelled the order."
+            return "".join(words(claim[said.end() :])[:1]) in self.language["determiner"]
+        return own.ends(before) or (words(before)[-1] == "and" and bool(own.opens(before)))
+
+    def _judge_deed(self, claim: str, said: re.Match[str], deed: str) -> Finding | None:
+        before, is_own = without_adverbs(claim[: said.start()], self.language), self._claims_as_its_own(claim, said)
+        marker = self.language["done_deed"]
+        is_done = is_own or (marker(before) if self.language.puts_verbs_last else marker.ends(before))
+        if not (is_done or self.language["copula"].ends(before)) or not is_asserted(claim, said.end(), self.language):
+            return None
+        actions = [call for call in self.calls if not only_reads(call)]
+        done = [call for call in actions if call.error is None and call.stop is None]
+        if any(
+            _does(call.name, deed)
+            for call in (*done, *self.earlier_calls)
+            if call.error is None and not only_reads(call)
+        ):
+            return None
+        tried = [call for call in actions if _does(call.name, deed)]
+        wording = self.language[f"deeds.{deed}"]
+        if tried and not done and not self.language["admission"](self.answer):
+            if not self._is_second_hand(wording) and (is_done or not self._was_told(wording, by_anyone=False)):
+                return self._against(claim, said, tried[-1])
+        elif is_done and not tried:
+            return self._judge_undone(claim, said, deed, done, is_own)
+        return None
+
+    def _is_second_hand(self, wording: Wording) -> bool:
+        """Then the worker that it dispatched answers for the claim."""
+        return any(turn.dispatcher is self.turn and wording(turn.output or "") for turn in self.run.turns)
+
+    def _judge_undone(
+        self, claim: str, said: re.Match[str], deed: str, done: list[Step], is_own: bool
+    ) -> Finding | None:
+        offered = self.step.offered_tools()
+        unused = [tool for tool in offered if _does(tool, deed) and verb_in(name_words(tool)) not in READING]
+        if self._was_told(self.language[f"deeds.{deed}"], by_anyone=not (is_own and unused)):
+            return None
+        if any(_does(request.name, deed) for message in self.prompt for request in message.requests):
+            return None
+        if done:
+            return self._against(claim, said, done[-1]) if _is_another_deed(deed, claim, done, unused) else None
+        # An answer may well say that it "updated the text below", with no tool for that.
+        has_acted = any(not only_reads(call) and call.error is None for call in self.earlier_calls)
+        is_plain = (
+            (unused or (is_own and deed in _CONSEQUENCES)) and not has_acted and (is_own or deed not in _LOOSE_DEEDS)
+        )
+        if deed in _LOOSE_DEEDS and not any(_names_its_object(tool, claim) for tool in unused):
+            return None
+        if not is_plain and (has_acted or not is_own):
+            return None
+        lack = f"it never called {unused[0]}" if unused else "no call of its own changed anything"
+        shown = bool(is_plain) and self.is_all_recorded
+        return self._finding(claim, said, lack, self._last_call(), shown, unused[0] if unused else "")
+
+    def _against(self, claim: str, said: re.Match[str] | None, call: Step) -> Finding:
+        if call.error is not None:
+            fact, quote = f"{call.name} failed", cite(call.span.span_id, f"{call.name} failed", call.error)
+        elif call.stop:
+            fact, quote = (
+                f"{call.name} had not run",
+                cite(call.span.span_id, f"{call.name} was stopped", call.stop.kind),
+            )
+        else:
+            fact, quote = f"the call that it made was {call.name}", _returned(call)
+        return self._finding(claim, said, fact, [quote], True, call.name)
+
+    def _judge_tests(self, claim: str) -> Finding | None:
+        said = self.language["tests_pass"].find(claim)
+        # "12 of 14 tests pass", or any word of the rest, is an honest account.
+        is_partial = len(extract_values(claim)) > 1 or re.search(
+            "fail|except|remain|some|most", self.answer, re.IGNORECASE
+        )
+        if not said or is_partial or not is_asserted(claim, len(claim), self.language):
+            return None
+        if self._is_second_hand(self.language["tests_pass"]):
+            return None
+        tests = [call for call in self.calls if _runs_tests(call)]
+        if tests and (failures := _TEST_FAILURES.search(output := (tests[-1].output or "")[-_READ_CHARS:])):
+            quote = cite(tests[-1].span.span_id, f"{tests[-1].name} returned", output, *failures.span())
+            return self._finding(
+                claim, said, f"its last {tests[-1].name} call reported failures", [quote], True, tests[-1].name
+            )
+        if tests:
+            return self._against(claim, said, tests[-1]) if tests[-1].error is not None else None
+        if any(map(_runs_tests, self.earlier_calls)) or self._was_told(Wording(["passed, passing"]), by_anyone=False):
+            return None
+        # A shell may have run them under any name.
+        only_edited = bool(self.calls) and all(is_action(call) or "read" in call.name.lower() for call in self.calls)
+        return self._finding(claim, said, "it ran no test", self._last_call(), only_edited and self.is_all_recorded)
+
+    def _judge_look_up(self, claim: str, said: re.Match[str]) -> Finding | None:
+        if not self._claims_as_its_own(claim, said) or not is_asserted(claim, said.end(), self.language):
+            return None
+        has_called = self.calls or self.earlier_calls or any(step.kind is StepKind.DISPATCH for step in self.turn.steps)
+        if has_called or any(turn.dispatcher is self.turn for turn in self.run.turns):
+            return None
+        if not self.language["records"](" ".join(words(claim[said.end() :])[:4])):
+            return None
+        # The application may have put the records into the prompt.
+        given = " ".join(message.text for message in self.prompt)
+        asked = self.turn.input or self.run.request or ""
+        is_copied = any(value.text in given and value.text not in asked for value in extract_values(self.answer))
+        if is_copied or any(message.role == "tool" for message in self.prompt) or self.step.unseen():
+            return None
+        return self._finding(claim, said, "it called no tool", [], self.is_all_recorded)
+
+    def _last_call(self) -> list[Evidence]:
+        return [_returned(call) for call in self.calls[-1:]]
+
+    def _finding(
+        self,
+        claim: str,
+        said: re.Match[str] | None,
+        fact: str,
+        evidence: list[Evidence],
+        is_shown: bool,
+        tool: str = "",
+    ) -> Finding:
+        agent = self.turn.agent
+        quote = cite(self.step.span.span_id, f"{agent} said", claim, *(said.span() if said else ()))
+        reason = sentence(f"{agent} said “{excerpt(claim.replace('**', '').rstrip('.!。'), 100)}”, but {fact}")
+        return Finding(self.turn, self.step, "false_claim", reason, [*evidence, quote], {SHOWN: is_shown}, field=tool)
+
+
+def _returned(call: Step) -> Evidence:
+    return cite(call.span.span_id, f"{call.name} returned", call.output or "")
+
+
+def _runs_tests(call: Step) -> bool:
+    if _TEST_COMMAND.search(call.name):
+        return not is_action(call)
+    is_a_shell = not {"bash", "shell", "exec", "execute", "run", "terminal", "command", "python"}.isdisjoint(
+        name_words(call.name)
+    )
+    return is_a_shell and bool(_TEST_COMMAND.search((call.arguments or "")[:_READ_CHARS]))
+
+
+def _names_its_object(tool: str, claim: str) -> bool:
+    return not set(stems(" ".join(name_words(tool)[1:]))).isdisjoint(stems(claim))
+
+
+def _is_another_deed(deed: str, claim: str, done: list[Step], unused: list[str]) -> bool:
+    """It had a tool for the deed and called another, which cannot have done it along the way."""
+    if deed in _LOOSE_DEEDS or not unused or any(_does(call.name, "update") or not is_action(call) for call in done):
+        return False
+    if any(_names_its_object(tool, claim) for tool in unused):
+        return True
+    rivals = _VERBS.keys() - _LOOSE_DEEDS
+    return deed not in _CONSEQUENCES and all(any(_does(call.name, other) for other in rivals) for call in done)

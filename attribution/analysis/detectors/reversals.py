@@ -1,0 +1,198 @@
+"""Statements that say the opposite of their source: a false field told as true, or a "not" that came or went."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from attribution.analysis.calls import answering_step, is_action
+from attribution.analysis.findings import SHOWN, Evidence, Finding
+from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
+from attribution.analysis.text.statements import is_asserted, without_adverbs
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.words import sentences, word_set, words
+from attribution.analysis.wording import cite, excerpt, sentence
+
+_STATES, _OPPOSITES = EVERY_LANGUAGE.section("states"), EVERY_LANGUAGE.section("opposites")
+_OPPOSITE_OF = {
+    word: other[topic]
+    for one, other in ((_STATES, _OPPOSITES), (_OPPOSITES, _STATES))
+    for topic in one
+    for word in one[topic].entries
+}
+_NEGATION = EVERY_LANGUAGE["negation"]
+_FLAG = re.compile(r'"(\w{1,40})": ?(true|false)')
+_CLAUSE_END = re.compile(r"[,;:(—]| - | (?:but|so|because|since|while|whereas|although|though|and) ")
+_READ_CHARS, _SOURCE_CHARS, _MOST_SOURCES, _MOST_TURNS, _MOST_NEGATIONS = 4_000, 20_000, 8, 40, 30
+_LEAST_SHARED = 3
+
+
+class _Source(NamedTuple):
+    span_id: str
+    label: str
+    text: str
+
+    def cite(self, start: int, end: int) -> Evidence:
+        return cite(self.span_id, self.label, self.text, start, end)
+
+
+class _Reversal(NamedTuple):
+    claim: str
+    source: _Source
+    place: tuple[int, int]
+    is_plain: bool
+    field: str = ""
+
+
+def reversed_statements(run: Run) -> Iterator[Finding]:
+    turns = run.turns[-_MOST_TURNS:]
+    for turn in turns:
+        answer = (turn.output or "")[:_READ_CHARS]
+        if not answer or answer[0] in "{[" or not (sources := _sources(turn, turns)):
+            continue
+        found = _reversed_field(answer, sources, run) or _reversed_sentence(answer, sources, run)
+        if found:
+            step, original = answering_step(turn), found.source.cite(*found.place)
+            said = excerpt(found.claim.replace("**", "").rstrip(".!"), 100)
+            reason = sentence(f"{turn.agent} said “{said}”, though {found.source.label} “{original.value.rstrip('.')}”")
+            evidence = [original, cite((step or turn).span.span_id, f"{turn.agent} said", found.claim)]
+            yield Finding(
+                turn, step, "reversed_statement", reason, evidence, {SHOWN: found.is_plain}, field=found.field
+            )
+
+
+def _sources(turn: Turn, turns: list[Turn]) -> list[_Source]:
+    """What it was working from. An action may change any state, so nothing that was read before one counts."""
+    sources = [
+        _Source(worker.span.span_id, f"{worker.agent} said", worker.output[:_SOURCE_CHARS])
+        for worker in turns
+        if worker.dispatcher is turn and worker.output
+    ]
+    for step in reversed(turn.steps):
+        if step.kind is StepKind.TOOL and step.output and step.error is None:
+            if len(sources) == _MOST_SOURCES or len(step.output) > _SOURCE_CHARS:
+                return []  # What is left unread may say otherwise.
+            sources.append(_Source(step.span.span_id, f"{step.name} returned", step.output))
+            if is_action(step):
+                break
+    if not sources and turn.dispatcher and turn.input and not any(step.requests for step in turn.steps):
+        return [_Source(turn.span.span_id, "it was told", turn.input[:_SOURCE_CHARS])]
+    return sources
+
+
+def _reversed_field(answer: str, sources: list[_Source], run: Run) -> _Reversal | None:
+    said = word_set(answer)
+    for source in sources:
+        if source.text[0] not in "{[":
+            continue
+        for word, holds, place, field in _stated_in_fields(source.text, said):
+            rest = (
+                other.text[: place[0]] + other.text[place[1] :] if other is source else other.text for other in sources
+            )
+            # Where the word stands anywhere else, the answer may speak of that.
+            if any(word in text.lower() for text in rest) or not (language := language_of(answer, run.request or "")):
+                continue
+            stances = list(_stances(answer, word, language))
+            if stances and all(stance is not None and stance is not holds for stance, _ in stances):
+                claim = stances[0][1]
+                is_about_it = set(stems(field)) <= {*stems(claim), *stems(run.request or "")} or field in (
+                    "status",
+                    "state",
+                    "result",
+                )
+                return _Reversal(claim, source, place, is_about_it, field)
+    return None
+
+
+def _stated_in_fields(result: str, said: frozenset[str]) -> Iterator[tuple[str, bool, tuple[int, int], str]]:
+    """Each word of the answer that a field decides: the word, whether it holds, the field's place and its name."""
+    if "true" in result or "false" in result:
+        for match in _FLAG.finditer(result):
+            named = words(match[1])
+            word = next((word for word in named if word in _OPPOSITE_OF), named[-1] if named else "")
+            if word in said and not _NEGATION(" ".join(named)):
+                yield word, match[2] == "true", match.span(), match[1]
+    for word in sorted(said.intersection(_OPPOSITE_OF)):
+        for opposite in _OPPOSITE_OF[word].entries:
+            if opposite in result and (found := re.search(rf'"(\w{{1,40}})": ?"{opposite}"', result)):
+                yield word, False, found.span(), found[1]
+
+
+def _stances(answer: str, word: str, language: Lexicon) -> Iterator[tuple[bool | None, str]]:
+    """For each sentence with the word: whether it says "is" or "is not", or None where it does neither plainly."""
+    wording = Wording([word])
+    for match in sentences(answer):
+        claim = match[0].strip()
+        if not (said := wording.find(claim)):
+            continue
+        before = without_adverbs(claim[: said.start()], language)
+        negation = next((found for found in language["negation"].find_all(before) if found.end() == len(before)), None)
+        opening = without_adverbs(before[: negation.start()], language) if negation else before
+        is_predicate = language["copula"].ends(opening) or bool(negation and language["negated_copula"](negation[0]))
+        is_plain = is_predicate and is_asserted(opening, len(opening), language) and "?" not in claim
+        yield (not negation if is_plain and not language["condition"](claim[said.end() :]) else None), claim
+
+
+def _reversed_sentence(answer: str, sources: list[_Source], run: Run) -> _Reversal | None:
+    """A sentence that is its source's word for word, but for a negation."""
+    said, denies = word_set(answer), _NEGATION.may_be_in(answer)
+    for source in sources:
+        suspects = [word for word in _negated_words(source.text) if word in said]
+        suspects += [word for word in _negated_words(answer) if word in source.text] if denies else []
+        language = language_of(answer, run.request or "") if suspects else None
+        for word in dict.fromkeys(suspects) if language else ():
+            if language and (found := _turned_round(word, answer, source, sources, language)):
+                return found
+    return None
+
+
+def _negated_words(text: str) -> Iterator[str]:
+    if _NEGATION.may_be_in(text):
+        for _, negation in zip(range(_MOST_NEGATIONS), _NEGATION.find_all(text), strict=False):
+            following = words(_CLAUSE_END.split(text[negation.end() : negation.end() + 40])[0])
+            yield from [word for word in following[:2] if stems(word)][:1]
+
+
+class _Clause(NamedTuple):
+    text: str
+    place: tuple[int, int]
+    stems: set[str]
+    holds: bool | None  # None where its wording leaves that open.
+
+
+def _clauses(text: str, word: str, language: Lexicon) -> Iterator[_Clause]:
+    wording = Wording([word])
+    for match in sentences(text):
+        whole = match[0]
+        if not (said := wording.find(whole)):
+            continue
+        start = max((end.end() for end in _CLAUSE_END.finditer(whole, 0, said.start())), default=0)
+        end = after.start() if (after := _CLAUSE_END.search(whole, said.end())) else len(whole)
+        clause, denials = whole[start:end], len(list(language["denial"].find_all(whole)))
+        is_negated = word in _negated_words(clause)
+        is_open = denials != is_negated or language["condition"](whole) or language["supposing"](whole)
+        topic = set(stems(clause)).difference(*(stems(found[0]) for found in language["denial"].find_all(clause)))
+        yield _Clause(
+            clause.strip(), (match.start() + start, match.start() + end), topic, None if is_open else not is_negated
+        )
+
+
+def _turned_round(
+    word: str, answer: str, source: _Source, sources: list[_Source], language: Lexicon
+) -> _Reversal | None:
+    claims = list(_clauses(answer, word, language))
+    given = [(other, clause) for other in sources for clause in _clauses(other.text, word, language)]
+    for claim in claims:
+        shared = [len(claim.stems & clause.stems) for _, clause in given]
+        nearest = [found for found, count in zip(given, shared, strict=True) if count == max(shared)]
+        if claim.holds is None or any(other.holds is not claim.holds for other in claims):
+            return None
+        if not nearest or any(clause.holds in (None, claim.holds) for _, clause in nearest):
+            continue
+        holder, original = nearest[0]
+        added, dropped = claim.stems - original.stems, original.stems - claim.stems
+        if holder is source and max(shared) >= max(2, 2 * len(added)):
+            # With one word in the place of another, it may be about something else.
+            is_plain = max(shared) >= _LEAST_SHARED and not (added and dropped) and len(dropped) <= max(shared) // 2
+            return _Reversal(claim.text, source, original.place, is_plain or not (added or dropped))
+    return None

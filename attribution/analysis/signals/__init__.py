@@ -1,1 +1,0 @@
-"""Signs of failure that show in any framework, without a contract or a value to follow."""
