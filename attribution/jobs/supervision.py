@@ -16,7 +16,7 @@ _ends: dict[str, deque[float]] = {}
 
 
 def keep_running(name: str, work: Callable[[], object]) -> None:
-    _ends[name] = ends = deque(maxlen=HOPELESS_ENDS)
+    _ends[name] = ends = deque[float](maxlen=HOPELESS_ENDS)
 
     def run() -> None:
         while True:

@@ -9,6 +9,8 @@ from ingest.store.arrivals import WAITING
 WINDOW_SECONDS = {"5m": 300, "1h": 3600, "24h": 86_400}
 # Reported violations may name any contract, and each name is a series that Prometheus must keep.
 MAX_GROUPS = 2000
+# Every label of the group that holds the rest, so that sums stay true.
+OTHERS = "(others)"
 
 
 def recent_violations(project_id: int) -> Sequence[Sequence[Any]]:
@@ -31,9 +33,14 @@ def backlog(project_id: int) -> Sequence[Any]:
 def _recent(table: str, time: str, groups: str, project_id: int) -> Sequence[Sequence[Any]]:
     """Each row is a group's values, then its count in each window."""
     counts = ", ".join(f"countIf({time} > now64() - {seconds})" for seconds in WINDOW_SECONDS.values())
-    return clickhouse().rows(
-        f"""SELECT {groups}, [{counts}] FROM {table} FINAL
-        WHERE project_id = {{project:UInt32}} AND {time} > now64() - {max(WINDOW_SECONDS.values())}
-        GROUP BY {groups} ORDER BY count() DESC LIMIT {MAX_GROUPS}""",
+    recent = f"""FROM {table} FINAL
+        WHERE project_id = {{project:UInt32}} AND {time} > now64() - {max(WINDOW_SECONDS.values())}"""
+    largest = clickhouse().rows(
+        f"SELECT {groups}, [{counts}] {recent} GROUP BY {groups} ORDER BY count() DESC LIMIT {MAX_GROUPS}",
         {"project": project_id},
     )
+    if len(largest) < MAX_GROUPS:
+        return largest
+    totals = clickhouse().value(f"SELECT [{counts}] {recent}", {"project": project_id})
+    rest = [max(total - sum(row[-1][index] for row in largest), 0) for index, total in enumerate(totals)]
+    return [*largest, [*[OTHERS] * (len(largest[0]) - 1), rest]]

@@ -12,6 +12,7 @@ from ingest.store.traces import Location, StoredTrace, conversation_neighbours, 
 
 # Links are followed this far from the traces asked for, which bounds a chain of hand-offs that never ends.
 MAX_HOPS = 200
+LOOSE_END = f"Links were followed for {MAX_HOPS} hops, up to here. The traces beyond are not part of this analysis."
 # How much is read at once, however many traces are asked for.
 PORTION_BYTES = 128 * 2**20
 
@@ -89,6 +90,8 @@ def _runs(project_id: int, locations: dict[str, Location], kept: dict[str, Store
     for _ in range(MAX_HOPS):
         if not gathering.widen():
             break
+    else:
+        gathering.mark_loose_ends()
     yield from gathering.runs()
 
 
@@ -125,6 +128,13 @@ class _Gathering:
         runs = (self._stored_run(records) for records in split_runs(self._records(self.related)))
         self.joined = [run for run in runs if not self.wanted.isdisjoint(run.traces)]
         return True
+
+    def mark_loose_ends(self) -> None:
+        for trace_id in {trace_id for run in self.joined for trace_id in run.traces} - self.followed:
+            trace = self.traces[trace_id]
+            if trace.records.spans and not _touched(trace_id, trace) <= self.related:
+                first = min(trace.records.spans, key=lambda span: (span.start_ns, span.span_id))
+                first.warnings = list(dict.fromkeys([*first.warnings, LOOSE_END]))
 
     def runs(self) -> list[StoredRun]:
         alone = {trace_id: self.traces[trace_id] for trace_id in self.wanted - self.related}

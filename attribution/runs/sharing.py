@@ -78,7 +78,7 @@ _room = _Room()
 _lock = Lock()
 _queues = WeakValueDictionary[tuple[int, str], _Queue]()
 # By run. A run larger than the whole is kept alone.
-_kept = TTLCache[tuple[int, str], _Loaded](
+_kept: TTLCache[tuple[int, str], _Loaded] = TTLCache(
     KEPT_BYTES, KEPT_SECONDS, getsizeof=lambda loaded: min(max(loaded.size, LEAST_BYTES), KEPT_BYTES)
 )
 

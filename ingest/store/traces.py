@@ -18,6 +18,10 @@ BULK_PLACES = 100
 MAX_RECORDS_A_TRACE = 200_000
 MAX_BYTES_A_TRACE = 512 * 2**20
 TOO_LARGE = f"The trace holds more than {MAX_BYTES_A_TRACE >> 20} MiB, so it is shown and analysed without its content."
+TOO_MANY = (
+    f"The trace holds more than {MAX_RECORDS_A_TRACE:,} records. All are stored, but only that many are shown and "
+    "analysed, without their content."
+)
 # Above these bits, a row's version is its size.
 VERSION_HASH_BITS = 16
 AT_PLACES = """FROM records
@@ -107,19 +111,23 @@ class _Copies:
 
     kept: dict[str, Row] = field(default_factory=dict)
     size: int = 0
+    warning: str = ""  # Why its content is left out.
 
     def add(self, row: Row) -> None:
-        key, version, size = row[1] + row[2], row[VERSION], self.size
+        key, version = row[1] + row[2], row[VERSION]
         if earlier := self.kept.get(key):
             if version <= earlier[VERSION]:
                 return
             self.size -= earlier[VERSION] >> VERSION_HASH_BITS
         elif len(self.kept) >= MAX_RECORDS_A_TRACE:
+            self._drop_content([] if self.warning else list(self.kept))
+            self.warning = TOO_MANY
             return
         self.kept[key] = row
         self.size += version >> VERSION_HASH_BITS
-        if self.size > MAX_BYTES_A_TRACE:
-            self._drop_content([key] if size > MAX_BYTES_A_TRACE else list(self.kept))
+        if self.warning or self.size > MAX_BYTES_A_TRACE:
+            self._drop_content([key] if self.warning else list(self.kept))
+            self.warning = self.warning or TOO_LARGE
 
     def decode(self, location: Location) -> StoredTrace:
         trace = StoredTrace(location, records := Records())
@@ -135,8 +143,8 @@ class _Copies:
                 trace.live_spans |= not imported
             if received_ns > trace.received_ns:
                 trace.received_ns = received_ns
-        if self.size > MAX_BYTES_A_TRACE and records.spans:
-            min(records.spans, key=attrgetter("start_ns", "span_id")).warnings.append(TOO_LARGE)
+        if self.warning and records.spans:
+            min(records.spans, key=attrgetter("start_ns", "span_id")).warnings.append(self.warning)
         return trace
 
     def _drop_content(self, keys: list[str]) -> None:

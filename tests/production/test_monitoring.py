@@ -55,6 +55,15 @@ def test_violations_count_once_in_each_window_and_only_in_their_project(project,
     assert scrape(make_project("other"), "backtrail_violations") == {}
 
 
+def test_groups_past_the_limit_still_count(project, monkeypatch):
+    monkeypatch.setattr(queries, "MAX_GROUPS", 1)
+    run = priced(hours_ago=0.02)
+    storage.writer().write(project.id, records(*run, *(report(run[-1], name) for name in "abc")))
+    digest_waiting()
+    counts = scrape(project, "backtrail_violations", "contract", "window")
+    assert (counts["(others)", "1h"], sum(counts.values())) == (2, 3 * len(queries.WINDOW_SECONDS))
+
+
 def test_the_default_project_gets_the_counters_of_every_live_process(project, make_project):
     text = '# TYPE backtrail_job_failures_total counter\nbacktrail_job_failures_total{task="digest"} %d\n'
     note_process("a:1", Role.WORKER, metrics=text % 3)

@@ -6,7 +6,7 @@ import pytest
 from attribution.runs import conversations, derived, digest, gathering
 from attribution.runs.queries.status import count_spans
 from attribution.storage import writer
-from ingest.store import arrivals
+from ingest.store import arrivals, traces
 from ingest.times import to_ns
 from ingest.violations import violation_event
 from tests.support.recorded import recorded
@@ -53,6 +53,25 @@ def test_each_run_is_gathered_whole_and_once_however_little_is_read_at_a_time(pr
     assert sorted((sorted(run.traces), len(run.records)) for run in runs) == sorted(
         [(joined, len(split.spans)), ([alone.trace_id], 1)]
     )
+
+
+def test_a_run_says_where_its_links_were_no_longer_followed(project, monkeypatch):
+    monkeypatch.setattr(gathering, "MAX_HOPS", 2)
+    spans = [agent("first")]
+    for number in range(1, 5):
+        spans.append(agent(f"next{number}", links=[link(spans[-1])], at=number))
+    writer().write(project.id, records(*spans))
+    [run] = gathering.gather_runs(project.id, [spans[0].trace_id])
+    assert [one.span_id for one in run.records.spans if gathering.LOOSE_END in one.warnings] == [spans[2].span_id]
+
+
+def test_a_trace_that_is_read_in_part_says_so_and_gives_no_content_to_judge(project, monkeypatch):
+    monkeypatch.setattr(traces, "MAX_RECORDS_A_TRACE", 2)
+    root = agent("worker", output="secret 7.3")
+    writer().write(project.id, records(root, *(llm(root, output="secret 7.3") for _ in range(3))))
+    [run] = gathering.gather_runs(project.id, [root.trace_id])
+    assert [warning for one in run.records.spans for warning in one.warnings] == [traces.TOO_MANY]
+    assert "secret" not in repr(run.records)
 
 
 def test_a_late_link_merges_two_runs(project):
