@@ -9,8 +9,10 @@ import msgspec
 import orjson
 
 from ingest.records import (
+    CONVERSATION_KEYS,
     OUTCOME_EVENT,
     REVIEW_EVENT,
+    USER_KEYS,
     VIOLATION_EVENT,
     Attributes,
     Event,
@@ -31,8 +33,12 @@ _LABEL_KEY = re.compile(
     (gen_ai|llm|ai|openinference|traceloop|graph|messaging|contract|task|deployment|service)\.
         ([a-z_]+\.)*(\w*(name|[iI]d|kind|type|version|model|provider|status|state|finish_reasons?)
         |to_agent|nodes|destination|operation|waits_for|deadline|environment|label|langgraph_(node|checkpoint_ns))
-    |(agent|tool|tool_call|error|exception)\.(name|id|role|type|side_effect)|(session|user|enduser)\.id|(gen_ai|llm)\.system
+    |(agent|tool|tool_call|error|exception)\.(name|id|role|type|side_effect)|(gen_ai|llm)\.system
     |(trace\.)?(evaluation|annotation)s\.\d+\.\w+\.(name|label)
+    |langfuse\.(observation\.(type|level|model\.name)|environment|release)|langsmith\.span\.kind|mastra\.span\.type
+    |(langfuse\.observation|langsmith)\.metadata\.(langgraph_(node|checkpoint_ns)|lc_agent_name|ls_(integration|run_status))
+    |mlflow\.(spanType|llm\.(model|provider))|spring\.ai\.(kind|advisor\.name|tool\.definition\.name)
+    |subagent_type|tool_name|tool_use_id|query_source_safe
     |event\.name|agent_name|(recipient|sender)_agent_(class|type)
     |(contract|worker|event|trace|span|upstream_trace)_id|\w+_version
     """,
@@ -51,11 +57,19 @@ _FIGURE_KEY = re.compile(
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+\.message|choice|content\.\w+)|agent\.(message(\.received)?|handoff)")
 # JSON that mixes structure with content, and the fields of it that are structure.
 _OUTLINED: dict[str, dict[str, Any]] = {
-    "metadata": dict.fromkeys(("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name")),
+    "metadata": dict.fromkeys(
+        ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name", "thread_id", "user_id")
+    ),
     "task.plan": dict.fromkeys(("id", "assignee", "depends_on", "critical")),
     "message": {"message": {"models_usage": {"prompt_tokens": None, "completion_tokens": None}}},
     "crew_tasks": {"id": None},
 }
+# JSON of which only the counts are kept.
+_COUNTED = {
+    *("langfuse.observation.usage_details", "langfuse.observation.cost_details"),
+    *("langsmith.metadata.usage_metadata", "mlflow.chat.tokenUsage", "mlflow.llm.cost"),
+}
+_PARTLY_KEPT = _COUNTED.union(_OUTLINED)
 
 
 def without_content(records: Records) -> Records:
@@ -92,10 +106,10 @@ def is_count(key: str, number: float) -> bool:
 def _structure(attributes: Attributes, event_name: str = "") -> Attributes:
     own = _OWN_LABELS.get(event_name, ())
     kept = {key: value for key, value in attributes.items() if _is_structure(key, value, key in own)}
-    for key in _OUTLINED.keys() & attributes.keys():
+    for key in attributes.keys() & _PARTLY_KEPT:
         with suppress(orjson.JSONDecodeError):
             sent = orjson.loads(attributes[key]) if isinstance(attributes[key], str) else attributes[key]
-            if outline := _outline(sent, _OUTLINED[key]):
+            if outline := _counts(sent) if key in _COUNTED else _outline(sent, _OUTLINED[key]):
                 kept[key] = orjson.dumps(outline).decode()
     return kept
 
@@ -105,6 +119,15 @@ def _outline(value: Any, fields: dict[str, Any]) -> Any:
         return [_outline(item, fields) for item in value if isinstance(item, dict)]
     present = [name for name in fields if name in value] if isinstance(value, dict) else []
     return {name: _outline(value[name], fields[name]) if fields[name] else value[name] for name in present}
+
+
+def _counts(usage: Any, depth: int = 2) -> dict[str, Any]:
+    fields = usage.items() if isinstance(usage, dict) and depth else ()
+    return {
+        name: value if isinstance(value, int | float) else _counts(value, depth - 1)
+        for name, value in fields
+        if isinstance(value, dict) or (isinstance(value, int | float) and abs(value) < MAX_COUNT)
+    }
 
 
 def _is_structure(key: str, value: Any, is_own: bool) -> bool:
@@ -117,4 +140,6 @@ def _is_structure(key: str, value: Any, is_own: bool) -> bool:
 
 @lru_cache(maxsize=4096)
 def _kinds(key: str) -> tuple[bool, bool]:
-    return len(key) <= MAX_LABEL_CHARS and bool(_LABEL_KEY.fullmatch(key)), bool(_FIGURE_KEY.search(key))
+    return len(key) <= MAX_LABEL_CHARS and (
+        key in CONVERSATION_KEYS or key in USER_KEYS or bool(_LABEL_KEY.fullmatch(key))
+    ), bool(_FIGURE_KEY.search(key))

@@ -27,6 +27,13 @@ _NUMERIC_KEY = re.compile(
     r"tokens$|token_count|[._](usage|cost|score)(\.|$)|(count|status_code|temperature|top_[pk])$", re.I
 )
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d\d?)?", re.ASCII)
+# A JSON column writes a map just as it writes dotted keys. These are known to hold one value, which may be a map.
+_MAP_KEY = re.compile(
+    r"gen_ai\.(tool\.(call\.(arguments|result)|args|annotations)|output\.messages|input\.messages)|(in|out)put\.value"
+    r"|metadata|tool\.parameters|llm\.invocation_parameters|ai\.toolCall\.(args|input|result|output)|tool_(arguments|response)"
+    r"|traceloop\.entity\.(in|out)put|langfuse\.observation\.((in|out)put|(usage|cost)_details)"
+    r"|mlflow\.(span(In|Out)puts|chat\.tokenUsage)"
+)
 # An object comes as a tuple of pairs, since a JSON column writes a key twice when both `a` and `a.b` are set.
 _parse = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=str, strict=False).decode
 
@@ -87,7 +94,7 @@ def _attributes(pairs: Any, warnings: list[str], prefix: str = "", depth: int = 
         if isinstance(value, str):
             is_number = len(value) < 32 and _is_numeric(key) and _NUMBER.fullmatch(value)
             attributes[key] = json.loads(value) if is_number else clean_text(value, warnings)
-        elif not isinstance(value, tuple):
+        elif not isinstance(value, tuple) or (key not in attributes and _MAP_KEY.fullmatch(key)):
             attributes[key] = clean_json(_plain(value), warnings)
         elif depth < MAX_DEPTH:
             attributes |= _attributes(value, warnings, f"{key}.", depth + 1)

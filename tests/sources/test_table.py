@@ -77,6 +77,23 @@ def test_a_row_becomes_the_span_that_was_exported(front, project, api, attribute
     assert api.get(f"/api/v1/runs/{row['TraceId']}").json()["input_tokens"] == 120
 
 
+def test_a_json_column_gives_back_the_maps_that_were_sent(front, project, api):
+    table = Table(front, project, "JSON")
+    sent = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.agent.name": "pricing",
+        "gen_ai.tool.call.arguments": {"bike": {"id": "B-417"}},
+        "gen_ai.tool.call.result": {"price": 38.5, "parts": [{"name": "chain"}, {"name": "pin"}]},
+        "gen_ai.input.messages": [{"role": "user", "parts": [{"type": "text", "content": "Hello"}]}],
+        "metadata": {"tenant": "acme"},
+        "message.id": "m-1",
+    }
+    row = table.add("price", SpanAttributes=sent)
+    table.worker().turn(0)
+    (span,) = api.get(f"/api/v1/traces/{row['TraceId']}").json()["spans"]
+    assert span["attributes"] == sent
+
+
 def test_history_is_imported_as_far_back_as_asked_and_only_where_it_matches(table, project):
     for name, hours in {"hours": 2, "days": 50, "too old": 80}.items():
         table.add(name, hours * HOUR)

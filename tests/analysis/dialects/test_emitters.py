@@ -10,6 +10,7 @@ from attribution.analysis.model import Role, StepKind
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
+from ingest.masking.content import without_content
 from ingest.records import Records
 from tests.support.emitters import EMITTERS, emitted
 
@@ -134,3 +135,16 @@ def test_a_span_can_be_shown_as_a_conversation(emitter):
     truth = emitted(emitter)["ok"]
     sides = [side for span in truth.records.spans for side in conversation(span, truth.records.events)]
     assert truth.result in {message.text for side in sides for message in side if message.role == "assistant"}
+
+
+@all_but("claude_openinference", "claude_code_openinference")
+def test_dropping_content_keeps_the_agents_the_tokens_and_the_session(emitter):
+    def outline(run):
+        return [turn.agent for turn in workers(run)], run.input_tokens, run.output_tokens, run.conversation_id
+
+    records = emitted(emitter)["tool_error"].records
+    stripped = without_content(records)
+    assert "A-1042" not in repr(stripped)
+    run = build_run(stripped)
+    assert outline(run) == outline(build_run(records))
+    assert run.capture_hint
