@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from attribution.analysis.findings import Analysis
+from attribution.analysis.timing import measured_ms
 from attribution.storage import clickhouse
 from ingest.store.rows import FIRST_MINUTE
 
@@ -32,7 +33,10 @@ class DigestedRun:
 
     def place(self, time_ns: int) -> int:
         """A time that cannot be true becomes the time of arrival; otherwise no time range would show the row."""
-        return time_ns if FIRST_MINUTE * 10**9 <= time_ns <= self.received_ns + CLOCK_TOLERANCE_NS else self.received_ns
+        if FIRST_MINUTE * 10**9 <= time_ns <= self.received_ns + CLOCK_TOLERANCE_NS:
+            return time_ns
+        # The runs of an undated log arrive at once, and keep their order by the microseconds between them.
+        return self.received_ns + (time_ns % 10**9 if measured_ms(self.analysis.run) is None else 0)
 
 
 RowsOfRun = Callable[[DigestedRun], Iterable[Row]]

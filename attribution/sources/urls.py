@@ -1,6 +1,6 @@
 from django.urls import path
 
-from attribution.sources import otlp_http, views
+from attribution.sources import otlp_http, upload_views, views
 from attribution.sources.api import MaskingView
 from ingest.otlp.signals import SIGNALS
 
@@ -8,6 +8,8 @@ app_name = "sources"
 
 pages = [
     path("sources", views.source_list, name="list"),
+    path("sources/upload", upload_views.upload, name="upload"),
+    path("sources/analysing", upload_views.analysing, name="analysing"),
     path("settings/masking", views.masking_settings, name="masking"),
 ]
 api = [path("masking", MaskingView.as_view(), name="masking")]

@@ -10,6 +10,8 @@ from ingest.files.documents import decode_line
 from ingest.files.pieces import Line, Lines, Piece, Position, refusal
 from ingest.history.literals import as_json
 
+# What Docker and Kubernetes can put before each line: a container's name, and a time.
+_PREFIX = re.compile(rb"^(?:[\w.-]{1,100} {1,100}\| )?(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}Z )?", re.MULTILINE)
 _COLOUR = re.compile(rb"\x1b\[\d*m")
 _PYTHON_RECORD = rb'^    "context": \{\s+"trace_id": "0x|^    "severity_text": '
 _NODE_RECORD = rb"^  traceId: (\x1b\[\d+m)?'[0-9a-f]{32}'"
@@ -18,14 +20,14 @@ _NODE = re.compile(_NODE_RECORD, re.MULTILINE)
 
 
 def is_console_output(head: bytes) -> bool:
-    return bool(_RECORD.search(head))
+    return bool(_RECORD.search(_PREFIX.sub(b"", head)))
 
 
 def console_pieces(lines: Lines) -> Iterator[Piece]:
     """Both SDKs print a record from a lone `{` to a lone `}`, and indent all between."""
     body, first = bytearray(), None
     for line in lines:
-        text = line.data.removeprefix(codecs.BOM_UTF8).rstrip()
+        text = _PREFIX.sub(b"", line.data.removeprefix(codecs.BOM_UTF8), count=1).rstrip()
         if text.endswith(b"{") and not text.startswith(b" "):
             if first and _RECORD.search(body):
                 yield _cut_short(body, first)._replace(

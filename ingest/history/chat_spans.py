@@ -29,7 +29,9 @@ def chat_records(log: ChatLog) -> Decoded:
     for message, time_ns in zip(log.messages, script.times, strict=True):
         script.add(message, time_ns)
     script.end_run()
-    return Decoded(Records(list(map(finished, script.spans)), script.outcomes()))
+    spans = list(map(finished, script.spans))
+    size = sum(len(value) for span in spans for value in span.attributes.values() if isinstance(value, str))
+    return Decoded(Records(spans, script.outcomes()), unpacked_bytes=size)
 
 
 class _Script:

@@ -1,6 +1,5 @@
 """Reads the fields of an export, in which any may be missing, null, or JSON inside a text."""
 
-import math
 import re
 import time
 from contextlib import suppress
@@ -19,6 +18,7 @@ from ingest.values import MAX_NAME_CHARS, clean_json, clean_text, content_id, qu
 Fields = dict[str, Any]
 
 _LONGEST_TIME = 64
+_LARGEST_EXACT = 2**53
 _CAPITAL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
@@ -33,8 +33,8 @@ def label(fields: Fields, *keys: str) -> str:
 
 def number(fields: Fields, *keys: str) -> int | float | None:
     with suppress(TypeError, ValueError):
-        if math.isfinite(found := float(first(fields, *keys))):
-            return int(found) if found.is_integer() and abs(found) < 2**53 else found
+        if abs(found := float(first(fields, *keys))) < _LARGEST_EXACT:
+            return int(found) if found.is_integer() else found
     return None
 
 
@@ -100,7 +100,7 @@ def finished(span: Span) -> Span:
     if not span.trace_id or not span.span_id:
         raise UndecodableError(f"The span {quoted(span.name)} has no {'id' if span.trace_id else 'trace id'}")
     cleaned = partial(clean_text, warnings=span.warnings)
-    span.name = cleaned(span.name, limit=MAX_NAME_CHARS)
+    span.name, span.end_ns = cleaned(span.name, limit=MAX_NAME_CHARS), max(span.end_ns, 0)
     span.attributes = {
         cleaned(key, limit=MAX_NAME_CHARS): cleaned(value) if isinstance(value, str) else value
         for key, value in span.attributes.items()

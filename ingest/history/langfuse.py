@@ -93,16 +93,12 @@ def _repeats(root: Span, top: Span) -> bool:
 
 
 def _span(fields: Fields) -> Span:
-    name, metadata = (
-        label(fields, "name"),
-        {key: unquoted(value) for key, value in mapping(fields.get("metadata")).items()},
-    )
+    name, given, returned = label(fields, "name"), unquoted(fields.get("input")), unquoted(fields.get("output"))
+    metadata = {key: unquoted(value) for key, value in mapping(fields.get("metadata")).items()}
     # Of a span that reached it by OpenTelemetry, Langfuse keeps what it has no column for.
     sent, resource, scope = (mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes", "scope"))
     kind = _KINDS.get(label(fields, "type").upper(), "CHAIN")
-    attributes = call_attributes(
-        kind, name, unquoted(fields.get("input")), unquoted(fields.get("output")), fields.get("tags")
-    )
+    attributes = call_attributes(kind, name, given, returned, fields.get("tags"))
     attributes |= present(
         {
             "session.id": label(fields, "session_id"),

@@ -69,7 +69,7 @@ def is_message(fields: Fields) -> bool:
 def read_message(fields: Fields, envelope: Fields | None = None) -> list[Message]:
     """Tool results come first, each as a message of its own. `envelope` is the response or the line that held it."""
     around = {**(envelope or {}), **fields}
-    written = label(fields, "role", "from", "sender", "type").lower()
+    written = label(fields, "role", "from", "sender", "type").strip().lower()
     when = message_time(around)
     if "role" not in fields and written not in ROLES:
         part = _part(fields)

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import orjson
 
 from ingest.decoded import TooLargeError
+from ingest.history.names import UNTIMED_KEY
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, id_bytes
 from ingest.records import (
     DROPPED_ATTRIBUTES_KEY,
@@ -162,7 +163,7 @@ def _clock_warnings(span: Span, now_ns: int) -> list[str]:
     if span.end_ns < span.start_ns:
         problem = "ends before it starts" if span.end_ns else "has no end time"
         warnings.append(f"The span {problem}, so its duration is shown as 0.")
-    if span.start_ns < _YEAR_2000_NS:
+    if span.start_ns < _YEAR_2000_NS and UNTIMED_KEY not in span.resource:
         problem = (
             "starts before the year 2000: its times may not be in nanoseconds" if span.start_ns else "has no start time"
         )

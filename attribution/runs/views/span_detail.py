@@ -6,6 +6,7 @@ from attribution.analysis.dialects import conversation
 from attribution.analysis.model import Message, Run, Step, StepKind, Turn
 from attribution.analysis.runs.tree import span_warnings
 from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
+from ingest.history.names import CONTINUES_KEY
 from ingest.records import Link, Span, SpanEvent
 
 # A prompt repeats the whole history, so all but its end is folded away.
@@ -99,6 +100,8 @@ def _messages(run: Run, span: Span, turn: Turn | None, step: Step | None) -> tup
     if step and step.kind is not StepKind.LLM and (step.arguments or step.output):
         return _plain("Arguments", "user", step.arguments), _plain("Returned", "tool", step.output)
     given, returned = conversation(span, run.events)
+    if step and CONTINUES_KEY in span.attributes:
+        given = step.prompt()
     return [(one.role, one) for one in given], [(f"{one.role} · output", one) for one in returned]
 
 
