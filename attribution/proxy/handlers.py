@@ -39,7 +39,7 @@ class Proxy:
     def __init__(self, setup: Setup, session: aiohttp.ClientSession, exporter: Exporter) -> None:
         self._setup, self._exporter = setup, exporter
         self._upstream = Upstream(session, setup.max_body_bytes, (setup.ingest_key, setup.read_key))
-        self._open, self._deliveries = OpenAttempts(), Deliveries()
+        self._open, self._deliveries = OpenAttempts(), Deliveries(setup.spool)
         self._judge = Judge(HeldSteps(session, setup), frozenset(setup.tools))
         self._enforcer = Enforcer(setup, self._upstream, self._judge, self._open)
         self._ledgers = Ledgers()
@@ -92,8 +92,8 @@ class Proxy:
         enforce = self._enforcer.enforce
         try:
             answer = await (self._deliveries.once(call, enforce) if call.message_id else enforce(call))
-        except ReusedIdError:
-            return problem(409, Result.REFUSED, "This message id was already used for another request.")
+        except ReusedIdError as error:
+            return problem(409, Result.REFUSED, str(error))
         self._report(call)
         return answer
 

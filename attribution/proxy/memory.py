@@ -5,16 +5,20 @@ import hashlib
 import re
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
 from attribution.proxy.calls import Call, Reply, Request, Result
 from attribution.proxy.setup import MEBIBYTE
+from attribution.proxy.worked import WorkedMessages
 
 MESSAGE_ID_HEADERS = ("Idempotency-Key", "Message-Id", "X-Message-Id")
 MAX_BYTES = 64 * MEBIBYTE
 DUPLICATE_SECONDS = 3600
+# Two callers do not pick an id this long by chance, so it is one message even under a renewed token.
+UNIQUE_ID_CHARACTERS = 16
 
 # Headers that differ between two sendings by one caller. Any other might say who the caller is.
 _PER_SENDING = re.compile(
@@ -36,7 +40,7 @@ class Kept(NamedTuple):
 
 
 class ReusedIdError(Exception):
-    """The message id was used for another request."""
+    """The message id was used before, and there is no answer that this request may have."""
 
 
 def message_id_of(request: Request) -> str:
@@ -54,6 +58,10 @@ def _caller(request: Request) -> list[tuple[str, str]]:
 
 def _task(request: Request) -> bytes:
     return _digest(request.method, request.target, hashlib.sha256(request.body or b"").digest())
+
+
+def _mark(call: Call, task: bytes) -> bytes:
+    return _digest(call.message_id, task, len(call.message_id) >= UNIQUE_ID_CHARACTERS or _caller(call.request))
 
 
 class LastGoodResults:
@@ -76,7 +84,8 @@ class LastGoodResults:
 class Deliveries:
     """Works each message once. A duplicate that comes meanwhile waits for the same answer."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._worked = WorkedMessages(folder / "worked.sqlite3", DUPLICATE_SECONDS)
         self._done: TTLCache[bytes, Kept] = TTLCache(MAX_BYTES, DUPLICATE_SECONDS, getsizeof=Kept.size)
         self._working: dict[bytes, tuple[bytes, asyncio.Task[Kept]]] = {}
 
@@ -85,10 +94,12 @@ class Deliveries:
         key, task = _digest(call.message_id, _caller(call.request)), _task(call.request)
         kept = self._done.get(key)
         if kept is None and key not in self._working:
+            if not (call.checker.contract.idempotent or self._worked.add(_mark(call, task))):
+                raise ReusedIdError("This message was already worked, and its answer is not held for this caller.")
             self._working[key] = task, asyncio.create_task(self._first(key, task, call, work))
             return (await asyncio.shield(self._working[key][1])).reply
         if task != (kept.task if kept else self._working[key][0]):
-            raise ReusedIdError
+            raise ReusedIdError("This message id was already used for another request.")
         kept = kept or await asyncio.shield(self._working[key][1])
         call.is_duplicate = True
         reply = Reply(kept.reply.status, kept.reply.headers.copy(), kept.reply.body)
@@ -100,6 +111,8 @@ class Deliveries:
             kept = Kept(await work(call), time.monotonic(), task, call.result)
         finally:
             del self._working[key]
+        if not call.checker.contract.idempotent and (call.result is Result.DENIED or not call.attempts):
+            self._worked.remove(_mark(call, task))
         # Sending a failed message again is a retry, which only an idempotent contract allows.
         if not (kept.reply.failure and call.checker.contract.idempotent):
             self._done[key] = kept

@@ -166,6 +166,22 @@ async def test_a_failed_message_is_worked_again_only_if_that_is_safe(rig, idempo
     assert [(await rig.call(headers={"Message-Id": "m-1"})).result for _ in range(2)] == ["escalated", second]
 
 
+@pytest.mark.parametrize(("idempotent", "status", "worked"), [(False, 409, 1), (True, 200, 2)])
+async def test_a_restart_has_a_message_worked_again_only_if_that_is_safe(rig, idempotent, status, worked):
+    for expected in (200, status):
+        await rig.start({"idempotent": idempotent})
+        assert (await rig.call(headers={"Message-Id": "m-1"})).status == expected
+        await rig.stop()
+    assert len(rig.seen["pricing"]) == worked
+
+
+async def test_a_renewed_token_has_a_message_worked_again_only_if_the_old_one_was_denied(rig):
+    rig.script["pricing"] = [401, GOOD]
+    await rig.start()
+    sendings = ({"Idempotency-Key": "5f0c2a9e-7b1d-4c63", "Authorization": token} for token in "abc")
+    assert [(await rig.call(headers=headers)).status for headers in sendings] == [401, 200, 409]
+
+
 async def test_observing_changes_nothing_and_still_reports(rig):
     large = b"x" * 300_000
     rig.script["pricing"] = [BAD, replying(large, status=500), 204]
