@@ -53,11 +53,13 @@ _NAMED = (
     r""""(?P<double>(?:[^"\\\n]|\\.)*)|'(?P<single>(?:[^'\\\n]|\\.)*)|\\+["'](?P<escaped>[^"'\\\n]*))"""
     r"""|(?P<bare>(?:(?i:bearer|basic|token|apikey) +)?[^\s"'\\,;&)\]}]+(?:; ?[\w.-]+=[^\s"'\\,;]*)*))"""
 )
-# Fifteen bytes of ASCII. Each of three bytes has its top bit clear, which limits the first three of four signs.
-BASE64_OF_TEXT = r"(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/]){5}"
+# Three bytes of ASCII have their top bits clear, which limits the first three of their four signs.
+BASE64_OF_ASCII = r"(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/])"
+# It must start a word or a MessagePack text, since any image has one somewhere inside.
+_BASE64_OF_TEXT = rf"(?:^|[^A-Za-z0-9+/]|\\[nrt]|(?s:\xd9.|\xda..)){BASE64_OF_ASCII}{{5}}"
 # Run over MessagePack, where a byte with its top bit set stands between a key and its value.
 _TRACE = (
-    rf"{_SHAPES}|{_PRIVATE_KEY_START}|{_URL_USER}{_URL_PASSWORD}@|{_BEARER}{_TOKEN}{{16}}|{BASE64_OF_TEXT}"
+    rf"{_SHAPES}|{_PRIVATE_KEY_START}|{_URL_USER}{_URL_PASSWORD}@|{_BEARER}{_TOKEN}{{16}}|{_BASE64_OF_TEXT}"
     rf"|{_NAMES}(?:[\x80-\xff]|{_ASSIGNMENT}|{_QUOTE},(?:\s|\\+n)*{_QUOTE}value)"
 )
 

@@ -9,12 +9,12 @@ from urllib.parse import unquote
 
 import re2
 
-from ingest.masking.credentials import BASE64_OF_TEXT, Stretch
+from ingest.masking.credentials import BASE64_OF_ASCII, Stretch
 from ingest.values import storable
 
 _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt/]))|%[0-7][0-9a-fA-F]|(?:%[89a-fA-F][0-9a-fA-F])+")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "/": "/"}
-_BASE64 = re2.compile(rf"[A-Za-z0-9+/]*{BASE64_OF_TEXT}[A-Za-z0-9+/]*=*")
+_BASE64 = re2.compile(rf"[A-Za-z0-9+/]*{BASE64_OF_ASCII}{{5}}[A-Za-z0-9+/]*=*")
 
 
 def unescaped(text: str) -> str:
