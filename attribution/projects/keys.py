@@ -35,7 +35,8 @@ def issue(
 
 def authenticate(authorization_header: str) -> ApiKey | None:
     """Raises the database's error when the key cannot be checked: that calls for a 503, never a 401."""
-    scheme, _, secret = authorization_header.strip().partition(" ")
+    # OTEL_EXPORTER_OTLP_HEADERS spells the space as %20, and Claude Code sends that as it stands.
+    scheme, _, secret = authorization_header.strip().replace("%20", " ", 1).partition(" ")
     if scheme.lower() != "bearer":
         return None
     digest, now, recent = tokens.digest(secret.strip()), time.monotonic(), _recent

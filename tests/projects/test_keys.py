@@ -28,6 +28,7 @@ def test_a_key_in_steady_use_costs_no_query(project, django_assert_num_queries):
     keys.authenticate(f"Bearer {secret}")
     with django_assert_num_queries(0):
         assert keys.authenticate(f"bearer  {secret} ").project == project
+        assert keys.authenticate(f"Bearer%20{secret}").project == project
     key.refresh_from_db()
     assert key.last_used_at
 

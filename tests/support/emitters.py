@@ -30,6 +30,6 @@ class _File(msgspec.Struct):
 
 @cache
 def emitted(emitter):
-    """By name: ok, tool_error and bad_value."""
+    """The runs of one file, by name."""
     packed = zstandard.decompress((FOLDER / f"{emitter}.json.zst").read_bytes())
     return {run.name: run for run in msgspec.json.decode(packed, type=_File).runs}

@@ -41,8 +41,8 @@ class ClaudeCode(Translated):
             translation |= usage_attributes(Usage(given + read + written, made, TokenShares(read, written, 0))) | {
                 "llm.model_name": attributes.get("model"),
                 "gen_ai.usage.cost": attributes.get("cost_usd"),
-                # It never exports a whole prompt: instructions, memory files and history stay unseen.
-                "gen_ai.system_instructions": WITHHELD[0],
+                # The main agent's history and memory files are never exported. A subagent starts from its task.
+                "gen_ai.system_instructions": None if attributes.get("llm_request.context") == "tool" else WITHHELD[0],
                 INPUT: _content(attributes.get("new_context")),
                 OUTPUT: _content(attributes.get("response.model_output")),
             }

@@ -1,13 +1,15 @@
 """The Langfuse SDKs, from version 3, which is built on OpenTelemetry."""
 
-from attribution.analysis.dialects.control_flow import one_line
+from msgspec.structs import replace
+
+from attribution.analysis.dialects.control_flow import control_flow
 from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.tracers import Tracer, prefixed_metadata
 from attribution.analysis.dialects.translated import usage_attributes
 from attribution.analysis.dialects.usage import Usage, provider_usage
 from attribution.analysis.dialects.values import amount, count, first, label, mapping
 from attribution.analysis.model import TokenShares
-from ingest.records import Attributes, Span
+from ingest.records import STATUS_ERROR, Attributes, Span
 
 _KINDS = {"generation": "LLM", "span": "CHAIN", "event": "CHAIN"}
 _OWN = "langfuse.observation."
@@ -38,11 +40,16 @@ class Langfuse(Tracer):
             "metadata": prefixed_metadata(attributes, f"{_OWN}metadata.") or attributes.get(f"{_OWN}metadata"),
         }
 
-    def error(self, node: Node) -> str | None:
-        attributes = node.span.attributes
-        if attributes.get(f"{_OWN}level") == "ERROR":
-            return one_line(label(attributes, (f"{_OWN}status_message",))) or super().error(node) or "failed"
-        return super().error(node)
+    def classify(self, node: Node) -> None:
+        """Langfuse has a status of its own. It also keeps there, at the default level, what LangGraph raises."""
+        super().classify(node)
+        span = node.span
+        is_error = span.attributes.get(f"{_OWN}level") == "ERROR"
+        message = label(span.attributes, (f"{_OWN}status_message",))
+        if is_error or message:
+            failed = replace(span, status=STATUS_ERROR, status_message=message or span.status_message)
+            if is_error or control_flow(Node(failed))[0]:
+                node.span = failed
 
 
 def _usage(details: Attributes) -> Usage:

@@ -6,7 +6,7 @@ import pytest
 
 from attribution.analysis.dialects import conversation
 from attribution.analysis.dialects.values import parsed
-from attribution.analysis.model import Role, StepKind
+from attribution.analysis.model import Role, StepKind, StopKind
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
@@ -77,10 +77,10 @@ def test_claude_code_without_content_names_its_settings():
     assert "OTEL_LOG_TOOL_CONTENT" in run.capture_hint
 
 
-def test_claude_code_states_its_cost_and_that_its_prompts_are_unseen():
+def test_claude_code_states_its_cost_and_that_the_main_agents_prompt_is_unseen():
     thoughts = [step for step in build_run(emitted("claude_code")["ok"].records).steps if step.kind is StepKind.LLM]
     assert [step.cost for step in thoughts] == [step.span.attributes["cost_usd"] for step in thoughts]
-    assert all("withheld" in step.unseen()[0] for step in thoughts)
+    assert {step.name for step in thoughts if step.unseen()} == {"claude-sonnet-4-5"}
 
 
 # any-agent has no sessions, and MLflow keeps those of plain functions out of its OTLP export.
@@ -101,6 +101,17 @@ def test_three_providers_requests_and_a_retriever_are_read(emitter):
         assert turn.steps[0].offered_tools() == [tool]
     assert writer.steps[0].output.startswith("Orders with a score above 0.5 are held for manual review.\n")
     assert "policy-12" in writer.steps[0].output
+
+
+@pytest.mark.parametrize("emitter", ["langfuse", "langsmith", "mlflow"])
+def test_a_plain_chain_and_a_lone_agent_are_one_turn_and_an_approval_is_a_wait(emitter):
+    runs = emitted(f"chains/{emitter}")
+    for name in ("retrieval", "agent"):
+        analysis = analyse(runs[name].records, Rules())
+        assert [(turn.input, turn.output) for turn in analysis.run.turns] == [(REQUEST, runs[name].result)]
+        assert analysis.chain.verdict == "clean"
+    waiting = build_run(runs["approval"].records)
+    assert (waiting.stop.kind, waiting.error, waiting.turns[0].error) == (StopKind.WAITING, None, None)
 
 
 @all_but()
