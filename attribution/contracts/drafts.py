@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from attribution.analysis.calls import is_action
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.drafting import as_next_version, draft_contract, with_further
 from attribution.analysis.contracts.judging import work_of
@@ -15,7 +16,6 @@ from attribution.analysis.contracts.problems import shown, suggestion
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.source import write_yaml
 from attribution.analysis.contracts.work import Work
-from attribution.analysis.coordination.actions import read_action
 from attribution.analysis.model import Message
 from attribution.contracts import queries
 from attribution.contracts.backtests import Backtest, backtest
@@ -105,9 +105,7 @@ def _observed(sample: Sample, briefing: Briefing | None) -> tuple[list[_PastTurn
         if turn.ended:
             turns.append(_PastTurn(turn.agent, turn.span.start_ns, stored.suspect, work_of(turn)))
             occasions = RecordedCalls(run).occasions(turn) or []
-            actions = [one for one in occasions if one.step and read_action(turn, one.step).changes][
-                :MOST_ACTIONS_A_TURN
-            ]
+            actions = [one for one in occasions if one.step and is_action(one.step)][:MOST_ACTIONS_A_TURN]
             sightings += [seen for action in actions if (seen := sighting(conversation, action))]
     turns.sort(key=lambda turn: -turn.started_ns)
     return turns, [seen for seen in sightings if seen.conversation not in faulty]

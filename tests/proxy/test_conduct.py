@@ -43,6 +43,7 @@ async def test_a_breaching_call_never_reaches_its_tool_and_is_one_violation_at_t
         True,
         [f"conduct.{ONLY_OPEN_LOANS['name']}"],
     )
+    assert violation.step.name == "renew_loan"
     assert remedy_result(violation).summary == "The proxy refused the call before it ran."
 
 

@@ -47,6 +47,8 @@ class Rule:
         self.given = {name: parse(expression) for name, expression in clause.given.items()}
         trees = [self.require, *self.given.values()]
         self.quoted = _quotable(self.require, {"args", "request", LAST, *self.given})
+        self.of_every_item = dict(_conditions_on_items(self.require))
+        self.of_items = {node: path for paths in self.of_every_item.values() for node, path in paths.items()}
         self.earlier_tools = sorted({tool for tree in trees for tool in _tools_named(tree)})
 
     def finding(
@@ -105,6 +107,8 @@ class _Judgement(Evaluator):
         self._rule, self._occasion, self._may_be_masked = rule, occasion, may_be_masked
         self._values: dict[str, Any] = {}
         self._read: dict[str, Any] = {}  # The values of the rule's `quoted` parts, as far as they were needed.
+        self._of_item: dict[str, Any] = {}  # The same for the item that an `all` is at,
+        self._offender: dict[str, Any] = {}  # and for the first item that failed one.
         self._sought: tuple[str, bool] | None = None  # What `last` looked for, in words, and whether it was found.
         self._depth_in_given = 0
         self._constant = self.nodes[ast.Name]
@@ -156,6 +160,11 @@ class _Judgement(Evaluator):
         value = super()._eval(node)
         if node in self._rule.quoted and not isinstance(value, Call):
             self._read[self._rule.quoted[node]] = value
+        elif node in self._rule.of_items and not isinstance(value, Call):
+            self._of_item[self._rule.of_items[node]] = value
+        if node in self._rule.of_every_item:
+            self._offender = self._offender or ({} if value else self._of_item)
+            self._of_item = {}
         return value
 
     def _name(self, node: ast.Name) -> Any:
@@ -204,7 +213,8 @@ class _Judgement(Evaluator):
 
     def _facts(self) -> str:
         """The values that decided it, so that the message can be checked against the trace."""
-        facts = [f"{path} is {shown(value)}" for path, value in self._read.items()][:FACTS_IN_MESSAGE]
+        read = {path: value for path, value in self._read.items() if not (self._offender and isinstance(value, list))}
+        facts = [f"{path} is {shown(value)}" for path, value in (self._offender | read).items()][:FACTS_IN_MESSAGE]
         if self._sought and (LAST in names_in(self._rule.require) or not facts or None in self._read.values()):
             facts.append(f"{self._sought[0]} had {'been' if self._sought[1] else 'not been'} called")
         if "calls" in self._values:
@@ -220,6 +230,14 @@ def _quotable(node: ast.AST, names: set[str]) -> dict[ast.AST, str]:
         return {node: ast.unparse(node).rpartition(").")[2]} if names_in(node) <= names else {}
     parts = () if _is_last(node) else ast.iter_child_nodes(node)
     return {inner: path for part in parts for inner, path in _quotable(part, names).items()}
+
+
+def _conditions_on_items(tree: ast.AST) -> Iterator[tuple[ast.AST, dict[ast.AST, str]]]:
+    """The condition of each `all(... for ...)`, with the paths in it that begin with the loop's variable."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("all"), [ast.GeneratorExp(condition, loops) | ast.ListComp(condition, loops)]):
+                yield condition, _quotable(condition, {name for loop in loops for name in names_in(loop.target)})
 
 
 def _same(given: Any, wanted: Any) -> bool:

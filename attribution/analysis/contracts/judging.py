@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from attribution.analysis.contracts.book import ContractBook, binds
 from attribution.analysis.contracts.conduct import offending_call
-from attribution.analysis.contracts.contract import VERSION_KEYS, Contract
+from attribution.analysis.contracts.contract import CONDUCT_PREFIX, VERSION_KEYS, Contract
 from attribution.analysis.contracts.enforced import as_enforced
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
@@ -22,24 +22,24 @@ _SNAPSHOT_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d\Z")
 
 
 def judge_turns(run: Run, book: ContractBook) -> list[Check]:
-    """Also fills the blanks in each judged turn's versions with what its contract declares."""
+    """Also gives each turn what its contracts declare: versions, and which calls are actions. Detectors need those."""
     checks: list[Check] = []
     calls = RecordedCalls(run)
     for turn in run.turns if book else ():
         of_turn = list(_judge(turn, book, calls))
         for check in of_turn:
             _fill_versions(turn.versions, check.contract)
+        _declare_actions(turn, [check.contract for check in of_turn])
         checks += of_turn
     return checks
 
 
-def declare_actions(run: Run, book: ContractBook) -> None:
+def _declare_actions(turn: Turn, contracts: list[Contract]) -> None:
     """A contract's list of actions is whole, but it does not overrule a tool that says that it changes something."""
-    for turn in run.turns if book else ():
-        if lists := [contract.actions for contract, _ in _contracts_of(turn, book) if contract.actions is not None]:
-            for step in turn.steps:
-                if step.kind is StepKind.TOOL:
-                    step.changes_state = bool(step.changes_state) or any(step.name in tools for tools in lists)
+    if lists := [contract.actions for contract in contracts if contract.actions is not None]:
+        for step in turn.steps:
+            if step.kind is StepKind.TOOL:
+                step.changes_state = bool(step.changes_state) or any(step.name in tools for tools in lists)
 
 
 def work_of(turn: Turn) -> Work:
@@ -91,6 +91,10 @@ def attach_contracts(violations: list[Violation], book: ContractBook) -> None:
         violation.contract = book.version(key, _number(named)) if named else book.in_effect(key, time_ns)
         if violation.contract:
             _fill_versions(violation.versions, violation.contract)
+        if violation.turn and not violation.step and any(name.startswith(CONDUCT_PREFIX) for name in violation.fields):
+            # A proxy reports a breach of conduct on the span of the call.
+            calls = (step for step in violation.turn.steps if step.span.span_id == violation.span_id)
+            violation.step = next(calls, None)
 
 
 def _contracts_of(turn: Turn, book: ContractBook) -> Iterator[tuple[Contract, bool]]:

@@ -78,6 +78,7 @@ def test_a_clause_reads_the_latest_matching_call_or_says_why_it_cannot(earlier, 
     ("expression", "expected"),
     [
         ("args.weeks <= 4", ("broken", 'args.weeks is "12"')),
+        ("all(day > args.weeks for day in [20, 8, 9])", ("broken", 'day is 8, args.weeks is "12"')),
         ("args.fee == 0", ("broken", "there is no args.fee")),
         ('"fee" not in args or args.fee == 0', ("kept", "")),
         ('"no" in lower(request)', ("broken", 'request is "Yes, please."')),
@@ -183,3 +184,9 @@ def test_a_bad_clause_is_refused_with_its_place_and_reason(keys, field, message)
 def test_taking_a_clause_away_is_a_breaking_change_and_adding_one_is_not():
     one, two = (contracts_from(desk_document(LOOK_FIRST, *more))[0] for more in ([], [ONLY_OPEN_LOANS]))
     assert [bool(change.breaking) for pair in ((one, two), (two, one)) for change in changes(*pair)] == [False, True]
+
+
+def test_a_contract_says_which_tools_change_something():
+    runs = desk_runs([("stamp", {}, "ok"), renewed()])
+    assert [step.changes_state for step in analysed(runs, actions=["stamp"]).run.steps[1:]] == [True, False]
+    assert [step.changes_state for step in analysed(runs).run.steps[1:]] == [None, None]
