@@ -69,12 +69,12 @@ def is_message(fields: Fields) -> bool:
 def read_message(fields: Fields, envelope: Fields | None = None) -> list[Message]:
     """Tool results come first, each as a message of its own. `envelope` is the response or the line that held it."""
     around = {**(envelope or {}), **fields}
-    written = label(fields, "role", "from", "sender", "type").strip().lower()
-    when = message_time(around)
-    if "role" not in fields and written not in ROLES:
+    written = label(fields, "role", "from", "sender", "type")
+    role, when = ROLES.get(written.strip().lower()), message_time(around)
+    if "role" not in fields and role is None:
         part = _part(fields)
         return [Message("tool" if part["type"] == RESULT else "assistant", [part], time_ns=when)]
-    if (role := ROLES.get(written)) is None:
+    if role is None:
         raise UndecodableError(f"The role {quoted(written)} is not system, user, assistant or tool")
     body, name = first(fields, "content", "parts", "value", "text", "message", "refusal"), label(fields, "name")
     parts = content_parts(body)

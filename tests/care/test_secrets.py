@@ -16,6 +16,7 @@ from attribution.runs.digest import digest_waiting
 from attribution.sources import folder, ledger
 from ingest.masking import READY
 from ingest.records import OUTCOME_EVENT, VIOLATION_EVENT
+from tests.support.chats import bike_chat
 from tests.support.faults import tick
 from tests.support.otlp import as_json, logs_document, pairs, report, sent_span, traces_document
 from tests.support.routes import pages_without_ids, routes
@@ -124,6 +125,8 @@ def test_a_marked_secret_is_found_nowhere(project, api, member, holders, setting
         # The same by file, where a line may also be damaged.
         for variant in variants(document, random):
             lines += [with_new_ids(variant)[1] + random.choice(("", "", "}"))]
+    chat = {"messages": bike_chat()[1:5], "user_id": "u", "metadata": {"plan": "p"}}
+    lines += [as_json(variant).decode() for variant in variants(chat, random)]
     (inbox := folder.inbox_of(project)).mkdir(parents=True)
     (inbox / "all.jsonl").write_text("\n".join(["{}", *lines, ""]))
     folder.scan(time.time() + 60)

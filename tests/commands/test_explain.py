@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from attribution.commands.explain import command
 from ingest.otlp.encode import encode_traces
+from tests.support.chats import bike_chat, jsonl
 from tests.support.recorded import recorded
 from tests.support.server import PROGRAM, clean_environment
 from tests.support.spans import agent
@@ -70,3 +71,16 @@ def test_an_output_that_cannot_hold_every_character_gets_escapes(tmp_path):
     done = subprocess.run(command, capture_output=True, env=clean_environment(PYTHONIOENCODING="cp1252"))
     assert (done.returncode, done.stderr) == (1, b"")
     assert b"fraud_agent said 7.3" in done.stdout
+
+
+def test_many_conversations_are_counted_and_only_the_worst_runs_are_shown(tmp_path):
+    logs = [{"id": f"chat-{n}", "messages": bike_chat("385.00" if n < 5 else "38.50")} for n in range(15)]
+    (path := tmp_path / "chats.jsonl").write_bytes(jsonl(*logs))
+    output = explain(str(path)).stdout
+    assert "30 runs in 15 conversations: 5 attributed, 25 clean" in output
+    assert (output.count("attributed  "), output.count("← turn"), output.count("clean  ")) == (5, 3, 0)
+    chains = json.loads(explain(str(path), "--json", "--only", "chat-3").stdout)
+    assert [(chain["conversation_id"], chain["verdict"]) for chain in chains] == [
+        ("chat-3", "attributed"),
+        ("chat-3", "clean"),
+    ]

@@ -24,7 +24,8 @@ class _Prompt:
         chain: list[_Prompt] = [self]
         while before := chain[-1].before:
             chain.append(before)
-        instructions, said = [], []
+        instructions: list[Message] = []
+        said: list[Message] = []
         for call in reversed(chain):
             call.parsed = own = call.own() if call.parsed is None else call.parsed
             # Instructions are repeated now and then, at the head of a call's input.
