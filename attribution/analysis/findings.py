@@ -166,6 +166,7 @@ class Review:
     note: str
     time_ns: int
     step: Step | None = None  # Where the responder named one.
+    judged: str = ""  # The model whose suspect the responder was shown. Empty for the rules.
 
 
 @dataclass(slots=True, eq=False)

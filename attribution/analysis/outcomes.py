@@ -18,6 +18,9 @@ GOOD_LABELS = frozenset({"pass", "passed", "success", "correct", "good", "factua
 OF_CONVERSATION = {"scope": "conversation"}
 
 _SCORED_OUTCOME_KEYS = ("source", "score", "label", "note")
+# Of a review: the model whose suspect it confirms or corrects.
+JUDGED_MODEL = "judged"
+
 _EVENT_KEYS = tuple(f"gen_ai.evaluation.{key}" for key in ("name", "score.value", "score.label", "explanation"))
 # Session evaluations are left out: they judge a conversation, which holds many runs.
 _OPENINFERENCE_LISTS = {
@@ -67,8 +70,8 @@ def read_review(run: Run) -> Review | None:
     for turn in (turn for each in reversed(run.conversation) for turn in each.turns):
         step = next((step for step in turn.steps if step.span.span_id == event.span_id), None)
         if step or turn.span.span_id == event.span_id:
-            source, note = label(said, ("source",)), label(said, ("note",))
-            return Review(turn, bool(said.get("agreed")), source, note, event.time_ns, step)
+            source, note, judged = (label(said, (key,)) for key in ("source", "note", JUDGED_MODEL))
+            return Review(turn, bool(said.get("agreed")), source, note, event.time_ns, step, judged)
     return None
 
 

@@ -10,6 +10,7 @@ from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.findings import Analysis, Standing, Suspect, Violation, ViolationType
 from attribution.analysis.model import Turn
 from attribution.analysis.provenance.faults import FaultKind
+from attribution.analysis.ranking import is_likely
 from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt, sentence
 from attribution.incidents.keys import cause_key
@@ -19,6 +20,8 @@ from ingest.records import PROXY_REPORTER
 
 BAD_OUTCOME = "bad_outcome"
 UNKNOWN_PRODUCER = "unknown producer"
+# Keeps what a model suspects apart from proven faults of the same kind.
+UNPROVEN = "unproven"
 _PROVENANCE_KINDS = frozenset((*FaultKind, "false_claim", "reversed_statement", "miscount"))
 _ABSENCE_KINDS = {
     FaultKind.INVENTED,
@@ -68,6 +71,8 @@ def find_causes(analysis: Analysis) -> list[Cause]:
     if first is None and (flagged := _flagged(analysis)):
         causes += flagged
         first = flagged[0]
+    if first is None and (judged := _judged(analysis)):
+        causes.append(first := judged)
     if first is None and is_bad:
         conclusion, workflow = analysis.chain.conclusion, analysis.run.workflow
         causes.append(first := Cause(Source.OUTCOME, BAD_OUTCOME, conclusion, subject=workflow, from_absence=True))
@@ -116,6 +121,15 @@ def _flagged(analysis: Analysis) -> list[Cause]:
         )
         for agent, flag in first_flags.items()
     ]
+
+
+def _judged(analysis: Analysis) -> Cause | None:
+    """It counts on the run that the model was reading, and so once, though an earlier run may hold the step."""
+    root = next(filter(is_likely, analysis.chain.suspects), None)
+    if not root or root.concerns not in analysis.run.trace_ids or (analysis.outcome and not analysis.outcome.bad):
+        return None
+    reason = f"Likely root, says {root.author}: {root.reason}"
+    return Cause(Source.MODEL, root.kind, reason, root.turn, root.turn.agent, subject=UNPROVEN, field_name=root.field)
 
 
 def _of_suspect(root: Suspect) -> Cause:

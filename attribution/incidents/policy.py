@@ -95,6 +95,8 @@ class Ruling:
 
 def rule(counts: Counts) -> Ruling:
     is_one_users_word = counts.source is Source.OUTCOME and counts.complainants < MIN_COMPLAINANTS
+    # One user's complaints start investigations, and must not page by that way either.
+    is_one_users_word |= counts.source is Source.MODEL and 0 < counts.complainants < MIN_COMPLAINANTS
     tests = () if is_one_users_word else (_bad_results, _burns, _bursts, _escalations, _rises, _reports)
     found = [ruling for test in tests for ruling in test(counts)]
     ruling = max(found, key=lambda ruling: ruling.severity.rank, default=None) or _quiet(counts)
@@ -158,7 +160,7 @@ def _bursts(counts: Counts) -> Iterator[Ruling]:
             window.runs >= max(MIN_BURST_RUNS, least_share * total)
             and chance_of_excess(window.runs, total, allowed) < CHANCE
         ):
-            severity = Severity.MEDIUM if counts.source is Source.FLAG else Severity.HIGH
+            severity = Severity.MEDIUM if counts.source in (Source.FLAG, Source.MODEL) else Severity.HIGH
             yield Ruling(True, severity, f"A burst: {count(window.runs)} of {count(total)} in {duration(length)}.")
 
 
@@ -170,7 +172,8 @@ def _escalations(counts: Counts) -> Iterator[Ruling]:
 def _rises(counts: Counts) -> Iterator[Ruling]:
     """Where no contract says how much is too much, the past does."""
     whole = counts.windows.get(WINDOWS[-1])
-    if counts.source is Source.VIOLATION or whole is None:
+    # How often a model finds a fault follows how many runs it is given.
+    if counts.source in (Source.VIOLATION, Source.MODEL) or whole is None:
         return
     for window in counts.windows.values():
         total, total_before = max(window.total, window.runs), whole.total - window.total
@@ -203,6 +206,8 @@ def _quiet(counts: Counts) -> Ruling:
         reason = "No bad result is known, and no burst or burn of an error budget shows beyond chance."
     elif counts.source is Source.PROVENANCE:
         reason = "Provenance alone found it: no bad result is known, and its rate is not rising."
+    elif counts.source is Source.MODEL:
+        reason = "A model alone found it: no bad result is known, and it is no burst."
     else:
         reason = "It is no burst, and its rate is not rising."
     did_harm = counts.bad_lately and counts.source is not Source.OUTCOME

@@ -21,8 +21,10 @@ from attribution.investigations.queueing import request_investigation, try_again
 from attribution.projects import audit
 from attribution.projects.models import Project, Role
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.figures import reviews_by_author
 from attribution.runs.views.run import analysis_or_404
 from attribution.web import charts, links
+from attribution.web.timerange import TimeRange
 
 SPEND_DAYS = 30
 ROWS_A_PAGE = 25
@@ -43,6 +45,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "done": done.count(),
         "flagged": done.filter(likely_findings__gt=0).count(),
         "cost": project.model_spend.filter(day__gt=since).aggregate(cost=Sum("cost"))["cost"],
+        "reviews": reviews_by_author(project.id, TimeRange(since, timezone.now())),
         "spend_chart": _spend_chart(project),
         "page": Paginator(project.investigations.defer("replies"), ROWS_A_PAGE).get_page(request.GET.get("page")),
     }

@@ -9,10 +9,11 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from attribution.analysis.investigation.answers import LIKELY, Answer
+from attribution.analysis.investigation.answers import Answer
 from attribution.analysis.investigation.case_file import CaseFile
 from attribution.analysis.investigation.dialogue import ModelError, investigate
 from attribution.analysis.model import Message
+from attribution.analysis.ranking import LIKELY
 from attribution.investigations import budget
 from attribution.investigations.asking import NO_MODEL, endpoint_for, investigator_of, paid_reply
 from attribution.investigations.cases import DROPS_CONTENT, case_file_of, store_findings

@@ -17,16 +17,17 @@ from pathlib import Path
 from random import Random
 
 from attribution.analysis.conversations import analyse_conversations
-from attribution.analysis.investigation.answers import LIKELY
+from attribution.analysis.findings import Basis
 from attribution.analysis.investigation.case_file import build_case_file
 from attribution.analysis.investigation.dialogue import ModelError, investigate
 from attribution.analysis.investigation.prompt import opening
 from attribution.analysis.model import StepKind
 from attribution.analysis.proportions import wilson_interval
+from attribution.analysis.ranking import is_likely
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import split_runs
 from ingest.files import read_records
-from ingest.records import Records
+from ingest.records import OUTCOME_EVENT, Event, Records
 
 CHARS_A_TOKEN = 4
 
@@ -96,6 +97,7 @@ class Replayed:
     conversation: Conversation
     flagged: bool
     hits: list  # For each of the model's suspects, whether it is a labelled step.
+    hits_after_complaint: list  # The same for all suspects, once the rules' leads are in view too.
     accepted: int
     refused: int
     unreadable: bool
@@ -119,12 +121,15 @@ def replay_one(conversation, reply):
     findings = answer.findings if answer else []
     records.events = [*records.events, *(finding.record(time.time_ns()) for finding in findings)]
     analysis = last_analysis(records)
+    complaint = Event(analysis.run.run_id, "", "complaint", OUTCOME_EVENT, time.time_ns(), {"verdict": "bad"})
+    complained = last_analysis(Records(records.spans, [*records.events, complaint]))
     faulty = conversation.faulty_spans(analysis.run)
     tokens = (sum(len(message.text) for message in opening(case)) // CHARS_A_TOKEN, len(reply) // CHARS_A_TOKEN)
     return Replayed(
         conversation,
-        any(finding.confidence >= LIKELY for finding in findings),
-        [finding.place.span_id in faulty for finding in sorted(findings, key=lambda finding: -finding.confidence)],
+        any(map(is_likely, analysis.chain.suspects)),
+        [suspect.span.span_id in faulty for suspect in analysis.chain.suspects if suspect.basis is Basis.MODEL],
+        [suspect.span.span_id in faulty for suspect in complained.chain.suspects],
         len(findings),
         len(answer.refusals) if answer else 0,
         answer is None,
@@ -152,6 +157,7 @@ def replay(options):
     share("Good conversations flagged", [result.flagged for result in results if result.conversation.ok])
     share("Labelled step named first", [result.hits[:1] == [True] for result in labelled])
     share("Labelled step among the suspects", [any(result.hits) for result in labelled])
+    share("Labelled step first after a complaint", [result.hits_after_complaint[:1] == [True] for result in labelled])
     accepted, refused = sum(result.accepted for result in results), sum(result.refused for result in results)
     print(f"Findings refused: {refused} of {accepted + refused}")
     print(f"Unreadable answers: {sum(result.unreadable for result in results)} of {len(results)}")

@@ -12,11 +12,10 @@ from attribution.analysis.investigation.case_file import CaseFile, Criterion
 from attribution.analysis.investigation.prompt import KINDS, MOST_FINDINGS
 from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS, find_quote
 from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_KIND, QuotedFinding
+from attribution.analysis.ranking import LIKELY
 from attribution.analysis.wording import excerpt, sentence
 from ingest.values import storable
 
-# From this confidence on, a finding says that the run probably went wrong.
-LIKELY = 0.5
 MOST_STEPS_READ = 5
 
 _OPENING = re.compile(r'\{\s*"(?:notes|findings|read|criteria)"')

@@ -39,6 +39,7 @@ class Source(models.TextChoices):
     PROVENANCE = "provenance"
     FAILURE = "failure"
     FLAG = "flag"
+    MODEL = "model"
     OUTCOME = "outcome"
     DRIFT = "drift"
     CONDITION = "condition"
@@ -47,7 +48,7 @@ class Source(models.TextChoices):
     @property
     def can_be_dismissed(self) -> bool:
         """Whether a responder may call it not a fault. A contract or a person has the last word on the others."""
-        return self in (Source.PROVENANCE, Source.FAILURE, Source.FLAG)
+        return self in (Source.PROVENANCE, Source.FAILURE, Source.FLAG, Source.MODEL)
 
 
 WITHOUT_RUNS = (Source.DRIFT, Source.CONDITION)

@@ -81,9 +81,16 @@ def environments(project_id: int) -> list[str]:
 
 
 def review_counts(project_id: int, during: TimeRange, environment: str = "") -> tuple[int, int]:
-    """How many roots responders confirmed, and how many they reviewed."""
+    """How many of the rules' roots responders confirmed, and how many they reviewed."""
+    return reviews_by_author(project_id, during, environment).get("", (0, 0))
+
+
+def reviews_by_author(project_id: int, during: TimeRange, environment: str = "") -> dict[str, tuple[int, int]]:
+    """As `review_counts`, for each model, and under "" for the rules."""
     rows, parameters = RunFilter(project_id, during, env=environment).rows()
-    ((confirmed, reviewed),) = clickhouse().rows(
-        f"SELECT countIf(review = 'confirmed'), countIf(review != '') FROM {rows}", parameters
+    counted = clickhouse().rows(
+        f"""SELECT review_of, countIf(review = 'confirmed'), countIf(review != '') AS reviewed FROM {rows}
+        GROUP BY review_of HAVING reviewed ORDER BY review_of""",
+        parameters,
     )
-    return confirmed, reviewed
+    return {author: (confirmed, reviewed) for author, confirmed, reviewed in counted}

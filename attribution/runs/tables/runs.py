@@ -43,6 +43,7 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
         **_root_columns(root_of(analysis)),
         "outcome": outcome_word(analysis),
         "review": "" if analysis.review is None else "confirmed" if analysis.review.agreed else "corrected",
+        "review_of": analysis.review.judged if analysis.review else "",
         "handed_to_human": analysis.coordination.handed_to_human,
         "ended": run.ended,
         "span_count": len(run.spans),
