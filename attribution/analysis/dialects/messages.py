@@ -48,6 +48,13 @@ _RESULT_TYPES = (
 )
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id")
 _PAYLOAD_KEYS = ("data", "source", "base64", "image_url", "input_audio", "file", "file_id", *UNTYPED_KEYS)
+_BLOCK_KEYS = frozenset(
+    (
+        *("block_type", "text", "json", "toolUse", "toolResult", "reasoningContent", "cachePoint"),
+        *("function_call", "function_response", "functionCall", "functionResponse"),
+        *("executable_code", "code_execution_result", *UNTYPED_KEYS),
+    )
+)
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _FLAT_PART = re.compile(r"(contents|tool_calls)\.(\d{1,9})\.(?:.*\.)?(\w+)")
 
@@ -85,7 +92,7 @@ def enveloped_messages(value: Any) -> list[Message]:
 
 def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> list[Message]:
     """One message, after those of any tool results in it. Empty if its content was withheld."""
-    message = Message(role, "", [_request(call) for call in mappings(calls)], call_id)
+    message = Message(role, "", [_request(call) for call in mappings(calls)] if calls else [], call_id)
     if not is_blocks(body):
         plain = text(body)
         message.text = plain or ""
@@ -94,6 +101,8 @@ def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> 
     for block in body:
         if isinstance(block, str):
             texts.append(text(block) or "")
+        elif block.get("type") == "text":
+            texts.append(text(first(block, ("text", "content"))) or "")
         elif call := _inner(block, _CALL_TYPES, ("toolUse", "function_call", "functionCall")):
             message.requests.append(_request(call))
         elif result := _inner(block, _RESULT_TYPES, ("toolResult", "function_response", "functionResponse")):
@@ -106,9 +115,9 @@ def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> 
         elif block.get("type") not in ("reasoning", "thinking") and not block.get("thought"):
             texts.append(text(first(block, ("text", "content", "json"))) or "")
     message.text = "\n".join(filter(None, texts))
-    message.requests = list(
-        {request.call_id or index: request for index, request in enumerate(message.requests)}.values()
-    )
+    if len(message.requests) > 1:
+        distinct = {request.call_id or index: request for index, request in enumerate(message.requests)}
+        message.requests = list(distinct.values())
     return [*results, message] if message.text or message.requests or not results else results
 
 
@@ -188,20 +197,16 @@ def _message(item: dict[str, Any]) -> list[Message]:
             break
         item, kind = inner, inner.get("type", kind)
     role = ROLES.get(str(item.get("role") or kind).lower())
-    key = next((key for key in _BODY_KEYS if key in item), None)
-    if role is None or (key is None and "tool_calls" not in item):
+    if role is None:
         return []
-    return message_from(role, item[key] if key else None, item.get("tool_calls"), label(item, ("tool_call_id",)))
+    for key in _BODY_KEYS:
+        if key in item:
+            return message_from(role, item[key], item.get("tool_calls"), label(item, ("tool_call_id",)))
+    return message_from(role, None, item.get("tool_calls"))
 
 
 def _is_block(value: Any) -> bool:
-    return isinstance(value, dict) and not value.keys().isdisjoint(
-        (
-            *("type", "block_type", "text", "json", "toolUse", "toolResult", "reasoningContent"),
-            *("function_call", "function_response", "functionCall", "functionResponse"),
-            *("executable_code", "code_execution_result", "cachePoint", *UNTYPED_KEYS),
-        )
-    )
+    return isinstance(value, dict) and ("type" in value or not _BLOCK_KEYS.isdisjoint(value))
 
 
 def _is_text_blocks(value: Any) -> bool:
