@@ -44,6 +44,10 @@ class Verdict(StrEnum):
     UNDETERMINED = "undetermined"
     CLEAN = "clean"
 
+    @property
+    def label(self) -> str:
+        return {self.ATTRIBUTED: "Root found", self.UNDETERMINED: "Undetermined", self.CLEAN: "No fault found"}[self]
+
 
 @dataclass(slots=True)
 class Evidence:

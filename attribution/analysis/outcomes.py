@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from attribution.analysis.chain.turns import place_of
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Evaluation, Outcome, Review
 from attribution.analysis.model import Run
@@ -64,15 +65,11 @@ def score_is_bad(score: float, rule: EvaluatorRule | None) -> bool | None:
 
 def read_review(run: Run) -> Review | None:
     event = _latest(run, REVIEW_EVENT)
-    if not event:
+    if not event or not (place := place_of(run, event.span_id)):
         return None
-    said = event.attributes
-    for turn in (turn for each in reversed(run.conversation) for turn in each.turns):
-        step = next((step for step in turn.steps if step.span.span_id == event.span_id), None)
-        if step or turn.span.span_id == event.span_id:
-            source, note, judged = (label(said, (key,)) for key in ("source", "note", JUDGED_MODEL))
-            return Review(turn, bool(said.get("agreed")), source, note, event.time_ns, step, judged)
-    return None
+    said, (turn, step) = event.attributes, place
+    source, note, judged = (label(said, (key,)) for key in ("source", "note", JUDGED_MODEL))
+    return Review(turn, bool(said.get("agreed")), source, note, event.time_ns, step, judged)
 
 
 def _latest(run: Run, name: str) -> Event | None:

@@ -1,6 +1,5 @@
 """From one run's records to all that is said about it."""
 
-from attribution.analysis.calls import note_reported_failures
 from attribution.analysis.chain.build import build_chain, findings_in_play
 from attribution.analysis.chain.reports import merge_violations, reported_violations
 from attribution.analysis.chain.standing import assign_standing
@@ -18,7 +17,6 @@ from attribution.analysis.ranking import is_proof
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.continued import join_prompts
-from attribution.analysis.runs.roles import mark_directors
 from ingest.records import Records
 
 
@@ -31,8 +29,6 @@ def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Ana
     if previous:
         run.previous, run.unread_history = previous.run, previous.run.unread_history
     join_prompts(run)
-    note_reported_failures(run)
-    mark_directors(run)
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."
     fill_costs(run, rules.prices)

@@ -9,13 +9,14 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from attribution.analysis.chain.checked import what_was_checked
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.findings import Analysis, Evidence, Suspect, Verdict, Violation
 from attribution.analysis.model import Run
 from attribution.analysis.wording import excerpt
 
-_COLOURS = {Verdict.ATTRIBUTED: "red", Verdict.UNDETERMINED: "yellow", Verdict.CLEAN: "green"}
+_COLOURS = {Verdict.ATTRIBUTED: "red", Verdict.UNDETERMINED: "yellow", Verdict.CLEAN: "white"}
 # Escape codes, and the marks that reverse the direction of text.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDEST = 120
@@ -93,13 +94,18 @@ def _links(analysis: Analysis) -> Iterator[tuple[str, Text]]:
         yield "", Text(f"and {more:,} more", "dim")
     for rank, suspect in enumerate(chain.suspects, 1):
         is_root = rank == 1 and suspect.proven
-        yield "← turn" if is_root else f"suspect {rank}", _suspect(suspect, with_reason=rank > 1)
+        yield (
+            ("← step" if suspect.step else "← turn") if is_root else f"suspect {rank}",
+            _suspect(suspect, with_reason=rank > 1),
+        )
         if rank == 1 and suspect.decision_span_id:
             yield "← decision", _decision(run, suspect.decision_span_id)
     for mismatch in dict.fromkeys(found for check in analysis.checks for found in check.mismatches):
         yield "versions", plain(mismatch, "yellow")
     for gap in chain.missing:
         yield "missing", plain(gap, "yellow")
+    for line in what_was_checked(analysis).not_done if chain.verdict is Verdict.CLEAN else ():
+        yield "not checked", plain(line, "dim")
 
 
 def _violation(violation: Violation) -> Text:
@@ -117,7 +123,8 @@ def _terms(violation: Violation) -> Iterator[tuple[str, Text]]:
 
 
 def _suspect(suspect: Suspect, *, with_reason: bool) -> Text:
-    lines = [_at_span(plain(suspect.turn.agent, "bold"), suspect.turn.span.span_id)]
+    chance = "" if suspect.proven else f" {suspect.confidence:.0%} likely"
+    lines = [_at_span(plain(suspect.turn.agent, "bold") + Text(chance), suspect.span.span_id)]
     if with_reason:
         lines.append(plain(suspect.reason))
     return Text("\n").join([*lines, *map(_evidence, suspect.evidence)])
@@ -131,7 +138,7 @@ def _evidence(evidence: Evidence) -> Text:
 
 
 def _decision(run: Run, span_id: str) -> Text:
-    for turn in run.turns:
+    for turn in (turn for each in run.conversation for turn in each.turns):
         for step in turn.steps:
             if step.span.span_id == span_id:
                 calls = " ".join(f"{request.name}({request.arguments})" for request in step.requests)

@@ -23,7 +23,7 @@ VIOLATION_COLORS = {
 
 
 def runs_chart(request: HttpRequest, chosen: RunFilter, volume: Volume) -> charts.Figure:
-    series = {(verdict.value, tone): volume.by_verdict.get(verdict) for verdict, tone in VERDICT_COLORS.items()}
+    series = {(verdict.label, tone): volume.by_verdict.get(verdict) for verdict, tone in VERDICT_COLORS.items()}
     return _stacked("Runs over time, by verdict", request, chosen, series, {})
 
 

@@ -6,7 +6,7 @@ import uuid
 from django.core.exceptions import ValidationError
 
 from attribution.analysis.findings import Analysis
-from attribution.analysis.model import Turn
+from attribution.analysis.model import Step, Turn
 from attribution.analysis.outcomes import OF_CONVERSATION
 from attribution.projects.models import Project
 from attribution.sources.erased import REASON
@@ -43,13 +43,21 @@ def latest_trace_of(project: Project, conversation_id: str) -> str | None:
     return latest_trace(clickhouse(), project.id, {conversation_id, masker(project.id).text(conversation_id)})
 
 
-def record_review(project: Project, analysis: Analysis, root: Turn, source: str, note: str = "") -> None:
-    """Confirms the root that the analysis named, or corrects it to another turn."""
+def record_review(
+    project: Project, analysis: Analysis, root: Turn, source: str, note: str = "", step: Step | None = None
+) -> None:
+    """Confirms the root that the analysis named, or corrects it to another turn or step of the conversation."""
     earlier, suspects = analysis.review, analysis.chain.suspects
     # After a correction the first suspect is the responder's own, and agreeing with it proves nothing.
-    agreed = bool(suspects) and suspects[0].turn is root and (earlier is None or earlier.agreed)
+    agreed = (
+        bool(suspects)
+        and suspects[0].turn is root
+        and step in (None, suspects[0].step)
+        and (earlier is None or earlier.agreed)
+    )
     attributes = {"agreed": agreed, "source": source, "note": note}
-    _record(project, root.span.trace_id, root.span.span_id, REVIEW_EVENT, attributes)
+    trace_id = root.span.trace_id if root in analysis.run.turns else analysis.run.run_id
+    _record(project, trace_id, (step or root).span.span_id, REVIEW_EVENT, attributes)
 
 
 def _record(project: Project, trace_id: str, span_id: str, name: str, attributes: Attributes) -> None:

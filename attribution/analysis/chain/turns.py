@@ -58,3 +58,12 @@ class TurnIndex:
         """The nearest few that started once the turn had ended."""
         start = bisect_left(self.run.turns, turn.span.end_ns, key=start_of)
         return [later for later in self.run.turns[start : start + NEARBY] if later is not turn]
+
+
+def place_of(run: Run, span_id: str) -> tuple[Turn, Step | None] | None:
+    """The turn or step that a span is, in the run or earlier in its conversation."""
+    for turn in (turn for each in reversed(run.conversation) for turn in each.turns):
+        step = next((step for step in turn.steps if step.span.span_id == span_id), None)
+        if step or turn.span.span_id == span_id:
+            return turn, step
+    return None

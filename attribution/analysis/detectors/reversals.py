@@ -54,7 +54,8 @@ def reversed_statements(run: Run) -> Iterator[Finding]:
         if found:
             step, original = answering_step(turn), found.source.cite(*found.place)
             said = excerpt(found.claim.replace("**", "").rstrip(".!"), 100)
-            reason = sentence(f"{turn.agent} said “{said}”, though {found.source.label} “{original.value.rstrip('.')}”")
+            source = original.value.replace('"', "").rstrip(".")
+            reason = sentence(f"{turn.agent} said “{said}”, though {found.source.label} “{source}”")
             evidence = [original, cite((step or turn).span.span_id, f"{turn.agent} said", found.claim)]
             yield Finding(
                 turn, step, "reversed_statement", reason, evidence, {SHOWN: found.is_plain}, field=found.field

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
+from attribution.analysis.calls import note_reported_failures
 from attribution.analysis.dialects.generic import bare_name
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.values import label, stable_name
@@ -11,6 +12,7 @@ from attribution.analysis.runs.content import capture_hint, fill_request_and_res
 from attribution.analysis.runs.decisions import Dispatches
 from attribution.analysis.runs.offers import Calls
 from attribution.analysis.runs.reading import event_order, read_nodes
+from attribution.analysis.runs.roles import mark_directors
 from attribution.analysis.runs.steps import annotate_from_definitions, hosted_steps
 from attribution.analysis.runs.stops import settle_stops
 from attribution.analysis.runs.tree import by_start, is_entry
@@ -46,6 +48,8 @@ def build_run(records: Records) -> Run:
     # Only now: ids tell one instance of an agent from another while dispatches are resolved.
     for turn in run.turns:
         turn.agent = stable_name(turn.agent) or "agent"
+    note_reported_failures(run)
+    mark_directors(run)
     run.workflow = stable_name(_workflow(nodes, layout))
     run.capture_hint = capture_hint(run, layout.drafts)
     _restore_spans(run, nodes)

@@ -48,7 +48,7 @@ class Workflow:
 
 
 def busiest(chosen: RunFilter) -> list[Workflow]:
-    """An outcome says whether a run succeeded. Without one the verdict does, unless that is undetermined."""
+    """An outcome says whether a run succeeded. Without one, only a proven root says that it failed."""
     rows, parameters = chosen.rows()
     found = clickhouse().rows(
         f"""SELECT workflow, count() AS total, countIf({SUCCEEDED}),

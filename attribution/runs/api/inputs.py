@@ -51,7 +51,7 @@ class RunQuery(PeriodQuery):
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict], required=False)
     outcome = serializers.ChoiceField(["good", "bad"], required=False)
     violation = serializers.ChoiceField(["any", *(kind.value for kind in ViolationType)], required=False)
-    has = serializers.ChoiceField(["errors", "human", "success"], required=False)
+    has = serializers.ChoiceField(["errors", "human", "success", "unknown"], required=False)
 
     def chosen(self, project: Project) -> RunFilter:
         return RunFilter.from_query(project.id, self.during, self.validated_data)

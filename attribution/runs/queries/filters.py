@@ -10,7 +10,9 @@ from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 
 MAX_VALUE_LENGTH = 1000
-SUCCEEDED = "outcome = 'good' OR outcome = '' AND verdict = 'clean'"
+# That no fault was found is no success: only an outcome can say so.
+SUCCEEDED = "outcome = 'good'"
+UNDECIDED = "outcome = '' AND verdict != 'attributed'"
 CONDITIONS = {
     "env": "environment = {env:String}",
     "workflow": "workflow = {workflow:String}",
@@ -27,7 +29,7 @@ CONDITIONS = {
         AND (pair = {version:String} OR endsWith(pair, concat('=', {version:String}))), version_agents, versions)""",
     "flag": "arrayExists(kind -> {flag:String} IN ('any', kind), flags)",
     "has": f"""multiIf({{has:String}} = 'errors', error_count > 0, {{has:String}} = 'human', handed_to_human,
-        {{has:String}} = 'success', {SUCCEEDED}, false)""",
+        {{has:String}} = 'success', {SUCCEEDED}, {{has:String}} = 'unknown', {UNDECIDED}, false)""",
 }
 
 
@@ -51,7 +53,7 @@ class RunFilter:
     violation: str = ""  # A type or "any"; of `contract`, when that is given.
     version: str = ""  # dimension=value, or a value alone; of `agent`, when that is given.
     flag: str = ""  # A kind or "any".
-    has: str = ""  # "errors", "human" or "success".
+    has: str = ""  # "errors", "human", "success" or "unknown".
 
     @classmethod
     def from_query(cls, project_id: int, during: TimeRange, query: Mapping[str, Any]) -> "RunFilter":

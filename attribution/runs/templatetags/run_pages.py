@@ -11,14 +11,15 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from attribution.analysis.comparison import pieces
-from attribution.analysis.findings import Analysis
+from attribution.analysis.findings import Analysis, Evidence, Verdict
 from attribution.analysis.provenance.trail import value_positions
 from attribution.analysis.timing import measured_ms
 from attribution.projects.addresses import absolute_url
 from attribution.projects.exporter import environment_lines
 from attribution.runs.queries import figures
 from attribution.runs.queries.status import has_records
-from attribution.runs.views.chain import VERDICT_TONES, chain_steps
+from attribution.runs.views.chain import VERDICT_TONES, ChainSteps, chain_steps
+from attribution.runs.views.content import plain_fields
 from attribution.web import links
 
 register = template.Library()
@@ -46,6 +47,20 @@ def verdict_tone(verdict: str) -> str:
 
 
 register.filter(measured_ms)
+
+
+@register.filter
+def verdict_label(verdict: str) -> str:
+    return Verdict(verdict).label
+
+
+@register.simple_tag
+def arguments_behind(evidence: Evidence, beside: list[Evidence], steps: ChainSteps) -> str:
+    """What a quoted result was asked for with, such as the SQL."""
+    is_result = evidence.label.endswith((" returned", " failed"))
+    is_shown = any(other.span_id == evidence.span_id and other.label.endswith(" with") for other in beside)
+    arguments = steps.calls.get(evidence.span_id, "") if is_result and not is_shown else ""
+    return "" if arguments == "{}" else plain_fields(arguments, ", ")
 
 
 @register.filter

@@ -61,6 +61,8 @@ def roll_up(analysis: Analysis) -> list[Agent]:
         if violation.turn:
             agents[violation.turn.agent].violations += 1
     for rank, suspect in reversed(list(enumerate(analysis.chain.suspects))):
+        if suspect.turn not in analysis.run.turns:
+            continue
         agent = agents[suspect.turn.agent]
         agent.standing = "root" if rank == 0 and analysis.chain.verdict is Verdict.ATTRIBUTED else "suspect"
         agent.first_turn = suspect.turn

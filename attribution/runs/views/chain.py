@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.coordination.flags import KINDS
 from attribution.analysis.findings import Analysis, Evidence, Standing, Suspect, Verdict, Violation, decision_of
-from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.model import Role, Run, Turn
+from attribution.analysis.ranking import is_likely
 from attribution.runs.views.content import plain_fields
 from ingest.records import Span
 
-VERDICT_TONES: dict[str, str] = {Verdict.ATTRIBUTED: "bad", Verdict.UNDETERMINED: "warn", Verdict.CLEAN: "good"}
+VERDICT_TONES: dict[str, str] = {Verdict.ATTRIBUTED: "bad", Verdict.UNDETERMINED: "warn", Verdict.CLEAN: "neutral"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,17 @@ class ChainSteps:
     turn: Turn | None  # The root's or, in a run that a remedy repaired, the one that was replaced.
     decision: Decision | None
     remedy: str  # How a repaired run was repaired.
+    began_in: Run  # The run of the conversation that holds `turn`.
+    calls: dict[str, str]  # By span id, the arguments of each tool call.
+
+    @property
+    def standing(self) -> str:
+        return "Root" if self.proven else "Likely root" if self.root and is_likely(self.root) else "Lead"
+
+    @property
+    def runs_earlier(self) -> int:
+        runs = self.run.conversation
+        return len(runs) - 1 - runs.index(self.began_in)
 
     @property
     def flag(self) -> str:
@@ -51,7 +64,18 @@ def chain_steps(analysis: Analysis) -> ChainSteps:
     unplaced = next((violation for violation in analysis.violations if violation.turn is None), None)
     repaired = None if root or unplaced else next(filter(_was_repaired, analysis.violations), None)
     turn = root.turn if root else repaired.turn if repaired else None
-    tool_span_ids = {step.span.span_id for step in analysis.run.steps if step.kind is StepKind.TOOL}
+    runs = analysis.run.conversation
+    began_in = run_holding(analysis.run, turn.span.span_id) if turn else None
+    calls = {call.span.span_id: call.arguments or "" for run in runs for call in calls_of(run)}
+    tool_span_ids = set(calls)
+    decided = root.decision_span_id if root else decision_of(turn) if turn else ""
+    # A lone agent's own step is no second link in the chain.
+    is_own_step = (
+        root is not None
+        and not root.turn.dispatcher
+        and root.turn.role is not Role.PLANNER
+        and root.turn.decision is None
+    )
     values = [evidence.value for evidence in root.evidence if evidence.span_id not in tool_span_ids] if root else []
     return ChainSteps(
         run=analysis.run,
@@ -62,8 +86,17 @@ def chain_steps(analysis: Analysis) -> ChainSteps:
         tool_span_ids=tool_span_ids,
         violation=root.violation if root else unplaced or repaired,
         turn=turn,
-        decision=_decision(analysis.run, turn, root.decision_span_id if root else decision_of(turn)) if turn else None,
+        decision=_decision(began_in, turn, decided) if turn and began_in and not is_own_step else None,
+        began_in=began_in or analysis.run,
+        calls=calls,
         remedy=remedy_result(repaired).summary if repaired else "",
+    )
+
+
+def run_holding(run: Run, span_id: str) -> Run | None:
+    """This run, or an earlier one of its conversation."""
+    return next(
+        (each for each in reversed(run.conversation) if any(span.span_id == span_id for span in each.spans)), None
     )
 
 

@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from attribution.analysis.chain.turns import place_of
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
@@ -32,10 +33,12 @@ def outcome(request: ProjectRequest, trace_id: str) -> HttpResponse:
 def review(request: ProjectRequest, trace_id: str) -> HttpResponse:
     analysis = analysis_or_404(request, trace_id)
     form = ReviewForm(request.POST)
-    turns = {turn.span.span_id: turn for turn in analysis.run.turns}
-    if form.is_valid() and (root := turns.get(form.cleaned_data["turn"])):
-        record_review(request.project, analysis, root, request.user.get_username(), form.cleaned_data["note"])
+    if form.is_valid() and (place := place_of(analysis.run, form.cleaned_data["turn"])):
+        root, step = place
+        record_review(request.project, analysis, root, request.user.get_username(), form.cleaned_data["note"], step)
         audit.record(request, "reviewed root", analysis.run.run_id, turn=root.span.span_id)
     else:
-        messages.error(request, "The root was not saved: choose a turn of this run, and keep the note short.")
+        messages.error(
+            request, "The root was not saved: choose a turn or step of this conversation, and keep the note short."
+        )
     return redirect(links.project_url(request, "runs:detail", analysis.run.run_id))

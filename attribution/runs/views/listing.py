@@ -51,7 +51,7 @@ def runs(request: ProjectRequest) -> HttpResponse:
         "verdicts": list(Verdict),
         "violation_types": list(ViolationType),
         "outcomes": ("bad", "good"),
-        "traits": ("errors", "human", "success"),
+        "traits": ("errors", "human", "success", "unknown"),
         "chips": _chips(request, chosen),
         "priced": any(run.cost is not None for run in context["runs"]),
     }

@@ -52,11 +52,12 @@ def span_rows(analysis: Analysis) -> list[dict[str, Any]]:
 def _badges(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
     badges: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for suspect in analysis.chain.suspects:
-        badges[suspect.turn.span.span_id] = [("suspect", "warn")]
+        badges[suspect.span.span_id] = [("suspect", "warn")]
     for first in analysis.chain.suspects[:1]:
         if analysis.chain.verdict is Verdict.ATTRIBUTED:
-            badges[first.turn.span.span_id] = [("root", "bad")]
-        badges[first.decision_span_id].append(("decision", "accent"))
+            badges[first.span.span_id] = [("root", "bad")]
+        if first.decision_span_id != first.span.span_id:
+            badges[first.decision_span_id].append(("decision", "accent"))
     for turn in {violation.turn for violation in analysis.violations if violation.turn}:
         badges[turn.span.span_id].append(("violation", "warn"))
     for span_id in span_warnings(analysis.run.spans):

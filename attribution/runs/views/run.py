@@ -1,21 +1,25 @@
 """A run's page, and the parts of it that load on demand."""
 
 from django.http import Http404, HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.html import format_html
 
+from attribution.analysis.calls import calls_of
+from attribution.analysis.chain.checked import what_was_checked
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis
 from attribution.analysis.provenance.trail import Origin, trail
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.loading import load_analysis
 from attribution.runs.views.agents import agent_graph, roll_up
-from attribution.runs.views.chain import chain_steps
+from attribution.runs.views.chain import chain_steps, run_holding
 from attribution.runs.views.outline import matching_span_ids, span_rows
 from attribution.runs.views.span_detail import span_detail
+from attribution.web import links
 from ingest.ids import TRACE_ID_BYTES, typed_id
 
 MAX_QUERY_CHARACTERS = 200
+MAX_CHOICES = 200
 ORIGIN_TONES = {Origin.GIVEN: "good", Origin.CALCULATED: "info", Origin.ALTERED: "bad", Origin.UNSOURCED: "warn"}
 
 
@@ -35,16 +39,22 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
     analysis = find_analysis(request, trace_id)
     if analysis is None:
         return render(request, "runs/unknown.html", {"trace_id": trace_id}, status=404)
+    # Evidence may lie in an earlier run of the conversation.
+    holder = run_holding(analysis.run, span_id) if (span_id := request.GET.get("span")) else None
+    if holder and holder is not analysis.run:
+        return redirect(links.project_url(request, "runs:detail", holder.run_id, span=span_id) + "#spans")
     run, steps, agents = analysis.run, chain_steps(analysis), roll_up(analysis)
     context = {
         "analysis": analysis,
         "run": run,
         "root": steps.root,
         "steps": steps,
+        "checked": None if steps.proven else what_was_checked(analysis),
         "duration_ns": max(run.end_ns - run.start_ns, 0),
         "cost": total_cost(run.steps),
         "other_suspects": analysis.chain.suspects[1:],
         "other_violations": [violation for violation in analysis.violations if violation is not steps.violation],
+        "tool_calls": [call for each in run.conversation for call in calls_of(each)][-MAX_CHOICES:],
         "agents": agents,
         "agent_graph": agent_graph(agents),
         "span_rows": span_rows(analysis),
@@ -54,8 +64,9 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
 
 
 def _opening_span_id(analysis: Analysis) -> str:
-    turns = [suspect.turn for suspect in analysis.chain.suspects] or analysis.run.turns
-    return next((span.span_id for span in (*(turn.span for turn in turns), *analysis.run.spans)), "")
+    run = analysis.run
+    suspected = (suspect.span for suspect in analysis.chain.suspects if suspect.span.trace_id in run.trace_ids)
+    return next((span.span_id for span in (*suspected, *(turn.span for turn in run.turns), *run.spans)), "")
 
 
 @project_page()
