@@ -36,8 +36,8 @@ def compare(first: Workflow, baseline: Workflow) -> list[Line]:
         return _amounts(label, amount(first), amount(baseline), show)
 
     return [
-        shares("Success", lambda flow: (0, 0) if flow.mostly_unknown else (flow.succeeded, flow.decided), True),
-        shares("Marked good", lambda flow: (flow.marked_good, flow.marked_good + flow.marked_bad), True),
+        shares("Success", lambda flow: (flow.marked_good, flow.decided), True),
+        shares("Root found", lambda flow: (flow.attributed, flow.runs), False),
         shares("Handed to a person", lambda flow: (flow.handed_to_human, flow.runs), False),
         amounts("Median time", lambda flow: flow.percentiles_ms[0], formats.duration_ms),
         amounts("p95 time", lambda flow: flow.percentiles_ms[1], formats.duration_ms),

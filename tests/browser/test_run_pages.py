@@ -52,6 +52,7 @@ def test_evidence_opens_its_span_at_an_address_of_its_own(run_page, bad_run):
 def test_the_waterfall_works_by_keyboard_and_can_be_searched(run_page):
     rows = run_page.get_by_role("treeitem")
     run_page.get_by_role("tree").focus()
+    run_page.keyboard.press("ArrowLeft")  # From the step at fault to its turn.
     run_page.keyboard.press("ArrowLeft")
     expect(rows).to_have_count(4)
     run_page.keyboard.press("ArrowUp")
@@ -97,7 +98,7 @@ def test_hostile_trace_text_stays_text(page, server):
         assert page.locator("main img, main a[href^=javascript]").count() == 0
         assert page.evaluate("window.pwned") is None
 
-    page.goto(url)
+    page.goto(f"{url}?span={turn.span_id}")
     page.locator("summary", has_text="Attributes").click()
     page.get_by_role("button", name="more characters").click()
     expect(page.locator("#span-detail")).to_contain_text("x" * 400 + HOSTILE)

@@ -61,11 +61,11 @@ def test_two_workflows_are_compared_only_beyond_chance(project, api, member):
     store(project, *team, *alone, human)
     page = member().get("/p/shop/workflows", {"first": "team", "baseline": "alone"}).context
     lines = {line.label: ([side.text for side in line.sides], line.difference) for line in page["lines"]}
-    assert lines["Success"] == (["50%", "100%"], "50.0 points lower")
+    assert lines["Root found"] == (["50%", "0%"], "50.0 points higher")
     assert lines["Handed to a person"] == (["2.5%", "0%"], "Within chance")
-    assert lines["Marked good"] == (["–", "–"], "Too little data")
+    assert lines["Success"] == (["–", "–"], "Too little data")
     assert lines["Model calls per run"] == (["1", "1"], "1.00× the baseline")
-    assert member().get("/p/shop/runs", {"workflow": "team", "has": "success"}).context["page"].paginator.count == 20
+    assert member().get("/p/shop/runs", {"workflow": "team", "has": "unknown"}).context["page"].paginator.count == 40
 
 
 def test_the_coverage_map_shows_boundaries_with_no_contract_and_contracts_with_no_traffic(project, api, member):

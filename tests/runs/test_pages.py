@@ -58,7 +58,7 @@ def violation(about, worker="pricing"):
 def test_the_chain_runs_from_the_result_back_to_the_decision(store, admin):
     run = refund(842.5)
     run.events = [violation(run.spans[2])]
-    steps = r"Result .* 842\.5.* Violation quote .*Too high.* Turn pricing Root.* Decision refunds chose pricing"
+    steps = r"Result .* 842\.5.* Violation quote .*Too high.* Step pricing Root.* Decision refunds chose pricing"
     assert re.search(steps, text(admin.get(store(run))))
 
 

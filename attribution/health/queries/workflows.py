@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.runs.queries.filters import SUCCEEDED, RunFilter
+from attribution.runs.queries.filters import RunFilter
 from attribution.storage import clickhouse
 
 MAX_WORKFLOWS = 200
@@ -12,8 +12,6 @@ MAX_WORKFLOWS = 200
 class Workflow:
     name: str
     runs: int
-    succeeded: int
-    failed: int
     marked_good: int
     marked_bad: int
     attributed: int
@@ -27,20 +25,15 @@ class Workflow:
 
     @property
     def decided(self) -> int:
-        return self.succeeded + self.failed
+        return self.marked_good + self.marked_bad
 
     @property
     def unknown(self) -> int:
         return self.runs - self.decided
 
     @property
-    def mostly_unknown(self) -> bool:
-        """Faults are easier to prove than success, so the few runs that are decided would then be no fair sample."""
-        return self.unknown > self.decided
-
-    @property
     def success(self) -> float | None:
-        return None if self.mostly_unknown else self.succeeded / self.decided
+        return self.marked_good / self.decided if self.decided else None
 
     @property
     def hand_over_rate(self) -> float:
@@ -48,11 +41,9 @@ class Workflow:
 
 
 def busiest(chosen: RunFilter) -> list[Workflow]:
-    """An outcome says whether a run succeeded. Without one, only a proven root says that it failed."""
     rows, parameters = chosen.rows()
     found = clickhouse().rows(
-        f"""SELECT workflow, count() AS total, countIf({SUCCEEDED}),
-            countIf(outcome = 'bad' OR outcome = '' AND verdict = 'attributed'), countIf(outcome = 'good'),
+        f"""SELECT workflow, count() AS total, countIf(outcome = 'good'),
             countIf(outcome = 'bad'), countIf(verdict = 'attributed'), countIf(handed_to_human), avg(length(agents)),
             avg(llm_calls), avg(tool_calls), avg(input_tokens + output_tokens), avg(cost),
             quantilesBFloat16(0.5, 0.95)(duration_ms)

@@ -10,9 +10,6 @@ from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 
 MAX_VALUE_LENGTH = 1000
-# That no fault was found is no success: only an outcome can say so.
-SUCCEEDED = "outcome = 'good'"
-UNDECIDED = "outcome = '' AND verdict != 'attributed'"
 CONDITIONS = {
     "env": "environment = {env:String}",
     "workflow": "workflow = {workflow:String}",
@@ -28,8 +25,8 @@ CONDITIONS = {
     "version": """arrayExists((holder, pair) -> {agent:String} IN ('', holder)
         AND (pair = {version:String} OR endsWith(pair, concat('=', {version:String}))), version_agents, versions)""",
     "flag": "arrayExists(kind -> {flag:String} IN ('any', kind), flags)",
-    "has": f"""multiIf({{has:String}} = 'errors', error_count > 0, {{has:String}} = 'human', handed_to_human,
-        {{has:String}} = 'success', {SUCCEEDED}, {{has:String}} = 'unknown', {UNDECIDED}, false)""",
+    "has": """multiIf({has:String} = 'errors', error_count > 0, {has:String} = 'human', handed_to_human,
+        {has:String} = 'success', outcome = 'good', {has:String} = 'unknown', outcome = '', false)""",
 }
 
 
