@@ -48,6 +48,10 @@ class Routes:
         # Trouble with Backtrail itself has no owner or environment for a rule to match, and concerns everybody.
         if not found and incident.source == Source.CONDITION:
             return _first_targets(self.rules) - broken
+        if not found and incident.is_overflow:
+            # It stands for the causes of many workers, so only its environment says whom it concerns.
+            name = incident.environment
+            return _first_targets(rule for rule in self.rules if not name or _matches(rule.environment or "*", name))
         return found
 
 

@@ -5,7 +5,8 @@ from django.utils import timezone
 
 from attribution.alerts import escalation, silences
 from attribution.alerts.models import Channel, Delivery
-from attribution.incidents import actions
+from attribution.alerts.routing import Routes
+from attribution.incidents import actions, overflow
 from attribution.incidents.conditions import Condition, open_condition
 from attribution.incidents.models import Severity
 from attribution.incidents.owners import set_profile
@@ -147,3 +148,11 @@ def test_roles_on_the_pages(team, member, add_rule, fault):
     assert [each.post("/p/shop/alerts/silences", quiet).status_code for each in (viewer, responder)] == [403, 302]
     for path in ("", "/rules/new", f"/channels/{team.pk}", f"/channels/{team.pk}/delete"):
         assert responder.post(f"/p/shop/alerts{path}").status_code == 403
+
+
+def test_the_summary_of_a_flood_reaches_the_rules_of_its_environment(project, add_channel, receiver):
+    for name, environment in (("payments", "prod*"), ("anywhere", ""), ("testers", "staging")):
+        rule = project.alert_rules.create(name=name, owner=name, environment=environment)
+        rule.channels.add(add_channel(receiver.url, name))
+    [summary] = overflow.summaries(project.id, {"production"})
+    assert {channel.name for channel in Routes(project.id).channels_for(summary)} == {"payments", "anywhere"}
