@@ -6,10 +6,10 @@ from functools import cache
 
 from django.utils import timezone
 
-from attribution.analysis.chain.turns import name_key
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.lineage.flows import Flow, Mismatch, schema_mismatches
 from attribution.analysis.lineage.timelines import Timeline
+from attribution.analysis.text.words import name_key
 from attribution.contracts.books import contract_book, current_contracts
 from attribution.lineage.queries import versions
 from attribution.lineage.queries.versions import Scope

@@ -2,13 +2,14 @@ from contextlib import suppress
 
 from cryptography.fernet import InvalidToken
 from django.db import migrations, models
+from django.db.migrations.state import StateApps
 
 from attribution.alerts.sealing import Address, seal, unseal
 
 BOT_PATHS = {"/cgi-bin/webhook/send": "wecom", "/robot/send?": "dingtalk", "/open-apis/bot/v2/hook/": "feishu"}
 
 
-def recognise_bots(apps, schema_editor):
+def recognise_bots(apps: StateApps, schema_editor: object) -> None:
     """A bot that was taken for a webhook was also given a signing secret, which it has no use for."""
     for channel in apps.get_model("alerts", "Channel").objects.filter(kind="webhook"):
         with suppress(InvalidToken):

@@ -1,8 +1,9 @@
 from django.db import migrations, models
+from django.db.migrations.state import StateApps
 from django.db.models.functions import Cast, Concat
 
 
-def name_running_jobs(apps, schema_editor):
+def name_running_jobs(apps: StateApps, schema_editor: object) -> None:
     name = Concat(models.Value("contract-"), Cast("id", models.CharField()))
     apps.get_model("contracts", "ContractVersion").objects.update(backfill_job=name)
 

@@ -1,8 +1,9 @@
 from django.db import migrations
+from django.db.migrations.state import StateApps
 from django.db.models import Exists, OuterRef
 
 
-def unassign_former_members(apps, schema_editor):
+def unassign_former_members(apps: StateApps, schema_editor: object) -> None:
     may_respond = apps.get_model("projects", "Membership").objects.filter(
         project=OuterRef("project"), user=OuterRef("assignee"), role__in=["responder", "admin"]
     )
