@@ -13,6 +13,7 @@ from attribution.analysis.coordination.phrases import lapse
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label, without_ids
 from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.text.words import name_key
 from ingest.records import Span
 
 _PRODUCER_KIND = 4
@@ -172,7 +173,7 @@ def _stale(scene: Scene) -> Iterator[Flag]:
 
 def _earliest_reading(scene: Scene, message: Message) -> int:
     """With no receipt: when the receiver was next at work."""
-    turns = scene.marks.turns_of.get(message.receiver.casefold(), [])
+    turns = scene.marks.turns_of.get(name_key(message.receiver), [])
     following = bisect_left(turns, message.time_ns, key=lambda turn: turn.span.start_ns)
     if following == len(turns) or (following and end_of(turns[following - 1]) >= message.time_ns):
         return message.time_ns
@@ -183,10 +184,10 @@ def _lost(scene: Scene, groups: list[list[Arrival]]) -> Iterator[Flag]:
     receipts = [message for message in scene.messages if message.received]
     if not receipts or not scene.run.ended or any(claim.waits_for_human for claim in scene.latest.values()):
         return
-    arrived = {(group[0].identity, name.casefold()) for group in groups for name in (group[0].receiver, "")}
-    arrived |= {(m.identity, without_ids(label(m.fields, ("receiver",))).casefold()) for m in receipts}
+    arrived = {(group[0].identity, name_key(name)) for group in groups for name in (group[0].receiver, "")}
+    arrived |= {(m.identity, name_key(without_ids(label(m.fields, ("receiver",))))) for m in receipts}
     for message in scene.messages:
-        receiver = message.receiver.casefold()
+        receiver = name_key(message.receiver)
         key = message.identity, "" if receiver in _EVERYONE else receiver
         if not message.received and key not in arrived and receiver not in _PEOPLE:
             arrived.add(key)

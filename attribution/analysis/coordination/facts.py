@@ -15,6 +15,7 @@ from attribution.analysis.coordination.sameness import Passage, agree, written
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import Role, StepKind
+from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt
 
 _MOST_SIDES, _MOST_DISAGREEMENTS = 12, 20
@@ -47,7 +48,7 @@ def _standing_facts(scene: Scene) -> Iterator[list[Fact]]:
         for fields in message.facts:
             if fact := _fact(message, fields):
                 by_sender = groups.setdefault((fact.field.casefold(), fact.scope.casefold()), {})
-                said = by_sender.setdefault(message.sender.casefold(), [])
+                said = by_sender.setdefault(name_key(message.sender), [])
                 if said and said[0].message is message:
                     # Several values from one source, in one message, are a list and no dispute.
                     said += [fact] if all(f.side.source != fact.side.source for f in said[:_MOST_SIDES]) else []
@@ -94,15 +95,15 @@ def _mark_used(scene: Scene, facts: list[Fact]) -> None:
 
 def _is_confirmed(scene: Scene, fact: Fact) -> bool:
     """A goal or a constraint, stated by a planner or a person."""
-    turns = scene.marks.turns_of.get(fact.message.sender.casefold())
+    turns = scene.marks.turns_of.get(name_key(fact.message.sender))
     has_say = bool(turns and turns[0].role in (Role.PLANNER, Role.HUMAN))
     return has_say and bool(_SETS_GOAL.search(label(fact.message.fields, ("message_type",))))
 
 
 def _authority(scene: Scene, fact: Fact) -> tuple[int, ...]:
-    source, sender, ranked = fact.side.source.casefold(), fact.side.agent.casefold(), scene.rules.sources
-    owns = any(check.turn.agent.casefold() == sender and fact.field in check.contract.owns for check in scene.checks)
-    is_outside = bool(source) and source != sender and source not in scene.marks.turns_of
+    source, sender, ranked = fact.side.source.casefold(), name_key(fact.side.agent), scene.rules.sources
+    owns = any(name_key(check.turn.agent) == sender and fact.field in check.contract.owns for check in scene.checks)
+    is_outside = bool(source) and name_key(source) not in (sender, *scene.marks.turns_of)
     rank = len(ranked) - ranked.index(source) if source in ranked else 0
     return _is_confirmed(scene, fact), rank, owns, is_outside and not _HEARSAY.search(source)
 

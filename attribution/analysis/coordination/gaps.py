@@ -8,6 +8,7 @@ from attribution.analysis.coordination.model import Status, Subtask
 from attribution.analysis.coordination.phrases import listed
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.model import Turn
+from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt
 
 _ADMITS_FAILURE = re.compile(
@@ -66,7 +67,7 @@ def _never_came(scene: Scene, task: str, subtask: Subtask | None) -> bool:
         return subtask.status in (Status.DROPPED, Status.FAILED, Status.OPEN)
     if claim := scene.latest.get(task):
         return not claim.delivered and not claim.waits_for_human
-    return all(turn.error is not None for turn in scene.marks.turns_of.get(task.casefold(), ()))
+    return all(turn.error is not None for turn in scene.marks.turns_of.get(name_key(task), ()))
 
 
 def _summaries_despite_failure(scene: Scene, subtasks: list[Subtask]) -> Iterator[Flag]:

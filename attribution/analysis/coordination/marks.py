@@ -8,6 +8,7 @@ from typing import Any
 from attribution.analysis.dialects.generic import AGENT_KEYS
 from attribution.analysis.dialects.values import label, parsed, without_ids
 from attribution.analysis.model import Run, Turn
+from attribution.analysis.text.words import name_key
 from ingest.records import Attributes, Span
 from ingest.times import read_time, to_ns
 from ingest.trajectories.names import COVERAGE_KEY, FLAG_EVENT, HANDOFF_EVENT
@@ -65,10 +66,10 @@ class Marks:
 
     @cached_property
     def turns_of(self) -> dict[str, list[Turn]]:
-        """By agent, in lower case."""
+        """By the key of the agent's name."""
         found: dict[str, list[Turn]] = {}
         for turn in self.run.turns:
-            found.setdefault(turn.agent.casefold(), []).append(turn)
+            found.setdefault(name_key(turn.agent), []).append(turn)
         return found
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 from attribution.analysis.coordination.marks import RECEIVED_EVENT, SENT_EVENT, Marks, Note, moment
 from attribution.analysis.dialects.values import amount, label, mapping, mappings, without_ids
 from attribution.analysis.model import Turn
+from attribution.analysis.text.words import name_key
 
 
 @dataclass(slots=True, eq=False)
@@ -25,7 +26,7 @@ class Message:
     @property
     def identity(self) -> tuple[object, ...]:
         """Equal for a message and its receipts."""
-        return (self.id,) if self.id else (self.sender.casefold(), self.task, self.version)
+        return (self.id,) if self.id else (name_key(self.sender), self.task, self.version)
 
     @property
     def facts(self) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from attribution.analysis.coordination.marks import Marks, names
 from attribution.analysis.coordination.model import Status, Subtask
 from attribution.analysis.coordination.phrases import listed
 from attribution.analysis.dialects.values import label, mapping
+from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt, sentence
 from ingest.trajectories.names import COVERAGE_KEY, FLAG_EVENT, REVIEWED_KEY
 
@@ -16,7 +17,7 @@ def reported_flags(marks: Marks) -> Iterator[Flag]:
         stated, subject = label(note.attributes, ("kind",)).strip(), label(note.attributes, ("subject",))
         kind = KINDS.get(stated.lower(), FlagKind.OTHER)
         agents = names(note.attributes.get("agents"))
-        turn = marks.turns_of.get(agents[0].casefold(), [None])[-1] if agents else marks.owners.get(note.span_id)
+        turn = marks.turns_of.get(name_key(agents[0]), [None])[-1] if agents else marks.owners.get(note.span_id)
         what = (stated or "a fault") if kind is FlagKind.OTHER else kind.label.lower()
         message = label(note.attributes, ("message",)) or f"The run reports {what}{f': {subject}' if subject else ''}"
         yield Flag(
@@ -38,7 +39,7 @@ def reported_coverage(marks: Marks, reported: list[Flag]) -> tuple[list[Subtask]
         reviewed = names(span.attributes.get(REVIEWED_KEY))
         for task, claimants in mapping(span.attributes[COVERAGE_KEY]).items():
             agents = names(claimants)
-            turns = [turn for agent in agents for turn in marks.turns_of.get(agent.casefold(), [])[-1:]]
+            turns = [turn for agent in agents for turn in marks.turns_of.get(name_key(agent), [])[-1:]]
             evidence = {span.span_id: f"{task}: {listed(agents) or 'nobody'}"}
             status = Status.DONE if agents else Status.DROPPED if task in gaps else Status.SKIPPED
             if not agents and Family.GAP not in reviewed:

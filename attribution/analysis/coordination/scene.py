@@ -10,6 +10,7 @@ from attribution.analysis.coordination.model import CoordinationRules
 from attribution.analysis.coordination.plans import Plan, current_plans, read_plans
 from attribution.analysis.findings import Check, Violation
 from attribution.analysis.model import Turn
+from attribution.analysis.text.words import name_key
 
 _MOST_CYCLES = 10
 
@@ -37,9 +38,9 @@ class Scene:
         claimed = {claim.task for claim in self.claims}
         labelled = {claim.turn for claim in self.claims if claim.task in self.planned}
         unnamed = {claim.turn: claim for claim in self.claims if not claim.task}
-        free = {turn.agent.casefold(): turn for turn in self.run.turns if turn not in labelled}
+        free = {name_key(turn.agent): turn for turn in self.run.turns if turn not in labelled}
         for task, plan in self.planned.items():
-            if task not in claimed and (turn := free.get((plan.subtasks[task].assignee or task).casefold())):
+            if task not in claimed and (turn := free.get(name_key(plan.subtasks[task].assignee or task))):
                 if claim := unnamed.pop(turn, None):
                     claim.task = task
                 else:
@@ -47,12 +48,12 @@ class Scene:
 
     @cached_property
     def _task_of_agent(self) -> dict[str, str]:
-        return {claim.agent.casefold(): claim.name for claim in self.claims}
+        return {name_key(claim.agent): claim.name for claim in self.claims}
 
     def awaited(self, name: str) -> str:
         """A wait names a subtask, or the agent that works on one."""
         known = name in self.claims_on or name in self.planned
-        return name if known else self._task_of_agent.get(name.casefold(), name)
+        return name if known else self._task_of_agent.get(name_key(name), name)
 
     @cached_property
     def needs(self) -> dict[str, list[str]]:

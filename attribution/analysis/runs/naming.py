@@ -6,10 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 from attribution.analysis.dialects.values import first, mapping, parsed, text
+from attribution.analysis.text.words import name_key
 
 _SEPARATORS = re.compile(r"[\W_]+")
 _VERB = re.compile(r"(?:transfer|handoff|hand_off|delegate|route|ask|call|consult|invoke|run)(?:_back)?(?:_to)?_(.+)")
-_HANDING_TOOL = re.compile(r"transfer|hand_?off|delegate|dispatch|route|assign|forward|send_message|agent|^task$")
+_HANDING_TOOL = re.compile(r"transfer|handoff|delegate|dispatch|route|assign|forward|sendmessage|agent|^task$")
 _TARGET_KEYS = (
     *("agent_name", "agent", "to_agent", "target_agent", "agent_id", "member_id", "subagent_type"),
     *("worker", "coworker", "assignee", "recipient", "target", "to", "name"),
@@ -32,13 +33,13 @@ _MAX_SCANNED = 4000
 
 
 def agent_key(name: str) -> str:
-    """Equal for "Fraud Agent" and "fraud_agent", since tool names cannot hold spaces."""
+    """The name's key without its punctuation, which a tool named after the agent cannot hold."""
     return _folded(name[:_MAX_NAME_LENGTH])
 
 
 @lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
-    return _SEPARATORS.sub("_", name.casefold()).strip("_") or name
+    return name_key(_SEPARATORS.sub("", name)) or name
 
 
 def called_agent(tool: str, arguments: str | None, agents: Container[str]) -> str:
@@ -46,8 +47,8 @@ def called_agent(tool: str, arguments: str | None, agents: Container[str]) -> st
     key = agent_key(tool)
     if key in agents:
         return key
-    if (verb := _VERB.fullmatch(key)) and verb[1] in agents:
-        return verb[1]
+    if (verb := _VERB.fullmatch(_SEPARATORS.sub("_", tool.casefold()))) and agent_key(verb[1]) in agents:
+        return agent_key(verb[1])
     if _HANDING_TOOL.search(key):
         target = first(mapping(arguments), _TARGET_KEYS)
         if isinstance(target, str) and agent_key(target) in agents:
@@ -93,5 +94,5 @@ def assignments(output: str, agents: Container[str]) -> list[tuple[str, str | No
 def mentioned(output: str, agents: Container[str]) -> set[str]:
     """The agents that prose names."""
     words = _SEPARATORS.split(output[:_MAX_SCANNED].casefold())
-    phrases = ("_".join(words[at : at + size]) for size in range(1, _MAX_NAME_WORDS + 1) for at in range(len(words)))
+    phrases = ("".join(words[at : at + size]) for size in range(1, _MAX_NAME_WORDS + 1) for at in range(len(words)))
     return {phrase for phrase in phrases if phrase in agents}
