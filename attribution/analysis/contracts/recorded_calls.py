@@ -29,6 +29,13 @@ class RecordedCalls:
             if step in self._own and not (step.stop and step.stop.kind is StopKind.WAITING)
         ]
 
+    def after(self, turn: Turn) -> History:
+        """The calls that had begun when the turn ended."""
+        (calls, places), (recorded, earlier, gap) = self._conversation, self._before_run
+        end_ns = max(span.end_ns for span in (turn.span, *(step.span for step in turn.steps[-1:])))
+        until = min((place for step, place in places.items() if step.span.start_ns > end_ns), default=len(calls))
+        return History(earlier + calls[recorded:until], gap)
+
     @cached_property
     def _own(self) -> dict[Step, Call]:
         return _calls_of(self._run)
@@ -58,7 +65,7 @@ class RecordedCalls:
         Earlier runs may be late, sampled away, expired or under no conversation id, and the agent still saw them.
         """
         run, (calls, places) = self._run, self._conversation
-        recorded, shown = calls[: min(places.values())], list(_calls_shown(self._opening))
+        recorded, shown = calls[: min(places.values(), default=len(calls))], list(_calls_shown(self._opening))
         gap = run.unread_history
         if not gap and not shown and _exchanges(self._opening) >= len(run.conversation):
             gap = NOT_RECORDED

@@ -20,6 +20,8 @@ _FLAT_KEYS = tuple(f"retrieval.documents.0.document.{name}" for name in ("conten
 _LIST_KEYS = ("gen_ai.retrieval.documents", "gen_ai.memory.records")
 _ANY_KEYS = (*_FLAT_KEYS, *_LIST_KEYS, "gen_ai.memory.record.count", "db.system")
 _TEXT_FIELDS = ("content", "text", "page_content", "document", "entity")
+_NAME_FIELDS = ("title", "source", "file_name", "file_path", "url", "id")
+_NAME_CHARS = 100
 
 
 def queries_vector_store(span: Span) -> bool:
@@ -33,6 +35,16 @@ def found_text(span: Span) -> str | None:
     if not any(map(_content, documents)) and first(span.attributes, ("output.value", "gen_ai.tool.call.result")):
         return None
     return "\n\n".join(filter(None, map(_shown, documents))) or (None if documents else "[]")
+
+
+def document_names(span: Span) -> list[str]:
+    """What a person would know each document by: its title or source, else its id, else how it begins."""
+    documents = None if span.attributes.keys().isdisjoint(_ANY_KEYS) else _documents(span)
+    names = (
+        label(document | mapping(document.get("metadata")), _NAME_FIELDS) or _content(document) or ""
+        for document in documents or ()
+    )
+    return [" ".join(name[:_NAME_CHARS].split()) for name in names if name]
 
 
 def unseen_findings(span: Span, output: str | None) -> str:

@@ -1,0 +1,1 @@
+"""Guards: what recognises an incident's fault in other runs."""
