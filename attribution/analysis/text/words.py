@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from attribution.analysis.dialects.values import without_ids
+from ingest.values import MAX_NAME_CHARS
+
 UNSPACED = "\u3040"  # From here on, scripts put no spaces between words.
 
 _WORD = re.compile(r"[A-ZÀ-Þ]?[a-zß-ÿ]+|[A-Z]+(?![a-z])|[\u3040-\u9fff]+|[^\W\d_A-Za-zÀ-ÿ\u3040-\u9fff]+")
@@ -41,5 +44,5 @@ def sentences(text: str) -> Iterator[re.Match[str]]:
 
 
 def name_key(name: str) -> str:
-    """Equal for "Fraud Agent", "fraud-agent" and "fraud_agent"."""
-    return _SEPARATORS.sub("", name).casefold()
+    """Equal for "Fraud Agent", "fraud-agent" and "fraud_agent_48213"."""
+    return _SEPARATORS.sub("", without_ids(name) if len(name) <= MAX_NAME_CHARS else name).casefold()

@@ -2,9 +2,13 @@ import json
 
 import pytest
 
+from attribution.analysis.pipeline import analyse
+from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.membership import split_runs
-from tests.support.spans import agent, llm, records, span, tool, workflow
+from ingest.records import VIOLATION_EVENT
+from tests.support.otlp import report
+from tests.support.spans import agent, event, llm, records, span, tool, workflow
 
 LANGCHAIN = "openinference.instrumentation.langchain"
 SHOP = {"service.name": "shop"}
@@ -121,3 +125,10 @@ def test_ids_are_folded_out_of_names(sent, name):
     flow = workflow("checkout-48213")
     run = build(flow, agent(sent, flow))
     assert (run.workflow, run.turns[0].agent) == ("checkout", name)
+
+
+def test_a_report_about_one_instance_finds_the_agents_turn():
+    worker = agent("pricer-48213", output="12")
+    fields = report(worker_id="pricer-48213", upstream_trace_id=worker.trace_id)
+    (violation,) = analyse(records(worker, event(VIOLATION_EVENT, worker, fields)), Rules()).violations
+    assert (violation.worker, violation.turn.span) == ("pricer", worker)
