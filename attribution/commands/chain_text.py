@@ -56,9 +56,9 @@ def tally(analyses: list[Analysis]) -> Text:
     counts = Counter(analysis.chain.verdict for analysis in analyses)
     verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _COLOURS if counts[verdict])
     runs = [analysis.run for analysis in analyses]
-    conversations = len({(run.environment, run.conversation_id or run.run_id) for run in runs})
+    conversations = len({(run.environment, run.conversation_id) for run in runs if run.conversation_id})
     within = f" in {conversations:,} conversation{'' if conversations == 1 else 's'}"
-    return Text(f"{len(runs):,} runs{within if any(run.conversation_id for run in runs) else ''}: {verdicts}", "bold")
+    return Text(f"{len(runs):,} runs{within if conversations else ''}: {verdicts}", "bold")
 
 
 def _title(analysis: Analysis) -> Text:

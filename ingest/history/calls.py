@@ -17,6 +17,15 @@ def is_langchain(name: str, metadata: Fields) -> bool:
     return name == "LangGraph" or any(mark in metadata for mark in _LANGCHAIN_MARKS)
 
 
+def with_metadata(attributes: Attributes) -> Attributes:
+    """Phoenix spreads OpenInference's `metadata` over one attribute for each of its keys."""
+    spread = {key.removeprefix("metadata."): value for key, value in attributes.items() if key.startswith("metadata.")}
+    if not spread:
+        return attributes
+    others = {key: value for key, value in attributes.items() if not key.startswith("metadata.")}
+    return others | {"metadata": as_text(mapping(attributes.get("metadata")) | present(spread))}
+
+
 def call_attributes(kind: str, name: str, given: Any, returned: Any, tags: Any) -> Attributes:
     given, returned = unwrapped(given), unwrapped(returned)
     attributes: Attributes = {KIND_KEY: kind, "tag.tags": listed(tags) or None}

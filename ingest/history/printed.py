@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ingest.decoded import Decoded, UndecodableError
-from ingest.history.calls import KIND_KEY, LANGCHAIN_SCOPE, is_langchain
+from ingest.history.calls import KIND_KEY, with_metadata
 from ingest.history.fields import (
     Fields,
     as_text,
@@ -61,7 +61,7 @@ def read_span(fields: Fields) -> Decoded:
     """Takes an object, or a data frame's row, which has a column for each attribute."""
     ids = mapping(fields.get("context")) | present(fields)
     columns = {key.removeprefix("attributes."): value for key, value in fields.items() if key.startswith("attributes.")}
-    attributes = _flattened(mapping(fields.get("attributes")) | columns)
+    attributes = with_metadata(_flattened(mapping(fields.get("attributes")) | columns))
     if (kind := label(fields, "span_kind")) not in ("", "UNKNOWN"):
         attributes.setdefault(KIND_KEY, kind)
     _judge_annotations(attributes)
@@ -84,8 +84,6 @@ def read_span(fields: Fields) -> Decoded:
         resource=mapping(resource.get("attributes")) or resource or PHOENIX,
         scope=label(mapping(fields.get("instrumentation_scope")), "name"),
     )
-    if not span.scope and KIND_KEY in attributes and is_langchain(span.name, mapping(attributes.get("metadata"))):
-        span.scope = LANGCHAIN_SCOPE
     for link in mappings(fields.get("links")):
         target = mapping(link.get("context"))
         _link(span, label(target, "trace_id"), label(target, "span_id"), link)
@@ -170,7 +168,7 @@ def _flattened(fields: Fields, prefix: str = "") -> Attributes:
         key = f"{prefix}{name}"
         if not isinstance(value, dict | list):
             # A data frame keeps whole numbers as floats in a column that has gaps.
-            attributes[key] = int(value) if "token" in key and isinstance(value, float) and value < 2**53 else value
+            attributes[key] = number(fields, name) if "token" in key and isinstance(value, float) else value
         elif key.endswith(_JSON_ENDINGS) or key in _JSON_KEYS:
             attributes[key] = as_text(value)
         elif isinstance(value, dict):
@@ -179,9 +177,6 @@ def _flattened(fields: Fields, prefix: str = "") -> Attributes:
             attributes |= _flattened(dict(zip(map(str, range(len(value))), value, strict=True)), f"{key}.")
         else:
             attributes[key] = value
-    if spread := [key for key in attributes if key.startswith("metadata.") and not prefix]:
-        gathered = {key.removeprefix("metadata."): attributes.pop(key) for key in spread}
-        attributes["metadata"] = as_text(mapping(attributes.get("metadata")) | present(gathered))
     return attributes
 
 

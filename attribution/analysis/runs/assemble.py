@@ -6,6 +6,7 @@ from operator import attrgetter
 from attribution.analysis.calls import note_reported_failures
 from attribution.analysis.dialects.generic import bare_name
 from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.unscoped import with_scopes
 from attribution.analysis.dialects.values import label, stable_name
 from attribution.analysis.model import Role, Run, Step, Turn
 from attribution.analysis.runs.content import capture_hint, fill_request_and_result, fill_turn, recover_tool_results
@@ -28,6 +29,7 @@ _trace_of, _end_of = attrgetter("trace_id"), attrgetter("end_ns")
 
 def build_run(records: Records) -> Run:
     """Takes distinct records in any order, and at least one."""
+    records = with_scopes(records)
     nodes = read_nodes(records)
     layout = Layout(nodes)
     calls = Calls(layout)

@@ -1,0 +1,48 @@
+"""Tells which instrumentation made spans that have lost their scope, as Phoenix's and the Python console's have."""
+
+import re
+
+from msgspec.structs import replace
+
+from ingest.history.calls import KIND_KEY, LANGCHAIN_SCOPE, with_metadata
+from ingest.records import Records, Span
+
+_OPENINFERENCE = "openinference.instrumentation."
+# A scope, and an attribute or a span name that only its traces have.
+_BY_ATTRIBUTE = {
+    "recipient_agent_class": "autogen",
+    "crew_key": f"{_OPENINFERENCE}crewai",
+    "metadata.langgraph_node": LANGCHAIN_SCOPE,
+    "smolagents.max_steps": f"{_OPENINFERENCE}smolagents",
+    "traceloop.association.properties.langgraph_node": "opentelemetry.instrumentation.langchain",
+}
+_BY_NAME = re.compile(
+    r"(?P<llama_index>(AgentWorkflow|BaseWorkflowAgent|FunctionAgent|FunctionTool)\.\w+)"
+    r"|(?P<openai_agents>Agent workflow|handoff to .+|response|generation)"
+)
+
+
+def with_scopes(records: Records) -> Records:
+    scopes = sorted({(span.trace_id, scope) for span in records.spans if not span.scope and (scope := _scope(span))})
+    if not (by_trace := dict(scopes)):
+        return records
+    spans = [span if span.scope else _scoped(span, by_trace.get(span.trace_id, "")) for span in records.spans]
+    return Records(spans, records.events)
+
+
+def _scope(span: Span) -> str:
+    attributes = span.attributes
+    if marked := next((scope for key, scope in _BY_ATTRIBUTE.items() if key in attributes), ""):
+        return marked
+    if KIND_KEY not in attributes or "gen_ai.operation.name" in attributes:
+        return ""
+    if '"langgraph_node"' in str(attributes.get("metadata")):
+        return LANGCHAIN_SCOPE
+    return f"{_OPENINFERENCE}{named.lastgroup}" if (named := _BY_NAME.fullmatch(span.name)) else ""
+
+
+def _scoped(span: Span, scope: str) -> Span:
+    """Beside a framework's spans, a trace may hold a web server's or a client library's."""
+    if scope.startswith(_OPENINFERENCE) and KIND_KEY not in span.attributes:
+        return span
+    return replace(span, scope=scope, attributes=with_metadata(span.attributes))
