@@ -78,7 +78,7 @@ def test_many_conversations_are_counted_and_only_the_worst_runs_are_shown(tmp_pa
     (path := tmp_path / "chats.jsonl").write_bytes(jsonl(*logs))
     output = explain(str(path)).stdout
     assert "30 runs in 15 conversations: 5 attributed, 25 clean" in output
-    assert (output.count("attributed  "), output.count("← turn"), output.count("clean  ")) == (5, 3, 0)
+    assert (output.count("attributed  "), output.count("╭─"), output.count("clean  ")) == (5, 3, 0)
     chains = json.loads(explain(str(path), "--json", "--only", "chat-3").stdout)
     assert [(chain["conversation_id"], chain["verdict"]) for chain in chains] == [
         ("chat-3", "attributed"),
