@@ -100,7 +100,8 @@ class _Trial:
     def tallies(self) -> Iterator[ClauseTally]:
         for name, states in self.states.items():
             reason = max(sorted(self.reasons[name]), key=self.reasons[name].__getitem__, default="")
-            yield ClauseTally(name, *(states[state] for state in ClauseState), states["idle"], reason)
+            kept, broken, unchecked = (states[state] for state in ClauseState)
+            yield ClauseTally(name, kept, broken, unchecked, states["idle"], reason)
 
     def examples(self) -> list[FailedTurn]:
         """The newest of each kind of failure, then the second of each."""

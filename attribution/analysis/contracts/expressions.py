@@ -124,7 +124,8 @@ def expression_fault(expression: str, names: Sequence[str], hint: str, with_keyw
             return f"{shortened(ast.unparse(node), 60)} is not a function. There are {', '.join(functions)}."
         if isinstance(node, ast.Name) and node not in called and node.id not in names:
             return f"{node.id} is unknown.{suggestion(node.id, names) or f' {hint}'}"
-        if not isinstance(node, _SYNTAX) and node not in named:
+        is_assigned = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+        if is_assigned or not (isinstance(node, _SYNTAX) or node in named):
             return f"{shortened(ast.unparse(node), 60) or type(node).__name__} is not allowed in an invariant."
     return ""
 

@@ -1,6 +1,6 @@
 """A tool call as a conduct clause sees it: with the user's message, and the conversation's calls before it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,9 @@ class Call:
     @cached_property
     def result(self) -> Any:
         return None if self.output is None and self.failed else _value(self.output, f"The result of {self.tool} was")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(CALL_FIELDS)
 
     def __getitem__(self, key: Any) -> Any:
         if key not in CALL_FIELDS:

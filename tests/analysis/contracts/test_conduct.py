@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -165,6 +166,7 @@ def test_a_clause_agrees_with_the_rule_in_plain_python(runs):
         ({"require": 'last("a", args.id)'}, "require", "last takes a tool"),
         ({"require": 'last("a").state'}, "require", "Write .result.state"),
         ({"require": "any(c.name for c in calls)"}, "require", "A call has no name"),
+        ({"require": "[1 for args.x in calls]"}, "require", "args.x is not allowed"),
         ({"require": None}, "require", "Is required"),
         ({"given": {"loan": "later", "later": "1"}}, "given.loan", "later is unknown"),
         ({"given": {"loan": "1", "args": "1"}}, "given.args", "means nothing else"),
@@ -179,6 +181,29 @@ def test_a_bad_clause_is_refused_with_its_place_and_reason(keys, field, message)
         contracts_from(desk_document(LOOK_FIRST, ONLY_OPEN_LOANS | keys))
     [problem] = raised.value.problems
     assert (problem.field, message in problem.message) == (f"conduct[1].{field}", True), problem.message
+
+
+ATOMS = st.sampled_from(["args", "request", "calls", "c", "null", "0", "'get_loan'", "last('get_loan')"])
+FORMS = [
+    "{}.result",
+    "({})[{}]",
+    "({} in {})",
+    "({} < {})",
+    "[{} for c in {}]",
+    "all({} for c in {})",
+    "last({}, id={})",
+]
+FORMS += ["max({}, {})", "sum({})", "lower({})", "({} % {})", "[1 for c, d in {}]"]
+EXPRESSIONS = st.recursive(
+    ATOMS, lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner), max_leaves=6
+)
+
+
+@given(EXPRESSIONS)
+def test_any_clause_is_refused_or_judged_and_never_trips_the_analysis(expression):
+    with suppress(ContractError):
+        state, message = judged(desk_runs([looked_up(), renewed()]), requiring(expression))
+        assert state == "kept" or message
 
 
 def test_taking_a_clause_away_is_a_breaking_change_and_adding_one_is_not():
