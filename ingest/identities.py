@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -15,17 +16,18 @@ class Identity:
         self._key_set = frozenset(keys)
         self.sources = self._key_set | {"metadata"}
 
-    def in_keys(self, attributes: Attributes) -> list[str]:
-        """The ids that have an attribute of their own, the most standard first."""
-        present = self._key_set.intersection(attributes)
-        keys = present if len(present) < 2 else sorted(present, key=self._keys.index)
-        return [name for key in keys if (name := _id(attributes[key]))]
+    def in_keys(self, holders: Sequence[Attributes]) -> set[str]:
+        """Every id that has an attribute of its own."""
+        present = self._key_set.intersection(chain.from_iterable(holders))
+        return {_id(held[key]) for key in present for held in holders if key in held} - {""}
 
     def first(self, holders: Sequence[Attributes]) -> str:
         """The earliest holder's id. One inside `metadata` counts only where no attribute gives any."""
         for attributes in holders:
-            if found := self.in_keys(attributes):
-                return found[0]
+            if not self._key_set.isdisjoint(attributes):
+                for key in self._keys:
+                    if key in attributes and (found := _id(attributes[key])):
+                        return found
         return next(filter(None, (self._in_metadata(held["metadata"]) for held in holders if "metadata" in held)), "")
 
     def _in_metadata(self, metadata: Any) -> str:

@@ -94,7 +94,7 @@ def linked_traces(record: Span | Event) -> list[str]:
 
 
 def conversations(records: Iterable[Span | Event]) -> set[str]:
-    return {name[:MAX_KEY_LENGTH] for record in records for name in CONVERSATION.in_keys(record.attributes)}
+    return {name[:MAX_KEY_LENGTH] for name in CONVERSATION.in_keys([record.attributes for record in records])}
 
 
 def to_batch(project_id: int, records: Records, received_ns: int, imported: bool) -> Batch:

@@ -32,7 +32,7 @@ class ClaudeCode(Translated):
 
     def translation(self, span: Span) -> Attributes:
         attributes, part = span.attributes, _part(span)
-        translation = {OPERATION: _OPERATIONS.get(part, part)}
+        translation: Attributes = {OPERATION: _OPERATIONS.get(part, part)}
         if part == "interaction":
             translation[INPUT] = _content(attributes.get("user_prompt"))
         elif part == "llm_request":

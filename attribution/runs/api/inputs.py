@@ -38,7 +38,7 @@ def _text(help_text: str) -> serializers.CharField:
 
 class RunQuery(PeriodQuery):
     q = _text('Words, and "phrases", that one span or event of the run holds.')
-    attribute = _text("key=value, or a key alone, on a span, an event or the resource.")
+    attribute = _text("key=value, or a key alone, on a span, an event or the resource, or in metadata or tags.")
     env = _text("The environment.")
     workflow = _text("The workflow's name.")
     agent = _text("An agent that took a turn.")
