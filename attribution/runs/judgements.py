@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Step, Turn
-from attribution.analysis.outcomes import OF_CONVERSATION
+from attribution.analysis.outcomes import JUDGED_MODEL, OF_CONVERSATION
 from attribution.projects.models import Project
 from attribution.sources.erased import REASON
 from attribution.sources.masking import erased, masker
@@ -55,7 +55,8 @@ def record_review(
         and step in (None, suspects[0].step)
         and (earlier is None or earlier.agreed)
     )
-    attributes = {"agreed": agreed, "source": source, "note": note}
+    judged = earlier.judged if earlier else suspects[0].author if suspects else ""
+    attributes = {"agreed": agreed, "source": source, "note": note, JUDGED_MODEL: judged}
     trace_id = root.span.trace_id if root in analysis.run.turns else analysis.run.run_id
     _record(project, trace_id, (step or root).span.span_id, REVIEW_EVENT, attributes)
 

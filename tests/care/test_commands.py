@@ -10,6 +10,7 @@ import httpx
 import msgspec
 import pytest
 
+from attribution.alerts.sealing import Address, unseal
 from attribution.care.backups import archive
 from tests.support.bursts import send_burst
 from tests.support.processes import Program, wait_for
@@ -18,6 +19,7 @@ from tests.support.refunds import refund
 from tests.support.server import PROGRAM, Server, clean_environment
 
 EMBEDDED = {"BACKTRAIL_CLICKHOUSE_URL": "", "BACKTRAIL_OUTBOUND_ALLOW": "127.0.0.1"}
+MODEL_PAGE = "/p/default/settings/investigator"
 AWKWARD_TEXT = "tab\t line\n back\\slash \\N 退款 \0"
 
 
@@ -55,6 +57,9 @@ def saved(tmp_path_factory):
             server.post("/api/v1/channels", {"name": "hook", "url": receiver.url})
             server.post("/api/v1/contracts", {"id": "quote", "version": 1, "worker": "pricing"})
             server.send(run)
+            admin, model = server.set_up_admin(), {"url": receiver.url, "model": "m", "key": "k", "protocol": "openai"}
+            model |= {"daily_tokens": 0, "case_chars": 5000, "sample_percent": 0}
+            admin.post(MODEL_PAGE, data=model, headers={"X-CSRFToken": admin.cookies["backtrail_csrf"]})
             send_burst(server, "scorer")
             with closing(sqlite3.connect(server.data_dir / "backtrail.sqlite3")) as database, database:
                 database.execute("UPDATE sqlite_sequence SET seq = 500 WHERE name = 'projects_apikey'")
@@ -90,6 +95,9 @@ def test_a_restored_server_shows_the_same_and_sends_its_pending_alert_once(saved
     with target:
         target.settle()
         assert shown(target, saved.trace_id) == saved.shown
+        with closing(sqlite3.connect(target.data_dir / "backtrail.sqlite3")) as database:
+            [(sealed,)] = database.execute("SELECT sealed FROM investigations_investigator")
+        assert unseal(sealed, settings["BACKTRAIL_SECRET_KEY"]) == Address(saved.receiver.url, "k")
         assert target.post("/api/v1/keys", {"name": "next", "scope": "read"})["id"] == 501
         wait_for(lambda: target.get("/api/v1/deliveries", status="delivered")["results"])
         assert "from 31 traces" in on(target, "rebuild")

@@ -133,3 +133,16 @@ def test_one_users_complaints_do_not_page_through_a_model():
     burst = dict.fromkeys(WINDOWS, Window(runs=8, total=10))
     paged = [rule(Counts(Source.MODEL, burst, 8, complainants=users)).pages for users in (0, 1, 2)]
     assert paged == [True, False, True]
+
+
+def test_reviews_are_counted_apart_for_rules_and_for_each_model(api, member, stored_chat):
+    responder = member()
+    for author, root in (("m1", "first"), ("m1", "last"), ("m2", "first"), ("", "last")):
+        chat = stored_chat()
+        if author:
+            submit(api, chat, author=author)
+        responder.post(f"{chat.page}/review", {"turn": getattr(chat, root).span_id})
+    digest_waiting()
+    assert "0 of 1 reviewed" in responder.get("/p/shop/runs").text
+    scores = responder.get("/p/shop/investigations").context["reviews"]
+    assert scores == {"": (0, 1), "m1": (1, 2), "m2": (1, 1)}

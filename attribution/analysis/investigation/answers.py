@@ -99,8 +99,10 @@ def _checked(item: Any, case: CaseFile, author: str) -> QuotedFinding:
 
 
 def _judged(said: Any, case: CaseFile, findings: list[QuotedFinding]) -> list[tuple[Criterion, bool]]:
-    """A criterion is broken only by a finding with a quote. One that is called broken without that stays unjudged."""
-    broken = {finding.criterion for finding in findings if finding.confidence >= LIKELY}
+    """Only a quote from the run itself breaks a criterion. One that is called broken without that stays unjudged."""
+    broken = {
+        found.criterion for found in findings if found.confidence >= LIKELY and found.place.run.run_id == case.run_id
+    }
     verdicts = said if isinstance(said, dict) else {}
     return [
         (criterion, criterion.text not in broken)

@@ -88,7 +88,8 @@ def test_a_criterion_is_broken_only_with_a_quote():
     contract = Contract(id="desk", version=1, worker="librarian", criteria=["One", "Two", "Three", "Four"])
     case = build_case_file(last_analysis(CHAT.records, Rules(contracts=ContractBook.of([contract]))))
     said = {"C1": "kept", "C2": "broken", "C3": "broken", "C4": "not_applicable"}
-    answer = read_answer(reply(FINDING | {"criterion": "C2"}, criteria=said), case, "m")
+    in_this_run, in_an_earlier_one = {"step": 4, "quote": "Goodbye", "criterion": "C2"}, {"criterion": "C3"}
+    answer = read_answer(reply(FINDING | in_this_run, FINDING | in_an_earlier_one, criteria=said), case, "m")
     assert [(criterion.text, kept) for criterion, kept in answer.criteria] == [("One", True), ("Two", False)]
 
 
