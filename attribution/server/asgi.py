@@ -41,9 +41,10 @@ class Application:
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         loop = asyncio.get_running_loop()
 
-        async def send_in_time(message: Message) -> None:
+        async def send_in_time(*messages: Message) -> None:
             async with asyncio.timeout(UNREAD_SECONDS):
-                await send(message)
+                for message in messages:
+                    await send(message)
 
         with suppress(TimeoutError, ConnectionError), self._uploads.holding() as upload:
             if scope["method"] in ("GET", "HEAD"):
@@ -54,8 +55,8 @@ class Application:
             def stream(message: Message) -> None:
                 asyncio.run_coroutine_threadsafe(send_in_time(message), loop).result()
 
-            for message in await loop.run_in_executor(self._threads[_kind(scope)], self._answer, scope, upload, stream):
-                await send_in_time(message)
+            rest = await loop.run_in_executor(self._threads[_kind(scope)], self._answer, scope, upload, stream)
+            await send_in_time(*rest)
 
     def _answer(self, scope: dict[str, Any], upload: Upload, stream: Callable[[Message], None]) -> list[Message]:
         """Returns what is left to send. A stream may hold a lock or a transaction, so it stays in its thread."""
