@@ -150,7 +150,10 @@ class LangGraph(Dialect):
 
 class LangGraphOpenInference(LangGraph, OpenInference):
     wraps_answers = False
-    scopes = ("openinference.instrumentation.langchain", "@arizeai/openinference-instrumentation-langchain")
+    scopes: tuple[str, ...] = (
+        "openinference.instrumentation.langchain",
+        "@arizeai/openinference-instrumentation-langchain",
+    )
 
     def metadata(self, span: Span) -> Attributes:
         return mapping(span.attributes.get("metadata"))

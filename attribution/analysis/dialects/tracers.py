@@ -25,8 +25,6 @@ _ID_FIELDS = frozenset(("id", "doc_id", "document_id", "score", "distance"))
 
 
 class Tracer(Translated, LangGraphOpenInference):
-    scopes: tuple[str, ...]
-
     def call(self, kind: str | None, given: Any, returned: Any) -> Attributes:
         """`kind` is one of OpenInference's."""
         given, returned = _bare(given), _bare(returned)
