@@ -12,6 +12,8 @@ COMMANDS = {
     "serve": "serve",
     "import": "import_files",
     "explain": "explain",
+    "runs": "runs",
+    "incidents": "incidents",
     "contracts": "contracts",
     "proxy": "proxy",
     "worker": "worker",

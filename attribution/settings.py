@@ -52,6 +52,7 @@ BACKTRAIL_APPS = [
     "alerts",
     "investigations",
     "contract_tests",
+    "assistants",
     "care",
     "monitoring",
     "demo",

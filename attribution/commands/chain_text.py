@@ -9,11 +9,9 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from attribution.analysis.chain.checked import what_was_checked
-from attribution.analysis.contracts.remedies import remedy_result
-from attribution.analysis.detectors.violations import contract_name
-from attribution.analysis.findings import Analysis, Evidence, Suspect, Verdict, Violation
-from attribution.analysis.model import Run
+from attribution.analysis.documents import ChainDocument, ViolationDocument, chain_document
+from attribution.analysis.documents.chains import EvidenceDocument, SuspectDocument
+from attribution.analysis.findings import Analysis, Verdict
 from attribution.analysis.wording import excerpt
 
 _COLOURS = {Verdict.ATTRIBUTED: "red", Verdict.UNDETERMINED: "yellow", Verdict.CLEAN: "white"}
@@ -44,7 +42,7 @@ def print_chains(console: Console, analyses: list[Analysis], in_full: bool = Fal
             console.print(_title(analysis))
             console.print(Text("  ") + plain(analysis.chain.conclusion), no_wrap=True, overflow="ellipsis")
         else:
-            console.print(_panel(analysis, min(console.width, _WIDEST)))
+            print_chain(console, chain_document(analysis))
     if len(analyses) > 1:
         console.print(tally(analyses))
     if abridged:
@@ -61,92 +59,83 @@ def tally(analyses: list[Analysis]) -> Text:
     return Text(f"{len(runs):,} runs{within if conversations else ''}: {verdicts}", "bold")
 
 
+def heading(verdict: str, run_id: str, workflow: str, conversation_id: str) -> Text:
+    parts = [Text(verdict, f"bold {_COLOURS[Verdict(verdict)]}"), plain(run_id, "dim"), plain(excerpt(workflow, 60))]
+    return Text("  ").join(filter(None, [*parts, plain(excerpt(conversation_id, 40), "dim")]))
+
+
 def _title(analysis: Analysis) -> Text:
-    verdict, run = analysis.chain.verdict, analysis.run
-    parts = [Text(verdict, f"bold {_COLOURS[verdict]}"), Text(run.run_id, "dim"), plain(excerpt(run.workflow, 60))]
-    return Text("  ").join(filter(None, [*parts, plain(excerpt(run.conversation_id, 40), "dim")]))
+    run = analysis.run
+    return heading(analysis.chain.verdict, run.run_id, run.workflow, run.conversation_id)
 
 
-def _panel(analysis: Analysis, width: int) -> Panel:
+def print_chain(console: Console, chain: ChainDocument) -> None:
+    """From the API's format, so that a server's chain looks like a file's."""
     links = Table.grid(padding=(0, 2))
     links.add_column(style="cyan", no_wrap=True)
     links.add_column(overflow="fold")
-    for name, content in _links(analysis):
+    for name, content in _links(chain):
         links.add_row(name, content)
-    body = Group(plain(analysis.chain.conclusion, "bold"), "", links)
-    colour = _COLOURS[analysis.chain.verdict]
-    return Panel(body, title=_title(analysis), title_align="left", border_style=colour, width=width, padding=(1, 2))
+    body = Group(plain(chain["conclusion"], "bold"), "", links)
+    title = heading(chain["verdict"], chain["run_id"], chain["workflow"], chain["conversation_id"])
+    colour, width = _COLOURS[Verdict(chain["verdict"])], min(console.width, _WIDEST)
+    console.print(Panel(body, title=title, title_align="left", border_style=colour, width=width, padding=(1, 2)))
 
 
-def _links(analysis: Analysis) -> Iterator[tuple[str, Text]]:
-    run, chain = analysis.run, analysis.chain
-    result = Text("not recorded", "dim") if run.result is None else plain(excerpt(run.result))
-    if chain.suspects:
-        result.highlight_words([found.value for found in chain.suspects[0].evidence if found.value], "bold underline")
+def _links(chain: ChainDocument) -> Iterator[tuple[str | Text, Text]]:
+    suspects, violations = chain["suspects"], chain["violations"]
+    result = Text("not recorded", "dim") if chain["result"] is None else plain(excerpt(chain["result"]))
+    if suspects:
+        result.highlight_words([one["value"] for one in suspects[0]["evidence"] if one["value"]], "bold underline")
     yield "result", result
-    if outcome := analysis.outcome:
-        said = ("bad" if outcome.bad else "good", outcome.source, outcome.value, outcome.note)
+    if outcome := chain["outcome"]:
+        said = (outcome["verdict"], outcome["source"], outcome["value"], outcome["note"])
         yield "outcome", plain(excerpt(" · ".join(filter(None, said))))
-    for violation in analysis.violations[:_MOST_VIOLATIONS]:
-        yield "← violation", _violation(violation)
-        yield from _terms(violation)
-    if (more := len(analysis.violations) - _MOST_VIOLATIONS) > 0:
+    for violation in violations[:_MOST_VIOLATIONS]:
+        yield from _violation(violation)
+    if (more := len(violations) - _MOST_VIOLATIONS) > 0:
         yield "", Text(f"and {more:,} more", "dim")
-    for rank, suspect in enumerate(chain.suspects, 1):
-        is_root = rank == 1 and suspect.proven
-        yield (
-            ("← step" if suspect.step else "← turn") if is_root else f"suspect {rank}",
-            _suspect(suspect, with_reason=rank > 1),
-        )
-        if rank == 1 and suspect.decision_span_id:
-            yield "← decision", _decision(run, suspect.decision_span_id)
-    for mismatch in dict.fromkeys(found for check in analysis.checks for found in check.mismatches):
+    for rank, suspect in enumerate(suspects, 1):
+        root = "← step" if suspect["step_span_id"] else "← turn"
+        yield root if rank == 1 and suspect["proven"] else f"suspect {rank}", _suspect(suspect, with_reason=rank > 1)
+        if rank == 1 and (decision := chain["decision"]):
+            lines = [_at_span(plain(decision["agent"], "bold"), decision["span_id"]), plain(decision["quote"])]
+            yield "← decision", Text("\n").join(filter(None, lines))
+    for mismatch in dict.fromkeys(found for check in chain["checks"] for found in check["version_mismatches"]):
         yield "versions", plain(mismatch, "yellow")
-    for gap in chain.missing:
+    for gap in chain["missing"]:
         yield "missing", plain(gap, "yellow")
-    for line in what_was_checked(analysis).not_done if chain.verdict is Verdict.CLEAN else ():
+    for line in chain["unchecked"] if chain["verdict"] == Verdict.CLEAN else ():
         yield "not checked", plain(line, "dim")
 
 
-def _violation(violation: Violation) -> Text:
-    said = f" {violation.type} for {violation.worker} ({violation.standing})"
-    return Text(" ").join([plain(contract_name(violation), "bold"), plain(said), plain(excerpt(violation.message))])
+def _violation(violation: ViolationDocument) -> Iterator[tuple[str | Text, Text]]:
+    version = violation["contract_version"]
+    name = plain(violation["contract_id"] + (f" v{version}" if isinstance(version, int) else ""), "bold")
+    said = plain(f"{violation['violation_type']} for {violation['worker_id']} ({violation['standing']})")
+    yield "← violation", Text(" ").join([name, said, plain(excerpt(violation["message"]))])
+    if violation["clause"]:
+        yield "  clause", plain(violation["clause"])
+    for layer in violation["intent_stack"]:
+        yield Text("  ") + plain(layer["layer"]), plain(excerpt(str(layer.get("value", ""))))
+    if violation["checked"] or violation["intent_stack"] or violation["remedy_path"]:
+        yield "  remedy", plain(violation["remedy"])
 
 
-def _terms(violation: Violation) -> Iterator[tuple[str, Text]]:
-    if violation.clause:
-        yield "  clause", plain(violation.clause)
-    for layer in violation.contract.intent_stack if violation.contract else ():
-        yield f"  {layer['layer']}", plain(excerpt(str(layer.get("value", ""))))
-    if violation.contract or violation.remedy_path:
-        yield "  remedy", plain(remedy_result(violation).summary)
-
-
-def _suspect(suspect: Suspect, *, with_reason: bool) -> Text:
-    chance = "" if suspect.proven else f" {suspect.confidence:.0%} likely"
-    lines = [_at_span(plain(suspect.turn.agent, "bold") + Text(chance), suspect.span.span_id)]
+def _suspect(suspect: SuspectDocument, *, with_reason: bool) -> Text:
+    chance = "" if suspect["proven"] else f" {suspect['confidence']:.0%} likely"
+    lines = [_at_span(plain(suspect["agent"], "bold") + Text(chance), suspect["step_span_id"] or suspect["span_id"])]
     if with_reason:
-        lines.append(plain(suspect.reason))
-    return Text("\n").join([*lines, *map(_evidence, suspect.evidence)])
+        lines.append(plain(suspect["reason"]))
+    return Text("\n").join([*lines, *map(_evidence, suspect["evidence"])])
 
 
-def _evidence(evidence: Evidence) -> Text:
-    quote = plain(evidence.quote)
-    if evidence.value:
-        quote.highlight_words([evidence.value], "bold underline")
-    return _at_span(Text.assemble("• ", plain(evidence.label, "italic"), " ", quote), evidence.span_id)
-
-
-def _decision(run: Run, span_id: str) -> Text:
-    for turn in (turn for each in run.conversation for turn in each.turns):
-        for step in turn.steps:
-            if step.span.span_id == span_id:
-                calls = " ".join(f"{request.name}({request.arguments})" for request in step.requests)
-                heading = _at_span(plain(turn.agent, "bold"), span_id)
-                said = excerpt(calls or step.output or "")
-                return Text("\n").join([heading, plain(said)]) if said else heading
-    return Text(span_id, "dim")
+def _evidence(evidence: EvidenceDocument) -> Text:
+    quote = plain(evidence["quote"])
+    if evidence["value"]:
+        quote.highlight_words([evidence["value"]], "bold underline")
+    return _at_span(Text.assemble("• ", plain(evidence["label"], "italic"), " ", quote), evidence["span_id"])
 
 
 def _at_span(text: Text, span_id: str) -> Text:
-    return Text.assemble(text, "  ", (span_id, "dim"))
+    return Text("  ").join(filter(None, [text, plain(span_id, "dim")]))

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Any
 
@@ -66,16 +66,38 @@ class Client:
             self.on_wait(f"{failure.message} (trying again in {wait:g} s)")
             time.sleep(wait)
 
+    def read(self, path: str, query: httpx.QueryParams | None = None) -> Any:
+        try:
+            return self.request("GET", path, params=query).json()
+        except ValueError:
+            raise ServerError(f"{self.url} did not answer as Backtrail does. Is BACKTRAIL_URL right?") from None
+
+    def listed(self, path: str, **filters: Any) -> Iterator[Any]:
+        """Every result, a page at a time. A filter that is None is left out."""
+        query = httpx.QueryParams({name: value for name, value in filters.items() if value is not None})
+        while True:
+            page = self.read(path, query)
+            yield from page["results"]
+            if not page["next"]:
+                return
+            # The rest of that address is the public one, which may not be reachable from here.
+            query = httpx.URL(page["next"]).params
+
+
+def server_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    url = click.option(
+        "--url", envvar="BACKTRAIL_URL", default=DEFAULT_URL, show_default=True, show_envvar=True, help="The server."
+    )
+    key = click.option(
+        "--key", envvar="BACKTRAIL_API_KEY", default="", show_envvar=True, help="An API key. It picks the project."
+    )
+    return url(key(command))
+
 
 def pass_client(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives a click command `--url` and `--key`, and a Client as its first argument."""
 
-    @click.option(
-        "--url", envvar="BACKTRAIL_URL", default=DEFAULT_URL, show_default=True, show_envvar=True, help="The server."
-    )
-    @click.option(
-        "--key", envvar="BACKTRAIL_API_KEY", default="", show_envvar=True, help="An API key. It picks the project."
-    )
+    @server_options
     @functools.wraps(command)
     def with_client(url: str, key: str, **arguments: Any) -> Any:
         with closing(Client(url.strip(), key.strip())) as client:

@@ -1,7 +1,8 @@
-"""`backtrail explain`: the chains in trace files, with no server."""
+"""`backtrail explain`: the chains in trace files, or those of a server's runs."""
 
 import gc
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
@@ -17,9 +18,11 @@ from attribution.analysis.documents import chain_document
 from attribution.analysis.findings import Analysis, Verdict
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import is_run, split_runs
-from attribution.commands.chain_text import plain, print_chains, tally
+from attribution.commands.chain_text import plain, print_chain, print_chains, tally
+from attribution.commands.client import Client, ServerError, server_options
 from attribution.commands.contract_files import contracts_in
 from ingest.files import Batch, Problem, SpanScores, find_files, last_batch, read_records
+from ingest.ids import TRACE_ID_BYTES, typed_id
 from ingest.records import Records
 
 ATTRIBUTED, BAD_INPUT = 1, 2
@@ -29,7 +32,7 @@ _Item = TypeVar("_Item")
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("targets", nargs=-1, required=True, metavar="PATH... | TRACE_ID...")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list with one chain for each run.")
 @click.option(
     "--contracts", type=click.Path(exists=True, path_type=Path), help="Check turns against this folder or file."
@@ -38,19 +41,31 @@ _Item = TypeVar("_Item")
 @click.option("--all", "in_full", is_flag=True, help="Print every chain, however many there are.")
 @click.option("--investigate", is_flag=True, help="Also have the model at BACKTRAIL_MODEL_URL read each conversation.")
 @click.option("--most", type=click.IntRange(1), default=20, show_default=True, help="Investigate at most this many.")
+@server_options
 def command(
-    paths: tuple[Path, ...],
+    targets: tuple[str, ...],
     as_json: bool,
     contracts: Path | None,
     only: str | None,
     in_full: bool,
     investigate: bool,
     most: int,
+    url: str,
+    key: str,
 ) -> None:
     """Print the chains in files and folders, with no server. It reads whatever `backtrail import` reads.
+    Given trace ids instead, it asks the server for their chains.
 
     Exits with 1 if a run is attributed, and with 2 if some input could not be read or the model gave no answer.
     """
+    paths, trace_ids = _sorted_out(targets)
+    if trace_ids:
+        if paths or contracts or only or investigate:
+            raise click.UsageError(
+                "A trace id asks the server, so it takes no path, --contracts, --only or --investigate."
+            )
+        with closing(Client(url.strip(), key.strip())) as client:
+            raise SystemExit(_ask_server(client, trace_ids, as_json))
     # Records and analyses are kept to the end, so the usual collections would take a fifth of the time for nothing.
     gc.set_threshold(100_000)
     errors = Console(stderr=True, soft_wrap=True)
@@ -61,16 +76,12 @@ def command(
     if reader and analyses and (findings := list(reader.findings(analyses, most))):
         analyses = _analysed(Records(records.spans, [*records.events, *findings]), rules, only, errors)
     if as_json:
-        chains = [chain_document(found) | {"conversation_id": found.run.conversation_id} for found in analyses]
-        click.echo(orjson.dumps(chains, option=orjson.OPT_INDENT_2))
+        click.echo(orjson.dumps([*map(chain_document, analyses)], option=orjson.OPT_INDENT_2))
         if len(analyses) > 1:
             errors.print(tally(analyses))
     elif analyses:
         print_chains(Console(), analyses, in_full or bool(only))
-    for problem in problems[:_MOST_PROBLEMS]:
-        errors.print(plain(str(problem), "yellow"))
-    if len(problems) > _MOST_PROBLEMS:
-        errors.print(f"{len(problems) - _MOST_PROBLEMS:,} more problems are not shown.")
+    _print_problems(problems, errors)
     if not analyses:
         advice = "None has that id." if only and records else "Give traces, chat logs or exports, or folders of them."
         errors.print(f"No runs were found. {advice}")
@@ -80,13 +91,52 @@ def command(
         raise SystemExit(ATTRIBUTED)
 
 
+def _sorted_out(targets: tuple[str, ...]) -> tuple[list[Path], list[str]]:
+    """A file that is named after a trace is a file."""
+    paths, trace_ids = [], []
+    for target in targets:
+        if (trace_id := typed_id(target, TRACE_ID_BYTES)) and not Path(target).exists():
+            trace_ids.append(trace_id)
+            continue
+        try:
+            paths.append(Path(str(click.Path(exists=True).convert(target, None, None))))
+        except click.BadParameter as error:
+            raise click.UsageError(f"{error.message} Give a file, a folder or a trace id of 32 hex digits.") from None
+    return paths, trace_ids
+
+
+def _ask_server(client: Client, trace_ids: list[str], as_json: bool) -> int:
+    """Returns the exit status."""
+    chains, status = {}, 0
+    for trace_id in trace_ids:
+        try:
+            chain = client.read(f"/api/v1/runs/{trace_id}/chain")
+            chains[chain["run_id"]] = chain
+        except ServerError as error:
+            click.echo(plain(f"{trace_id}: {error.message}").plain, err=True)
+            status = BAD_INPUT
+    if as_json:
+        click.echo(orjson.dumps([*chains.values()], option=orjson.OPT_INDENT_2))
+    else:
+        for chain in chains.values():
+            print_chain(Console(), chain)
+    return status or (ATTRIBUTED if any(chain["verdict"] == Verdict.ATTRIBUTED for chain in chains.values()) else 0)
+
+
+def _print_problems(problems: list[Problem], console: Console) -> None:
+    for problem in problems[:_MOST_PROBLEMS]:
+        console.print(plain(str(problem), "yellow"))
+    if len(problems) > _MOST_PROBLEMS:
+        console.print(f"{len(problems) - _MOST_PROBLEMS:,} more problems are not shown.")
+
+
 def _analysed(records: Records, rules: Rules, only: str | None, console: Console) -> list[Analysis]:
     runs = [run for run in split_runs(records) if is_run(run)]
     analyses = _tracked(analyse_conversations(runs, rules), len(runs), "Analysing", console)
     return [found for found in analyses if not only or only in (found.run.conversation_id, *found.run.trace_ids)]
 
 
-def _read(paths: tuple[Path, ...], console: Console) -> tuple[Records, list[Problem]]:
+def _read(paths: list[Path], console: Console) -> tuple[Records, list[Problem]]:
     """Each span and event once, however many of the files hold it."""
     files = dict.fromkeys(file for path in paths for file in (find_files(path) if path.is_dir() else [path]))
     spans, events, problems = {}, {}, []

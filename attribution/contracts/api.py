@@ -184,11 +184,14 @@ class BacktestView(TakesContracts):
     )
     def post(self, request: Request) -> Response:
         """Tries one contract on its worker's latest turns. Nothing is registered."""
-        contract, *others = self.contracts
-        if others:
-            raise exceptions.ParseError("Send one contract at a time.")
-        sample = sample_turns(self.project.id, contract.worker, **validated(SampleQuery(data=request.query_params)))
-        return Response(backtest(contract, sample))
+        return Response(backtest_one(self.project, self.contracts, **validated(SampleQuery(data=request.query_params))))
+
+
+def backtest_one(project: Project, contracts: list[Contract], environment: str) -> Backtest:
+    contract, *others = contracts
+    if others:
+        raise exceptions.ParseError("Send one contract at a time.")
+    return backtest(contract, sample_turns(project.id, contract.worker, environment))
 
 
 def _registered(project: Project, contract_id: str) -> Contract:

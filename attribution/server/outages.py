@@ -27,6 +27,6 @@ class OutageMiddleware(MiddlewareMixin):
 
 def _try_again(request: HttpRequest, cause: str) -> HttpResponse:
     reason, headers = f"{cause} Try again shortly.", {"Retry-After": "5"}
-    if request.path.startswith(("/api/", "/v1/")):
+    if request.path.startswith(("/api/", "/v1/", "/mcp")):
         return JsonResponse({"detail": reason}, status=503, headers=headers)
     return HttpResponse(render_to_string("503.html", {"reason": reason}), status=503, headers=headers)

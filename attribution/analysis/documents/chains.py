@@ -8,6 +8,7 @@ from attribution.analysis.coordination.documents import FlagDocument, flag_docum
 from attribution.analysis.documents.outcomes import OutcomeDocument, ReviewDocument, outcome_document, review_document
 from attribution.analysis.documents.violations import ViolationDocument, violation_document
 from attribution.analysis.findings import Analysis, Suspect
+from attribution.analysis.wording import excerpt
 
 
 class EvidenceDocument(TypedDict):
@@ -36,14 +37,22 @@ class SuspectDocument(TypedDict):
     evidence: list[EvidenceDocument]
 
 
+class DecisionDocument(TypedDict):
+    span_id: str
+    agent: str
+    quote: str
+
+
 class ChainDocument(TypedDict):
     run_id: str
     trace_ids: list[str]
+    conversation_id: str
     workflow: str
     verdict: str
     conclusion: str
     result: str | None
     suspects: list[SuspectDocument]
+    decision: DecisionDocument | None
     violations: list[ViolationDocument]
     checks: list[CheckDocument]
     flags: list[FlagDocument]
@@ -60,11 +69,13 @@ def chain_document(analysis: Analysis) -> ChainDocument:
     return {
         "run_id": run.run_id,
         "trace_ids": run.trace_ids,
+        "conversation_id": run.conversation_id,
         "workflow": run.workflow,
         "verdict": chain.verdict.value,
         "conclusion": chain.conclusion,
         "result": run.result,
         "suspects": [_suspect(suspect) for suspect in chain.suspects],
+        "decision": _decision(analysis),
         "violations": [violation_document(violation, run.run_id) for violation in analysis.violations],
         "checks": [check_document(check) for check in analysis.checks],
         "flags": [flag_document(flag) for flag in analysis.coordination.flags],
@@ -74,6 +85,19 @@ def chain_document(analysis: Analysis) -> ChainDocument:
         "outcome": outcome_document(analysis),
         "review": review_document(analysis),
     }
+
+
+def _decision(analysis: Analysis) -> DecisionDocument | None:
+    """The one behind the first suspect."""
+    suspects = analysis.chain.suspects
+    if not (span_id := suspects[0].decision_span_id if suspects else ""):
+        return None
+    for turn in (turn for run in analysis.run.conversation for turn in run.turns):
+        for step in turn.steps:
+            if step.span.span_id == span_id:
+                calls = " ".join(f"{request.name}({request.arguments})" for request in step.requests)
+                return {"span_id": span_id, "agent": turn.agent, "quote": excerpt(calls or step.output or "")}
+    return {"span_id": span_id, "agent": "", "quote": ""}
 
 
 def _suspect(suspect: Suspect) -> SuspectDocument:

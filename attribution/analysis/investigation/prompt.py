@@ -17,7 +17,7 @@ MOST_FINDINGS = 3
 
 _KIND_LINES = "\n".join(f"  {kind}: {meaning}" for kind, meaning in KINDS.items())
 
-INSTRUCTIONS = f"""\
+METHOD = f"""\
 You audit the recorded work of an AI system of one or more agents. Decide whether the work ended wrong, and if so, \
 which step made it so. An engineer will act on your answer: a missed failure reaches more users, and a false alarm \
 teaches the team to ignore you. Much of what you are shown went well, and then the right answer is no finding.
@@ -68,7 +68,10 @@ Name the step that, done right, would have saved the outcome.
 - When a wrong value or statement was passed on, name the step at which it first appeared, not one that trusted it.
 - For something left undone, name the step at which the agent refused, gave up, or went on without it.
 Give at most {MOST_FINDINGS} findings, one for each separate fault. Put first the one that best explains the wrong \
-outcome; of equals, the earliest.
+outcome; of equals, the earliest."""
+
+INSTRUCTIONS = f"""\
+{METHOD}
 
 # Your answer
 Reply with one JSON object and nothing else:

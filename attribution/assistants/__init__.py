@@ -1,0 +1,1 @@
+"""MCP for coding assistants: the API's reading and findings, as tools."""

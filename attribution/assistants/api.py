@@ -1,0 +1,19 @@
+from importlib import import_module
+
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from attribution.projects.api import ProjectAPIView
+from attribution.projects.models import Scope
+
+
+@extend_schema(exclude=True)
+class McpView(ProjectAPIView):
+    # Every message is a POST. A tool that needs more than this says so itself.
+    write_scope = Scope.READ
+
+    def post(self, request: Request) -> HttpResponse:
+        # The SDK takes most of a second and 40 MiB to load, and most servers never need it.
+        response: HttpResponse = import_module("attribution.assistants.protocol").answer(request)
+        return response
