@@ -4,12 +4,17 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.coordination.model import Coordination
 from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Run, Step, Turn, Versions
 from ingest.records import DRIFT_REPORTER, Span
+
+if TYPE_CHECKING:
+    from attribution.analysis.guards.matching import GuardCheck
+    from attribution.analysis.rules import ActiveGuard
 
 # Features of a finding that the ranker treats specially.
 SHOWN = "shown"  # The trace itself shows the fault: nothing is left to judgement.
@@ -229,6 +234,7 @@ class Analysis:
     coordination: Coordination = field(default_factory=Coordination)
     previous: "Analysis | None" = field(default=None, repr=False)  # Of the run before it in its conversation.
     findings: list[Finding] = field(default_factory=list, repr=False)  # In this run alone, whatever its outcome.
+    guards: "dict[ActiveGuard, GuardCheck]" = field(default_factory=dict, repr=False)
 
 
 def decision_of(turn: Turn) -> str:

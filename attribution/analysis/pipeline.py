@@ -11,6 +11,7 @@ from attribution.analysis.detectors.evaluations import evaluation_findings
 from attribution.analysis.detectors.flags import flag_findings
 from attribution.analysis.detectors.violations import violation_findings
 from attribution.analysis.findings import Analysis, Standing
+from attribution.analysis.guards.matching import check_guards
 from attribution.analysis.model import Run
 from attribution.analysis.outcomes import read_evaluations, read_outcome, read_review, standing_evaluations
 from attribution.analysis.ranking import is_proof
@@ -49,6 +50,10 @@ def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Ana
         findings = violation_findings(run, against_turns, [proof for proof in proofs if proof in findings]) + findings
     findings += flag_findings(coordination.flags)
     findings += evaluation_findings(run, standing_evaluations(run, evaluations)) if evaluations else ()
+    guards = check_guards(run, findings, rules.guards) if rules.guards else {}
+    findings += [check.finding for check in guards.values() if check.finding]
     in_play = findings_in_play(run, findings, outcome, previous)
     chain = build_chain(run, in_play, against_turns, coordination.flags, outcome, review)
-    return Analysis(run, violations, outcome, chain, checks, review, evaluations, coordination, previous, findings)
+    return Analysis(
+        run, violations, outcome, chain, checks, review, evaluations, coordination, previous, findings, guards
+    )

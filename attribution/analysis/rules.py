@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.coordination.model import CoordinationRules
+from attribution.analysis.guards.guard import Guard
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,14 @@ class Price:
     reasoning: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class ActiveGuard:
+    guard: Guard
+    id: int = 0
+    cause: int = 0  # The key of the incident that its matches join.
+    environment: str | None = None  # None for any.
+
+
 @dataclass(slots=True)
 class Rules:
     evaluators: dict[str, EvaluatorRule] = field(default_factory=dict)
@@ -33,3 +42,4 @@ class Rules:
     contracts: ContractBook = field(default_factory=ContractBook)
     coordination: CoordinationRules = field(default_factory=CoordinationRules)
     drops_content: bool = False
+    guards: list[ActiveGuard] = field(default_factory=list)

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from attribution.analysis.calls import RECENT_RUNS
 from attribution.analysis.compliance import charges
 from attribution.analysis.coordination.flags import KINDS, Family, Flag
 from attribution.analysis.coordination.humans import escalations
 from attribution.analysis.detectors.violations import contract_name
-from attribution.analysis.findings import Analysis, Standing, Suspect, Violation, ViolationType
-from attribution.analysis.model import Turn
+from attribution.analysis.findings import Analysis, Finding, Standing, Suspect, Violation, ViolationType
+from attribution.analysis.guards.matching import GUARD_KIND
+from attribution.analysis.model import Step, Turn
 from attribution.analysis.provenance.faults import FaultKind
 from attribution.analysis.ranking import is_likely
+from attribution.analysis.rules import ActiveGuard
 from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt, sentence
+from attribution.incidents.harm import Harm, harm_of
 from attribution.incidents.keys import cause_key
 from attribution.incidents.models import Source
 from attribution.runs.tables.columns import root_of
@@ -44,9 +48,17 @@ class Cause:
     from_absence: bool = False
     bad: bool = False
     downstream: list[Violation] = field(default_factory=list)
+    step: Step | None = None
+    lead: Finding | None = None  # Where no root is known, the first suspect.
+    joins: int | None = None  # The key of a guard's incident.
 
     def key(self, environment: str) -> int:
-        return cause_key(environment, self.worker, self.contract, self.kind, self.subject)
+        return self.joins or cause_key(environment, self.worker, self.contract, self.kind, self.subject)
+
+    @property
+    def harm(self) -> Harm:
+        turn, step = (self.lead.turn, self.lead.step) if self.lead else (self.turn, self.step)
+        return harm_of(self.kind, turn, step) if turn and self.reached_the_result else Harm.NONE
 
     @property
     def needs_a_person(self) -> bool:
@@ -67,6 +79,10 @@ def find_causes(analysis: Analysis) -> list[Cause]:
         distinct.setdefault((name_key(cause.worker), cause.contract), cause)
     causes = list(distinct.values())
     is_bad = analysis.outcome is not None and analysis.outcome.bad
+    environment = analysis.run.environment
+    for cause in _guarded(analysis, is_bad):
+        if all(other.key(environment) != cause.key(environment) for other in causes):
+            causes.append(cause)
     first = next((cause for cause in causes if cause.reached_the_result), None)
     if first is None and (flagged := _flagged(analysis)):
         causes += flagged
@@ -76,6 +92,7 @@ def find_causes(analysis: Analysis) -> list[Cause]:
     if first is None and is_bad:
         conclusion, workflow = analysis.chain.conclusion, analysis.run.workflow
         causes.append(first := Cause(Source.OUTCOME, BAD_OUTCOME, conclusion, subject=workflow, from_absence=True))
+        first.lead = next(iter(analysis.chain.suspects), None)
     if first:
         first.bad = is_bad
         first.downstream = [found for found in analysis.violations if found.standing is Standing.DOWNSTREAM]
@@ -95,11 +112,37 @@ def budgets_spent(analysis: Analysis, cause: Cause) -> list[str]:
 
 
 def _candidates(analysis: Analysis) -> Iterator[Cause]:
-    if root := root_of(analysis):
+    if (root := root_of(analysis)) and root.kind != GUARD_KIND:
         yield _of_violation(root.violation, root.reason) if root.violation else _of_suspect(root)
     for found in sorted(analysis.violations, key=lambda found: found.standing is Standing.REPAIRED):
         if found.standing is not Standing.DOWNSTREAM and not found.is_own_drift:
             yield _of_violation(found, _violation_reason(found))
+
+
+def _guarded(analysis: Analysis, is_bad: bool) -> list[Cause]:
+    """A complaint goes to the latest match in its conversation."""
+    run: Analysis | None = analysis
+    for _ in range(RECENT_RUNS if is_bad else 1):
+        if run is None:
+            break
+        if found := [_of_guard(active, check.finding) for active, check in run.guards.items() if check.finding]:
+            return found
+        run = run.previous
+    return []
+
+
+def _of_guard(active: ActiveGuard, found: Finding) -> Cause:
+    guard = active.guard
+    return Cause(
+        Source.GUARD,
+        GUARD_KIND,
+        found.reason,
+        found.turn,
+        found.turn.agent,
+        from_absence=bool(guard.kind) or "null" in guard.when + guard.require,
+        step=found.step,
+        joins=active.cause,
+    )
 
 
 def _flagged(analysis: Analysis) -> list[Cause]:
@@ -129,7 +172,9 @@ def _judged(analysis: Analysis) -> Cause | None:
     if not root or root.concerns not in analysis.run.trace_ids or (analysis.outcome and not analysis.outcome.bad):
         return None
     reason = f"Likely root, says {root.author}: {root.reason}"
-    return Cause(Source.MODEL, root.kind, reason, root.turn, root.turn.agent, subject=UNPROVEN, field_name=root.field)
+    # A model has few kinds to choose from, so its faults at different tools are different causes.
+    subject = f"{UNPROVEN} {root.field}".rstrip()
+    return Cause(Source.MODEL, root.kind, reason, root.turn, root.turn.agent, "", subject, root.field, step=root.step)
 
 
 def _of_suspect(root: Suspect) -> Cause:
@@ -141,6 +186,7 @@ def _of_suspect(root: Suspect) -> Cause:
         root.turn.agent,
         field_name=root.field,
         from_absence=root.kind in _ABSENCE_KINDS,
+        step=root.step,
     )
 
 
@@ -157,6 +203,7 @@ def _of_violation(found: Violation, reason: str) -> Cause:
         found.fields[0] if found.fields else "",
         found,
         from_absence=is_unclaimed or (found.type is ViolationType.EVIDENCE_MISSING and not found.reported),
+        step=found.step,
     )
 
 

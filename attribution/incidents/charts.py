@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 from attribution.incidents.models import Incident
+from attribution.incidents.queries.checking import checked_by_bucket, way_of
 from attribution.incidents.queries.runs import by_bucket
 from attribution.incidents.queries.selection import Selection
 from attribution.web import charts
@@ -21,13 +22,19 @@ def rate_chart(incident: Incident, chosen: Selection, during: TimeRange, drag_ur
     faults, totals = by_bucket(chosen, during, "incident"), by_bucket(chosen, during, "population")
     if not any(faults) and not any(totals):
         return None
-    unit = "turns" if incident.worker else "runs"
+    unit, way = "turns" if incident.worker else "runs", way_of(incident)
+    if way.name == "guard":
+        unit, totals = "checked runs", checked_by_bucket(chosen, way, during)
+    elif way.name == "outcome":
+        # Where nobody judged a run, a share of none would read as health.
+        judged = checked_by_bucket(chosen, way, during)
+        totals = [total if failed or some else 0 for failed, some, total in zip(faults, judged, totals, strict=True)]
     starts = [bucket.start for bucket in during.buckets]
     pairs = list(zip(faults, totals, strict=True))
     # A report may have no sampled turn, so there can be more faults than turns.
     shares = [failed / total if failed <= total and total else None for failed, total in pairs]
     hover = [
-        f"{count(failed)} of {count(total)} {unit} ({percent(share)})"
+        f"{count(failed)} of {count(total)} {unit} ({percent(share)})" if failed or total else "Nothing was checked"
         for (failed, total), share in zip(pairs, shares, strict=True)
     ]
     change = incident.explanation and incident.explanation.change

@@ -9,9 +9,9 @@ from attribution.analysis.findings import ViolationType
 from attribution.contracts.books import current_contracts
 from attribution.health.tallies import Ratio, trailing_ratios
 from attribution.incidents import policy
-from attribution.incidents.models import Incident, Severity, Source
+from attribution.incidents.models import Incident, Pattern, Severity, Source
 from attribution.incidents.policy import BURST_WINDOWS, HOUR, WINDOWS, Budget, Counts, Window
-from attribution.incidents.queries import counts
+from attribution.incidents.queries import checking, counts
 from attribution.incidents.queries.counts import Tally
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.lists import oldest_run_at
@@ -54,6 +54,10 @@ class Round:
             imported_lately=tally.imported_lately,
             objective=self.objective(incident.contract),
             budgets=self._budgets(incident, tally, windows) if self.thorough else [],
+            guarded=tally.guarded,
+            has_returned=incident.fixed_at is not None,
+            had_bad_results=incident.bad_count > 0,
+            least_severity=_severity_of_harm(incident, tally),
             set_severity=Severity(contract.severity) if contract and contract.severity else None,
         )
 
@@ -61,10 +65,10 @@ class Round:
         """The evidence that it is over, or "" if there is not enough."""
         if not tally.current or self.now - tally.current_until < policy.RECOVERY_QUIET:
             return ""
-        need_good = incident.source == Source.OUTCOME
-        during, since = counts.runs_around(chosen, tally.current_since, tally.current_until, need_good)
+        way = checking.way_of(incident)
+        during, since = checking.runs_around(chosen, way, tally.current_since, tally.current_until)
         if policy.has_recovered(tally.current_until, self.now, Ratio(during, tally.current), since):
-            return f"{since:,} runs since the last fault were {'good' if need_good else 'clean'}."
+            return f"{since:,} runs since the last fault were {way.passed}."
         return ""
 
     def _windows(self, chosen: Selection, tally: Tally) -> dict[timedelta, Window]:
@@ -93,3 +97,10 @@ class Round:
             for contract_id in sorted(tally.spent)
             if (ratios := self.ratios.get((contract_id, incident.environment)))
         ]
+
+
+def _severity_of_harm(incident: Incident, tally: Tally) -> Severity:
+    pattern = Pattern.objects.filter(incident=incident).first() if incident.source == Source.OUTCOME else None
+    if pattern:
+        return policy.severity_of_pattern(pattern.is_distinct, changes_things=2 * tally.changes > tally.current)
+    return policy.severity_of_harm(Source(incident.source), tally.changes, tally.effects)

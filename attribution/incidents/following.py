@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
@@ -9,7 +11,7 @@ from operator import attrgetter
 from django.db import transaction
 from django.db.models import F
 
-from attribution.incidents import overflow, timeline
+from attribution.incidents import overflow, patterns, timeline
 from attribution.incidents.counting import Round
 from attribution.incidents.models import Change, Cursor, Incident, Source
 from attribution.incidents.queries.changes import ChangedCause, changed_causes
@@ -49,6 +51,7 @@ def _note_changes(project_id: int, since: int, changed: list[ChangedCause], now:
     due = {known[cause.key] for cause in changed if cause.key in known}
     if new := {cause.key: cause for cause in changed if cause.key not in known}:
         due |= _open_new(project_id, since, new, now)
+    due |= patterns.counting_for(incidents.filter(source=Source.OUTCOME, key__in=[cause.key for cause in changed]))
     incidents.filter(pk__in=due).exclude(review_at__lte=now).update(review_at=now)
     position = min(max(cause.written_ns for cause in changed) + 1, changed[0].clock_ns - OVERLAP_NS)
     Cursor.objects.get_or_create(project_id=project_id)
@@ -93,15 +96,24 @@ def _review_due(project_id: int, now: datetime) -> None:
     this = Round(project_id, now, cursor.resting_until)
     due = Incident.objects.filter(project_id=project_id, review_at__lte=now)
     started = time.monotonic()
+    for catch_all in patterns.catch_alls_of(due) if this.thorough else ():
+        with _sparing_others(catch_all, now):
+            patterns.find_patterns(catch_all, now)
     for incident in due.order_by(F("paged_at").asc(nulls_first=True), "review_at")[:REVIEWS_A_ROUND]:
-        try:
+        with _sparing_others(incident, now):
             review(incident, this)
-        except StorageUnavailable:
-            raise
-        except Exception:
-            # One incident that trips the review must not keep the others from paging.
-            logger.exception("Incident %s could not be reviewed", incident.pk)
-            Incident.objects.filter(pk=incident.pk).update(review_at=now + RETRY_AFTER)
     if this.thorough:
         rest = min(timedelta(seconds=REST_FACTOR * (time.monotonic() - started)), LONGEST_REST)
         Cursor.objects.filter(pk=project_id).update(resting_until=now + rest)
+
+
+@contextmanager
+def _sparing_others(incident: Incident, now: datetime) -> Iterator[None]:
+    """One incident that trips the review must not keep the others from paging."""
+    try:
+        yield
+    except StorageUnavailable:
+        raise
+    except Exception:
+        logger.exception("Incident %s could not be reviewed", incident.pk)
+        Incident.objects.filter(pk=incident.pk).update(review_at=now + RETRY_AFTER)

@@ -18,14 +18,17 @@ MOST_SUMMARIES = 10
 
 def share_room(project_id: int, since_ns: int, keys: Container[int], now: datetime) -> tuple[list[int], list[int]]:
     """The new causes that get an incident, and those that do not. One with no runs left is in neither."""
-    recent = Incident.objects.active().with_runs().filter(project_id=project_id, opened_at__gt=now - COUNTED_FOR)
-    taken = recent.exclude(source=Source.OVERFLOW).count()
+    taken = _taken(project_id, now)
     admitted: list[int] = []
     left_over: list[int] = []
     for key, runs in cause_sizes(project_id, since_ns):
         if key in keys:
             (admitted if runs >= _runs_needed(taken + len(admitted)) else left_over).append(key)
     return admitted, left_over
+
+
+def has_room(project_id: int, runs: int, now: datetime) -> bool:
+    return runs >= _runs_needed(_taken(project_id, now))
 
 
 def summaries(project_id: int, environments: set[str]) -> list[Incident]:
@@ -42,6 +45,11 @@ def summaries(project_id: int, environments: set[str]) -> list[Incident]:
         )
         wanted[name] = known.setdefault(name, new)
     return list(wanted.values())
+
+
+def _taken(project_id: int, now: datetime) -> int:
+    recent = Incident.objects.active().with_runs().filter(project_id=project_id, opened_at__gt=now - COUNTED_FOR)
+    return recent.exclude(source=Source.OVERFLOW).count()
 
 
 def _runs_needed(taken: int) -> int:

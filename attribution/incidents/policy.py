@@ -1,7 +1,7 @@
 """Whether an incident is worth a page, and how severe it is. It is a function of counts alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from attribution.analysis.proportions import chance_of_excess, chance_of_rise
@@ -26,6 +26,7 @@ RISE_FACTOR = 2
 MIN_SHARE_OF_BURN = 0.25
 # One person may be mistaken, or cross, however often they say so.
 MIN_COMPLAINANTS = 2
+MIN_GUARDED = 3
 CRITICAL_BAD_RESULTS = 10
 # With enough traffic any trickle adds up to ten, so a critical fault must also be common.
 CRITICAL_SHARE = 0.05
@@ -84,6 +85,10 @@ class Counts:
     objective: float = DEFAULT_OBJECTIVE
     budgets: Sequence[Budget] = field(default_factory=tuple)
     set_severity: Severity | None = None
+    least_severity: Severity = Severity.LOW  # For the harm that it has done.
+    guarded: int = 0  # Live runs that a guard matched.
+    has_returned: bool = False
+    had_bad_results: bool = False  # Ever, so before a fix too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,13 +99,28 @@ class Ruling:
 
 
 def rule(counts: Counts) -> Ruling:
+    if counts.guarded >= MIN_GUARDED and counts.source in (Source.OUTCOME, Source.MODEL):
+        # It no longer rests on anyone's word.
+        counts = replace(counts, source=Source.GUARD)
     is_one_users_word = counts.source is Source.OUTCOME and counts.complainants < MIN_COMPLAINANTS
     # One user's complaints start investigations, and must not page by that way either.
     is_one_users_word |= counts.source is Source.MODEL and 0 < counts.complainants < MIN_COMPLAINANTS
-    tests = () if is_one_users_word else (_bad_results, _burns, _bursts, _escalations, _rises, _reports)
+    tests = () if is_one_users_word else (_bad_results, _burns, _bursts, _escalations, _rises, _reports, _returns)
     found = [ruling for test in tests for ruling in test(counts)]
     ruling = max(found, key=lambda ruling: ruling.severity.rank, default=None) or _quiet(counts)
-    return Ruling(ruling.pages, counts.set_severity or ruling.severity, ruling.reason)
+    severity = max(ruling.severity, counts.least_severity, key=lambda severity: severity.rank)
+    return Ruling(ruling.pages, counts.set_severity or severity, ruling.reason)
+
+
+def severity_of_harm(source: Source, changes: int, effects: int) -> Severity:
+    """A model's finding is only likely, and a catch-all's suspects are only leads."""
+    if not changes or source in (Source.OUTCOME, Source.OVERFLOW):
+        return Severity.LOW
+    return Severity.HIGH if effects and source is not Source.MODEL else Severity.MEDIUM
+
+
+def severity_of_pattern(is_distinct: bool, changes_things: bool) -> Severity:
+    return list(Severity)[is_distinct + changes_things]
 
 
 def has_recovered(last_seen_at: datetime, now: datetime, before: Ratio, clean_runs_since: int) -> bool:
@@ -195,6 +215,12 @@ def _reports(counts: Counts) -> Iterator[Ruling]:
     if recent >= MIN_BURST_RUNS and chance_of_excess(recent, hour, min(RISE_FACTOR * length / HOUR, 1)) < 2 * CHANCE:
         reason = f"A burst: {count(recent)} reports in {duration(length)}, of turns that were not sampled."
         yield Ruling(True, Severity.MEDIUM, reason)
+
+
+def _returns(counts: Counts) -> Iterator[Ruling]:
+    if counts.has_returned and counts.guarded >= MIN_GUARDED:
+        severity = Severity.HIGH if counts.had_bad_results else Severity.MEDIUM
+        yield Ruling(True, severity, f"Its guard has matched {count(counts.guarded)} runs since it was resolved.")
 
 
 def _quiet(counts: Counts) -> Ruling:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from attribution.incidents import describing, policy, timeline
 from attribution.incidents.counting import Round
-from attribution.incidents.models import Change, Incident, Resolution, Severity
+from attribution.incidents.models import Change, Incident, Resolution, Severity, Source
 from attribution.incidents.owners import refresh_owner
 from attribution.incidents.policy import Ruling
 from attribution.incidents.queries.counts import Tally, tally
@@ -14,7 +14,10 @@ AFTER_GRACE = timedelta(seconds=3)
 # Runs that are not its own can change an incident too, above all by showing that it has recovered.
 LONGEST_GAP = timedelta(minutes=10)
 TAKEN_BACK = "Later records took back all of its findings."
-EMPTIED = "Each of its causes has an incident of its own now, or was taken back."
+WITHDRAWN: dict[str, str] = {
+    Source.OVERFLOW: "Each of its causes has an incident of its own now, or was taken back.",
+    Source.OUTCOME: "Each of its runs counts towards another incident now, or its outcome was taken back.",
+}
 
 
 def review(incident: Incident, this: Round) -> None:
@@ -40,7 +43,7 @@ def review(incident: Incident, this: Round) -> None:
         if not incident.is_active:
             _reopen_if_back(incident, counted, this.now)
         elif not counted.current and not expired_before:
-            timeline.close(incident, Resolution.WITHDRAWN, this.now, EMPTIED if incident.is_overflow else TAKEN_BACK)
+            timeline.close(incident, Resolution.WITHDRAWN, this.now, WITHDRAWN.get(incident.source, TAKEN_BACK))
         elif recovery:
             timeline.close(incident, Resolution.RECOVERED, this.now, recovery)
         if incident.is_active and counted.current:

@@ -2,6 +2,7 @@ from django.utils import timezone
 
 from attribution.incidents.drifting import follow_drift
 from attribution.incidents.following import follow
+from attribution.incidents.guards.keeping import queue_backfills
 from attribution.incidents.suspect_changes import find_suspect_changes
 from attribution.jobs.leases import lease
 from attribution.jobs.periodic import periodic
@@ -19,6 +20,11 @@ def explain_incidents() -> None:
     with lease("incident-changes") as held:
         if held:
             find_suspect_changes()
+
+
+@periodic(seconds=60)
+def backfill_guards() -> None:
+    queue_backfills()
 
 
 @periodic(seconds=10)

@@ -20,6 +20,7 @@ from attribution.analysis.guards.guard import Guard
 from attribution.analysis.investigation.records import stored_findings
 from attribution.analysis.model import Run, Step, Turn
 from attribution.analysis.ranking import LIKELY, is_likely
+from attribution.analysis.rules import ActiveGuard
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import UNSPACED, name_key, sentences
@@ -49,10 +50,19 @@ class GuardCheck:
     finding: Finding | None = None  # Of a match.
     why: str = ""  # It is unchecked.
 
+    @property
+    def could_tell(self) -> bool:
+        return self.state in (_MATCHED, _CLEAR)
+
 
 def check_guard(guard: Guard, analysis: Analysis) -> GuardCheck:
     """Of this run alone. Earlier runs of its conversation only supply the calls that came before."""
     return Lookout(analysis.run, analysis.findings).check(guard)
+
+
+def check_guards(run: Run, findings: list[Finding], guards: list[ActiveGuard]) -> dict[ActiveGuard, GuardCheck]:
+    lookout = Lookout(run, findings)
+    return {active: lookout.check(active.guard) for active in guards if active.environment in (None, run.environment)}
 
 
 def statements(text: str) -> Iterator[tuple[int, int]]:

@@ -12,6 +12,7 @@ from attribution.incidents.models.incident import (
 )
 from attribution.incidents.models.kept import KeptRun, KeptTrace
 from attribution.incidents.models.per_project import Cursor, Suppression, WorkerProfile
+from attribution.incidents.models.recognising import Pattern, SavedGuard, guards_of
 
 __all__ = [
     "WITHOUT_RUNS",
@@ -22,10 +23,13 @@ __all__ = [
     "IncidentQuerySet",
     "KeptRun",
     "KeptTrace",
+    "Pattern",
     "Resolution",
+    "SavedGuard",
     "Severity",
     "Source",
     "State",
     "Suppression",
     "WorkerProfile",
+    "guards_of",
 ]

@@ -21,6 +21,8 @@ class Change(models.TextChoices):
     SNOOZED = "snoozed"
     SNOOZE_ENDED = "snooze_ended", "Snooze ended"
     SUPPRESSED = "suppressed", "Not a fault"
+    GUARDED = "guarded", "Guard added"
+    UNGUARDED = "unguarded", "Guard removed"
     COMMENTED = "commented"
 
 

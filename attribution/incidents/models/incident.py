@@ -40,6 +40,7 @@ class Source(models.TextChoices):
     FAILURE = "failure"
     FLAG = "flag"
     MODEL = "model"
+    GUARD = "guard"  # Of a run's cause only: it joins the incident that the guard was made from.
     OUTCOME = "outcome"
     DRIFT = "drift"
     CONDITION = "condition"
@@ -52,6 +53,8 @@ class Source(models.TextChoices):
 
 
 WITHOUT_RUNS = (Source.DRIFT, Source.CONDITION)
+# Any other kind of failure is a root that a responder named.
+FAILURE_KINDS = ("unrecovered_error", "timeout", "cut_off_output", "empty_output")
 
 
 class Resolution(models.TextChoices):
@@ -167,6 +170,12 @@ class Incident(models.Model):
     @property
     def is_overflow(self) -> bool:
         return self.source == Source.OVERFLOW
+
+    @property
+    def needs_a_judge(self) -> bool:
+        """Without a guard, its fault shows only in the runs that a person, an evaluator or a model has judged."""
+        is_rule = self.source != Source.FAILURE or self.kind in FAILURE_KINDS
+        return self.source in (Source.OUTCOME, Source.MODEL) or not is_rule
 
     @property
     def is_pressing(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from attribution.incidents.models import Source
 from attribution.incidents.policy import GRACE, MIN_COMPLAINANTS, WINDOWS
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
@@ -30,6 +31,9 @@ class Tally:
     waiting: int  # Live, but within their grace period.
     imported_lately: int
     spent: list[str]
+    guarded: int  # Live runs that a guard matched.
+    changes: int  # Current runs whose faulty step changed something,
+    effects: int  # and those of them that are hard to take back.
     sampled: dict[timedelta, int]
     unsampled: dict[timedelta, int]
 
@@ -54,11 +58,14 @@ def tally(chosen: Selection, now: datetime) -> Tally:
             length(groupUniqArrayArrayIf({MIN_COMPLAINANTS})(users, live AND NOT waiting)), sumIf(escalations, live),
             minIf(first, live), sumIf(runs, live AND waiting),
             sumIf(runs, imported AND slot < {len(WINDOWS)}), groupUniqArrayArrayIf(20)(budgets, live),
+            sumIf(matches, live AND NOT waiting), sumIf(changed, current), sumIf(effected, current),
             groupArrayIf((slot, sampled, runs), live AND NOT waiting AND slot < {len(WINDOWS)})
         FROM (
             SELECT toDate(run_started_at) AS day, {window} AS slot, {CURRENT} AS current, imported, sampled,
                 current AND NOT imported AS live, {WAITING} AS waiting, count() AS runs, countIf(bad) AS bads,
                 countIf(escalated) AS escalations, groupUniqArrayIf({MIN_COMPLAINANTS})({END_USER}, bad) AS users,
+                countIf(source = '{Source.GUARD}') AS matches,
+                countIf(harm > 0) AS changed, countIf(harm > 1) AS effected,
                 min(run_started_at) AS first, max(run_started_at) AS last, groupUniqArrayArray(spent) AS budgets
             FROM {chosen.rows} GROUP BY day, slot, current, imported, sampled, waiting
         )""",
@@ -82,18 +89,6 @@ def totals(chosen: Selection, starts: Sequence[datetime]) -> Sequence[int]:
     counts = ", ".join(f"countIf({time} >= {{{name}:DateTime64(6)}})" for name in named)
     parameters = chosen.parameters | named | {"earliest": ticks(min(starts))}
     return clickhouse().rows(f"SELECT {counts} FROM {rows} AND {time} >= {{earliest:DateTime64(6)}}", parameters)[0]
-
-
-def runs_around(chosen: Selection, began_at: datetime, ended_at: datetime, need_good: bool) -> tuple[int, int]:
-    """The runs like the incident's while it lasted, and those found clean (or judged good) since."""
-    proof = "outcome = 'good'" if need_good else "verdict = 'clean'"
-    during, since = clickhouse().rows(
-        f"""SELECT countIf(run_started_at <= {{ended:DateTime64(6)}}),
-            countIf(run_started_at > {{ended:DateTime64(6)}} AND {proof})
-        FROM {chosen.peers} AND run_started_at >= {{began:DateTime64(6)}}""",
-        chosen.parameters | {"began": ticks(began_at), "ended": ticks(ended_at + timedelta(microseconds=1))},
-    )[0]
-    return during, since
 
 
 def variety(chosen: Selection) -> Sequence[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
@@ -127,13 +127,17 @@ def findings(chosen: Selection) -> Sequence[Sequence[str]]:
 
 
 def by_bucket(chosen: Selection, during: TimeRange, of: Literal["incident", "population"]) -> list[int]:
-    """One count for each of `during.buckets`."""
     rows, time = chosen.population if of == "population" else (f"{chosen.rows} WHERE true", "started_at")
+    return count_by_bucket(rows, time, chosen.parameters, during)
+
+
+def count_by_bucket(rows: str, time: str, parameters: dict[str, Any], during: TimeRange) -> list[int]:
+    """One count for each of `during.buckets`."""
     buckets, width = during.buckets, during.bucket_seconds
     found = clickhouse().rows(
         f"""SELECT intDiv(toUInt32({time}), {width:d}) AS slot, count() FROM {rows}
             AND {time} >= {{since:DateTime64(6)}} AND {time} < {{until:DateTime64(6)}} GROUP BY slot""",
-        chosen.parameters | {"since": ticks(during.start), "until": ticks(during.end)},
+        parameters | {"since": ticks(during.start), "until": ticks(during.end)},
     )
     counts = {slot: count for slot, count in found}  # noqa: C416
     return [counts.get(bucket.start_ns // 10**9 // width, 0) for bucket in buckets]

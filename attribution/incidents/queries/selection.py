@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from attribution.incidents.models import Incident, Source, Suppression
+from django.db.models import Q
+
+from attribution.incidents.models import Incident, Pattern, Source, Suppression
 from attribution.runs.queries.filters import ticks
 from ingest.times import EPOCH
 
@@ -37,9 +39,15 @@ class Selection:
             unlisted = cls.unlisted(incident.project_id)
             where = f"{unlisted.where} AND {_SUMMARISED}"
             return cls(where, unlisted.parameters | parameters, is_merged=True, is_overflow=True)
-        merged = list(incident.merged.values_list("key", flat=True)) if incident.pk else []
-        where, counted = _counted(incident.project_id, "IN", [incident.key, *merged])
-        return cls(where, counted | parameters, bool(merged))
+        members = [incident, *incident.merged.all()] if incident.pk else [incident]
+        keys = [member.key for member in members]
+        split = _split([member.pk for member in members if member.pk and member.source == Source.OUTCOME])
+        where, counted = _counted(incident.project_id, "IN", [*keys, *split])
+        for index, (key, (order, own)) in enumerate(split.items()):
+            first = f"arrayFirst(trait -> has(traits, trait), {{order{index}:Array(String)}})"
+            where += f" AND (cause != {key:d} OR {first} IN {{own{index}:Array(String)}})"
+            parameters |= {f"order{index}": order, f"own{index}": [*own, ""] if key in keys else own}
+        return cls(where, counted | parameters, len(members) > 1)
 
     @classmethod
     def unlisted(cls, project_id: int) -> "Selection":
@@ -68,6 +76,19 @@ class Selection:
             return f"runs FINAL WHERE project_id = {{project:UInt32}} AND {_SUMMARISED}"
         alike = "has(agents, {worker:String})" if self.parameters["worker"] else "workflow = {workflow:String}"
         return f"runs FINAL WHERE project_id = {{project:UInt32}} AND environment = {{environment:String}} AND {alike}"
+
+
+def _split(incident_ids: list[int]) -> dict[int, tuple[list[str], list[str]]]:
+    """For each catch-all that these incidents share in: the traits of all its patterns in order, and of theirs."""
+    found: dict[int, tuple[list[str], list[str]]] = {}
+    of_patterns = Pattern.objects.filter(incident__in=incident_ids).values("catch_all")
+    patterns = Pattern.objects.filter(Q(catch_all__in=incident_ids) | Q(catch_all__in=of_patterns), place__isnull=False)
+    for key, incident_id, trait in patterns.order_by("place").values_list("catch_all__key", "incident", "trait"):
+        order, own = found.setdefault(key, ([], []))
+        order.append(trait)
+        if incident_id in incident_ids:
+            own.append(trait)
+    return found
 
 
 def _counted(project_id: int, operator: str, keys: list[int]) -> tuple[str, dict[str, Any]]:

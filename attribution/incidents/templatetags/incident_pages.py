@@ -13,6 +13,7 @@ from attribution.incidents.forms import ProfileForm
 from attribution.incidents.inbox import by_impact
 from attribution.incidents.models import Change, Incident, Severity, State, Suppression
 from attribution.incidents.owners import Ownership, ownership
+from attribution.incidents.patterns import incident_of
 from attribution.web import links
 
 register = template.Library()
@@ -47,7 +48,7 @@ def tone(name: str) -> str:
 def run_causes(context: Context, analysis: Analysis) -> list[RunCause]:
     project, found = context["project"], []
     for cause in find_causes(analysis):
-        incident = project.incidents.filter(key=cause.key(analysis.run.environment)).first()
+        incident = incident_of(project.id, analysis, cause)
         suppression = project.suppressions.filter(worker=cause.worker, field=cause.field_name, kind=cause.kind).first()
         found.append(RunCause(cause, incident and (incident.merged_into or incident), suppression))
     return found

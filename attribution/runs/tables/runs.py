@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from attribution.analysis.findings import Suspect
 from attribution.analysis.lineage.combinations import combination_of, known_versions
+from attribution.analysis.patterns.traits import run_traits
 from attribution.runs.derived import DigestedRun, Row, derived_table
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
 from ingest.store.rows import minute_of
@@ -38,6 +39,8 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
         "violated_contracts": broken,
         "violation_types": [violation.type.value for violation in analysis.violations],
         "flags": list(dict.fromkeys(flag.kind.value for flag in analysis.coordination.flags)),
+        "traits": run_traits(analysis),
+        "guards": [active.id for active, check in analysis.guards.items() if check.could_tell],
         "verdict": analysis.chain.verdict.value,
         "conclusion": analysis.chain.conclusion,
         **_root_columns(root_of(analysis)),

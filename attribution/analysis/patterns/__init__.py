@@ -1,0 +1,1 @@
+"""Patterns: what bad conversations with no proven root share, and good ones lack."""

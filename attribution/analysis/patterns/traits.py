@@ -1,0 +1,146 @@
+"""What a run did, in terms that other runs can share."""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from attribution.analysis.calls import RECENT_RUNS, calls_of, found_nothing, is_action
+from attribution.analysis.detectors.catalogue import detect
+from attribution.analysis.dialects.retrieval import document_names
+from attribution.analysis.dialects.values import mapping
+from attribution.analysis.findings import Analysis, Basis, Finding
+from attribution.analysis.model import Run, Step, StepKind
+from attribution.analysis.wording import excerpt
+
+# Among a run's stored traits, it tells a run that has no others from one stored before there were any.
+READ = ""
+MOST_TRAITS = 100
+# These restate a call or an answer, or follow from the outcome itself.
+_UNTELLING = frozenset(
+    ("action", "answer", "early_work", "handed_over", "refused_action", "failed_call", "failed_evaluation")
+)
+_PART_CHARS = 100
+_STATUS = r"(?:^|(?:http|status|code|error)\W{0,3})[45]\d\d\b"
+_INSTANCE = re.compile(
+    rf"""({_STATUS})|(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`)|[^\s(),;]*(?:[\d@\\]|/\S*[/.])[^\s(),;]*(?<![.:])""",
+    re.IGNORECASE,
+)
+_BLANKS = re.compile(r"…(?:[\s,:.-]*…)+")
+_OPENING = re.compile(r"^\W*error[\]:\s-]+", re.IGNORECASE)
+
+
+class Sort(StrEnum):
+    """Of two traits that the same runs have, the earlier tells a reader more."""
+
+    ERROR = "error"
+    DOCUMENT = "document"
+    FINDING = "finding"
+    LEAD = "lead"  # A finding that is sought only in a run with an outcome.
+    NOTHING = "nothing"
+    ACTION = "action"
+    SEQUENCE = "sequence"
+    CALL = "call"
+    FAILURE = "failure"
+
+
+class Trait(NamedTuple):
+    sort: Sort
+    agent: str
+    tool: str
+    detail: str = ""  # The error's text, the document, the finding's kind, or the tool that came before.
+
+    @classmethod
+    def read(cls, text: str) -> "Trait":
+        sort, *parts = text.split("\t")
+        return cls(Sort(sort), *parts)
+
+
+@lru_cache(maxsize=8192)
+def written(sort: Sort, agent: str, tool: str, detail: str = "") -> str:
+    """A trait as it is stored and compared."""
+    return "\t".join(
+        (sort, *(part.replace("\t", " ").replace("\0", "") for part in (agent, tool[:_PART_CHARS], detail)))
+    )
+
+
+def run_traits(analysis: Analysis) -> list[str]:
+    """Of this run alone, which costs little. A good outcome adds the leads that a complaint would have brought."""
+    is_good = analysis.outcome is not None and not analysis.outcome.bad
+    return sorted({READ, *_own(analysis), *(_leads(analysis.run) if is_good else ())})
+
+
+def conversation_traits(analysis: Analysis) -> list[str]:
+    """Of a bad run with those before it, as far as they are of its workflow."""
+    found, earlier = {READ, *_leads(analysis.run)}, analysis
+    for _ in range(RECENT_RUNS):
+        if earlier.run.workflow == analysis.run.workflow:
+            found.update(_own(earlier))
+        if earlier.previous is None:
+            break
+        earlier = earlier.previous
+    return sorted(found)
+
+
+def suspect_trait(suspect: Finding) -> str:
+    """The trait that the suspect step stands for. An answer, which every run has, stands for none."""
+    if (step := suspect.step) and step.kind is StepKind.TOOL:
+        return written(Sort.ACTION if is_action(step) else Sort.CALL, suspect.turn.agent, step.name)
+    return next(_of_findings(Sort.LEAD, [suspect]), READ)
+
+
+def error_wording(step: Step) -> str:
+    """Without what belongs to one instance: ids, figures, paths, quotations and the call's own arguments."""
+    text = excerpt(step.error or "", 2 * _PART_CHARS)
+    given = (
+        value for value in mapping(step.arguments).values() if isinstance(value, str) and 2 < len(value) < len(text)
+    )
+    for value in sorted(given, key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", text) if value in text else text
+    text = _BLANKS.sub("…", _INSTANCE.sub(lambda match: match[1] or "…", text))
+    return excerpt(_OPENING.sub("", text), _PART_CHARS).rstrip(".")
+
+
+def _own(analysis: Analysis) -> list[str]:
+    found = (*_of_findings(Sort.FINDING, analysis.findings), *_of_calls(analysis.run))
+    return list(dict.fromkeys(found))[:MOST_TRAITS]
+
+
+def _leads(run: Run) -> Iterator[str]:
+    return _of_findings(Sort.LEAD, detect(run, on_demand=True))
+
+
+def _of_findings(sort: Sort, findings: Iterable[Finding]) -> Iterator[str]:
+    # A model reads the runs that are complained of, so good runs lack its findings whatever they did.
+    for found in findings:
+        if found.basis is Basis.RULE and found.kind not in _UNTELLING:
+            tool = found.step.name if found.step and found.step.kind is StepKind.TOOL else ""
+            yield written(sort, found.turn.agent, tool, found.kind)
+
+
+def _of_calls(run: Run) -> Iterator[str]:
+    latest: dict[str, str] = {}
+    for agent, steps in (*((turn.agent, calls_of(turn)) for turn in run.turns), ("", run.loose_steps)):
+        for step in steps:
+            if step.kind is not StepKind.TOOL:
+                continue
+            yield written(Sort.ACTION if is_action(step) else Sort.CALL, agent, step.name)
+            before = latest[agent] if agent in latest else _call_before(run, agent)
+            yield written(Sort.SEQUENCE, agent, step.name, before[:_PART_CHARS])
+            latest[agent] = step.name
+            if step.error is not None:
+                yield written(Sort.FAILURE, agent, step.name)
+                if (wording := error_wording(step)).strip("… "):
+                    yield written(Sort.ERROR, agent, step.name, wording)
+            elif found_nothing(step):
+                yield written(Sort.NOTHING, agent, step.name)
+            yield from (written(Sort.DOCUMENT, agent, "", name) for name in document_names(step.span))
+
+
+def _call_before(run: Run, agent: str) -> str:
+    """The agent's last tool in the conversation's earlier runs."""
+    for earlier in reversed(run.conversation[-RECENT_RUNS:-1]) if run.previous else ():
+        if calls := [step for turn in earlier.turns if turn.agent == agent for step in calls_of(turn)]:
+            return calls[-1].name
+    return ""

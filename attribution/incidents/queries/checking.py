@@ -1,0 +1,100 @@
+"""The runs that could have shown an incident's fault. Of any other run, its absence says nothing."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from attribution.analysis.compliance import Result
+from attribution.analysis.findings import ViolationType
+from attribution.incidents.models import Incident, Source, guards_of
+from attribution.incidents.queries.runs import count_by_bucket
+from attribution.incidents.queries.selection import CURRENT, Selection
+from attribution.runs.queries.filters import ticks
+from attribution.storage import clickhouse
+from attribution.web.timerange import TimeRange
+
+# A fix that names a version leaves the runs on older ones out.
+_CURRENT_PEER = """run_started_at > {fixed_at:DateTime64(6)} AND NOT arrayExists(
+    (version, agent) -> has({replaced:Array(String)}, version) AND {worker:String} IN ('', agent),
+    versions, version_agents
+)"""
+
+
+@dataclass(frozen=True, slots=True)
+class Way:
+    """How a run is checked for the fault."""
+
+    name: str
+    could_tell: str  # A condition on `runs`.
+    passed: str  # What is said of runs that were checked and lack the fault.
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    def including(self, chosen: Selection) -> str:
+        return f"({self.could_tell} OR key IN (SELECT key FROM {chosen.rows}))"
+
+
+def way_of(incident: Incident) -> Way:
+    if guards := guards_of(incident):
+        criteria = [saved.guard.criterion for saved in guards if saved.guard.criterion]
+        judged = incident.project.judgements.filter(criterion__in=criteria).values_list("run_id", flat=True)
+        could_tell = "(hasAny(guards, {guards:Array(UInt32)}) OR run_id IN {judged:Array(String)})"
+        given = {"guards": [saved.pk for saved in guards], "judged": list(judged.order_by("-id")[:2000])}
+        return Way("guard", could_tell, "cleared by its guard", given)
+    if incident.needs_a_judge:
+        return Way("outcome", "outcome = 'good'", "good")
+    if incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL:
+        # Where the contract judges none of the worker's turns, as when a proxy alone holds it, a clean run counts.
+        unchecked = f"""SELECT xxh3(run_id) FROM turns FINAL WHERE project_id = {{project:UInt32}}
+            AND worker = {{worker:String}} AND started_at >= {{first:DateTime64(6)}}
+            AND JSONExtractString(checks, {{contract:String}}) = '{Result.UNCHECKED}'"""
+        given = {"contract": incident.contract, "first": ticks(incident.began_at)}
+        return Way("contract", f"(verdict != 'undetermined' AND key NOT IN ({unchecked}))", "clean", given)
+    return Way("rules", "verdict != 'undetermined'", "clean")
+
+
+def runs_around(chosen: Selection, way: Way, began_at: datetime, ended_at: datetime) -> tuple[int, int]:
+    """The runs that could have failed while it lasted, and those that were checked since."""
+    could_fail = way.including(chosen) if way.name == "guard" else "true"
+    during, since = clickhouse().rows(
+        f"""SELECT countIf(run_started_at <= {{ended:DateTime64(6)}} AND {could_fail}),
+            countIf(run_started_at > {{ended:DateTime64(6)}} AND {way.could_tell} AND verdict != 'attributed')
+        FROM {chosen.peers} AND run_started_at >= {{began:DateTime64(6)}}""",
+        chosen.parameters
+        | way.parameters
+        | {"began": ticks(began_at), "ended": ticks(ended_at + timedelta(microseconds=1))},
+    )[0]
+    return during, since
+
+
+@dataclass(frozen=True, slots=True)
+class AroundFix:
+    checked_before: int  # From the incident's first run to the last one before the fix.
+    matched_before: int
+    runs: int
+    checked: int
+    matched: int
+
+
+def around_fix(chosen: Selection, way: Way, first_at: datetime) -> AroundFix:
+    parameters = chosen.parameters | way.parameters | {"since": ticks(first_at)}
+    was_before = "run_started_at <= {fixed_at:DateTime64(6)}"
+    matched_before, last_at, matched = clickhouse().rows(
+        f"SELECT countIf({was_before}), maxIf(run_started_at, {was_before}), countIf({CURRENT}) FROM {chosen.rows}",
+        parameters,
+    )[0]
+    # Complaints come more readily than praise, so their share of the judged runs would overstate the fault's rate.
+    counted_before = "true" if way.name == "outcome" else "told"
+    before, runs, checked = clickhouse().rows(
+        f"""WITH {way.including(chosen)} AS told, ({_CURRENT_PEER}) AS is_since
+        SELECT countIf({counted_before} AND run_started_at <= {{last:DateTime64(6)}}),
+            countIf(is_since), countIf(is_since AND told)
+        FROM {chosen.peers} AND run_started_at >= {{since:DateTime64(6)}}""",
+        parameters | {"last": ticks(last_at + timedelta(microseconds=1))},
+    )[0]
+    # A violation may be reported for a run that was not sampled.
+    return AroundFix(max(before, matched_before), matched_before, max(runs, matched), max(checked, matched), matched)
+
+
+def checked_by_bucket(chosen: Selection, way: Way, during: TimeRange) -> list[int]:
+    rows = f"{chosen.peers} AND {way.including(chosen)}"
+    return count_by_bucket(rows, "run_started_at", chosen.parameters | way.parameters, during)

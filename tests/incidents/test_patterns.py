@@ -1,0 +1,89 @@
+import json
+import time
+from random import Random
+
+from django.utils import timezone
+
+from attribution.incidents import actions
+from attribution.incidents.queries.runs import affected_runs
+from attribution.incidents.queries.selection import Selection
+from tests.support.faults import announcements, arrive, outcome, tick
+from tests.support.spans import agent, llm, new_span_id, tool
+
+CATCH_ALL = "Bad results in helper with no proven root"
+STALE = "Bad results when helper retrieves “Old guide”"
+LOCKED = "Bad results when open_file fails with “… is locked by another process”"
+
+
+def run(verdict=None, *, document="Guide", locked=False, user=None, age=3600):
+    about = {"user.id": user or new_span_id()}
+    turn = agent("helper", task="Help", output="Here you go.", zero_ns=time.time_ns() - age * 10**9, attributes=about)
+    documents = [{"title": name, "content": "Text."} for name in (document, f"Ticket {new_span_id()}")]
+    path = f"/srv/{new_span_id()}.txt"
+    spans = [
+        tool("open_file", turn, arguments={}, result=f"Error: {path} is locked by another process" if locked else "Hi"),
+        tool("search", turn, at=2, attributes={"gen_ai.retrieval.documents": json.dumps(documents)}),
+        llm(turn, output="Here you go.", at=4),
+    ]
+    return [turn, *spans, *([outcome(turn, verdict)] if verdict else [])]
+
+
+def runs(count, *given, **options):
+    return [run(*given, **options) for _ in range(count)]
+
+
+def send(project, batch):
+    arrive(project, *(item for items in batch for item in items))
+    tick(700)
+    return {incident.title: incident for incident in project.incidents.active()}
+
+
+def sizes(incidents):
+    return {title: incident.run_count for title, incident in incidents.items()}
+
+
+def test_bad_results_are_split_by_what_they_share_in_any_order_of_arrival(project):
+    batch = runs(8, "bad", document="Old guide") + runs(7, "bad", locked=True) + runs(2, "bad") + runs(50)
+    Random(3).shuffle(batch)
+    for start in range(0, len(batch), 25):
+        incidents = send(project, batch[start : start + 25])
+    assert sizes(incidents) == {STALE: 8, LOCKED: 7, CATCH_ALL: 2}
+    pattern = incidents[STALE].pattern
+    assert (pattern.bad, pattern.all_bad, pattern.good, pattern.all_good) == (8, 17, 0, 50)
+    assert (incidents[STALE].severity, incidents[CATCH_ALL].severity) == ("medium", "low")
+    listed = [one.run_id for incident in incidents.values() for one in affected_runs(Selection.of(incident), 50)]
+    assert len(listed) == len(set(listed)) == 17
+
+
+def test_a_pattern_gives_way_to_later_runs_unless_a_responder_has_taken_it(project):
+    incidents = send(project, runs(7, "bad", document="Old guide") + runs(7, "bad", locked=True) + runs(30))
+    assert sizes(incidents) == {STALE: 7, LOCKED: 7}
+    actions.acknowledge(incidents[LOCKED], "ana", timezone.now())
+    incidents = send(project, runs(30, document="Old guide", locked=True))
+    assert sizes(incidents) == {LOCKED: 7, CATCH_ALL: 7}
+
+
+def test_merged_patterns_count_together_and_outlive_their_catch_all(project):
+    bad = runs(7, "bad", document="Old guide") + runs(7, "bad", locked=True) + runs(1, "bad")
+    incidents = send(project, bad + runs(40))
+    actions.resolve(incidents[CATCH_ALL], "ana", timezone.now())
+    assert sizes(send(project, runs(1))) == {STALE: 7, LOCKED: 7}
+    actions.merge(incidents[LOCKED], "ana", timezone.now(), incidents[STALE])
+    assert sizes(send(project, runs(1, "bad", locked=True))) == {STALE: 15}
+
+
+def test_one_users_complaints_make_no_pattern_and_no_page(project):
+    incidents = send(project, runs(12, "bad", document="Old guide", user="u1", age=20) + runs(30))
+    assert sizes(incidents) == {CATCH_ALL: 12}
+    assert announcements(incidents[CATCH_ALL]) == []
+
+
+def test_a_payment_sent_twice_is_severe_with_no_complaint(project):
+    def delivery(at):
+        known = {"messaging.message.id": "m-1"}
+        turn = agent("payer", root, task="Pay the invoice", output="Paid.", at=at, ms=50, attributes=known)
+        return turn, tool("send_payment", turn, arguments={"invoice": "A"}, result="sent", ms=5)
+
+    root = agent("planner", task="Pay", output="Paid.", zero_ns=time.time_ns() - 60 * 10**9, ms=1000)
+    [incident] = arrive(project, root, *delivery(10), *delivery(200))
+    assert (incident.kind, incident.severity) == ("duplicate_delivery", "high")
