@@ -16,8 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from attribution.analysis.calls import is_action
 from attribution.analysis.conversations import analyse_conversations
-from attribution.analysis.findings import Basis
+from attribution.analysis.findings import Basis, Verdict
 from attribution.analysis.investigation.case_file import build_case_file
 from attribution.analysis.investigation.dialogue import ModelError, investigate
 from attribution.analysis.investigation.prompt import opening
@@ -98,6 +99,8 @@ class Replayed:
     flagged: bool
     hits: list  # For each of the model's suspects, whether it is a labelled step.
     hits_after_complaint: list  # The same for all suspects, once the rules' leads are in view too.
+    rules_flag: bool  # With no model, some run of the conversation is not clean.
+    last_action_hits: bool
     accepted: int
     refused: int
     unreadable: bool
@@ -106,7 +109,8 @@ class Replayed:
 
 def replay_one(conversation, reply):
     records = conversation.records()
-    case = build_case_file(last_analysis(records))
+    unaided = list(analyse_conversations(split_runs(records), Rules()))
+    case = build_case_file(unaided[-1])
     replies = [reply]
 
     def ask(_messages):
@@ -130,11 +134,19 @@ def replay_one(conversation, reply):
         any(map(is_likely, analysis.chain.suspects)),
         [suspect.span.span_id in faulty for suspect in analysis.chain.suspects if suspect.basis is Basis.MODEL],
         [suspect.span.span_id in faulty for suspect in complained.chain.suspects],
+        any(each.chain.verdict is not Verdict.CLEAN for each in unaided),
+        last_action(analysis.run).span.span_id in faulty,
         len(findings),
         len(answer.refusals) if answer else 0,
         answer is None,
         tokens,
     )
+
+
+def last_action(run):
+    """The one-line rule: the last call that changed something, else the answer."""
+    steps = [step for each in run.conversation for step in each.steps]
+    return next((step for step in reversed(steps) if step.kind is StepKind.TOOL and is_action(step)), steps[-1])
 
 
 def share(label, hits):
@@ -158,6 +170,9 @@ def replay(options):
     share("Labelled step named first", [result.hits[:1] == [True] for result in labelled])
     share("Labelled step among the suspects", [any(result.hits) for result in labelled])
     share("Labelled step first after a complaint", [result.hits_after_complaint[:1] == [True] for result in labelled])
+    share("With no model, failed ones not clean", [result.rules_flag for result in failed])
+    share("With no model, good ones not clean", [result.rules_flag for result in results if result.conversation.ok])
+    share("The last action, else the answer, is a labelled step", [result.last_action_hits for result in labelled])
     accepted, refused = sum(result.accepted for result in results), sum(result.refused for result in results)
     print(f"Findings refused: {refused} of {accepted + refused}")
     print(f"Unreadable answers: {sum(result.unreadable for result in results)} of {len(results)}")

@@ -159,7 +159,7 @@ class Transcript:
         self._add(f"[{number}] {self.name(place.agent)} {'delegated' if is_dispatch else 'called'}:", call, number)
         if step.stop:
             self.passages.append(Passage(f"It was stopped before it did its work: {step.stop.kind}.", step=number))
-        if step.error:
+        if step.error and step.error not in (step.output or ""):
             self._add("It failed:", step.error, number, Weight.MATERIAL)
         # What a dispatch returns is the other agent's answer, which is told in its place.
         if not (is_dispatch and (not step.output or step.output in answers)) and (step.output or not step.error):
