@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from attribution.analysis.chain.turns import place_of
@@ -21,6 +22,8 @@ OF_CONVERSATION = {"scope": "conversation"}
 _SCORED_OUTCOME_KEYS = ("source", "score", "label", "note")
 # Of a review: the model whose suspect it confirms or corrects.
 JUDGED_MODEL = "judged"
+# The verdict of an outcome or a review that takes back the one before it.
+WITHDRAWN = "withdrawn"
 
 _EVENT_KEYS = tuple(f"gen_ai.evaluation.{key}" for key in ("name", "score.value", "score.label", "explanation"))
 # Session evaluations are left out: they judge a conversation, which holds many runs.
@@ -46,11 +49,11 @@ def read_evaluations(run: Run, rules: dict[str, EvaluatorRule]) -> list[Evaluati
 
 def read_outcome(run: Run, evaluations: list[Evaluation]) -> Outcome | None:
     """The latest explicit outcome, or else the evaluators' word."""
-    if event := _latest(run, OUTCOME_EVENT):
-        source, value, note = (label(event.attributes, (key,)) for key in ("source", "value", "note"))
-        verdict = label(event.attributes, ("verdict",)).strip().casefold()
-        if verdict in ("good", "bad"):
-            return Outcome(verdict == "bad", event.time_ns, source, value, note)
+    said = standing(run, OUTCOME_EVENT)
+    if said and (verdict := _verdict(said[-1])) in ("good", "bad"):
+        alike = list(takewhile(lambda event: _verdict(event) == verdict, reversed(said)))
+        value = next(filter(None, (_text(event, "value") for event in alike)), "")
+        return Outcome(verdict == "bad", alike[0].time_ns, _text(alike[0], "source"), value, _note(alike))
     return _evaluated_outcome(run, [evaluation for evaluation in evaluations if evaluation.bad is not None])
 
 
@@ -64,17 +67,42 @@ def score_is_bad(score: float, rule: EvaluatorRule | None) -> bool | None:
 
 
 def read_review(run: Run) -> Review | None:
-    event = _latest(run, REVIEW_EVENT)
-    if not event or not (place := place_of(run, event.span_id)):
+    said = standing(run, REVIEW_EVENT)
+    if not said or not (place := place_of(run, said[-1].span_id)):
         return None
-    said, (turn, step) = event.attributes, place
-    source, note, judged = (label(said, (key,)) for key in ("source", "note", JUDGED_MODEL))
-    return Review(turn, bool(said.get("agreed")), source, note, event.time_ns, step, judged)
+    event, (turn, step) = said[-1], place
+    note = _note(list(takewhile(lambda earlier: earlier.span_id == event.span_id, reversed(said))))
+    agreed = bool(event.attributes.get("agreed"))
+    return Review(turn, agreed, _text(event, "source"), note, event.time_ns, step, _text(event, JUDGED_MODEL))
 
 
-def _latest(run: Run, name: str) -> Event | None:
+def standing(run: Run, name: str) -> list[Event]:
+    """The run's verdicts or reviews that were not taken back, oldest first."""
     named = (event for event in run.events if event.name == name and not _is_scored_outcome(event))
-    return max(named, key=lambda event: (event.time_ns, event.event_id), default=None)
+    kept: list[Event] = []
+    for event in sorted(named, key=lambda event: (event.time_ns, event.event_id)):
+        if _verdict(event) == WITHDRAWN:
+            del kept[-1:]
+        else:
+            kept.append(event)
+    return kept
+
+
+def _note(alike: list[Event]) -> str:
+    """Of judgements that agree, latest first. One without a note leaves the earlier note, in its author's name."""
+    for event in alike:
+        if note := _text(event, "note"):
+            author = _text(event, "source")
+            return note if author in ("", _text(alike[0], "source")) else f"{author}: {note}"
+    return ""
+
+
+def _verdict(event: Event) -> str:
+    return _text(event, "verdict").strip().casefold()
+
+
+def _text(event: Event, key: str) -> str:
+    return label(event.attributes, (key,))
 
 
 def standing_evaluations(run: Run, evaluations: list[Evaluation]) -> list[Evaluation]:

@@ -1,7 +1,9 @@
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
@@ -109,6 +111,9 @@ def _page(request: ProjectRequest, **shown: Any) -> HttpResponse:
         "retention_form": RetentionForm(initial={"days": saved and saved.days}),
         "deletion_form": DeletionForm(),
         "is_default": request.project.slug == DEFAULT_SLUG,
+        "backup_command": shlex.join(
+            ["backtrail", "backup", "--data-dir", str(settings.DATA_DIR), "--url", settings.PUBLIC_URL]
+        ),
     }
     return render(request, "care/data.html", context | _deletions(request) | _rebuild(request) | shown)
 

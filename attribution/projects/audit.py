@@ -44,9 +44,13 @@ def record(
     )
 
 
+def is_recorded(request: HttpRequest) -> bool:
+    return _RECORDED in request.META
+
+
 def record_unless_recorded(request: HttpRequest) -> None:
     """Keeps the log complete where a view does not describe its own change."""
-    if _RECORDED not in request.META:
+    if not is_recorded(request):
         record(request, f"sent {request.method}", request.path)
 
 

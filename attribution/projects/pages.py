@@ -1,9 +1,11 @@
 """The gate in front of every project page."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any, cast
 
+from django.contrib import messages
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest, PermissionDenied
@@ -33,7 +35,7 @@ def project_page(role: Role = Role.VIEWER, post_role: Role | None = None) -> Cal
         @functools.wraps(view)
         def guarded(request: HttpRequest, project: str, **kwargs: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
-                return redirect_to_login(request.get_full_path())
+                return _to_login(request)
             changing = request.method not in SAFE_METHODS
             needed = post_role if changing and post_role else role
             response = view(_admit(cast(ProjectRequest, request), project, needed), **kwargs)
@@ -54,6 +56,14 @@ def refuse_nul_in_address(request: HttpRequest) -> None:
     """PostgreSQL cannot compare text that holds NUL, and would answer with an error."""
     if "%00" in request.get_full_path():
         raise BadRequest("The address holds a NUL character.")
+
+
+def _to_login(request: HttpRequest) -> HttpResponseBase:
+    if request.method in SAFE_METHODS:
+        return redirect_to_login(request.get_full_path())
+    messages.warning(request, "Your session had ended, so nothing was changed. Log in, and send it again.")
+    # A form's own address may show no page. The login view checks that this one is ours.
+    return redirect_to_login(re.sub(r"^https?://[^/]*", "", request.headers.get("Referer", "")) or "/")
 
 
 def _admit(request: ProjectRequest, slug: str, needed: Role) -> ProjectRequest:

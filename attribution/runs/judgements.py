@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Step, Turn
-from attribution.analysis.outcomes import JUDGED_MODEL, OF_CONVERSATION
+from attribution.analysis.outcomes import JUDGED_MODEL, OF_CONVERSATION, WITHDRAWN, standing
 from attribution.projects.models import Project
 from attribution.sources.erased import REASON
 from attribution.sources.masking import erased, masker
@@ -61,8 +61,22 @@ def record_review(
     _record(project, trace_id, (step or root).span.span_id, REVIEW_EVENT, attributes)
 
 
-def _record(project: Project, trace_id: str, span_id: str, name: str, attributes: Attributes) -> None:
+def withdraw(project: Project, analysis: Analysis, event_id: str, source: str) -> bool:
+    """Takes back the run's latest verdict or review, so that the one before it counts. False for any other event."""
+    for name in (OUTCOME_EVENT, REVIEW_EVENT):
+        for event in standing(analysis.run, name)[-1:]:
+            if event.event_id == event_id:
+                # A sender's clock may be ahead of ours, and the withdrawal must come after.
+                said: Attributes = {"verdict": WITHDRAWN, "source": source}
+                _record(project, analysis.run.run_id, "", name, said, after_ns=event.time_ns)
+                return True
+    return False
+
+
+def _record(
+    project: Project, trace_id: str, span_id: str, name: str, attributes: Attributes, after_ns: int = 0
+) -> None:
     if trace_id in erased(project.id):
         raise ValidationError({"trace_id": f"{REASON}."})
-    event = Event(trace_id, span_id, uuid.uuid4().hex, name, time.time_ns(), attributes)
+    event = Event(trace_id, span_id, uuid.uuid4().hex, name, max(time.time_ns(), after_ns + 1), attributes)
     writer().write(project.id, masker(project.id).records(Records(events=[event])))

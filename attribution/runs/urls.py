@@ -16,6 +16,7 @@ pages = [
     path("runs/<str:trace_id>/compare", compare.side_by_side, name="compare"),
     path("runs/<str:trace_id>/outcome", judging.outcome, name="outcome"),
     path("runs/<str:trace_id>/review", judging.review, name="review"),
+    path("runs/<str:trace_id>/undo", judging.undo, name="undo"),
     path("settings/evaluators", settings.evaluators, name="evaluators"),
     path("settings/prices", settings.prices, name="prices"),
 ]

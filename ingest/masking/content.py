@@ -48,7 +48,7 @@ _LABEL_KEY = re.compile(
 _OWN_LABELS = {
     VIOLATION_EVENT: ("violation_type", "remedy_path", "field", "timestamp"),
     OUTCOME_EVENT: ("verdict", "source", "scope"),
-    REVIEW_EVENT: ("source",),
+    REVIEW_EVENT: ("verdict", "source"),
 }
 _FIGURE_KEY = re.compile(
     r"tokens?$|token_count|usage|cost|score|(?<!ac)count$|_version$|\.version$|_ms$|_step|limit$|agreed", re.I

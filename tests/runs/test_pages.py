@@ -204,7 +204,7 @@ def test_an_evaluator_rule_is_checked_replaced_and_removed(admin, project):
     assert "Give a score limit or a label" in text(admin.post(url, {"name": "accuracy"}))
     assert "every score would be bad" in text(admin.post(url, {"name": "accuracy", "bad_below": 2, "bad_above": 1}))
     for limit in (0.5, 0):
-        admin.post(url, {"name": "accuracy", "bad_below": limit})
+        admin.post(f"{url}?edit=accuracy", {"name": "accuracy", "bad_below": limit})
     assert list(project.evaluators.values_list("name", "bad_below")) == [("accuracy", 0)]
     admin.post(url, {"remove": "accuracy"})
     assert not project.evaluators.exists()

@@ -3,7 +3,6 @@ from django.core.exceptions import ValidationError
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from attribution.alerts import channels, outbox
@@ -13,10 +12,11 @@ from attribution.alerts.routing import Routes
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.projects.resending import shows_secret_once
 
 
 @project_page(post_role=Role.ADMIN)
-@never_cache
+@shows_secret_once
 def overview(request: ProjectRequest) -> HttpResponse:
     form = ChannelForm(request.POST or None, instance=Channel(project=request.project))
     issued = _save(request, form, "added channel")
@@ -37,7 +37,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
 
 
 @project_page(Role.ADMIN)
-@never_cache
+@shows_secret_once
 def edit(request: ProjectRequest, channel_id: int) -> HttpResponse:
     channel = get_object_or_404(request.project.channels, pk=channel_id)
     form = ChannelForm(request.POST or None, instance=channel)

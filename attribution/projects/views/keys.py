@@ -3,7 +3,6 @@ from django.contrib.auth.models import User
 from django.db.models import F, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from attribution.projects import audit, exporter, keys
@@ -11,10 +10,11 @@ from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import KeyForm
 from attribution.projects.models import Role, Scope
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.projects.resending import shows_secret_once
 
 
 @project_page(Role.ADMIN)
-@never_cache
+@shows_secret_once
 def overview(request: ProjectRequest) -> HttpResponse:
     form, issued = KeyForm(request.POST or None), None
     if form.is_valid():

@@ -5,7 +5,6 @@ from django.core.exceptions import BadRequest, ValidationError
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from attribution.projects import audit, groups, links, members
@@ -13,10 +12,11 @@ from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import GroupRoleForm, InvitationForm, RoleForm
 from attribution.projects.models import ApiKey, OneTimeLink, Role
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.projects.resending import shows_secret_once
 
 
 @project_page(post_role=Role.ADMIN)
-@never_cache
+@shows_secret_once
 def overview(request: ProjectRequest) -> HttpResponse:
     project, form, link = request.project, InvitationForm(request.POST or None), None
     if form.is_valid():

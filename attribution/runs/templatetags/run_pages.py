@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from attribution.analysis.comparison import pieces
 from attribution.analysis.findings import Analysis, Evidence, Verdict
+from attribution.analysis.outcomes import standing
 from attribution.analysis.provenance.trail import value_positions
 from attribution.analysis.timing import measured_ms
 from attribution.projects.addresses import absolute_url
@@ -21,6 +22,7 @@ from attribution.runs.queries.status import has_records
 from attribution.runs.views.chain import VERDICT_TONES, ChainSteps, chain_steps
 from attribution.runs.views.content import plain_fields
 from attribution.web import links
+from ingest.records import OUTCOME_EVENT, REVIEW_EVENT
 
 register = template.Library()
 
@@ -109,3 +111,10 @@ def changes(text: str, other: str | None) -> SafeString:
 
 def _joined(parts: Iterable[tuple[str, str]]) -> SafeString:
     return mark_safe("".join(format_html(markup, text) for markup, text in parts))
+
+
+@register.simple_tag
+def latest_judgements(analysis: Analysis) -> dict[str, str]:
+    """The ids of the verdict and the review that Undo would take back."""
+    names = {"outcome": OUTCOME_EVENT, "review": REVIEW_EVENT}
+    return {what: event.event_id for what, name in names.items() for event in standing(analysis.run, name)[-1:]}

@@ -10,7 +10,7 @@ from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.forms import OutcomeForm, ReviewForm
-from attribution.runs.judgements import record_outcome, record_review
+from attribution.runs.judgements import record_outcome, record_review, withdraw
 from attribution.runs.views.run import analysis_or_404
 from attribution.web import links
 
@@ -41,4 +41,15 @@ def review(request: ProjectRequest, trace_id: str) -> HttpResponse:
         messages.error(
             request, "The root was not saved: choose a turn or step of this conversation, and keep the note short."
         )
+    return redirect(links.project_url(request, "runs:detail", analysis.run.run_id))
+
+
+@project_page(Role.RESPONDER)
+@require_POST
+def undo(request: ProjectRequest, trace_id: str) -> HttpResponse:
+    analysis = analysis_or_404(request, trace_id)
+    if withdraw(request.project, analysis, request.POST.get("event", ""), request.user.get_username()):
+        audit.record(request, "took back a judgement of run", analysis.run.run_id)
+    else:
+        messages.error(request, "Nothing was taken back: that judgement is no longer the latest.")
     return redirect(links.project_url(request, "runs:detail", analysis.run.run_id))

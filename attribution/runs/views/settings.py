@@ -1,5 +1,6 @@
 """The settings tabs for evaluator rules and model prices."""
 
+from copy import copy
 from typing import Any
 
 from django.contrib import messages
@@ -28,7 +29,7 @@ def prices(request: ProjectRequest) -> HttpResponse:
 def _edit(
     request: ProjectRequest, rows: Manager[Any], form_class: "type[BaseModelForm[Any]]", key: str, template: str
 ) -> HttpResponse:
-    """Lists rows that are unique by `key`. Saving under a name that is already there replaces its row."""
+    """Lists rows that are unique by `key`."""
     by_name = {getattr(row, key): row for row in rows.all()}
     if "remove" in request.POST:
         if row := by_name.get(request.POST["remove"]):
@@ -36,9 +37,13 @@ def _edit(
             row.delete()
             rules_changed.send(form_class, project=request.project)
         return redirect(request.path)
-    form = form_class(request.POST or None, instance=by_name.get(request.GET.get("edit")))
+    edited = request.GET.get("edit", "")
+    # A copy, since a form writes even refused values into its row.
+    form = form_class(request.POST or None, instance=copy(by_name.get(edited)))
+    if form.is_valid() and (name := form.cleaned_data[key]) != edited and name in by_name:
+        form.add_error(key, f"{name} has a row already. Edit or remove that one.")
     if form.is_valid():
-        row, _ = rows.update_or_create(defaults=form.cleaned_data, **{key: form.cleaned_data[key]})
+        row, _ = rows.update_or_create(defaults=form.cleaned_data, **{key: edited if edited in by_name else name})
         audit.record(request, f"saved {row._meta.verbose_name}", row)
         rules_changed.send(form_class, project=request.project)
         messages.success(request, f"Saved {row}. Run pages use it at once, and lists and charts are catching up.")
