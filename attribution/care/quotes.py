@@ -32,7 +32,7 @@ SHORTEST_ID = 4
 IDS_A_QUERY = 10_000
 # For each model, the way to its project and the fields whose sentences may quote a trace.
 QUOTING: dict[type[Model], tuple[str, list[str]]] = {
-    Incident: ("project", ["cause", "paging_reason"]),
+    Incident: ("project", ["title", "cause", "paging_reason"]),
     Entry: ("incident__project", ["text"]),
     Series: ("project", ["description", "normal", "smallest_change"]),
     Drift: ("series__project", ["description"]),

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any, TypedDict
 
-from attribution.incidents.models import Entry, Incident
+from attribution.incidents.fixes import Fix, fix_of
+from attribution.incidents.models import Entry, Incident, Pattern, SavedGuard, guards_of
 from attribution.incidents.queries.runs import AffectedRun
 from attribution.lineage.documents import SuspectChangeDocument, explanation_document
 
@@ -46,7 +47,26 @@ class EntryDocument(TypedDict):
     text: str
 
 
+class GuardDocument(TypedDict):
+    id: int
+    guard: dict[str, str]
+    created_by: str
+    created_at: datetime
+
+
+class PatternDocument(TypedDict):
+    split_from: int
+    beyond_chance: bool
+    bad: int
+    all_bad: int
+    good: int
+    all_good: int
+
+
 class DetailDocument(IncidentDocument):
+    pattern: PatternDocument | None
+    guards: list[GuardDocument]
+    fix: Fix | None
     suspect_change: SuspectChangeDocument | None
     timeline: list[EntryDocument]
     evidence: list[dict[str, Any]]
@@ -100,9 +120,29 @@ def incident_document(incident: Incident) -> IncidentDocument:
 def detail_document(incident: Incident) -> DetailDocument:
     return {
         **incident_document(incident),
+        "pattern": _pattern(Pattern.objects.filter(incident=incident).first()),
+        "guards": [guard_document(saved) for saved in guards_of(incident)],
+        "fix": fix_of(incident),
         "suspect_change": explanation_document(incident.explanation)["suspect_change"],
         "timeline": [_entry(entry) for entry in incident.entries.all()],
         "evidence": [run.chain for run in incident.kept_runs.all()],
+    }
+
+
+def guard_document(saved: SavedGuard) -> GuardDocument:
+    return {"id": saved.pk, "guard": saved.document, "created_by": saved.created_by, "created_at": saved.created_at}
+
+
+def _pattern(found: Pattern | None) -> PatternDocument | None:
+    if found is None:
+        return None
+    return {
+        "split_from": found.catch_all_id,
+        "beyond_chance": found.is_distinct,
+        "bad": found.bad,
+        "all_bad": found.all_bad,
+        "good": found.good,
+        "all_good": found.all_good,
     }
 
 

@@ -27,6 +27,10 @@ class Fix:
     matched: int
     needed: int | None  # Checked runs with no match. None where the runs that showed its former rate are gone.
 
+    @property
+    def label(self) -> str:
+        return {"unknown": "Unknown", "too_early": "Too early to say", "fixed": "Yes", "back": "No"}[self.answer]
+
 
 def fix_of(incident: Incident) -> Fix | None:
     """None until it has been resolved as fixed or recovered."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import Analysis
+from attribution.analysis.guards.matching import GuardState
 from attribution.analysis.investigation.quotes import Mask, Place
 from attribution.analysis.investigation.shortening import GAP, fair_share, shorten, words
 from attribution.analysis.investigation.transcript import AS_ABOVE, Passage, Transcript, Weight
@@ -59,11 +60,12 @@ def build_case_file(analysis: Analysis, mask: Mask = str, budget: int = BUDGET_C
     contracts = {str(check.contract): check.contract for each in _conversation(analysis) for check in each.checks}
     # Criteria are counted by run, so only those of this run's workers are judged.
     judged = {str(check.contract): check.contract for check in analysis.checks}.values()
-    stated = [Criterion(contract, text) for contract in judged for text in contract.criteria]
+    guards = list(_of_guards(analysis))
+    stated = [Criterion(contract, text) for contract in (*judged, *guards) for text in contract.criteria]
     criteria = {f"C{number}": criterion for number, criterion in enumerate(stated, 1)}
     facts = [
         Passage(_PREFACE),
-        *_terms(list(contracts.values()), criteria, transcript, mask),
+        *_terms([*contracts.values(), *guards], criteria, transcript, mask),
         *transcript.passages,
         *_complaint(analysis, mask),
     ]
@@ -71,6 +73,13 @@ def build_case_file(analysis: Analysis, mask: Mask = str, budget: int = BUDGET_C
     text, shortened = _fitted(passages, budget, _spoken(passages))
     fingerprint = hashlib.sha256(repr([(each.heading, each.text) for each in facts]).encode()).hexdigest()
     return CaseFile(analysis.run.run_id, text, transcript.steps, criteria, shortened, fingerprint, mask, passages)
+
+
+def _of_guards(analysis: Analysis) -> Iterator[Contract]:
+    """A guard's criterion is put to the model as a contract's is."""
+    for active, check in analysis.guards.items():
+        if active.guard.criterion and check.state is not GuardState.IDLE:
+            yield Contract(f"guard-{active.id}", 1, active.guard.worker, criteria=[active.guard.criterion])
 
 
 def _conversation(analysis: Analysis | None) -> Iterator[Analysis]:

@@ -50,13 +50,13 @@ def split(
     Unless the good ones were `judged`, nobody has looked for leads in them. `was_telling` says that a settled
     trait stood out when it was found.
     """
-    rest = _Rest(bad, good, judged)
-    in_bad, in_good, threshold = rest.in_bad, rest.in_good, CHANCE / max(len(rest.candidates()), 1)
+    rest = whole = _Rest(bad, good, judged)
+    threshold = CHANCE / max(len(whole.candidates()), 1)
     chosen = {trait: rest.stands_out(trait, threshold) for trait in settled}
     for trait in settled:
         rest = rest.without(trait)
     most = len(settled) + MOST_PATTERNS
-    while len(chosen) < most and (trait := rest.most_telling(threshold)):
+    while len(chosen) < most and (trait := rest.most_telling(threshold, whole)):
         chosen[trait], rest = True, rest.without(trait)
     # Until some trait has shown that complaints follow what the agent did, a suspect step is no reason to split.
     if was_telling or any(chosen.values()):
@@ -66,7 +66,9 @@ def split(
             and (trait := rest.most_suspected())
         ):
             chosen[trait], rest = False, rest.without(trait)
-    return [Share(trait, in_bad[trait], in_good[trait], is_distinct) for trait, is_distinct in chosen.items()]
+    return [
+        Share(trait, whole.in_bad[trait], whole.in_good[trait], is_distinct) for trait, is_distinct in chosen.items()
+    ]
 
 
 class _Rest:
@@ -89,25 +91,25 @@ class _Rest:
         return [trait for trait in shared if self.judged or Trait.read(trait).sort is not Sort.LEAD]
 
     def stands_out(self, trait: str, threshold: float) -> bool:
-        return self._is_commoner(trait, MIN_LIFT) and self._chance(trait) < threshold
+        return self._is_commoner(trait, MIN_LIFT) and self.chance(trait) < threshold
 
-    def most_telling(self, threshold: float) -> str:
-        return min(
-            (trait for trait in self.candidates() if self.stands_out(trait, threshold)), key=self._rank, default=READ
-        )
+    def most_telling(self, threshold: float, whole: "_Rest") -> str:
+        """The rates that are shown are those of the whole, so they must point the same way."""
+        found = (trait for trait in self.candidates() if self.stands_out(trait, threshold) and whole.chance(trait) < 1)
+        return min(found, key=self._rank, default=READ)
 
     def most_suspected(self) -> str:
         suspected = Counter(one.suspect for one in self.bad)
         found = (trait for trait in self.candidates() if suspected[trait] >= MIN_USERS and self._is_commoner(trait, 1))
-        return min(found, key=self._chance, default=READ)
+        return min(found, key=self.chance, default=READ)
 
     def _is_commoner(self, trait: str, times: float) -> bool:
         return bool(self.good) and self.in_bad[trait] * len(self.good) >= times * self.in_good[trait] * len(self.bad)
 
-    def _chance(self, trait: str) -> float:
+    def chance(self, trait: str) -> float:
         return chance_of_rise(self.in_good[trait], len(self.good), self.in_bad[trait], len(self.bad))
 
     def _rank(self, trait: str) -> tuple[float, int, int]:
         sort = Trait.read(trait).sort
-        sureness = -math.log(max(self._chance(trait), math.ulp(0))) * _TELLING.get(sort, 1)
+        sureness = -math.log(max(self.chance(trait), math.ulp(0))) * _TELLING.get(sort, 1)
         return -sureness, -self.in_bad[trait], list(Sort).index(sort)

@@ -13,6 +13,7 @@ from ingest.store import arrivals
 
 MOST_GUARDS = 10  # Of one incident.
 BACKFILLED_RUNS = 20_000
+NOT_GUARDABLE = "Only an incident that counts runs of one cause can have a guard."
 
 
 def active_guards(project_id: int) -> list[ActiveGuard]:
@@ -27,7 +28,7 @@ def can_be_guarded(incident: Incident) -> bool:
 def add_guard(incident: Incident, actor: str, now: datetime, guard: Guard) -> SavedGuard:
     with timeline.changing(incident):
         if not can_be_guarded(incident):
-            raise RefusedError("Only an incident that counts runs of one cause can have a guard.")
+            raise RefusedError(NOT_GUARDABLE)
         standing = list(incident.saved_guards.filter(removed=False))
         if same := next((saved for saved in standing if saved.guard == guard), None):
             return same

@@ -1,11 +1,13 @@
-"""The bad conversations of a catch-all incident, and the good ones that they are compared with."""
+"""An incident's conversations, and the others that they are compared with."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from attribution.analysis.guards.backtesting import Group
 from attribution.analysis.patterns.splitting import Conversation
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.counts import END_USER
+from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
 from attribution.storage import clickhouse
 from ingest.times import EPOCH
@@ -15,6 +17,8 @@ MOST_CONVERSATIONS, MOST_RUNS = 2_000, 20_000
 DAYS_COMPARED, MARGIN = 7, timedelta(days=1)
 # With fewer good outcomes, every conversation that drew no complaint counts as good.
 MIN_JUDGED = 20
+# A guard is tried on so many of the incident's conversations, and of each other group.
+TRIED_OWN, TRIED_OTHERS = 40, 80
 _CONVERSATION = "xxh3(if(conversation_id != '', conversation_id, run_id))"
 
 
@@ -53,3 +57,25 @@ def sides_of(catch_all: Incident) -> Sides:
     judged = [row for row in others if row[1]]
     is_judged = len(judged) >= min(MIN_JUDGED, len(others))
     return Sides(bad, [Conversation(frozenset(row[0])) for row in (judged if is_judged else others)], is_judged)
+
+
+def sample_history(chosen: Selection, last_seen_at: datetime, run_id: str = "") -> dict[str, Group]:
+    """The last run of some conversations of each group, or for the incident's own, its last run in each."""
+    own = clickhouse().rows(
+        f"""SELECT argMax(run_id, (run_id = {{run:String}}, run_started_at)) AS last FROM {chosen.rows} WHERE sampled
+        GROUP BY {_CONVERSATION} ORDER BY last = {{run:String}} DESC, max(bad) DESC, max(run_started_at) DESC, last
+        LIMIT {TRIED_OWN}""",
+        chosen.parameters | {"run": run_id},
+    )
+    # Drawn evenly, so that they hold the right answers from before it began as well as the wrong ones since.
+    others = clickhouse().rows(
+        f"""SELECT argMax(run_id, run_started_at), multiIf(countIf(outcome = 'bad') > 0, '{Group.OTHER_BAD}',
+            countIf(outcome = 'good') > 0, '{Group.GOOD}', '{Group.UNJUDGED}') AS judged
+        FROM (
+            SELECT run_id, run_started_at, outcome, {_CONVERSATION} AS conversation FROM {chosen.peers}
+                AND run_started_at <= {{until:DateTime64(6)}} ORDER BY run_started_at DESC LIMIT {MOST_RUNS}
+        ) WHERE conversation NOT IN (SELECT {_CONVERSATION} FROM {chosen.rows})
+        GROUP BY conversation ORDER BY conversation LIMIT {TRIED_OTHERS} BY judged""",
+        chosen.parameters | {"until": ticks(last_seen_at + timedelta(days=DAYS_COMPARED))},
+    )
+    return {row[0]: Group.INCIDENT for row in own} | {run_id: Group(group) for run_id, group in others}

@@ -8,8 +8,10 @@ from django.template import Context
 from django.utils import timezone
 
 from attribution.analysis.findings import Analysis
+from attribution.analysis.guards.backtesting import Group
+from attribution.analysis.guards.guard import Guard
 from attribution.incidents.causes import Cause, find_causes
-from attribution.incidents.forms import ProfileForm
+from attribution.incidents.forms import GUARD_FORMS, ProfileForm
 from attribution.incidents.inbox import by_impact
 from attribution.incidents.models import Change, Incident, Severity, State, Suppression
 from attribution.incidents.owners import Ownership, ownership
@@ -28,6 +30,14 @@ TONES: dict[str, str] = {
     Change.PAGED: "bad",
     Change.SEVERITY_RAISED: "bad",
     Change.COMMENTED: "accent",
+    "fixed": "good",
+    "back": "bad",
+}
+GROUPS = {
+    Group.INCIDENT: ("In this incident", "accent"),
+    Group.UNJUDGED: ("Not judged", "warn"),
+    Group.OTHER_BAD: ("Other bad results", "warn"),
+    Group.GOOD: ("Judged good", "bad"),
 }
 
 
@@ -40,8 +50,23 @@ class RunCause:
 
 @register.filter
 def tone(name: str) -> str:
-    """Of a severity, a state or a change."""
+    """Of a severity, a state, a change or a fix."""
     return TONES.get(name, "neutral")
+
+
+@register.filter
+def form_name(guard: Guard) -> str:
+    return GUARD_FORMS[guard.form]
+
+
+@register.filter
+def group_name(group: Group) -> str:
+    return GROUPS[group][0]
+
+
+@register.filter
+def group_tone(group: Group) -> str:
+    return GROUPS[group][1]
 
 
 @register.simple_tag(takes_context=True)

@@ -13,9 +13,11 @@ from django.utils.http import content_disposition_header
 from attribution.incidents import charts
 from attribution.incidents.contrast import differences
 from attribution.incidents.drifting import related_drift
+from attribution.incidents.fixes import fix_of
 from attribution.incidents.forms import SNOOZES, ResolveForm
+from attribution.incidents.guards.keeping import can_be_guarded, runs_waiting
 from attribution.incidents.inbox import by_impact
-from attribution.incidents.models import Incident, Source
+from attribution.incidents.models import Incident, Pattern, Source, guards_of
 from attribution.incidents.post_mortem import post_mortem
 from attribution.incidents.queries import runs
 from attribution.incidents.queries.selection import Selection
@@ -66,6 +68,11 @@ def _about_runs(request: ProjectRequest, incident: Incident) -> dict[str, Any]:
     reach, kept = runs.reach(chosen), incident.kept_runs.first()
     page = Paginator(range(reach.runs), PAGE_SIZE).get_page(request.GET.get("page"))
     return {
+        "fix": fix_of(incident),
+        "guards": [(saved, runs_waiting(saved)) for saved in guards_of(incident)],
+        "can_be_guarded": can_be_guarded(incident),
+        "pattern": Pattern.objects.filter(incident=incident, all_bad__gt=0).first(),
+        "patterns": incident.patterns.exclude(place=None).select_related("incident").order_by("place"),
         "kept": kept,
         "analysis": kept and load_analysis(request.project, kept.run_id),
         "reach": reach,
