@@ -43,7 +43,8 @@ def _edit(
     if form.is_valid() and (name := form.cleaned_data[key]) != edited and name in by_name:
         form.add_error(key, f"{name} has a row already. Edit or remove that one.")
     if form.is_valid():
-        row, _ = rows.update_or_create(defaults=form.cleaned_data, **{key: edited if edited in by_name else name})
+        which: dict[str, Any] = {key: edited if edited in by_name else name}
+        row, _ = rows.update_or_create(defaults=form.cleaned_data, **which)
         audit.record(request, f"saved {row._meta.verbose_name}", row)
         rules_changed.send(form_class, project=request.project)
         messages.success(request, f"Saved {row}. Run pages use it at once, and lists and charts are catching up.")
