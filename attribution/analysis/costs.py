@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from attribution.analysis.model import Run, Step
+from attribution.analysis.model import Run, Step, StepKind
 from attribution.analysis.published_prices import published_price
 from attribution.analysis.rules import Price
 
@@ -19,9 +19,13 @@ def fill_costs(run: Run, prices: dict[str, Price]) -> None:
 
 
 def total_cost(steps: Iterable[Step]) -> float | None:
-    """None when no call has a price."""
-    costs = [step.cost for step in steps if step.cost is not None]
-    return sum(costs) if costs else None
+    """None unless every call has a price, since a part would be read as the whole."""
+    costs = [step.cost for step in steps if step.cost is not None or _is_billed(step)]
+    return None if not costs or None in costs else sum(filter(None, costs), 0.0)
+
+
+def _is_billed(step: Step) -> bool:
+    return bool(step.input_tokens or step.output_tokens) or (step.kind is StepKind.LLM and step.error is None)
 
 
 def _cost(step: Step, price: Price) -> float:

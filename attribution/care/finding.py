@@ -10,7 +10,7 @@ from attribution.care.store import PROJECT
 from attribution.projects.models import Project
 from attribution.runs.gathering import gather_runs
 from attribution.runs.queries.content import traces_with_attribute
-from attribution.sources.masking import masker
+from attribution.sources.masking import masker, stored_forms
 from attribution.storage import clickhouse
 from ingest.records import CONVERSATION_KEYS, USER_KEYS
 from ingest.store.conversations import conversation_starts, following_traces
@@ -32,10 +32,9 @@ def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[s
     """
     if not value or not Project.objects.filter(pk=project_id).exists():
         return [value]
-    in_force = masker(project_id)
-    reveal = in_force.revealing(value)
+    reveal = masker(project_id).revealing(value)
     found = {text for text in stored if reveal(text) == value}
-    return sorted({value, in_force.text(value), in_force.mask_of(value), *found})
+    return sorted({*stored_forms(project_id, value), *found})
 
 
 def _masked_ids(project_id: int, keys: Sequence[str]) -> list[str]:

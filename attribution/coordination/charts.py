@@ -20,8 +20,8 @@ _FAINTEST = 0.3
 def flags_chart(
     request: HttpRequest, during: TimeRange, workflow: str, counts: dict[Family, Counter[int]]
 ) -> charts.Figure:
-    buckets = during.buckets
-    starts = [bucket.start for bucket in buckets]
+    buckets = during.clipped_buckets
+    starts = [bucket.start for bucket in during.buckets]
     urls = [links.project_url(request, "runs:list", during=b, flag="any", workflow=workflow) for b in buckets]
     traces = [
         charts.bars(name, starts, _over(during, counts[family]), charts.series_color(index), urls=urls)
@@ -36,7 +36,10 @@ def flags_chart(
 def heat_map(request: HttpRequest, during: TimeRange, workflow: str, faults: list[SubtaskFault]) -> charts.Figure:
     buckets = during.buckets
     flag = "any" if all(fault.all_flagged for fault in faults) else ""
-    urls = [links.project_url(request, "runs:list", during=bucket, workflow=workflow, flag=flag) for bucket in buckets]
+    urls = [
+        links.project_url(request, "runs:list", during=bucket, workflow=workflow, flag=flag)
+        for bucket in during.clipped_buckets
+    ]
     counts = [_over(during, fault.by_bucket) for fault in faults]
     most = max(map(max, counts)) or 1
     shades = [[count and _FAINTEST + (1 - _FAINTEST) * count / most for count in row] for row in counts]

@@ -108,7 +108,7 @@ def _figure(scene: Scene, traces: list[Json], y_axis: Json, shapes: list[Json]) 
     turns = np.histogram(sample.times, edges, weights=sample.weights)[0].round().tolist()
     middles = [bucket.start + bucket.duration / 2 for bucket in buckets]
     hover = [f"{bucket.label}\n{formats.count(count)} turns" for bucket, count in zip(buckets, turns, strict=True)]
-    urls = [scene.runs_url(bucket) for bucket in buckets]
+    urls = [scene.runs_url(bucket) for bucket in during.clipped_buckets]
     on_axis = {"yaxis": "y2" if traces else "y", "hover": hover, "urls": urls}
     traffic = charts.bars("Traffic", middles, turns, "quiet" if traces else "accent", **on_axis)
     marks = [mark for mark in sorted(_marks(scene)) if during.start <= mark[0] <= during.end]

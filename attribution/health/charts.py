@@ -22,8 +22,7 @@ def _middles(during: TimeRange) -> list[object]:
 
 
 def _urls(during: TimeRange, link: Link) -> list[str]:
-    """The first and last bucket reach past the range, and their figures do not."""
-    return [link(during=TimeRange(max(one.start, during.start), min(one.end, during.end))) for one in during.buckets]
+    return [link(during=bucket) for bucket in during.clipped_buckets]
 
 
 def _figure(label: str, during: TimeRange, traces: list[charts.Json], drag_url: str, **options: Any) -> charts.Figure:
@@ -67,10 +66,8 @@ def performance(
     def series(figure: Callable[[Performance], float | None]) -> list[float | None]:
         return [figure(bucket) if bucket else None for bucket in buckets]
 
-    def bars(name: str, figure: Callable[[Performance], float | None], tone: str, more: str = "") -> charts.Json:
-        return charts.bars(
-            name, times, series(figure), tone, urls=[url + more for url in urls], hovertemplate="%{y:,.0f}"
-        )
+    def bars(name: str, figure: Callable[[Performance], float | None], tone: str) -> charts.Json:
+        return charts.bars(name, times, series(figure), tone, urls=urls, hovertemplate="%{y:,.0f}")
 
     seconds = [[value / 1000 for value in bucket.percentiles_ms] if bucket else None for bucket in buckets]
     latency = [
@@ -81,7 +78,7 @@ def performance(
     ]
     budget = [charts.threshold(latency_budget_ms / 1000, "budget", "bad")] if latency_budget_ms else []
     traffic = [
-        bars("with a violation", lambda bucket: bucket.violated, "bad", "&has=violation"),
+        bars("with a violation", lambda bucket: bucket.violated, "bad"),
         bars("without", lambda bucket: bucket.turns - bucket.violated, "quiet"),
     ]
     tokens = [

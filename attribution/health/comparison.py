@@ -45,8 +45,19 @@ def compare(first: Workflow, baseline: Workflow) -> list[Line]:
         amounts("Model calls per run", lambda flow: flow.llm_calls, formats.number),
         amounts("Tool calls per run", lambda flow: flow.tool_calls, formats.number),
         amounts("Tokens per run", lambda flow: flow.tokens or None, formats.compact),
-        amounts("Cost per run", lambda flow: flow.cost, formats.money),
+        _costs(first, baseline),
     ]
+
+
+def _costs(first: Workflow, baseline: Workflow) -> Line:
+    line = _amounts("Cost per run", first.whole_cost, baseline.whole_cost, formats.money)
+    if not first.unpriced and not baseline.unpriced:
+        return line
+    sides = [
+        Side(f"At least {formats.money(flow.cost)}" if flow.unpriced and flow.cost else side.text, None)
+        for flow, side in zip((first, baseline), line.sides, strict=True)
+    ]
+    return Line(line.label, sides, "Some calls have no price")
 
 
 def _shares(label: str, first: tuple[int, int], baseline: tuple[int, int], more_is_better: bool) -> Line:

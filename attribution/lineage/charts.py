@@ -34,7 +34,7 @@ def swimlanes(
     timeline: Timeline, during: TimeRange, runs_url: Callable[[Lane, TimeRange], str]
 ) -> list[list[Swimlane]]:
     """For each dimension, its latest versions with their share of each bucket's turns."""
-    buckets = during.buckets
+    buckets = during.clipped_buckets
 
     def cell(lane: Lane, index: int) -> Cell:
         if not (turns := lane.by_bucket[index]):

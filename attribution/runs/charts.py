@@ -44,7 +44,8 @@ def _stacked(
 ) -> charts.Figure:
     buckets = chosen.during.buckets
     middles = [bucket.start + bucket.duration / 2 for bucket in buckets]
-    urls = [links.scoped(request, request.path, during=bucket, **chosen.chosen | narrowing) for bucket in buckets]
+    query = chosen.chosen | narrowing
+    urls = [links.scoped(request, request.path, during=bucket, **query) for bucket in chosen.during.clipped_buckets]
     hover = {"hovertemplate": "%{y:,}", "urls": urls}
     heights = {
         key: [counts[int(bucket.start.timestamp())] for bucket in buckets] for key, counts in series.items() if counts

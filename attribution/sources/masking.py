@@ -58,6 +58,14 @@ def masker(project_id: int) -> Masker:
     return _in_force(project_id).masker
 
 
+def stored_forms(project_id: int, text: str) -> list[str]:
+    """What a text may have become: itself, masked by the rules in force, or masked whole by earlier ones."""
+    if not text:
+        return [text]
+    in_force = masker(project_id)
+    return sorted({text, in_force.text(text), in_force.mask_of(text)})
+
+
 def erased(project_id: int) -> Erased:
     return _in_force(project_id).erased
 

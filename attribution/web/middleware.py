@@ -2,8 +2,10 @@ from collections.abc import Callable
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
+
+from attribution.web.timerange import pinned_times
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -24,7 +26,10 @@ def content_security_policy(get_response: Handler) -> Handler:
 
 
 def reader_time_zone(get_response: Handler) -> Handler:
-    """Show times in the zone that the browser reported in a cookie."""
+    """Show times in the zone that the browser reported in a cookie.
+
+    A range that was dragged or typed in that zone is redirected to UTC, so that its link shows everyone the same.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponse:
         try:
@@ -32,6 +37,11 @@ def reader_time_zone(get_response: Handler) -> Handler:
         except (ZoneInfoNotFoundError, ValueError, OSError):
             zone = ZoneInfo("UTC")
         with timezone.override(zone):
+            if request.method == "GET" and "tz" in request.COOKIES and (pinned := pinned_times(request)):
+                query = request.GET.copy()
+                for name, moment in pinned.items():
+                    query[name] = moment
+                return HttpResponseRedirect(f"?{query.urlencode(safe=':')}")
             return get_response(request)
 
     return middleware

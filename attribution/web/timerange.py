@@ -1,5 +1,6 @@
 """The time range that a page shows, read from its URL: `range=24h`, or `from` and `to`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -95,6 +96,11 @@ class TimeRange:
         return [TimeRange(EPOCH + index * width, EPOCH + (index + 1) * width) for index in indexes]
 
     @property
+    def clipped_buckets(self) -> list["TimeRange"]:
+        """What each bucket counts, and so where it links to: the first and the last reach past the range."""
+        return [TimeRange(max(bucket.start, self.start), min(bucket.end, self.end)) for bucket in self.buckets]
+
+    @property
     def params(self) -> dict[str, str]:
         """The query parameters that select this range."""
         if self.preset:
@@ -112,6 +118,17 @@ class TimeRange:
 
 
 ALL_TIME = TimeRange(EPOCH, _LATEST)
+
+
+def pinned_times(request: HttpRequest) -> dict[str, str]:
+    """Those of `from` and `to` that have no offset, as UTC."""
+    pinned = {}
+    for name in ("from", "to"):
+        text = request.GET.get(name, "").strip().upper()
+        with suppress(ValueError):
+            if timezone.is_naive(datetime.fromisoformat(text)):
+                pinned[name] = timestamp(to_ns(_parse_time(text)))
+    return pinned
 
 
 def _parse_time(text: str) -> datetime:

@@ -92,6 +92,14 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "j" || event.key === "k") moveBetweenRows(event.key === "j" ? 1 : -1);
 });
 
+// After Back, a browser refills a form as it was left, while the page shows what the address asks for.
+addEventListener("pageshow", ({ persisted }) => {
+  for (const form of document.querySelectorAll("form[data-autosubmit]:not([method=post]), form.filters")) {
+    form.setAttribute("autocomplete", "off");
+    if (persisted) form.reset();
+  }
+});
+
 // On a phone, the chosen tab may lie beyond the edge.
 for (const tab of document.querySelectorAll(".tabs > [aria-current]")) {
   tab.parentElement.scrollLeft = tab.getBoundingClientRect().right - tab.parentElement.getBoundingClientRect().right + 40;

@@ -1,8 +1,10 @@
+import time
+
 import pytest
 
-from tests.support.spans import agent, tool
+from tests.support.spans import agent, llm, tool
 from tests.support.storing import store
-from tests.support.traffic import QUOTE, priced, report
+from tests.support.traffic import HOUR_NS, QUOTE, priced, report
 
 PAGES = ["", "health/weekly", "health/turns", "health/violations", "workers", "workflows", "coverage"]
 AWKWARD = "<i>a/b?c=1&d#e</i> 报价 'x' \\ {y:String} "
@@ -92,4 +94,24 @@ def test_a_workflow_that_records_no_content_is_not_called_a_failure(project, mem
     blind = [priced(None) for _ in range(3)]
     store(project, *(span for spans in blind for span in spans), report(blind[0][-1]))
     (workflow,) = member().get("/p/shop/workflows").context["workflows"]
-    assert (workflow.failed, workflow.unknown, workflow.success) == (1, 2, None)
+    assert (workflow.attributed, workflow.marked_bad, workflow.unknown, workflow.success) == (1, 0, 3, None)
+
+
+def test_a_cost_that_leaves_out_unpriced_calls_is_never_shown_as_the_whole(project, api, member):
+    def run(name, *costs):
+        root = agent(name, zero_ns=time.time_ns() - HOUR_NS)
+        stated = [{} if cost is None else {"gen_ai.usage.cost": cost} for cost in costs]
+        calls = [llm(root, model="our-own", at=at) for at in range(len(costs))]
+        for call, attributes in zip(calls, stated, strict=True):
+            call.attributes |= attributes
+        return [root, *calls]
+
+    partly = run("team", 0.01, None, None)
+    store(project, *partly, *run("team", 0.04), *run("alone", 0.02))
+    client = member()
+    cost = client.get("/p/shop/workflows", {"first": "team", "baseline": "alone"}).context["lines"][-1]
+    assert (cost.sides[0].text, cost.difference) == ("At least $0.0200", "Some calls have no price")
+    assert api.get(f"/api/v1/runs/{partly[0].trace_id}").json()["cost"] is None
+    assert "At least $0.0600; 1 unpriced run" in client.get("/p/shop/runs").text
+    assert "at least $0.04" in client.get("/p/shop/workers").text
+    assert [run.run_id for run in client.get("/p/shop/runs?has=unpriced").context["runs"]] == [partly[0].trace_id]

@@ -3,10 +3,12 @@ import math
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 
 from attribution.runs.queries.figures import choices, environments, volume
 from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
+from attribution.sources.masking import masker
 from attribution.storage import writer
 from attribution.web.timerange import TimeRange
 from tests.support.spans import agent, llm, tool
@@ -136,3 +138,60 @@ def test_a_search_reads_all_of_a_run_however_far_outside_the_range(project):
     (run,) = list_runs(RunFilter(project.id, ALL_TIME), 1)
     during = TimeRange.around(run.started_at, timedelta(minutes=5))
     assert [volume(RunFilter(project.id, during, q=word)).runs for word in ("walrus", "narwhal", "orca")] == [1, 1, 0]
+
+
+SPELLED = {
+    "english": "It costs $1,420.50.",
+    "plain": '{"total": 1420.5, "list": 12990.00}',
+    "german": "1.420,50 € statt 12.990 €",
+    "french": json.dumps({"prix": "1\u202f420,50 €", "avant": "£12,990"}),
+    "others": "21,420.50 and 1,420.55 and 1 of 420.50 and 12,990,000 and -7,250.00 and ₹1,29,900",
+}
+NUMBERS = {
+    **{typed: list(SPELLED)[:4] for typed in ("1420.50", "1420.5", "$1,420.50", "1.420,50", "1420,5€")},
+    **{typed: list(SPELLED)[1:4] for typed in ("12990", "12990.00", "12'990")},
+    **{typed: ["others"] for typed in ("-7250", "129900", "12990000")},
+    **{typed: [] for typed in ("1420.00", "-1420.50", "142.05")},
+    '"1420.5"': ["plain"],
+}
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_a_number_is_found_in_any_spelling_in_the_list_and_inside_a_run(project, member, monkeypatch, indexed):
+    monkeypatch.setattr(writer(), "_rested_at", 0 if indexed else math.inf)
+    root = agent("all")
+    runs = [agent(name, at=-at, task=text) for at, (name, text) in enumerate(SPELLED.items())]
+    store(project, *runs)
+    assert {typed: found(project, q=typed) for typed in NUMBERS} == NUMBERS
+    assert found(project, q="12,990") == list(SPELLED)[1:4]
+    assert "plain" in found(project, q="1 420,50")
+
+    calls = {name: tool(name, root, at=at, result=text) for at, (name, text) in enumerate(SPELLED.items())}
+    store(project, root, *calls.values())
+    client, url = member(), reverse("runs:search_spans", args=["shop", root.trace_id])
+    for typed in ("1420.50", "12990.00", "-7250"):
+        assert client.get(url, {"q": typed}).json()["span_ids"] == [calls[name].span_id for name in NUMBERS[typed]]
+
+
+def test_a_run_is_found_by_a_short_id_or_that_of_a_span(project, member):
+    root = agent("wanted")
+    call = tool("lookup", root)
+    store(project, root, call, agent("other"))
+    client, page = member(), f"/p/shop/runs/{root.trace_id}"
+    leads = {
+        **dict.fromkeys((root.trace_id[:8], f"{root.trace_id[:12].upper()}…", root.trace_id[16:]), page),
+        **dict.fromkeys((call.span_id, f"span_id=0x{call.span_id}"), f"{page}?span={call.span_id}"),
+    }
+    assert {typed: client.get(reverse("runs:find", args=["shop"]), {"q": typed}).url for typed in leads} == leads
+    assert [found(project, q=typed) for typed in (*leads, root.trace_id)] == [["wanted"]] * 6
+    assert found(project, q="0123456789abcdef") == []
+
+
+def test_a_masked_user_is_found_by_their_real_id(project, api):
+    api.patch("/api/v1/masking", {"ready_patterns": ["email"]}, content_type="application/json")
+    masked = masker(project.id).text("ada@example.com")
+    assert masked.startswith("[masked:")
+    on_span, on_resource = agent("a", attributes={"user.id": masked}), agent("b", at=-1, resource={"user.id": masked})
+    store(project, on_span, on_resource, agent("c", attributes={"user.id": "bob"}))
+    for chosen in ({"user": "ada@example.com"}, {"q": "ada@example.com"}, {"attribute": "user.id=ada@example.com"}):
+        assert found(project, **chosen) == ["a", "b"]

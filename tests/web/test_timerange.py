@@ -67,3 +67,12 @@ def test_links_carry_the_scope_and_a_new_range_replaces_the_old():
     assert links.scoped(request, "/x", during=hour, env="") == (
         "/x?from=2027-01-31T12%3A00%3A00Z&to=2027-01-31T13%3A00%3A00Z"
     )
+
+
+def test_a_range_typed_in_one_zone_gets_an_address_that_means_the_same_in_another(member):
+    client = member()
+    client.cookies["tz"] = "America%2FNew_York"
+    typed = client.get("/p/shop/workers", {"from": "2027-01-31T07:00", "to": "2027-01-31T08:00", "env": "a&b"})
+    assert typed.url == "?from=2027-01-31T12:00:00Z&to=2027-01-31T13:00:00Z&env=a%26b"
+    client.cookies["tz"] = "Europe%2FBerlin"
+    assert client.get(f"/p/shop/workers{typed.url}").context["time_range"].start == NOON

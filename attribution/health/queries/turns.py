@@ -4,11 +4,12 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from attribution.health.queries.selections import Selection, Turns, Violations
+from attribution.runs.queries.filters import UNPRICED
 from attribution.storage import clickhouse
 
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
-_PERFORMANCE = """count(), countIf(violated), countIf(failed), countIf(is_root), countIf(retries > 0),
-    countIf(timeouts > 0), sum(input_tokens), sum(output_tokens), sum(cost), count(cost),
+_PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(is_root), countIf(retries > 0),
+    countIf(timeouts > 0), sum(input_tokens), sum(output_tokens), sum(cost), count(cost), countIf({UNPRICED}),
     quantilesBFloat16(0.5, 0.95, 0.99)(duration_ms)"""
 
 
@@ -26,6 +27,7 @@ class Performance:
     output_tokens: int
     cost: float | None
     priced: int
+    unpriced: int
     percentiles_ms: list[float]  # p50, p95 and p99.
 
     @property

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.filters import UNPRICED, RunFilter
 from attribution.storage import clickhouse
 
 MAX_WORKFLOWS = 200
@@ -20,8 +20,13 @@ class Workflow:
     llm_calls: float
     tool_calls: float
     tokens: float
-    cost: float | None
+    cost: float | None  # A floor, where some runs are unpriced.
+    unpriced: int
     percentiles_ms: list[float]  # p50 and p95.
+
+    @property
+    def whole_cost(self) -> float | None:
+        return None if self.unpriced else self.cost
 
     @property
     def decided(self) -> int:
@@ -45,7 +50,7 @@ def busiest(chosen: RunFilter) -> list[Workflow]:
     found = clickhouse().rows(
         f"""SELECT workflow, count() AS total, countIf(outcome = 'good'),
             countIf(outcome = 'bad'), countIf(verdict = 'attributed'), countIf(handed_to_human), avg(length(agents)),
-            avg(llm_calls), avg(tool_calls), avg(input_tokens + output_tokens), avg(cost),
+            avg(llm_calls), avg(tool_calls), avg(input_tokens + output_tokens), sum(cost) / total, countIf({UNPRICED}),
             quantilesBFloat16(0.5, 0.95)(duration_ms)
         FROM {rows} GROUP BY workflow ORDER BY total DESC, workflow LIMIT {MAX_WORKFLOWS}""",
         parameters,

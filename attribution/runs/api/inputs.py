@@ -8,7 +8,7 @@ from rest_framework import exceptions, serializers
 from attribution.analysis.findings import Analysis, Verdict, ViolationType
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH, RunFilter
+from attribution.runs.queries.filters import MAX_VALUE_LENGTH, TRAITS, RunFilter
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import TRACE_ID_BYTES, typed_id
 
@@ -51,7 +51,7 @@ class RunQuery(PeriodQuery):
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict], required=False)
     outcome = serializers.ChoiceField(["good", "bad"], required=False)
     violation = serializers.ChoiceField(["any", *(kind.value for kind in ViolationType)], required=False)
-    has = serializers.ChoiceField(["errors", "human", "success", "unknown"], required=False)
+    has = serializers.ChoiceField(list(TRAITS), required=False)
 
     def chosen(self, project: Project) -> RunFilter:
         return RunFilter.from_query(project.id, self.during, self.validated_data)

@@ -5,10 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from attribution.analysis.text.spellings import SPACED_NUMBER, Number, typed_number
+from ingest.masking.masker import MASK
+
 MAX_TERMS = 16
-TERM = re.compile(r'["“]([^"”]+)["”]|([^\s"“”]+)')
+TERM = re.compile(rf'["“]([^"”]+)["”]|({SPACED_NUMBER}|[^\s"“”]+)')
 # The text index holds runs of ASCII letters and digits, and each other character by itself.
 INDEXED = re.compile(r"[0-9A-Za-z]|[^\x00-\x7f]")
+BEFORE_A_COMMA = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+")  # 1.420 may be the start of 1.420,50.
 # Where tracing libraries put an application's metadata, a key at a time, and its tags.
 METADATA_PREFIXES = (
     *("metadata.", "ai.telemetry.metadata.", "ai.settings.context.", "langsmith.metadata.", "mastra.metadata."),
@@ -19,10 +23,18 @@ TAG_KEYS = ("tag.tags", "langfuse.trace.tags", "langsmith.span.tags", "mastra.ta
 SINCE = "minute >= toStartOfMinute({since:DateTime64(9)})"
 
 
-def traces_with_text(search: str, parameters: dict[str, Any], when: str) -> str:
-    """One record must hold every word, in any case. What stands in quotes must stand together."""
-    terms = [(phrase.strip(), True) if phrase else (word, False) for phrase, word in TERM.findall(search)[:MAX_TERMS]]
-    return " AND ".join([_traces(when), *(_holds(term, quoted, parameters) for term, quoted in terms)])
+def terms_of(search: str) -> list[tuple[str, bool]]:
+    """Each word or phrase, and whether it stood in quotes."""
+    return [(phrase.strip(), True) if phrase else (word, False) for phrase, word in TERM.findall(search)[:MAX_TERMS]]
+
+
+def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], when: str) -> str:
+    """One record must hold every word of one search, in any case. What stands in quotes must stand together."""
+    tests = (
+        " AND ".join(_holds(term, quoted, parameters) for term, quoted in terms_of(search)) or "true"
+        for search in searches
+    )
+    return f"{_traces(when)} AND ({' OR '.join(tests)})"
 
 
 def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
@@ -82,7 +94,11 @@ def _traces(when: str) -> str:
 
 
 def _holds(term: str, quoted: bool, parameters: dict[str, Any]) -> str:
-    if term.isascii() and not quoted and term.replace(".", "").isalnum():
+    if not quoted and (number := typed_number(term)):
+        # "404 500" may as well be two words.
+        apart = f" OR {_has_tokens(term, parameters)}" if " " in term else ""
+        return f"({_holds_number(number, parameters)}{apart})"
+    if MASK.fullmatch(term) or (term.isascii() and not quoted and term.replace(".", "").isalnum()):
         return _has_tokens(term, parameters)
     # The index folds ASCII case only. And frameworks nest JSON in attributes, with all else written as \uXXXX.
     cases = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}
@@ -92,6 +108,17 @@ def _holds(term: str, quoted: bool, parameters: dict[str, Any]) -> str:
         for text in sorted(spellings)
     )
     return f"({' OR '.join(tests)})"
+
+
+def _holds_number(number: Number, parameters: dict[str, Any]) -> str:
+    """The index splits a number at commas and spaces. Only such spellings need a look at the record itself."""
+    pieces = {tuple(re.split("[, ]", text)) for text in number.spellings}
+    alone = sorted(tokens[0] for tokens in pieces if len(tokens) == 1 and not BEFORE_A_COMMA.fullmatch(tokens[0]))
+    whole = [] if number.negative else alone
+    tests = [f"hasAnyTokens(content, {_bind_all(whole, parameters)})"] if whole else []
+    if split := [_has_tokens(" ".join(tokens), parameters) for tokens in sorted(pieces) if not set(tokens) & {*whole}]:
+        tests.append(f"({' OR '.join(split)}) AND match(content, {_bind(number.pattern, parameters)})")
+    return " OR ".join(tests)
 
 
 def _has_tokens(text: str, parameters: dict[str, Any]) -> str:

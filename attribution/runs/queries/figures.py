@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from attribution.runs.queries.filters import RunFilter, during_parameters, within
+from attribution.runs.queries.filters import UNPRICED, RunFilter, during_parameters, within
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -23,6 +23,7 @@ class Volume:
     p95_ms: float | None = None
     tokens: int = 0
     cost: float | None = None
+    unpriced: int = 0  # Runs that `cost` leaves out.
 
 
 @dataclass(slots=True)
@@ -40,15 +41,16 @@ def volume(chosen: RunFilter) -> Volume:
     groups = clickhouse().rows(
         f"""SELECT intDiv(toUInt32(run_started_at), {{width:UInt32}}) * {{width:UInt32}} AS bucket, verdict, count(),
             sumMap(CAST(violation_types, 'Array(String)'), arrayWithConstant(length(violation_types), 1)),
-            quantilesBFloat16(0.5, 0.95)(duration_ms), sum(input_tokens + output_tokens), sum(cost)
+            quantilesBFloat16(0.5, 0.95)(duration_ms), sum(input_tokens + output_tokens), sum(cost),
+            countIf({UNPRICED})
         FROM {rows} GROUP BY GROUPING SETS ((bucket, verdict), ()) ORDER BY verdict = ''
         SETTINGS max_execution_time = {MOST_COUNTING_SECONDS}""",
         parameters | {"width": chosen.during.bucket_seconds},
     )
     if len(groups) < 2:
         return Volume()
-    *buckets, (_, _, runs, _, (p50, p95), tokens, cost) = groups
-    found = Volume({}, {}, runs, p50, p95, tokens, cost)
+    *buckets, (_, _, runs, _, (p50, p95), tokens, cost, unpriced) = groups
+    found = Volume({}, {}, runs, p50, p95, tokens, cost, unpriced)
     for bucket, verdict, count, (kinds, counts), *_ in buckets:
         found.by_verdict.setdefault(verdict, Counter())[bucket] += count
         for kind, violations in zip(kinds, counts, strict=True):

@@ -1,32 +1,42 @@
 """Which runs a list, a chart or an export is about."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any
 
 from attribution.runs.queries.content import traces_with_label, traces_with_text
+from attribution.runs.queries.ids import traces_with_id
+from attribution.sources.masking import masker, stored_forms
 from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 
 MAX_VALUE_LENGTH = 1000
+# For runs and for turns. A call that failed is taken to have cost nothing.
+UNPRICED = "(cost IS NULL AND (input_tokens + output_tokens > 0 OR llm_calls > error_count))"
 CONDITIONS = {
     "env": "environment = {env:String}",
     "workflow": "workflow = {workflow:String}",
+    "no_workflow": "workflow = ''",
     "agent": "has(agents, {agent:String})",
     "verdict": "verdict = {verdict:String}",
     "outcome": "outcome = {outcome:String}",
     "root": "root_agent = {root:String}",
-    "conversation": "conversation_id = {conversation:String}",
-    "user": "user_id = {user:String}",
+    "conversation": "conversation_id IN {conversation:Array(String)}",
+    "user": "user_id IN {user:Array(String)}",
     "contract": "has(contracts, {contract:String})",
     "violation": """arrayExists((broken, kind) -> {contract:String} IN ('', broken)
         AND {violation:String} IN ('any', kind), violated_contracts, violation_types)""",
     "version": """arrayExists((holder, pair) -> {agent:String} IN ('', holder)
         AND (pair = {version:String} OR endsWith(pair, concat('=', {version:String}))), version_agents, versions)""",
     "flag": "arrayExists(kind -> {flag:String} IN ('any', kind), flags)",
-    "has": """multiIf({has:String} = 'errors', error_count > 0, {has:String} = 'human', handed_to_human,
-        {has:String} = 'success', outcome = 'good', {has:String} = 'unknown', outcome = '', false)""",
+}
+TRAITS = {
+    "errors": "error_count > 0",
+    "human": "handed_to_human",
+    "success": "outcome = 'good'",
+    "unknown": "outcome = ''",
+    "unpriced": UNPRICED,
 }
 
 
@@ -40,6 +50,7 @@ class RunFilter:
     attribute: str = ""  # key=value, or a key alone.
     env: str = ""
     workflow: str = ""
+    no_workflow: str = ""  # An empty `workflow` means all; this picks the runs that name none.
     agent: str = ""
     verdict: str = ""
     outcome: str = ""
@@ -50,7 +61,7 @@ class RunFilter:
     violation: str = ""  # A type or "any"; of `contract`, when that is given.
     version: str = ""  # dimension=value, or a value alone; of `agent`, when that is given.
     flag: str = ""  # A kind or "any".
-    has: str = ""  # "errors", "human", "success" or "unknown".
+    has: str = ""  # One of TRAITS.
 
     @classmethod
     def from_query(cls, project_id: int, during: TimeRange, query: Mapping[str, Any]) -> "RunFilter":
@@ -68,20 +79,32 @@ class RunFilter:
 
     def rows(self) -> tuple[str, dict[str, Any]]:
         """`runs FINAL WHERE ...` and its parameters."""
-        parameters = {name: getattr(self, name) for name in CONDITIONS} | during_parameters(
-            self.project_id, self.during
-        )
+        parameters = during_parameters(self.project_id, self.during)
+        parameters |= {name: getattr(self, name) for name in CONDITIONS}
+        for name in ("user", "conversation"):
+            parameters[name] = stored_forms(self.project_id, parameters[name])
         conditions = [
             "project_id = {project:UInt32}",
             within("run_started_at"),
             *(condition for name, condition in CONDITIONS.items() if getattr(self, name)),
+            *([TRAITS.get(self.has, "false")] if self.has else []),
         ]
         minutes = f"minute IN (SELECT arrayJoin(minutes) FROM runs WHERE {' AND '.join(conditions)})"
-        for text, traces_with in ((self.q, traces_with_text), (self.attribute, traces_with_label)):
-            if text:
-                found = f"SELECT xxh3(trace_id) FROM ({traces_with(text, parameters, minutes)})"
-                conditions.append(f"arrayExists(trace -> trace IN ({found}), trace_keys)")
+        if self.q:
+            searches = parameters["searches"] = stored_forms(self.project_id, self.q)
+            found = traces_with_text(searches, parameters, minutes), traces_with_id(self.q, parameters, minutes)
+            # A user may be named only on the resource, which the text index does not cover.
+            conditions.append(f"({_has_trace_of(found)} OR user_id IN {{searches:Array(String)}})")
+        if self.attribute:
+            key, sign, value = self.attribute.partition("=")
+            pairs = sorted({self.attribute, key + sign + masker(self.project_id).text(value.strip())})
+            conditions.append(_has_trace_of(traces_with_label(pair, parameters, minutes) for pair in pairs))
         return f"runs FINAL WHERE {' AND '.join(conditions)}", parameters
+
+
+def _has_trace_of(selections: Iterable[str | None]) -> str:
+    found = " UNION ALL ".join(f"SELECT xxh3(trace_id) FROM ({traces})" for traces in selections if traces)
+    return f"arrayExists(trace -> trace IN ({found}), trace_keys)"
 
 
 FILTER_NAMES = tuple(field.name for field in fields(RunFilter) if field.default == "")

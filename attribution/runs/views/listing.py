@@ -1,6 +1,5 @@
 """The list of runs, and the box that finds one."""
 
-import re
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -15,7 +14,8 @@ from attribution.analysis.findings import Verdict, ViolationType
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs import charts
 from attribution.runs.queries import figures, lists
-from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.filters import TRAITS, RunFilter
+from attribution.runs.queries.ids import only_trace_with_id, pasted_id
 from attribution.runs.queries.status import has_records
 from attribution.web import links
 from attribution.web.timerange import ALL_TIME, PRESETS, TimeRange
@@ -24,10 +24,8 @@ from ingest.store.errors import StorageUnavailable
 
 PAGE_SIZE, LAST_RESULT = 50, 10**9
 # Filters that the form has no field for. Other pages link here with them.
-LINKED_FILTERS = ("root", "flag")
+LINKED_FILTERS = ("root", "flag", "no_workflow")
 FOLDED_FILTERS = ("version", "contract", "violation", "outcome", "has", "conversation", "user", "attribute")
-# An id is often copied together with its name, from a header or a log line.
-_ID_LABEL = re.compile(r"""^["']?trace[ _.-]?(parent|id)["']?\s*[:=]\s*""", re.IGNORECASE)
 
 
 @project_page()
@@ -51,7 +49,7 @@ def runs(request: ProjectRequest) -> HttpResponse:
         "verdicts": list(Verdict),
         "violation_types": list(ViolationType),
         "outcomes": ("bad", "good"),
-        "traits": ("errors", "human", "success", "unknown"),
+        "traits": list(TRAITS),
         "chips": _chips(request, chosen),
         "priced": any(run.cost is not None for run in context["runs"]),
     }
@@ -129,7 +127,9 @@ def arrival(request: ProjectRequest) -> HttpResponse:
 @project_page()
 def find(request: ProjectRequest) -> HttpResponse:
     text = request.GET.get("q", "").strip()
-    pasted = _ID_LABEL.sub("", text).strip("\"'")
+    pasted = pasted_id(text)
     if trace_id := typed_id(pasted, TRACE_ID_BYTES):
         return redirect(links.project_url(request, "runs:detail", trace_id, span=typed_id(pasted, SPAN_ID_BYTES)))
+    if found := only_trace_with_id(request.project.id, text):
+        return redirect(links.project_url(request, "runs:detail", found[0], span=found[1]))
     return redirect(links.project_url(request, "runs:list", q=text))

@@ -1,12 +1,15 @@
 """The waterfall's rows, which static/js/waterfall.js draws."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
 from attribution.analysis.findings import Analysis, Verdict
 from attribution.analysis.model import Run, StepKind
 from attribution.analysis.runs.tree import display_order, span_warnings
+from attribution.analysis.text.spellings import typed_number
 from attribution.analysis.timing import measured_ms
+from attribution.runs.queries.content import terms_of
 from attribution.runs.views.content import as_text
 from attribution.web import formats
 from ingest.records import Span
@@ -67,7 +70,7 @@ def _badges(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
 
 def matching_span_ids(run: Run, words: str) -> list[str]:
     """Spans whose name, id, attributes, events or log records hold every word."""
-    wanted = words.casefold().split()
+    wanted = [_pattern(term, quoted) for term, quoted in terms_of(words.casefold())]
     logged: dict[str, list[object]] = defaultdict(list)
     for event in run.events:
         logged[event.span_id] += [event.name, event.body, *event.attributes.values()]
@@ -76,6 +79,11 @@ def matching_span_ids(run: Run, words: str) -> list[str]:
         parts = [span.name, span.span_id, span.status_message, *span.attributes.values(), *logged[span.span_id]]
         parts += [part for event in span.events for part in (event.name, *event.attributes.values())]
         text = "\n".join(map(as_text, parts)).casefold()
-        return all(word in text for word in wanted)
+        return all(pattern.search(text) for pattern in wanted)
 
     return [span.span_id for span in run.spans if matches(span)]
+
+
+def _pattern(term: str, quoted: bool) -> re.Pattern[str]:
+    number = None if quoted else typed_number(term)
+    return re.compile(re.escape(term) + (f"|{number.pattern}" if number else ""))
