@@ -20,6 +20,9 @@ class Result(StrEnum):
     REPORTED = "reported"  # A proxy reported it under a contract that was not in effect here.
 
 
+DECIDED = frozenset((Result.KEPT, Result.PARTLY_CHECKED, Result.BROKEN))
+
+
 def charges(analysis: Analysis) -> Iterator[tuple[Turn, Violation]]:
     """The violations that spend a budget. Drift spends none, nor does a turn whose precondition failed."""
     wrongly_fed = {found.turn for found in analysis.violations if found.type is ViolationType.PRECONDITION_FAIL}

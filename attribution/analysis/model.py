@@ -114,6 +114,8 @@ class Versions:
     contract_version: str = ""
     prompt_version: str = ""
     service_version: str = ""
+    instructions_version: str = ""  # This and the next are fingerprints of what the model was given.
+    tools_version: str = ""
 
 
 @dataclass(slots=True, eq=False)

@@ -72,8 +72,12 @@ def compare(scope: Scope, worker: str, dimension: str, first: str, second: str) 
 
 
 def _rates(*totals: dict[str, Any]) -> Iterator[Difference]:
-    judged = any(row["checked"] or row["violations"] for row in totals)
-    one, other = (share_estimate(row["turns"] - row["violations"], row["turns"]) if judged else None for row in totals)
+    # Beside turns that a contract judged, one that none did is unknown. Where all faults come as reports, all count.
+    if any(row["checked"] for row in totals):
+        counts = [(row["checked_violations"], row["checked"]) for row in totals]
+    else:
+        counts = [(row["violations"], row["turns"] * any(other["violations"] for other in totals)) for row in totals]
+    one, other = (share_estimate(turns - violated, turns) for violated, turns in counts)
     yield Difference("compliance", SHARE, one, other, 1)
     one, other = (share_estimate(row["bad"], row["good"] + row["bad"]) for row in totals)
     yield Difference("bad outcomes, of those judged", SHARE, one, other, -1)

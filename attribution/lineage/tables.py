@@ -1,15 +1,23 @@
 from collections.abc import Iterator
 from zlib import crc32
 
-from attribution.analysis.compliance import charges
+from attribution.analysis.compliance import DECIDED, charges, turn_results
 from attribution.analysis.drift.fields import output_fields
 from attribution.analysis.lineage.combinations import lineage_texts
+from attribution.analysis.rules import Rules
 from attribution.analysis.timing import measured_ms
+from attribution.lineage.texts import learned_gaps
 from attribution.runs.derived import DigestedRun, Row, derived_table
+from attribution.runs.rules import rules_source
 from attribution.runs.tables.columns import outcome_word, root_of
 
 MAX_COUNT = 2**31 - 1
 NO_FIELDS = ((), (), (), ())
+
+
+@rules_source
+def add_gaps(project_id: int, rules: Rules) -> None:
+    rules.gaps = learned_gaps(project_id)
 
 
 @derived_table("turn_values")
@@ -17,6 +25,7 @@ def turn_value_rows(digested: DigestedRun) -> Iterator[Row]:
     analysis, run = digested.analysis, digested.analysis.run
     root, in_bad_run = root_of(analysis), outcome_word(analysis) == "bad"
     charged = {turn for turn, _ in charges(analysis)} if analysis.violations else ()
+    results = turn_results(analysis) if analysis.checks else {}
     for turn, (combination, upstream) in zip(run.turns, lineage_texts(run.turns), strict=True):
         if not turn.ended:
             continue
@@ -35,6 +44,7 @@ def turn_value_rows(digested: DigestedRun) -> Iterator[Row]:
             "output_length": -1 if turn.output is None else len(turn.output),
             "failed": turn.error is not None,
             "violated": turn in charged,
+            "checked": 1 if not DECIDED.isdisjoint(results.get(turn, {}).values()) else -1,
             "is_root": root is not None and root.turn is turn,
             "in_bad_run": in_bad_run,
             "imported": digested.imported,

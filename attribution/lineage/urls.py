@@ -10,6 +10,7 @@ pages = [
     path("lineage", views.workers, name="list"),
     path("lineage/worker", views.worker, name="worker"),
     path("lineage/compare", compare.two_versions, name="compare"),
+    path("lineage/edits", views.edits, name="edits"),
     path("runs/<str:trace_id>/change", views.run_change, name="run_change"),
 ]
 

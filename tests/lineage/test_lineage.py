@@ -1,9 +1,10 @@
 import random
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
-from attribution.analysis.drift.measures import LATENCY
+from attribution.analysis.drift.measures import LATENCY, VIOLATION_RATE
 from attribution.analysis.drift.sample import DAY, RECENT_TURNS, SAMPLED_TURNS
 from attribution.contracts.registry import register
 from attribution.lineage.queries.samples import Subject, history, read_sample
@@ -139,3 +140,30 @@ def test_a_version_that_another_environment_still_runs_cannot_be_retired(project
     assert retirable() == ["m1"]
     store(project, *turns("production", times[-3:], "m1"))
     assert retirable() == []
+
+
+def test_turns_from_before_a_contract_are_unknown_and_never_the_version_to_go_back_to(project, api):
+    starts = start_times(300, 6)
+    effective = datetime.fromtimestamp(starts[200] / 1e9 - 1, UTC).isoformat()
+    register(project, contracts_from(CONTRACTS[0] | {"effective_from": effective}))
+    prices = [900 if index % (5 if index < 200 else 10) == 0 else 90 for index in range(300)]
+    turns = [
+        turn("quoter", start, {"price": price}, model_version="a" if index < 200 else "b")
+        for index, (start, price) in enumerate(zip(starts, prices, strict=True))
+    ]
+    store(project, *turns)
+    compared = api.get("/api/v1/lineage/compare?worker=quoter&dimension=model_version&a=a&b=b").json()
+    compliance = next(row for row in compared["differences"] if row["measure"] == "compliance")
+    assert (compliance["first"], round(compliance["second"]["value"], 2), compliance["verdict"]) == (None, 0.9, "unknown")
+    assert api.get(f"/api/v1/runs/{turns[290].trace_id}/change").json()["suspect_change"] is None
+    subject = Subject(project.id, "quoter", None)
+    assert read_sample(subject, history(subject), [VIOLATION_RATE]).columns[VIOLATION_RATE].known.sum() == 100
+
+
+def test_a_rollback_is_the_latest_change(project, member):
+    models = ["a"] * 40 + ["b"] * 40 + ["a"] * 40
+    store(
+        project,
+        *(turn("quoter", at, {}, model_version=name) for at, name in zip(start_times(120, 6), models, strict=True)),
+    )
+    assert "Its latest change was a rollback to model a" in member().get("/p/shop/lineage/worker?worker=quoter").text

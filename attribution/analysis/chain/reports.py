@@ -12,7 +12,7 @@ from ingest.records import REPORTER_KEY, VIOLATION_EVENT, Event
 from ingest.violations import InvalidViolation, ViolationReport, read_violation
 
 _VERSION_NAMES = tuple(field.name for field in fields(Versions))
-_DETAILS = ("clause", "event_id", "trace_id", "span_id", "upstream_trace_id", "remedy_path", "reporter")
+_DETAILS = ("step", "clause", "event_id", "trace_id", "span_id", "upstream_trace_id", "remedy_path", "reporter")
 _MOST_MESSAGE_CHARS = 2_000
 
 

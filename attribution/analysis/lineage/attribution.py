@@ -31,6 +31,8 @@ MAX_LISTED = 5
 LIKELIEST_FIRST = (
     "model_version",
     "prompt_version",
+    "instructions_version",
+    "tools_version",
     "business_policy_version",
     "schema_version",
     "service_version",

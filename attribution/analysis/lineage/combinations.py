@@ -92,9 +92,14 @@ def _frontier(latest_first: Iterable[Turn]) -> Iterator[Turn]:
 
 @lru_cache(maxsize=4096)
 def read_combination(text: str) -> Combination:
-    return tuple(orjson.loads(text))
+    return _padded(orjson.loads(text))
 
 
 @lru_cache(maxsize=4096)
 def read_upstream(text: str) -> tuple[Upstream, ...]:
-    return tuple(Upstream(worker, feeds, tuple(versions)) for worker, feeds, versions in orjson.loads(text))
+    return tuple(Upstream(worker, feeds, _padded(versions)) for worker, feeds, versions in orjson.loads(text))
+
+
+def _padded(versions: list[str]) -> Combination:
+    """The first release stored fewer dimensions."""
+    return (*versions, *[""] * (len(DIMENSIONS) - len(versions)))

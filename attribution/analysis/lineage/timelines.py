@@ -8,6 +8,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from attribution.analysis.lineage.combinations import DIMENSIONS, Combination, dimension_title, known_versions
+from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 
 MAX_VERSIONS = 30
 LEAST_IDLE = timedelta(days=1)
@@ -26,6 +27,13 @@ class Traffic:
     violated: int
     first_at: datetime
     last_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class LatestChange:
+    lane: "Lane"  # The version that came, or that came back.
+    at: datetime
+    is_rollback: bool = False
 
 
 class Standing(StrEnum):
@@ -103,10 +111,26 @@ class Timeline:
         return self.totals.total()
 
     @property
-    def latest_change(self) -> Lane | None:
-        """The newest version that joined or replaced another."""
-        later = (lane for rivals in self.dimensions.values() for lane in rivals[1:] if self._arrived(lane, rivals))
-        return max(later, key=lambda lane: lane.first_at, default=None)
+    def latest_change(self) -> LatestChange | None:
+        """The last time that a version joined or replaced another, or was rolled back."""
+        changes = []
+        for rivals in self.dimensions.values():
+            for lane in rivals[1:]:
+                if self._arrived(lane, rivals):
+                    changes.append(LatestChange(lane, lane.first_at))
+                if lane.standing is Standing.ROLLED_BACK:
+                    heirs = (
+                        other for other in rivals if other.first_at < lane.first_at and lane.last_at < other.last_at
+                    )
+                    heir = max(heirs, key=lambda other: other.last_at)
+                    changes.append(LatestChange(heir, lane.last_at, is_rollback=True))
+        return max(changes, key=lambda change: (change.at, change.is_rollback), default=None)
+
+    @property
+    def latest_edits(self) -> list[tuple[Lane, Lane]]:
+        """For instructions and for tools, the two versions that began last."""
+        rivals = (self.dimensions.get(dimension, []) for dimension in FINGERPRINTED)
+        return [(lanes[-2], lanes[-1]) for lanes in rivals if len(lanes) > 1]
 
     def _arrived(self, lane: Lane, rivals: list[Lane]) -> bool:
         """As opposed to having run beside the others from the start."""

@@ -24,9 +24,10 @@ SHORT_READ = "SETTINGS max_threads = 1, optimize_move_to_prewhere = 0"
 # A key of a map, such as a product's name, turns up too seldom to be a field.
 LEAST_FIELD_SHARE, ENOUGH_FIELD_TURNS = 0.05, 150
 
+UNCHECKED = 2
 # A negative value means that the turn does not give the measure.
 EXPRESSIONS = {
-    measures.VIOLATION_RATE: "toUInt8(violated)",
+    measures.VIOLATION_RATE: f"toUInt8(violated) + {UNCHECKED} * (checked < 0)",
     measures.ERROR_RATE: "toUInt8(failed)",
     measures.ROOT_RATE: "toUInt8(is_root)",
     measures.BAD_OUTCOME_RATE: "toUInt8(in_bad_run)",
@@ -180,11 +181,17 @@ def read_sample(subject: Subject, stretches: Sequence[Stretch], names: Sequence[
     has_output = numbers() >= 0
     for name in names:
         if name in EXPRESSIONS:
-            values = numbers()
+            values = _of_checked_turns(numbers()) if name == measures.VIOLATION_RATE else numbers()
             sample.columns[name] = Column.of_numbers(values, values >= 0)
         else:
             sample.columns[name] = Column(has_output, numbers().astype(np.intp), numbers(), texts())
     return sample
+
+
+def _of_checked_turns(values: Floats) -> Floats:
+    """Beside turns that a contract judged, one that none did is unknown. If none was judged, all count."""
+    is_unchecked = values >= UNCHECKED
+    return values - UNCHECKED if is_unchecked.all() else np.where(is_unchecked, -1, values)
 
 
 def _rows(subject: Subject, stretches: Sequence[Stretch]) -> str:

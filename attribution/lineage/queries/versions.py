@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from attribution.analysis.compliance import DECIDED
 from attribution.analysis.lineage.combinations import DIMENSIONS, read_combination, read_upstream
 from attribution.analysis.lineage.flows import Flow
 from attribution.analysis.lineage.timelines import Traffic
@@ -65,9 +66,11 @@ def version_totals(scope: Scope, worker: str, dimension: str, versions: list[str
     """By version."""
     column = DIMENSIONS[DIMENSIONS.index(dimension)]
     where, parameters = scope.where([worker])
+    is_checked = f"""match(checks, ':"({"|".join(sorted(DECIDED))})"')"""
     rows = clickhouse().dicts(
         f"""SELECT {column} AS version, count() AS turns, countIf(violated) AS violations,
-            countIf(failed) AS failures, countIf(checks != '') AS checked,
+            countIf(failed) AS failures, countIf({is_checked}) AS checked,
+            countIf(violated AND {is_checked}) AS checked_violations,
             countIf(run_outcome = 'good') AS good, countIf(run_outcome = 'bad') AS bad,
             count(cost) AS priced, avg(cost) AS mean_cost, stddevSamp(cost) AS cost_deviation
         FROM turns FINAL WHERE {where} AND {column} IN {{versions:Array(String)}} GROUP BY version""",

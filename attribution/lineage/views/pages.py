@@ -1,11 +1,13 @@
 from django.core.paginator import Paginator
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
+from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.lineage.timelines import Lane
 from attribution.lineage import charts, versions
 from attribution.lineage.queries.versions import Scope, flows
 from attribution.lineage.suspects import explain_root
+from attribution.lineage.texts import edits_between
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.views.run import analysis_or_404
 from attribution.web import links
@@ -25,7 +27,7 @@ def workers(request: ProjectRequest) -> HttpResponse:
     scope = scope_of(request)
     timelines = versions.timelines(scope)
     rows = [(worker, timeline, timeline.latest_change) for worker, timeline in timelines.items()]
-    rows.sort(key=lambda row: -row[2].first_at.timestamp() if row[2] else 0)
+    rows.sort(key=lambda row: -row[2].at.timestamp() if row[2] else 0)
     context = {
         "time_range": scope.during,
         "page": Paginator(rows, WORKERS_A_PAGE).get_page(request.GET.get("page")),
@@ -69,3 +71,12 @@ def worker(request: ProjectRequest) -> HttpResponse:
 def run_change(request: ProjectRequest, trace_id: str) -> HttpResponse:
     explanation = explain_root(request.project.id, analysis_or_404(request, trace_id))
     return render(request, "lineage/run_change.html", {"explanation": explanation})
+
+
+@project_page()
+def edits(request: ProjectRequest) -> HttpResponse:
+    name, dimension, old, new = (request.GET.get(key, "") for key in ("worker", "dimension", "a", "b"))
+    if dimension not in FINGERPRINTED:
+        raise Http404("Only instructions and tools have a text to compare.")
+    found = edits_between(request.project, name, dimension, old, new)
+    return render(request, "lineage/edits.html", {"edits": found, "dimension": dimension})

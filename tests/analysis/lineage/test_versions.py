@@ -14,7 +14,7 @@ DAY, START = timedelta(days=1), datetime(2026, 1, 1, tzinfo=UTC)
 
 def standings(is_present=True, **turns_a_day):
     traffic = [
-        Traffic(("", "", version, "", "", ""), day, turns, 0, START + day * DAY, START + (day + 0.99) * DAY)
+        Traffic(("", "", version, *[""] * 5), day, turns, 0, START + day * DAY, START + (day + 0.99) * DAY)
         for version, days in turns_a_day.items()
         for day, turns in enumerate(days)
         if turns

@@ -1,0 +1,42 @@
+"""Turns by the fingerprint of their instructions or tools."""
+
+from attribution.analysis.lineage.fingerprints import FINGERPRINTED
+from attribution.storage import clickhouse
+from ingest.store.arrivals import queue_again
+
+# So many fingerprints since yesterday, each in fewer than ten turns, are no series of edits.
+UNSTEADY, TURNS_EACH = 8, 10
+SAMPLED = 12
+
+
+def _column(dimension: str) -> str:
+    return FINGERPRINTED[FINGERPRINTED.index(dimension)]
+
+
+def turns_on(project_id: int, worker: str, dimension: str, version: str) -> list[tuple[str, str]]:
+    """A few, as trace and span ids."""
+    rows = clickhouse().rows(
+        f"""SELECT trace_id, span_id FROM turns WHERE project_id = {{project:UInt32}} AND worker = {{worker:String}}
+        AND {_column(dimension)} = {{version:String}} AND NOT deleted LIMIT 5""",
+        {"project": project_id, "worker": worker, "version": version},
+    )
+    return [(trace_id, span_id) for trace_id, span_id in rows]
+
+
+def unsteady_workers(dimension: str) -> list[tuple[int, str, list[tuple[str, str]]]]:
+    """Each with one turn for each of some of its rare fingerprints."""
+    column = _column(dimension)
+    rows = clickhouse().rows(
+        f"""SELECT project_id, worker, groupArray({SAMPLED})(place) FROM (
+            SELECT project_id, worker, any((trace_id, span_id)) AS place FROM turns FINAL
+            WHERE toDate(started_at) >= today() - 1 AND {column} != ''
+            GROUP BY project_id, worker, {column} HAVING count() < {TURNS_EACH}
+        ) GROUP BY ALL HAVING count() >= {UNSTEADY}"""
+    )
+    return [(project_id, worker, places) for project_id, worker, places in rows]
+
+
+def queue_fingerprinted(project_id: int, worker: str, dimension: str) -> None:
+    selection = f"""SELECT trace_id, 0 AS minute FROM turns
+        WHERE project_id = {{project:UInt32}} AND worker = {{worker:String}} AND {_column(dimension)} != ''"""
+    queue_again(clickhouse(), project_id, "fingerprints", selection, worker=worker)

@@ -1,0 +1,88 @@
+"""The instructions and tools behind fingerprints. They are read from stored turns, so deletion and retention apply."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from difflib import SequenceMatcher
+
+from django.utils import timezone
+
+from attribution.analysis.lineage.fingerprints import FINGERPRINTED, Gap, find_gaps, template_of, without_gaps
+from attribution.analysis.model import Turn
+from attribution.lineage.models import VaryingText
+from attribution.lineage.queries import fingerprints as queries
+from attribution.projects.models import Project
+from attribution.runs.loading import load_analyses
+
+LOOK_AGAIN_AFTER = timedelta(minutes=10)
+MOST_GAPS = 200
+CONTEXT_LINES = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A passage that differs, with the lines around it."""
+
+    above: list[str]
+    removed: str
+    added: str
+    below: list[str]
+
+
+def learned_gaps(project_id: int) -> dict[tuple[str, str], frozenset[Gap]]:
+    rows = VaryingText.objects.filter(project_id=project_id)
+    return {(row.worker, row.dimension): frozenset(map(tuple, row.gaps)) for row in rows}
+
+
+def edits_between(project: Project, worker: str, dimension: str, old: str, new: str) -> list[Edit] | None:
+    """None when no stored turn shows one of the two any more."""
+    before, after = (_text(project, worker, dimension, version) for version in (old, new))
+    if before is None or after is None:
+        return None
+    return [
+        Edit(
+            after[max(start - CONTEXT_LINES, 0) : start],
+            "\n".join(before[old_start:old_end]),
+            "\n".join(after[start:end]),
+            after[end : end + CONTEXT_LINES],
+        )
+        for tag, old_start, old_end, start, end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+        if tag != "equal"
+    ]
+
+
+def _text(project: Project, worker: str, dimension: str, version: str) -> list[str] | None:
+    gaps = learned_gaps(project.id).get((worker, dimension), frozenset())
+    for turn in _turns(project, queries.turns_on(project.id, worker, dimension, version)):
+        if getattr(turn.versions, dimension) == version:
+            return without_gaps(template_of(turn, dimension), gaps)
+    return None
+
+
+def _turns(project: Project, places: Iterable[tuple[str, str]]) -> Iterator[Turn]:
+    for trace_id, span_id in places:
+        for analysis in load_analyses(project, [trace_id]).values():
+            yield from (turn for turn in analysis.run.turns if turn.span.span_id == span_id)
+
+
+def learn_what_varies() -> None:
+    """Where nearly every turn has a fingerprint of its own, the text varies in a way that no rule knew."""
+    for dimension in FINGERPRINTED:
+        for project_id, worker, places in queries.unsteady_workers(dimension):
+            if project := Project.objects.filter(pk=project_id).first():
+                _learn(project, worker, dimension, places)
+
+
+def _learn(project: Project, worker: str, dimension: str, places: list[tuple[str, str]]) -> None:
+    now = timezone.now()
+    row, is_new = VaryingText.objects.get_or_create(
+        project=project, worker=worker, dimension=dimension, defaults={"looked_at": now}
+    )
+    if not is_new and abs(now - row.looked_at) < LOOK_AGAIN_AFTER:
+        return
+    known = set(map(tuple, row.gaps))
+    new = find_gaps([template_of(turn, dimension) for turn in _turns(project, places)]) - known
+    row.gaps, row.looked_at = [*row.gaps, *sorted(new)][-MOST_GAPS:], now
+    row.save()
+    if new:
+        queries.queue_fingerprinted(project.id, worker, dimension)
