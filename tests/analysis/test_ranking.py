@@ -151,3 +151,8 @@ def test_a_trail_takes_no_first_word_for_a_name_and_no_month_for_a_percentage():
     for result in ({"month": 12}, "valid for 12 months", {"period": "2031-12"}):
         (analysis,) = analysed(exchange(0, "Fares?", ("get_fares", {}, result), answer=answer))
         assert trail(analysis.run, "12%").origin is Origin.UNSOURCED
+
+
+def test_the_same_slip_in_two_runs_of_a_conversation_is_found_in_both():
+    runs = [exchange(at, "Risk?", ("score_order", {}, {"score": 0.73}), answer="The score is 7.3.") for at in (0, 1)]
+    assert [one.chain.verdict for one in analysed(*runs)] == ["attributed"] * 2

@@ -131,7 +131,7 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
     assert "its own migrations do not make" in failed.stderr
 
     def existed(piece):
-        return piece.store == archive.DATABASE or piece.table in ("records", "trace_index", "runs", "turns")
+        return piece.store == archive.DATABASE or piece.table in ("records", "trace_index")
 
     file = rewritten(saved.file, tmp_path / "older.tar", existed, **older)
     assert "`backtrail rebuild` fills them" in backtrail("restore", file, data_dir=tmp_path / "data").stdout

@@ -95,7 +95,7 @@ def _may_be_worked_out(claim: Mention, counterpart: Counterpart) -> bool:
 
 def _limit_in_answer(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> int | None:
     passage, value = claim
-    if counterpart.slip < TELLING_SLIP and not ledger.is_complete(passage):
+    if counterpart.slip + counterpart.is_named < TELLING_SLIP and not ledger.is_complete(passage):
         return LEAD - 1  # Only a slip of the pen can be told from a value that came from elsewhere.
     if value.kind is Kind.NAME and len(value.text.split()) > 2 and not field_of(counterpart.source.value):
         return LEAD  # A heading, reworded.

@@ -150,8 +150,13 @@ class Ledger:
     @lazy
     def _said_before(self) -> str:
         runs = self.run.conversation[-_EARLIER_RUNS - 1 : -1]
-        texts = (text for run in runs for text in (run.request, *(step.output for step in run.steps)) if text)
-        return "\n".join(texts)
+        # Beside a fresh result, what an agent said earlier is no source: it may be making the same mistake again.
+        trusted = (step for run in runs for step in run.steps if step.kind is StepKind.TOOL or not self._has_results)
+        return "\n".join([*(run.request or "" for run in runs), *(step.output or "" for step in trusted)])
+
+    @lazy
+    def _has_results(self) -> bool:
+        return any(passage.voice is Voice.TOOL_RESULT for passage in self.passages)
 
     def was_said_before(self, value: Value) -> bool:
         """Letter for letter, in an earlier run. In a conversation that clears most values with no parsing."""
@@ -291,7 +296,8 @@ class Ledger:
         further = (other for other in surroundings if other not in received)
         yield from (Mention(other, found) for other in further if (found := find_in(other, value)))
         for earlier in self.earlier:
-            if mention := earlier.last_mention(value):
+            mention = earlier.last_mention(value)
+            if mention and (not self._has_results or earlier.first(*mention).passage.given):
                 yield mention
         key = value.key or grouped_digits(value)
         for other in surroundings:
