@@ -12,6 +12,7 @@ from attribution.analysis.detectors.flags import flag_findings
 from attribution.analysis.detectors.violations import violation_findings
 from attribution.analysis.findings import Analysis, Standing
 from attribution.analysis.guards.matching import check_guards
+from attribution.analysis.lineage.fingerprints import add_fingerprints
 from attribution.analysis.model import Run
 from attribution.analysis.outcomes import read_evaluations, read_outcome, read_review, standing_evaluations
 from attribution.analysis.ranking import is_proof
@@ -32,6 +33,7 @@ def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Ana
     join_prompts(run)
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."
+    add_fingerprints(run, rules.gaps)
     fill_costs(run, rules.prices)
     evaluations = read_evaluations(run, rules.evaluators)
     outcome, review = read_outcome(run, evaluations), read_review(run)

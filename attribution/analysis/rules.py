@@ -41,5 +41,7 @@ class Rules:
     prices: dict[str, Price] = field(default_factory=dict)
     contracts: ContractBook = field(default_factory=ContractBook)
     coordination: CoordinationRules = field(default_factory=CoordinationRules)
+    # By agent and dimension, the stretches of text that were seen to vary by request.
+    gaps: dict[tuple[str, str], frozenset[tuple[str, str]]] = field(default_factory=dict)
     drops_content: bool = False
     guards: list[ActiveGuard] = field(default_factory=list)
