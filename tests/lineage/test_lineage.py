@@ -154,7 +154,8 @@ def test_turns_from_before_a_contract_are_unknown_and_never_the_version_to_go_ba
     store(project, *turns)
     compared = api.get("/api/v1/lineage/compare?worker=quoter&dimension=model_version&a=a&b=b").json()
     compliance = next(row for row in compared["differences"] if row["measure"] == "compliance")
-    assert (compliance["first"], round(compliance["second"]["value"], 2), compliance["verdict"]) == (None, 0.9, "unknown")
+    assert (compliance["first"], compliance["verdict"]) == (None, "unknown")
+    assert round(compliance["second"]["value"], 2) == 0.9
     assert api.get(f"/api/v1/runs/{turns[290].trace_id}/change").json()["suspect_change"] is None
     subject = Subject(project.id, "quoter", None)
     assert read_sample(subject, history(subject), [VIOLATION_RATE]).columns[VIOLATION_RATE].known.sum() == 100
