@@ -21,6 +21,7 @@ from attribution.analysis.runs.membership import is_run, split_runs
 from attribution.commands.chain_text import plain, print_chain, print_chains, tally
 from attribution.commands.client import Client, ServerError, server_options
 from attribution.commands.contract_files import contracts_in
+from attribution.commands.gate import Gate
 from ingest.files import Batch, Problem, SpanScores, find_files, last_batch, read_records
 from ingest.ids import TRACE_ID_BYTES, typed_id
 from ingest.records import Records
@@ -41,6 +42,9 @@ _Item = TypeVar("_Item")
 @click.option("--all", "in_full", is_flag=True, help="Print every chain, however many there are.")
 @click.option("--investigate", is_flag=True, help="Also have the model at BACKTRAIL_MODEL_URL read each conversation.")
 @click.option("--most", type=click.IntRange(1), default=20, show_default=True, help="Investigate at most this many.")
+@click.option("--cases", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Judge a regression set.")
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML to this file.")
+@click.option("--strict", is_flag=True, help="Exit with 2 if a run is undetermined, or a clause or contract unchecked.")
 @server_options
 def command(
     targets: tuple[str, ...],
@@ -50,6 +54,9 @@ def command(
     in_full: bool,
     investigate: bool,
     most: int,
+    cases: Path | None,
+    junit: Path | None,
+    strict: bool,
     url: str,
     key: str,
 ) -> None:
@@ -57,19 +64,20 @@ def command(
     Given trace ids instead, it asks the server for their chains.
 
     Exits with 1 if a run is attributed, and with 2 if some input could not be read or the model gave no answer.
+    With --cases, --junit or --strict it is a gate for CI, which a broken contract or a failed case also fails.
     """
     paths, trace_ids = _sorted_out(targets)
     if trace_ids:
-        if paths or contracts or only or investigate:
-            raise click.UsageError(
-                "A trace id asks the server, so it takes no path, --contracts, --only or --investigate."
-            )
+        if any((paths, contracts, only, investigate, cases, junit, strict)):
+            raise click.UsageError("A trace id asks the server, so it takes no path, and no option that is for files.")
         with closing(Client(url.strip(), key.strip())) as client:
             raise SystemExit(_ask_server(client, trace_ids, as_json))
     # Records and analyses are kept to the end, so the usual collections would take a fifth of the time for nothing.
     gc.set_threshold(100_000)
     errors = Console(stderr=True, soft_wrap=True)
-    rules = Rules(contracts=ContractBook.of(contracts_in([contracts] if contracts else [])))
+    terms = contracts_in([contracts] if contracts else [])
+    rules = Rules(contracts=ContractBook.of(terms))
+    gate = Gate(terms, cases, junit, strict) if cases or junit or strict else None
     reader = import_module("attribution.commands.investigating").Reader(errors) if investigate else None
     records, problems = _read(paths, errors)
     analyses = _analysed(records, rules, only, errors)
@@ -79,16 +87,20 @@ def command(
         click.echo(orjson.dumps([*map(chain_document, analyses)], option=orjson.OPT_INDENT_2))
         if len(analyses) > 1:
             errors.print(tally(analyses))
-    elif analyses:
+    elif analyses and (in_full or not gate):
         print_chains(Console(), analyses, in_full or bool(only))
     _print_problems(problems, errors)
+    obstacles = [str(problem) for problem in problems if problem.rejected]
+    if reader and reader.failed:
+        obstacles.append("The model gave no answer for some run.")
     if not analyses:
         advice = "None has that id." if only and records else "Give traces, chat logs or exports, or folders of them."
-        errors.print(f"No runs were found. {advice}")
-    if not analyses or (reader and reader.failed) or any(problem.rejected for problem in problems):
-        raise SystemExit(BAD_INPUT)
-    if any(analysis.chain.verdict is Verdict.ATTRIBUTED for analysis in analyses):
-        raise SystemExit(ATTRIBUTED)
+        obstacles.append(f"No runs were found. {advice}")
+        errors.print(obstacles[-1])
+    if gate:
+        raise SystemExit(gate.conclude(errors if as_json else Console(soft_wrap=True), analyses, obstacles))
+    is_attributed = any(analysis.chain.verdict is Verdict.ATTRIBUTED for analysis in analyses)
+    raise SystemExit(BAD_INPUT if obstacles else ATTRIBUTED if is_attributed else 0)
 
 
 def _sorted_out(targets: tuple[str, ...]) -> tuple[list[Path], list[str]]:

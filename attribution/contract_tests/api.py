@@ -6,21 +6,24 @@ from django.conf import settings
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import exceptions, status
+from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attribution.contract_tests.cases import cases_for, save_case
+from attribution.contract_tests.cases import cases_for
+from attribution.contract_tests.drafts import draft_for
 from attribution.contract_tests.extraction import UntestableError
 from attribution.contract_tests.reports import store_report
 from attribution.contract_tests.standings import Standing, standings
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate
+from attribution.projects.api import ProjectAPIView, paginate, validated
 from attribution.projects.api.errors import Conflict
 from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Scope
+from attribution.runs.api.inputs import TraceIdField
 from attribution.runs.api.schemas import answer, page_of
-from attribution.suites.cases import Replay
+from attribution.suites.cases import Case, Replay
+from attribution.suites.expectations import MAX_EXPECTED_CHARS
 from attribution.suites.results import Report, Status
 
 
@@ -94,13 +97,48 @@ class CasesView(ProjectAPIView):
         return paginate(request, found, lambda saved: msgspec.to_builtins(saved.replay))
 
 
+class CaseRequest(serializers.Serializer[None]):
+    run_id = TraceIdField(default="", help_text="One of the incident's runs. Default: the most typical.")
+    expected = serializers.CharField(
+        required=False, allow_blank=True, max_length=MAX_EXPECTED_CHARS, help_text="In place of the one proposed."
+    )
+    dry_run = serializers.BooleanField(default=False, help_text="Try it, and save nothing.")
+    despite_good_run = serializers.BooleanField(default=False, help_text="Save it though a good run fails it.")
+
+
+class TrialDocument(msgspec.Struct):
+    run_id: str
+    status: Status
+    message: str
+
+
+class TriedCase(msgspec.Struct):
+    id: int | None
+    name: str
+    worker: str
+    case: Case
+    bad_run: TrialDocument
+    good_run: TrialDocument | None
+    objection: str
+
+
 class IncidentCaseView(ProjectAPIView):
-    @extend_schema(summary="Save an incident's failing turn as a test case", request=None, responses=answer(Replay))
+    @extend_schema(
+        summary="Save an incident's failing turn as a test case", request=CaseRequest, responses=answer(TriedCase)
+    )
     def post(self, request: Request, incident_id: int) -> Response:
-        """Answers 409 where no test of the worker's reply could show the fault."""
+        """Answers 409 unless the bad run fails the case and a good run does not. Sent again, it edits the case."""
+        given = validated(CaseRequest(data=request.data))
         try:
-            saved = save_case(get_object_or_404(self.project.incidents, pk=incident_id))
+            draft = draft_for(get_object_or_404(self.project.incidents, pk=incident_id), given["run_id"])
+            if "expected" in given:
+                draft = draft.edited(expected=given["expected"])
+            row = draft.row if given["dry_run"] else draft.save(given["despite_good_run"])
         except UntestableError as refusal:
             raise Conflict(str(refusal)) from None
-        audit.record(request, "saved test case", saved)
-        return Response(msgspec.to_builtins(saved.replay))
+        audit.record(request, "tried test case" if given["dry_run"] else "saved test case", row)
+        bad, good = TrialDocument(row.run_id, draft.on_bad.status, draft.on_bad.message), None
+        if draft.good and draft.on_good:
+            good = TrialDocument(draft.good.analysis.run.run_id, draft.on_good.status, draft.on_good.message)
+        tried = TriedCase(row.pk, row.name, row.worker, draft.tested, bad, good, draft.objection())
+        return Response(msgspec.to_builtins(tried))

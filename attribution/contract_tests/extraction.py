@@ -1,38 +1,113 @@
 """Turns a failing turn into a case that its recorded answer would fail."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.contracts.payloads import ABSENT, field_at, is_masked, json_or_text, payload, was_cut
 from attribution.analysis.contracts.schemas import schema_faults
-from attribution.analysis.findings import Analysis, Violation, ViolationType
+from attribution.analysis.findings import Analysis, Basis, Suspect, Violation, ViolationType
+from attribution.analysis.guards.guard import Guard
+from attribution.analysis.guards.matching import check_guard, is_negated, place_said, statements
 from attribution.analysis.model import Turn
+from attribution.analysis.provenance.faults import FaultKind
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.words import words
 from attribution.incidents.causes import Cause
 from attribution.incidents.models import Source
 from attribution.suites.cases import Case, WrongValue, answer_in
+from attribution.suites.expectations import is_only_denied, unmet
+from attribution.suites.recording import history_before, recorded_calls
 
-_SEEN_ONLY_IN_TRACES = ("allowed_tools", "budgets.tokens", "budgets.model_calls", "budgets.tool_calls", "budgets.calls")
+MAX_CASE_BYTES = 4 * 2**20
+_SEEN_ONLY_IN_TRACES = (
+    "conduct",
+    "allowed_tools",
+    "budgets.tokens",
+    "budgets.model_calls",
+    "budgets.tool_calls",
+    "budgets.calls",
+)
 
 
 class UntestableError(Exception):
     """Its text is a sentence for the responder."""
 
 
-def case_of(analysis: Analysis, cause: Cause, turn: Turn) -> Case:
-    if turn.input is None or was_cut(turn.input) or is_masked(turn.input):
-        raise UntestableError("The failing turn's input was masked or not recorded whole, so it cannot be sent again.")
-    answer = answer_in(turn.output) if turn.output else ABSENT
+def case_of(analysis: Analysis, cause: Cause, turn: Turn, guards: list[Guard]) -> Case:
+    """`analysis` is of the run that holds the turn, and `guards` are those that might know its fault again."""
+    if turn.input is None or was_cut(turn.input):
+        raise UntestableError("The failing turn's input was not recorded whole, so it cannot be sent again.")
+    run, answer = analysis.run, answer_in(turn.output) if turn.output else ABSENT
+    suspect = next((one for one in analysis.chain.suspects if one.turn is turn), None)
     wrong_values = [
         wrong for wrong in _wrong_values(analysis, cause, answer) if wrong.is_in(answer) and not is_masked(wrong.value)
     ][:20]
-    case = Case(_input(analysis, turn, turn.input), wrong_values, _needed(cause.violation, turn, answer))
-    if not (turn.error or _breaks_obligation(cause) or (turn.output is not None and any(case.faults(turn.output)))):
-        raise UntestableError(
-            "This fault does not show in the worker's reply, so a test of the reply could not fail. "
-            "A missing tool call, for one, is seen only in traces or by the proxy."
-        )
+    needed = _needed(cause.violation, turn, answer)
+    if suspect and suspect.basis is Basis.RULE and suspect.proven:
+        guards = [*guards, Guard(form="finding", worker=turn.agent[:200], kind=suspect.kind)]
+    case = Case(
+        _input(analysis, turn, turn.input),
+        wrong_values,
+        needed,
+        history=history_before(run, turn),
+        calls=recorded_calls(run, turn),
+        bad_answer=turn.output,
+        expected=_correction(suspect, turn.output) if suspect and suspect.proven and turn.output else "",
+        guards=matching_guards(guards, analysis),
+        contract=cause.violation.contract_id if cause.violation and not needed else "",
+    )
+    if len(msgspec.json.encode(case)) > MAX_CASE_BYTES:
+        raise UntestableError(f"The conversation and its tools' results are over {MAX_CASE_BYTES >> 20} MiB.")
     return case
+
+
+def matching_guards(guards: list[Guard], analysis: Analysis) -> list[Guard]:
+    """Only a model can say that a criterion was kept, so a case with one could never pass."""
+    usable = (guard for guard in dict.fromkeys(guards) if guard.form != "criterion")
+    return [guard for guard in usable if check_guard(guard, analysis).finding]
+
+
+def needs_traces(case: Case, cause: Cause, turn: Turn) -> bool:
+    shows = turn.error or _breaks_obligation(cause) or (turn.output is not None and any(case.faults(turn.output)))
+    return bool(case.history) or is_masked(case.input) or not shows
+
+
+def _correction(suspect: Suspect, output: str) -> str:
+    """What the answer should have said, where the trace shows that."""
+    if suspect.kind == FaultKind.ALTERED:
+        return next((one.value for one in suspect.evidence if one.value and one.value not in output), "")
+    said = words(suspect.field) if suspect.kind == "reversed_statement" else []
+    for phrase in filter(stems, (" ".join(said), *said[-1:])):
+        if place_said(phrase, output):
+            return f"not {phrase}"
+        if is_only_denied(phrase, output):
+            return phrase
+    return ""
+
+
+def contrast(bad: str, good: str) -> str:
+    """What a good answer to the same question says that the bad one does not, as an expected answer."""
+    wrong, right = answer_in(bad), answer_in(good)
+    if isinstance(wrong, dict) and isinstance(right, dict):
+        # Prose in a field is seldom worded alike twice.
+        exact = {key: value for key, value in right.items() if len(str(value).split()) <= 3}
+        differing = {key: value for key, value in exact.items() if wrong.get(key) != value}
+        return json.dumps(differing, ensure_ascii=False) if differing else ""
+    clauses = [good[start:end].strip(" .!") for start, end in statements(good)]
+    denied = (clause for clause in clauses if is_negated(clause) and not place_said(clause, bad))
+    told = set(stems(bad))
+    lines = [f"not {word}" for clause in denied for word in _after_negation(clause)[:1] if told >= set(stems(word))]
+    return "\n".join(dict.fromkeys(line for line in lines if any(unmet(line, bad))))
+
+
+def _after_negation(clause: str) -> list[str]:
+    said = clause.split()
+    start = next((at for at, word in enumerate(said, 1) if is_negated(word)), len(said))
+    return [word for word in said[start:] if stems(word)]
 
 
 def _input(analysis: Analysis, turn: Turn, text: str) -> Any:
@@ -44,22 +119,24 @@ def _input(analysis: Analysis, turn: Turn, text: str) -> Any:
 
 def _breaks_obligation(cause: Cause) -> bool:
     found = cause.violation
-    return (
-        found is not None and found.type is ViolationType.OBLIGATION_FAIL and found.clause not in _SEEN_ONLY_IN_TRACES
-    )
+    if not found or found.type is not ViolationType.OBLIGATION_FAIL:
+        return False
+    return not found.clause.startswith(_SEEN_ONLY_IN_TRACES)
 
 
 def _wrong_values(analysis: Analysis, cause: Cause, answer: Any) -> Iterator[WrongValue]:
     """What the contract alone would let through."""
     if answer is ABSENT:
         return
+    if analysis.outcome and analysis.outcome.bad and analysis.outcome.value:
+        yield WrongValue(analysis.outcome.value)
     if cause.violation and cause.violation.type is ViolationType.EVIDENCE_MISSING:
         yield from (WrongValue(field_at(answer, field), field) for field in cause.violation.fields)
     elif cause.source is Source.FAILURE:
         yield WrongValue(answer)
     elif cause.source is Source.PROVENANCE:
-        claims = (one.value for one in analysis.chain.suspects[0].evidence if one.label == f"{cause.worker} said")
-        if claim := next(claims, ""):
+        evidence = (one for suspect in analysis.chain.suspects[:1] for one in suspect.evidence)
+        if claim := next((one.value for one in evidence if one.label == f"{cause.worker} said"), ""):
             in_field = WrongValue(claim, cause.field_name)
             yield in_field if in_field.is_in(answer) else WrongValue(claim)
 

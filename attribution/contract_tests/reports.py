@@ -4,9 +4,12 @@ from datetime import datetime
 
 import msgspec
 from django.db import transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
 from msgspec.structs import replace
 
 from attribution.contract_tests.models import StoredReport
+from attribution.contracts.models import ContractVersion
 from attribution.projects.models import Project
 from attribution.suites.results import Report, Status, Suite, overall
 
@@ -38,3 +41,11 @@ def store_report(project: Project, report: Report, now: datetime) -> tuple[Store
         own = project.test_reports.filter(contract_id=report.contract_id)
         own.filter(pk__in=list(own.values_list("pk", flat=True)[KEPT_REPORTS:])).delete()
     return stored, is_new
+
+
+@receiver(post_delete, sender=ContractVersion)
+def drop_reports_of_a_deleted_contract(instance: ContractVersion, **_: object) -> None:
+    """They would otherwise vouch for the next contract with that id."""
+    own = {"project_id": instance.project_id, "contract_id": instance.contract_id}
+    if not ContractVersion.objects.filter(**own).exists():
+        StoredReport.objects.filter(**own).delete()

@@ -8,7 +8,9 @@ app_name = "contract_tests"
 pages = [
     path("contract-tests/<uuid:report_id>", views.report, name="report"),
     path("contract-tests/cases/<int:case_id>/remove", views.remove, name="remove"),
-    path("incidents/<int:incident_id>/test-case", views.save, name="save"),
+    path("contract-tests/cases/<int:case_id>", views.edit, name="edit"),
+    path("contract-tests/cases.jsonl", views.export, name="export"),
+    path("incidents/<int:incident_id>/test-case", views.new, name="save"),
 ]
 
 api = [

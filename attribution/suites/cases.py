@@ -1,4 +1,4 @@
-"""A failing turn as a test: its input, and what the answer must not do again."""
+"""A failing turn as a test: what led up to it, and what the agent must do this time."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +10,8 @@ from attribution.analysis.contracts.evidence import states
 from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, payload
 from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
+from attribution.analysis.guards.guard import Guard
+from attribution.suites.expectations import is_only_denied, unmet
 
 
 def answer_in(output: str, schema: Schema | None = None) -> Any:
@@ -21,22 +23,43 @@ class WrongValue(Struct, frozen=True):
     value: Any
     field: str = ""  # Empty for anywhere in the answer.
 
+    def __str__(self) -> str:
+        return f"{shown(self.value)}{self.field and ' as '}{self.field}"
+
     def is_in(self, answer: Any) -> bool:
         if not self.field:
-            return states(answer, self.value)
+            is_wording = (
+                isinstance(self.value, str) and isinstance(answer, str) and not any(map(str.isdigit, self.value))
+            )
+            return states(answer, self.value) and not (is_wording and is_only_denied(self.value, answer))
         # Both ways round, so that "not paid" is not taken for "paid".
         place = field_at(answer, self.field)
         return place is not ABSENT and states(place, self.value) and states(self.value, place)
 
 
-class Case(Struct, frozen=True):
+class RecordedCall(Struct, frozen=True):
+    tool: str
+    arguments: Any
+    result: str | None  # None where it was not recorded.
+    failed: bool = False
+
+
+class Case(Struct, frozen=True, forbid_unknown_fields=True):
     """The worker's contract applies to the answer as well."""
 
     input: Any
     wrong_values: list[WrongValue] = []
     needed: Schema | None = None  # What the next worker's precondition asks of the answer.
+    history: list[dict[str, Any]] = []  # The messages before the input, in OpenAI's chat format.
+    calls: list[RecordedCall] = []  # Of the conversation, up to the end of the turn.
+    bad_answer: str | None = None
+    expected: str = ""
+    guards: list[Guard] = []
+    contract: str = ""  # The one that the turn broke.
+    needs_traces: bool = False  # Sending the input and reading the reply would not test it.
 
     def faults(self, output: str) -> Iterator[str]:
+        """Those that the answer alone shows."""
         if not output.strip():
             yield "the answer is empty"
             return
@@ -44,6 +67,7 @@ class Case(Struct, frozen=True):
         for wrong in self.wrong_values:
             if wrong.is_in(answer):
                 yield f"{wrong.field or 'the answer'} has {shown(wrong.value)} again, as in the incident"
+        yield from unmet(self.expected, output)
         try:
             for path, reason in Validator(self.needed).errors(answer) if self.needed else ():
                 yield f"the next worker would refuse {dotted(path) or 'the answer'}: {reason}"
@@ -52,7 +76,7 @@ class Case(Struct, frozen=True):
 
 
 class Replay(Struct, frozen=True):
-    """A saved case, as the server lists it."""
+    """A saved case, as the server lists it and as a line of a set."""
 
     id: int
     name: str

@@ -1,6 +1,5 @@
 """The consumers' examples, and the cases saved from incidents."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -9,14 +8,15 @@ from msgspec.structs import replace
 
 from attribution.analysis.contracts.contract import Contract, Example
 from attribution.analysis.contracts.payloads import payload
-from attribution.analysis.contracts.problems import Path, dotted, shown
 from attribution.suites.cases import Replay
+from attribution.suites.expectations import differences
 from attribution.suites.results import Result, Status, Suite
 from attribution.suites.worker import Worker, transcript
 
 MAX_FAULTS = 5
 NO_EXAMPLES = "the contract has no examples"
 SIDE_EFFECTS = "the contract is not idempotent; pass --allow-side-effects if this worker can do no harm"
+NEEDS_TRACES = "one request and its reply cannot show this fault; use backtrail explain --cases"
 
 _result = partial(Result.of, Suite.INTERFACE)
 
@@ -40,6 +40,8 @@ def interface_suite(worker: Worker, replays: list[Replay], may_repeat: bool) -> 
 
 
 def _replayed(worker: Worker, replay: Replay, may_repeat: bool) -> Result:
+    if replay.case.needs_traces:
+        return _result(replay.name, Status.SKIPPED, NEEDS_TRACES)
     if not may_repeat:
         return _result(replay.name, Status.SKIPPED, f"it would repeat a real request, and {SIDE_EFFECTS}")
     if objection := worker.objection(replay.case.input):
@@ -63,24 +65,3 @@ def _unmet(contract: Contract, example: Example, output: str) -> Iterable[str]:
         return ()
     schema = contract.output_schema or ({"type": "string"} if isinstance(example.output, str) else None)
     return differences(example.output, payload(output, schema))
-
-
-def differences(relied_on: Any, actual: Any, path: Path = ()) -> Iterator[str]:
-    """An object may have further fields. A list must have the same items, in order."""
-    if isinstance(relied_on, dict) and isinstance(actual, dict):
-        for key, inner in relied_on.items():
-            if key in actual:
-                yield from differences(inner, actual[key], (*path, key))
-            else:
-                yield f"{dotted((*path, key))} is missing, but the consumer relies on it"
-    elif isinstance(relied_on, list) and isinstance(actual, list) and len(relied_on) == len(actual):
-        for index, (inner, item) in enumerate(zip(relied_on, actual, strict=True)):
-            yield from differences(inner, item, (*path, index))
-    elif not _equal(relied_on, actual):
-        yield f"{dotted(path) or 'the answer'} is {shown(actual)}, but the consumer relies on {shown(relied_on)}"
-
-
-def _equal(left: Any, right: Any) -> bool:
-    if {type(left), type(right)} in ({float}, {int, float}):
-        return math.isclose(left, right, rel_tol=1e-12)
-    return type(left) is type(right) and bool(left == right)

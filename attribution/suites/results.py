@@ -54,6 +54,19 @@ class Result(Struct, frozen=True, omit_defaults=True):
         return cls(suite, name, status, message, detail)
 
 
+class Judgement(Struct, frozen=True):
+    """What recorded traces show of a run, a contract or a case."""
+
+    name: str
+    status: Status
+    message: str = ""
+    detail: str = ""
+    seconds: float = 0
+
+
+Tested = Result | Judgement
+
+
 class Report(Struct, frozen=True):
     """All the results for one contract."""
 
@@ -84,7 +97,7 @@ def overall(statuses: Iterable[Status]) -> Status:
     return next((status for status in Status if status in found), Status.SKIPPED)
 
 
-def tally(results: Iterable[Result]) -> str:
+def tally(results: Iterable[Tested]) -> str:
     counts = Counter(result.status for result in results)
     words = {Status.ERROR: "could not run"}
     return ", ".join(f"{counts[status]} {words.get(status, status)}" for status in Status if counts[status])

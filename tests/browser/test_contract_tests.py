@@ -11,13 +11,15 @@ from tests.support.spans import records
 from tests.support.workers import http_worker
 
 
-def test_one_click_makes_a_case_that_fails_until_the_worker_is_mended(page, server, tmp_path):
+def test_a_case_fails_until_the_worker_is_mended(page, server, tmp_path):
     terms = document(id="replayed", worker="Replayed Pricing", idempotent=True, effective_from="2020-01-01")
     server.post("/api/v1/contracts", terms)
     server.send(records(*quote_run(-3, worker="replayed_pricing", zero_ns=time.time_ns() - 30 * 10**9)))
     wait_for(lambda: server.get("/api/v1/incidents", contract_id="replayed")["results"])
     page.goto(server.get("/api/v1/incidents", contract_id="replayed")["results"][0]["url"])
-    page.get_by_role("button", name="Make a test case").click()
+    page.get_by_role("link", name="Make a test case").click()
+    expect(page.locator("#bad-run .badge")).to_have_text("Fails, as it should")
+    page.get_by_role("button", name="Save the case").click()
     expect(page.locator("#test-case .badge")).to_have_text("Not run")
 
     def run(*arguments, **changes):
@@ -38,4 +40,4 @@ def test_one_click_makes_a_case_that_fails_until_the_worker_is_mended(page, serv
 
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove").click()
-    expect(page.get_by_role("button", name="Make a test case")).to_be_visible()
+    expect(page.get_by_role("link", name="Make a test case")).to_be_visible()

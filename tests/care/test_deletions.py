@@ -54,7 +54,9 @@ def ask(api, subject, value, **more):
 def test_nothing_of_the_run_is_left_in_any_table_or_model(project, api, care, holders, marker, subject):
     run, others = marked_run(marker), broken(2, "notifier", "notice-format")
     arrive(project, *run, *others)
-    api.post(f"/api/v1/incidents/{project.incidents.get(worker='scorer').pk}/test-case")
+    api.post(
+        f"/api/v1/incidents/{project.incidents.get(worker='scorer').pk}/test-case", content_type="application/json"
+    )
     assert holders(marker) >= {"records", "trace_index", "runs", "violations", "causes", "turn_values"}
     assert holders(marker) >= {"KeptRun", "SavedCase"}
     value = {"trace": run[1].trace_id.upper(), "conversation": f"talk-{marker}", "user": f"user-{marker}"}[subject]

@@ -1,11 +1,14 @@
 import time
 import uuid
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from attribution.contract_tests.cases import forget
 from attribution.contract_tests.models import StoredReport
 from attribution.contracts.registry import register
+from attribution.projects import audit
 from attribution.projects.models import Role
 from tests.support.contracts import QUOTE, contract, quote_run
 from tests.support.faults import arrive, broken, wrong_refunds
@@ -36,7 +39,7 @@ def standing(api):
 
 
 def make_case(api, incident):
-    return api.post(f"/api/v1/incidents/{incident.pk}/test-case")
+    return api.post(f"/api/v1/incidents/{incident.pk}/test-case", content_type="application/json")
 
 
 def test_the_figures_reach_the_board_the_map_and_the_contract(project, api, member):
@@ -78,10 +81,12 @@ def test_a_malformed_report_is_refused_with_its_place(api):
 
 def test_a_case_from_an_altered_value_refuses_that_value(project, api):
     [incident] = arrive(project, *wrong_refunds(1))
+    assert make_case(api, incident).json()["bad_run"]["status"] == "failed"
     assert make_case(api, incident).json() == make_case(api, incident).json()
     case = project.test_cases.get().case
     assert case.input == "Price order R-7731"
     assert list(case.faults('{"result": {"amount": 842.50}}'))
+    assert list(case.faults('{"amount": 8425}'))
     assert not list(case.faults('{"amount": 84.25}'))
 
 
@@ -98,13 +103,34 @@ def test_a_case_from_a_failed_precondition_tests_the_producer(project, api):
     assert not list(case.faults('{"amount": 48.5}'))
 
 
-def test_a_fault_that_no_reply_shows_makes_no_case(project, member):
+def test_a_fault_that_no_reply_shows_makes_a_case_for_traces(project, member):
     enact(project, evidence=[{"tool": "get_order"}])
     [incident] = arrive(project, *quote_run(called=False, zero_ns=recently()))
     path = f"{incident.get_absolute_url()}/test-case"
     assert member(Role.VIEWER).post(path).status_code == 403
-    assert "does not show in the worker" in member(Role.RESPONDER).post(path, follow=True).text
-    assert not project.test_cases.exists()
+    assert "--cases regressions.jsonl" in member(Role.RESPONDER).post(path, {"expected": ""}, follow=True).text
+    case = project.test_cases.get().case
+    assert (case.contract, case.needs_traces) == ("quote", True)
+
+
+def test_a_deleted_contracts_reports_do_not_vouch_for_the_next_of_its_id(project, api):
+    enact(project)
+    enact(project, version=2)
+    send(api, PASSED)
+    send(api, PASSED, contract_id="other")
+    api.delete("/api/v1/contracts/quote")
+    enact(project)
+    assert standing(api)["suites"]["interface"] == "skipped"
+    assert [report.contract_id for report in project.test_reports.all()] == ["other"]
+
+
+def test_an_upgrade_drops_the_reports_from_before_a_deletion(project, api):
+    send(api, PASSED, label="before")
+    audit.record("somebody", "deleted contract", "quote", project=project)
+    send(api, PASSED, label="after")
+    migration = import_module("attribution.contract_tests.migrations.0002_reports_of_deleted_contracts")
+    migration.drop_reports_of_deleted_contracts(apps, None)
+    assert [stored.report.label for stored in project.test_reports.all()] == ["after"]
 
 
 @pytest.mark.parametrize("subject", ["trace_ids", "user_id", "conversation_id"])

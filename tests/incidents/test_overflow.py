@@ -31,7 +31,7 @@ def test_a_flood_opens_few_incidents_and_one_summary_counts_the_rest(project, me
     assert "58" in admin.get(summary.get_absolute_url()).text
     assert admin.get(f"{summary.get_absolute_url()}/contrast").status_code == 200
     assert len(api.get(f"/api/v1/incidents/{summary.pk}/runs").json()["results"]) == 58
-    assert api.post(f"/api/v1/incidents/{summary.pk}/test-case").status_code == 200
+    assert api.post(f"/api/v1/incidents/{summary.pk}/test-case", content_type="application/json").status_code == 200
 
 
 def test_a_flood_of_larger_causes_is_capped_too_and_a_real_fault_still_stands_out(project):

@@ -195,7 +195,7 @@ def test_a_volatile_field_is_found_inside_a_list(pattern):
 @given(strategies.text(strategies.characters() | strategies.sampled_from("\0\x1b\ud800\uffff<&]>")))
 def test_junit_is_valid_whatever_the_text(text):
     report = Report(uuid.uuid4(), "quote", 1, "pricing", [Result(Suite.INTERFACE, text, Status.FAILED, text, text)])
-    assert ElementTree.fromstring(junit_xml([report])).get("failures") == "1"
+    assert ElementTree.fromstring(junit_xml([(report.contract_id, report.results)])).get("failures") == "1"
 
 
 def test_the_command_loads_neither_django_nor_hypothesis():

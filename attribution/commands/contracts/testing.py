@@ -17,15 +17,13 @@ from attribution.commands.addresses import by_name
 from attribution.commands.chain_text import plain
 from attribution.commands.client import DEFAULT_URL, Client, ServerError
 from attribution.commands.contract_files import BAD_INPUT, contracts_in
-from attribution.commands.contracts.report_text import print_report
+from attribution.commands.report_text import EXIT_CODES, print_report, write_junit
 from attribution.suites.cases import Replay
-from attribution.suites.junit import junit_xml
 from attribution.suites.options import Options
 from attribution.suites.results import MAX_SEED, Report, Status, Suite, clause_names, overall, tally
 from attribution.suites.running import run_suites
 from attribution.suites.worker import DEFAULT_TIMEOUT_SECONDS, Worker, connection
 
-EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1, Status.ERROR: BAD_INPUT, Status.SKIPPED: BAD_INPUT}
 SECONDS = click.FloatRange(0, 86_400, min_open=True)
 
 option = partial(click.option, show_default=True, show_envvar=True)
@@ -79,7 +77,8 @@ def run_tests(paths: tuple[Path, ...], workers: dict[str, str], **given: Any) ->
         clauses = clause_names(book.checker(contract))
         print_report(console, report, [name for name in clauses if name not in report.checked])
     if given["junit"]:
-        _write_junit(given["junit"], reports)
+        groups = ((f"{one.contract_id}.{suite}", one.of_suite(suite)) for one in reports for suite in Suite)
+        write_junit(given["junit"], groups)
     code = _conclude(console, reports, options, given["strict"])
     if sender:
         _send(console, sender, reports, code)
@@ -129,14 +128,6 @@ def _saved_cases(console: Console, workers: dict[str, str], given: dict[str, Any
 def _run(worker: Worker, replays: list[Replay], options: Options) -> Report:
     with Console(stderr=True).status("") as status:
         return run_suites(worker, replays, options, lambda note: status.update(plain(f"{worker.contract} {note}")))
-
-
-def _write_junit(path: Path, reports: list[Report]) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(junit_xml(reports))
-    except OSError as error:
-        raise click.BadParameter(str(error), param_hint="--junit") from None
 
 
 def _conclude(console: Console, reports: list[Report], options: Options, strict: bool) -> int:

@@ -1,7 +1,9 @@
 """What the panels on other apps' pages look up."""
 
+import json
 import shlex
 from collections.abc import Iterable
+from typing import Any
 
 from django import template
 from django.template import Context
@@ -30,6 +32,27 @@ def status_badge(status: str, label: str = "") -> dict[str, str]:
     return {"tone": tone, "symbol": symbol, "word": word, "label": label}
 
 
+@register.inclusion_tag("contract_tests/status.html")
+def trial_badge(status: str, wanted: str) -> dict[str, str]:
+    """Green when the case did what it should, which on the bad run is to fail."""
+    if status not in (Status.PASSED, Status.FAILED):
+        return {"tone": "neutral", "symbol": "minus", "word": "Not tried"}
+    word = "Passes" if status == Status.PASSED else "Fails"
+    if status == wanted:
+        return {"tone": "good", "symbol": "check", "word": f"{word}, as it should"}
+    return {"tone": "bad", "symbol": "x", "word": word}
+
+
+@register.filter
+def spoken(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [message for message in history if message["role"] != "tool" and message["content"]]
+
+
+@register.filter
+def as_written(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 @register.simple_tag(takes_context=True)
 def contract_standings(context: Context, worker: str = "", contract_id: str = "") -> list[Standing]:
     return [
@@ -56,8 +79,11 @@ def saved_cases(context: Context, worker: str) -> list[SavedCase]:
 
 
 @register.simple_tag(takes_context=True)
-def has_contract(context: Context, worker: str) -> bool:
-    return contract_book(context["project"].id).covers(worker)
+def case_command(context: Context, saved: SavedCase) -> str:
+    is_bound = contract_book(context["project"].id).covers(saved.worker)
+    if is_bound and not saved.case.needs_traces:
+        return command_line(saved.worker)
+    return f"backtrail explain traces/ --cases regressions.jsonl{' --contracts contracts/' * is_bound}"
 
 
 @register.filter

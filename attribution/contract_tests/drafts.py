@@ -1,0 +1,245 @@
+"""Drafts a case from an incident, and tries it on the bad run and a good one before it is saved."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import msgspec
+from django.utils import timezone
+
+from attribution.analysis.calls import calls_of
+from attribution.analysis.findings import Analysis
+from attribution.analysis.guards.guard import Guard
+from attribution.analysis.guards.matching import GuardState, check_guard
+from attribution.analysis.model import Turn
+from attribution.analysis.ranking import is_likely
+from attribution.analysis.text.words import terms
+from attribution.contract_tests.extraction import UntestableError, case_of, contrast, matching_guards, needs_traces
+from attribution.contract_tests.models import SavedCase
+from attribution.incidents.causes import Cause, find_causes
+from attribution.incidents.models import Incident, guards_of
+from attribution.incidents.queries.runs import typical_runs
+from attribution.incidents.queries.selection import Selection
+from attribution.projects.models import Project
+from attribution.runs.loading import load_analysis
+from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.lists import list_runs
+from attribution.suites.cases import Case, WrongValue, answer_in
+from attribution.suites.judging import input_key, judge_case, users_words
+from attribution.suites.recording import history_before, turns_of
+from attribution.suites.results import Judgement, Status
+from attribution.web.timerange import ALL_TIME, TimeRange
+from ingest.values import storable
+
+TRIED_RUNS = 5
+LISTED_GOOD_RUNS = 200
+
+
+@dataclass(frozen=True)
+class Example:
+    """A recorded turn that a case is tried on."""
+
+    analysis: Analysis
+    turn: Turn
+    is_twin: bool = False  # It had the bad turn's question and tool results, so the same answer is right for both.
+
+    @property
+    def is_marked_good(self) -> bool:
+        return bool(self.analysis.outcome and not self.analysis.outcome.bad)
+
+
+@dataclass(frozen=True)
+class Draft:
+    row: SavedCase  # It has no id until it is saved.
+    case: Case
+    bad: Example | None  # None once a saved case has outlived its run.
+    good: Example | None = None
+    cause: Cause | None = None
+    source_id: str = ""  # The incident's run that it was drafted from, which may come after the bad one.
+
+    def edited(self, **changes: object) -> "Draft":
+        return replace(self, case=msgspec.structs.replace(self.case, **changes))
+
+    @cached_property
+    def tested(self) -> Case:
+        """As it would be saved. With nothing else to go by, it only rules out the bad answer itself."""
+        case = self.case
+        if self.is_weak and case.bad_answer:
+            case = msgspec.structs.replace(case, wrong_values=[WrongValue(answer_in(case.bad_answer))])
+        if self.bad and self.cause:
+            case = msgspec.structs.replace(case, needs_traces=needs_traces(case, self.cause, self.bad.turn))
+        return case
+
+    @property
+    def is_weak(self) -> bool:
+        case = self.case
+        parts = [wrong for wrong in case.wrong_values if wrong.value != answer_in(case.bad_answer or "") or wrong.field]
+        checks = (case.expected, parts, case.guards, case.needed, case.contract)
+        return not any(checks) and not (self.bad and self.bad.turn.error)
+
+    @cached_property
+    def on_bad(self) -> Judgement:
+        case = self.tested
+        if self.bad:
+            return judge_case("bad", case, self.bad.analysis, self.bad.turn)
+        if case.bad_answer is not None and (faults := list(case.faults(case.bad_answer))):
+            return Judgement("bad", Status.FAILED, "; ".join(faults))
+        if case.bad_answer is None or case.guards or case.contract:
+            return Judgement("bad", Status.SKIPPED, "its trace is no longer stored")
+        return Judgement("bad", Status.PASSED)
+
+    @cached_property
+    def on_good(self) -> Judgement | None:
+        good = self.good
+        return judge_case("good", self.tested, good.analysis, good.turn, with_answer=good.is_twin) if good else None
+
+    @property
+    def fails_good_run(self) -> bool:
+        return bool(self.on_good and self.on_good.status is Status.FAILED)
+
+    def objection(self, despite_good_run: bool = False) -> str:
+        """Why it cannot be saved, if it cannot."""
+        case = self.tested
+        if self.on_bad.status in (Status.PASSED, Status.ERROR):
+            return "The bad run does not fail this case, so it would not catch the fault. Change the expected answer."
+        if case.expected and (wrong := [one for one in case.wrong_values if one.is_in(answer_in(case.expected))]):
+            return f"The expected answer has “{wrong[0].value}”, which the case also rules out."
+        if self.on_good and self.fails_good_run and not despite_good_run:
+            return f"A good run fails this case: {self.on_good.message}."
+        return ""
+
+    def save(self, despite_good_run: bool = False) -> SavedCase:
+        """Raises UntestableError."""
+        if objection := self.objection(despite_good_run):
+            raise UntestableError(objection)
+        row = self.row
+        details = {"document": msgspec.json.encode(self.tested).decode()}
+        if row.pk and row.case == self.tested:
+            return row
+        # What an earlier wording did says nothing about this one.
+        changes = details | {"status": "", "tested_at": None}
+        kept = ("incident", "name", "worker", "trace_ids", "user_id", "conversation_id")
+        details |= {name: getattr(row, name) for name in kept}
+        place = {"run_id": row.run_id, "span_id": row.span_id}
+        return SavedCase.objects.update_or_create(changes, details, project=row.project, **place)[0]
+
+
+def draft_for(incident: Incident, run_id: str = "") -> Draft:
+    """From that run, or else from the most typical one that can be tested. Raises UntestableError."""
+    typical = typical_runs(Selection.of(incident), incident.began_at, TRIED_RUNS) if incident.has_runs else []
+    refusals = []
+    for trace_id in [run_id] if run_id else [run.run_id for run in typical]:
+        if analysis := load_analysis(incident.project, trace_id):
+            try:
+                return _drafted(incident, analysis)
+            except UntestableError as refusal:
+                refusals.append(refusal)
+    missing = "That run is not stored." if run_id else "No run of this incident is stored now."
+    raise refusals[0] if refusals else UntestableError(missing)
+
+
+def draft_of(saved: SavedCase) -> Draft:
+    """With any guards that its incident has gained since."""
+    case, analysis = saved.case, load_analysis(saved.project, saved.run_id)
+    turns = [turn for turn in analysis.run.turns if turn.span.span_id == saved.span_id] if analysis else []
+    if not (analysis and turns):
+        return Draft(saved, case, None)
+    bad = Example(analysis, turns[0])
+    gained = matching_guards(_guards(saved.incident), analysis) if saved.incident else []
+    case = msgspec.structs.replace(case, guards=list(dict.fromkeys([*case.guards, *gained])))
+    cause = saved.incident and _cause_in(saved.incident, analysis)
+    return Draft(saved, case, bad, _good_example(saved.project, saved.incident, bad, case), cause or None)
+
+
+def _drafted(incident: Incident, complained: Analysis) -> Draft:
+    if not (cause := _cause_in(incident, complained)):
+        raise UntestableError("That run does not have this incident's fault.")
+    guards = _guards(incident)
+    bad = _failing_turn(complained, cause, guards)
+    run, turn = bad.analysis.run, bad.turn
+    if saved := incident.project.test_cases.filter(run_id=run.run_id, span_id=turn.span.span_id).first():
+        return draft_of(saved)
+    case = case_of(bad.analysis, cause, turn, guards)
+    quoted = complained.run.conversation
+    good = _good_example(incident.project, incident, bad, case)
+    if good and good.is_twin and not case.expected and not case.contract:
+        case = msgspec.structs.replace(case, expected=contrast(turn.output or "", good.turn.output or ""))
+        quoted += [good.analysis.run] if case.expected else []
+    row = SavedCase(
+        project=incident.project,
+        incident=incident,
+        name=f"incident {incident.pk}, turn {turn.span.span_id}",
+        worker=storable(turn.agent),
+        run_id=run.run_id,
+        span_id=turn.span.span_id,
+        trace_ids=[trace_id for each in quoted for trace_id in each.trace_ids],
+        user_id=storable(run.user_id),
+        conversation_id=storable(run.conversation_id),
+    )
+    return Draft(row, case, bad, good, cause, complained.run.run_id)
+
+
+def _cause_in(incident: Incident, analysis: Analysis) -> Cause | None:
+    keys = {incident.key, *incident.merged.values_list("key", flat=True)}
+    environment = analysis.run.environment
+    return next((one for one in find_causes(analysis) if incident.is_overflow or one.key(environment) in keys), None)
+
+
+def _guards(incident: Incident) -> list[Guard]:
+    return [saved.guard for saved in guards_of(incident)]
+
+
+def _failing_turn(analysis: Analysis, cause: Cause, guards: list[Guard]) -> Example:
+    """With no root, it is where a guard matches, or else the turn whose answer was complained about."""
+    turn = cause.turn
+    if not turn and not cause.violation:
+        guarded = (found.turn for guard in guards if (found := check_guard(guard, analysis).finding))
+        likely = (suspect.turn for suspect in analysis.chain.suspects if is_likely(suspect))
+        turn = next(chain(guarded, likely), analysis.run.result_turn)
+    # A root may lie in an earlier run.
+    holder: Analysis | None = analysis
+    while holder and turn not in holder.run.turns:
+        holder = holder.previous
+    if not (holder and turn):
+        raise UntestableError("The failing turn is not among the spans that arrived.")
+    return Example(holder, turn)
+
+
+def _good_example(project: Project, incident: Incident | None, bad: Example, case: Case) -> Example | None:
+    """The one that tests the most: a twin, or else one that gave the guards an occasion."""
+
+    def worth(good: Example) -> tuple[bool, int, bool]:
+        occasions = sum(check_guard(guard, good.analysis).state is not GuardState.IDLE for guard in case.guards)
+        return good.is_twin, occasions, good.is_marked_good
+
+    return max(_good_examples(project, incident, bad), key=worth, default=None)
+
+
+def _good_examples(project: Project, incident: Incident | None, bad: Example) -> Iterator[Example]:
+    """Most wrong answers get no complaint, so an unjudged run counts as good only from before the incident."""
+    run, asked = bad.analysis.run, terms(bad.analysis.run.request)
+    own = RunFilter(project.id, TimeRange(ALL_TIME.start, timezone.now()), env=run.environment, agent=bad.turn.agent)
+    choices = [replace(own, outcome="good", verdict="clean")]
+    if incident:
+        before = TimeRange(ALL_TIME.start, incident.first_seen_at)
+        choices.append(replace(own, during=before, has="unknown", verdict="clean"))
+    for chosen in choices:
+        listed = [
+            one
+            for one in list_runs(chosen, LISTED_GOOD_RUNS)
+            if not (run.conversation_id and one.conversation_id == run.conversation_id)
+        ]
+        listed.sort(key=lambda one: -len(asked & terms(one.request)) / (len(asked | terms(one.request)) or 1))
+        for analysis in filter(None, (load_analysis(project, one.run_id) for one in listed[:TRIED_RUNS])):
+            for turn in turns_of(analysis.run, bad.turn.agent)[-1:]:
+                good = Example(analysis, turn)
+                is_twin = _situation(good) == _situation(bad)
+                if good.is_marked_good or turn.output != bad.turn.output:
+                    yield replace(good, is_twin=is_twin)
+
+
+def _situation(example: Example) -> tuple[object, ...]:
+    turn = example.turn
+    results = {(step.name, input_key(step.output or "")) for step in calls_of(turn)}
+    return input_key(turn.input or ""), users_words(history_before(example.analysis.run, turn)), results

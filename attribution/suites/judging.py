@@ -1,0 +1,165 @@
+"""Judges the traces of a test run: each run, each contract and each saved case."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from attribution.analysis.contracts.contract import Contract
+from attribution.analysis.contracts.payloads import json_or_text
+from attribution.analysis.detectors.violations import contract_name
+from attribution.analysis.findings import Analysis, ClauseState, Standing, Verdict, Violation
+from attribution.analysis.guards.matching import check_guard
+from attribution.analysis.model import Turn
+from attribution.analysis.text.words import name_key
+from attribution.analysis.wording import excerpt
+from attribution.suites.cases import Case, Replay, answer_in
+from attribution.suites.recording import history_before, turns_of
+from attribution.suites.results import Judgement, Status
+
+CASE_ATTRIBUTE = "backtrail.case"
+MOST_FAULTS = 5
+
+Attempt = tuple[Analysis, Turn]
+
+
+def judge_case(name: str, case: Case, analysis: Analysis, turn: Turn, with_answer: bool = True) -> Judgement:
+    """What was expected of one answer does not hold for another question, so `with_answer` can leave it out."""
+    faults = [f"the turn failed: {turn.error}"] if turn.error else []
+    faults += [_breach(found) for found in analysis.violations if _is_charged(found, turn)]
+    doubts = []
+    if with_answer and turn.output is not None:
+        faults += case.faults(turn.output)
+    elif with_answer and (case.expected or case.wrong_values or case.needed):
+        doubts.append("the answer was not recorded")
+    for guard in case.guards:
+        check = check_guard(guard, analysis)
+        faults += [check.finding.reason.rstrip(".")] if check.finding else []
+        doubts += [f"the guard “{guard}” could not be checked: {check.why}"] if check.why else []
+    if case.contract and all(check.contract.id != case.contract for check in analysis.checks):
+        doubts.append(f"it needs the contract {case.contract}, which judged no turn of the run")
+    status = Status.FAILED if faults else Status.ERROR if doubts else Status.PASSED
+    detail = f"run: {analysis.run.run_id}\nanswer: {excerpt(turn.output or '(none)', 1000)}" if faults else ""
+    return Judgement(name, status, "; ".join((faults or doubts)[:MOST_FAULTS]), detail, turn.duration_ms / 1000)
+
+
+def _is_charged(found: Violation, turn: Turn) -> bool:
+    return (
+        (found.charged or found.turn) is turn and found.standing is not Standing.DOWNSTREAM and not found.is_own_drift
+    )
+
+
+def _breach(found: Violation) -> str:
+    return f"{found.worker} broke {contract_name(found)}: {excerpt(found.message) or found.type}"
+
+
+def judge_traces(
+    analyses: list[Analysis], contracts: list[Contract], replays: list[Replay]
+) -> dict[str, list[Judgement]]:
+    """By the name of each group of results."""
+    finder = _Finder(analyses) if replays else None
+    attempts = [(replay, finder.attempts(replay)) for replay in replays] if finder else []
+    # A chat log tells the history that a case was given as runs, and what went wrong in those is not under test.
+    given = {
+        earlier
+        for replay, found in attempts
+        for analysis, _ in found
+        if analysis.run.conversation_id == _conversation_of(replay)
+        for earlier in analysis.run.conversation[:-1]
+    }
+    tested = [analysis for analysis in analyses if analysis.run not in given]
+    return {
+        "contracts": list(_contracts(tested, contracts)),
+        "runs": [*map(_run, tested)],
+        "cases": [_case(replay, found) for replay, found in attempts],
+    }
+
+
+def _run(analysis: Analysis) -> Judgement:
+    run, chain = analysis.run, analysis.chain
+    # A test report follows a test by its name, which a trace id would change on every run.
+    name = ": ".join(filter(None, (excerpt(run.workflow, 60), excerpt(run.request or "", 100)))) or run.run_id
+    breaches = [
+        _breach(found) for found in analysis.violations if found.standing is Standing.ORIGIN and not found.is_own_drift
+    ]
+    unchecked = [
+        f"{clause.name} of {check.contract.id} could not be checked: {clause.message}"
+        for check in analysis.checks
+        for clause in check.clauses
+        if clause.state is ClauseState.UNCHECKED
+    ]
+    seconds = max(run.end_ns - run.start_ns, 0) / 1e9
+    if breaches or chain.verdict is Verdict.ATTRIBUTED:
+        quotes = [f"{one.label}: {one.quote}" for suspect in chain.suspects[:1] for one in suspect.evidence]
+        detail = "\n".join([f"run: {run.run_id}", *breaches[:MOST_FAULTS], *quotes])
+        return Judgement(name, Status.FAILED, chain.conclusion, detail, seconds)
+    if unchecked or chain.verdict is Verdict.UNDETERMINED:
+        return Judgement(name, Status.SKIPPED, (*unchecked, chain.conclusion)[0], f"run: {run.run_id}", seconds)
+    return Judgement(name, Status.PASSED, seconds=seconds)
+
+
+def _contracts(analyses: list[Analysis], contracts: list[Contract]) -> Iterator[Judgement]:
+    """That each was put to use. A folder may hold other teams' contracts, but a gate that checks nothing is broken."""
+    turns = Counter(check.contract.id for analysis in analyses for check in analysis.checks)
+    agents = ", ".join(sorted({turn.agent for analysis in analyses for turn in analysis.run.turns})[:20]) or "none"
+    for contract in {contract.id: contract for contract in contracts}.values():
+        name = f"{contract.id} is put to use"
+        if turns[contract.id]:
+            yield Judgement(name, Status.PASSED)
+        else:
+            reason = f"it judged no turn of {contract.worker}; the agents in the traces are: {agents}"
+            yield Judgement(name, Status.SKIPPED if turns else Status.ERROR, reason)
+
+
+def _case(replay: Replay, attempts: list[Attempt]) -> Judgement:
+    """Every attempt must pass, since an agent that is right one time in three is not mended."""
+    if not attempts:
+        reason = f"no turn of {replay.worker} replays it; set {CASE_ATTRIBUTE} to {replay.id} on a span of its trace"
+        return Judgement(replay.name, Status.ERROR, reason)
+    judged = (judge_case(replay.name, replay.case, *attempt) for attempt in attempts)
+    return min(judged, key=lambda judgement: list(Status).index(judgement.status))
+
+
+def _conversation_of(replay: Replay) -> str:
+    return f"case-{replay.id}"
+
+
+class _Finder:
+    """Finds the turns that replay a case: by a mark on the run, or else by what the agent was asked."""
+
+    def __init__(self, analyses: list[Analysis]) -> None:
+        self._marked: dict[str, list[Analysis]] = defaultdict(list)
+        self._asked: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
+        followed = {analysis.previous for analysis in analyses}
+        for analysis in analyses:
+            run = analysis.run
+            marks = {f"case-{one.attributes[CASE_ATTRIBUTE]}" for one in run.spans if CASE_ATTRIBUTE in one.attributes}
+            if run.conversation_id.startswith("case-") and run.conversation_id[5:].isdecimal() and not marks:
+                marks = {run.conversation_id if analysis not in followed else ""}
+            for mark in marks:
+                self._marked[mark].append(analysis)
+            for turn in () if marks else run.turns:
+                self._asked[name_key(turn.agent), input_key(turn.input or "")].append((analysis, turn))
+
+    def attempts(self, replay: Replay) -> list[Attempt]:
+        case, key = replay.case, input_key(replay.case.input)
+        found = []
+        for analysis in self._marked[_conversation_of(replay)]:
+            turns = turns_of(analysis.run, replay.worker)
+            same = [turn for turn in turns if input_key(turn.input or "") == key]
+            found += [(analysis, turn) for turn in (same or turns)[-1:]]
+        return found or [
+            (analysis, turn)
+            for analysis, turn in self._asked[name_key(replay.worker), key]
+            if users_words(history_before(analysis.run, turn)) == users_words(case.history)
+        ]
+
+
+def input_key(given: Any) -> str:
+    """Equal for one input, whatever its spacing, its envelope or the order of its fields."""
+    value = answer_in(given) if isinstance(given, str) and not isinstance(json_or_text(given), str) else given
+    return " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split())
+
+
+def users_words(history: list[dict[str, Any]]) -> list[str]:
+    return [input_key(message.get("content")) for message in history if message.get("role") == "user"]

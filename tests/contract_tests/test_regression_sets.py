@@ -1,0 +1,182 @@
+"""From a complaint with no proven root to a gate in CI."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from attribution.commands.explain import command as explain
+from attribution.contract_tests.cases import forget
+from attribution.projects.models import Role
+from tests.support.chats import asks, jsonl, said
+from tests.support.faults import arrive, outcome
+from tests.support.server import PROGRAM, clean_environment
+from tests.support.spans import MS, agent, llm, new_span_id, tool
+
+ASKED, FOUND = "Can I get a refund for it?", "Bought 45 days ago. Returns close after 30 days."
+WRONG, REWORDED, RIGHT = "Good news: it is eligible.", "Sure, I can refund that.", "Sorry, it is not eligible."
+OPENING = [said("user", "I have a question about my kettle."), said("assistant", "Of course, go ahead.")]
+CONTRACT = {
+    "id": "support",
+    "version": 1,
+    "worker": "support",
+    "conduct": [{"name": "looked-up", "tool": "pay_refund", "require": 'last("check_return") != null'}],
+}
+RECIPE = Path(__file__).parents[2] / "docs" / "examples" / "test_regressions.py"
+AGENT = """
+import json, os
+from opentelemetry import trace
+
+def answer(text, history, call_tool):
+    def messages(role, content):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": content}]}])
+
+    assert len(history) == 2
+    tracer, reply = trace.get_tracer("shop"), os.environ["REPLY"]
+    turn = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "support",
+            "gen_ai.input.messages": messages("user", text), "gen_ai.output.messages": messages("assistant", reply)}
+    call = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "check_return",
+            "gen_ai.tool.call.result": call_tool("check_return", {"item": "kettle"})}
+    assert call["gen_ai.tool.call.result"].startswith("Bought")
+    with tracer.start_as_current_span("invoke_agent support", attributes=turn):
+        tracer.start_span("execute_tool check_return", attributes=call).end()
+"""
+
+
+def chat(answer, verdict, found=FOUND):
+    shared, zero_ns = {"gen_ai.conversation.id": new_span_id()}, time.time_ns() - 60_000 * MS
+    opening = agent(
+        "support", task=OPENING[0]["content"], output=OPENING[1]["content"], attributes=shared, ms=900, zero_ns=zero_ns
+    )
+    last = agent("support", task=ASKED, output=answer, attributes=shared, ms=900, zero_ns=zero_ns + 2000 * MS)
+    lookup = tool("check_return", last, at=10, arguments={"item": "kettle"}, result=found)
+    return [opening, last, lookup, llm(last, at=300, output=answer), outcome(last, verdict)]
+
+
+def make(api, incident, **given):
+    return api.post(f"/api/v1/incidents/{incident.pk}/test-case", given, "application/json")
+
+
+@pytest.fixture
+def complaint(project):
+    spans = chat(WRONG, "bad")
+    [incident] = arrive(project, *spans)
+    assert incident.source == "outcome"
+    incident.spans = spans
+    return incident
+
+
+def test_a_case_holds_the_conversation_and_learns_its_answer_from_a_good_twin(project, api, complaint):
+    arrive(project, *chat(RIGHT, "good"))
+    assert make(api, complaint, dry_run=True).json()["id"] is None
+    assert not project.test_cases.exists()
+    made = make(api, complaint).json()
+    assert (made["bad_run"]["status"], made["good_run"]["status"]) == ("failed", "passed")
+    case = project.test_cases.get().case
+    assert (case.history, case.input, case.expected, case.needs_traces) == (OPENING, ASKED, "not eligible", True)
+    assert [(call.tool, call.arguments, call.result) for call in case.calls] == [
+        ("check_return", {"item": "kettle"}, FOUND)
+    ]
+    assert [any(case.faults(answer)) for answer in (WRONG, REWORDED, RIGHT)] == [True, True, False]
+    assert forget(project.id, [complaint.spans[0].trace_id]) == 1
+
+
+def test_a_case_that_tells_bad_from_good_wrongly_is_not_saved(project, api, complaint):
+    arrive(project, *chat(RIGHT, "good"))
+    assert "bad run does not fail" in make(api, complaint, expected="eligible").json()["detail"]
+    assert "good run fails" in make(api, complaint, expected="store credit").json()["detail"]
+    assert not project.test_cases.exists()
+    assert make(api, complaint, expected="store credit", despite_good_run=True).status_code == 200
+    make(api, complaint, expected="not eligible | ineligible")
+    assert project.test_cases.get().case.expected == "not eligible | ineligible"
+
+
+def test_another_question_tries_only_the_guard(project, api, complaint):
+    arrive(project, *chat(WRONG, "good", found="Bought 3 days ago."))
+    guard = {"form": "invariant", "worker": "support", "says": "eligible"}
+    assert api.post(f"/api/v1/incidents/{complaint.pk}/guards", guard, "application/json").status_code < 300
+    made = make(api, complaint, expected="not eligible", dry_run=True).json()
+    assert made["case"]["guards"] == [guard]
+    assert "a guard rules out" in made["good_run"]["message"]
+    assert "does not say" not in made["good_run"]["message"]
+
+
+def test_the_page_warns_of_a_weak_case_and_keeps_what_was_typed(project, member, complaint):
+    responder, path = member(Role.RESPONDER), f"{complaint.get_absolute_url()}/test-case"
+    assert "Only this exact answer would fail" in responder.get(path).text
+    assert "&lt;b&gt;sorry" in responder.post(path, {"expected": "<b>sorry", "try": ""}).text
+    assert "bad run does not fail" in responder.post(path, {"expected": "good news"}).text
+    assert not project.test_cases.exists()
+    assert responder.post(path, {"expected": "not eligible"}).status_code == 302
+    saved = project.test_cases.get()
+    project.test_cases.update(run_id="0" * 31 + "1")
+    own = f"/p/shop/contract-tests/cases/{saved.pk}"
+    assert "Fails, as it should" in member(Role.VIEWER).get(own).text
+    assert member(Role.VIEWER).post(own, {"expected": "sorry"}).status_code == 403
+    assert responder.post(own, {"expected": "sorry"}).status_code == 302
+    assert project.test_cases.get().case.expected == "sorry"
+
+
+@pytest.fixture
+def exported(api, member, complaint, tmp_path):
+    """A folder as a repository would hold it, and the case's id."""
+    case_id = make(api, complaint, expected="not eligible").json()["id"]
+    (tmp_path / "regressions.jsonl").write_bytes(member(Role.VIEWER).get("/p/shop/contract-tests/cases.jsonl").content)
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts" / "support.json").write_text(json.dumps(CONTRACT))
+    return case_id
+
+
+def gate(folder, log, *arguments):
+    (folder / "log.jsonl").write_bytes(log)
+    line = [folder / "log.jsonl", "--contracts", folder / "contracts", "--junit", folder / "out.xml", *arguments]
+    code = CliRunner().invoke(explain, list(map(str, line)), catch_exceptions=False).exit_code
+    suites = ElementTree.parse(folder / "out.xml").getroot()
+    return code, {suite.get("name"): [one[0].tag if len(one) else "passed" for one in suite] for suite in suites}
+
+
+def logged(answer, *, called="check_return", opening=OPENING, **about):
+    calls = [asks("c", called, item="kettle"), said("tool", FOUND, tool_call_id="c")]
+    messages = [*opening, said("user", ASKED), *calls, said("assistant", answer)]
+    return jsonl({"agent": "support", "messages": messages, **about})
+
+
+def test_the_gate_judges_cases_by_a_mark_or_by_their_input(tmp_path, exported):
+    def judged(log):
+        code, results = gate(tmp_path, log, "--cases", tmp_path / "regressions.jsonl")
+        return code, results["cases"]
+
+    assert judged(logged(RIGHT)) == (0, ["passed"])
+    assert judged(logged(REWORDED)) == (1, ["failure"])
+    assert judged(logged(RIGHT, id="a") + logged(WRONG, id="b")) == (1, ["failure"])
+    assert judged(logged(RIGHT, opening=[])) == (2, ["error"])
+    assert judged(logged(RIGHT, opening=[], conversation_id=f"case-{exported}")) == (0, ["passed"])
+
+
+def test_the_gate_fails_a_broken_contract_and_never_passes_on_nothing(tmp_path):
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts" / "support.json").write_text(json.dumps(CONTRACT))
+    assert gate(tmp_path, logged(RIGHT)) == (0, {"contracts": ["passed"], "runs": ["passed"] * 2})
+    assert gate(tmp_path, logged(RIGHT, called="pay_refund"))[1]["runs"] == ["passed", "failure"]
+    assert gate(tmp_path, logged(RIGHT, agent="renamed"))[0] == 2
+    assert gate(tmp_path, b"")[0] == 2
+    (tmp_path / "contracts" / "other.json").write_text(json.dumps({"id": "other", "version": 1, "worker": "billing"}))
+    assert [gate(tmp_path, logged(RIGHT), *strict)[0] for strict in ([], ["--strict"])] == [0, 2]
+
+
+@pytest.mark.parametrize(("reply", "code"), [(REWORDED, 1), (RIGHT, 0)])
+def test_the_documented_recipe_fails_until_the_agent_is_mended(tmp_path, exported, reply, code):
+    (tmp_path / "my_agent.py").write_text(AGENT)
+    (tmp_path / RECIPE.name).write_bytes(RECIPE.read_bytes())
+    path = os.pathsep.join([str(Path(PROGRAM).parent), os.environ["PATH"]])
+    environment = clean_environment(REPLY=reply, PATH=path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
+    line = [sys.executable, "-m", "pytest", "-q", RECIPE.name]
+    ran = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert ran.returncode == code, ran.stdout
+    assert ("does not say" in (tmp_path / "backtrail.xml").read_text()) is bool(code)
