@@ -43,6 +43,7 @@ BACKTRAIL_APPS = [
     "projects",
     "sources",
     "runs",
+    "conversations",
     "contracts",
     "health",
     "lineage",

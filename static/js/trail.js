@@ -1,30 +1,35 @@
-// Selecting part of the result asks for that value's trail.
+// Clicking a value, or selecting words, asks for their trail: in a run's result, or in any answer of a conversation.
 
 const MAX_SELECTION = 200;
-const result = document.getElementById("result-text");
 const form = document.getElementById("trail-form");
+const TRACEABLE = form ? "#result-text" : "[data-trail]";
+let timer, traced;
 
-function trace(value) {
+function trace(text, value) {
+  traced = value;
+  if (!form) return htmx.ajax("GET", text.dataset.trail, { source: text, target: text.nextElementSibling, values: { value } });
   form.elements.value.value = value;
   form.requestSubmit();
 }
 
 function traceSelection() {
   const selection = getSelection();
-  const text = String(selection).trim();
-  const inside = result.contains(selection.anchorNode) && result.contains(selection.focusNode);
-  if (inside && text && text.length <= MAX_SELECTION && text !== form.elements.value.value) trace(text);
+  const value = String(selection).trim();
+  const text = selection.anchorNode?.parentElement?.closest(TRACEABLE) ?? selection.anchorNode?.closest?.(TRACEABLE);
+  if (text?.contains(selection.focusNode) && value && value.length <= MAX_SELECTION && value !== traced) trace(text, value);
 }
 
-if (result && form) {
-  // Touch and keyboard selections end with no event of their own, so wait for the selection to rest.
-  let timer;
-  document.addEventListener("selectionchange", () => {
-    clearTimeout(timer);
-    timer = setTimeout(traceSelection, 350);
-  });
-  form.addEventListener("reset", () => document.getElementById("trail").replaceChildren());
-  result.addEventListener("click", ({ target }) => {
-    if (target.matches("mark, .value") && !String(getSelection())) trace(target.textContent);
-  });
-}
+// Touch and keyboard selections end with no event of their own, so wait for the selection to rest.
+document.addEventListener("selectionchange", () => {
+  clearTimeout(timer);
+  timer = setTimeout(traceSelection, 350);
+});
+document.addEventListener("click", ({ target }) => {
+  const text = target.closest(TRACEABLE);
+  if (text && target.matches("mark, .value") && !String(getSelection())) trace(text, target.textContent);
+  if (target.closest("[data-close-trail]")) {
+    target.closest(".trail").parentElement.replaceChildren();
+    form?.reset();
+    traced = undefined;
+  }
+});

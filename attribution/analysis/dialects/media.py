@@ -1,7 +1,10 @@
 """Images, audio and files. Each is read as a marker, so that its bytes are never taken for words."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ingest.records import Span
 
 MARKER = re.compile(r"\[(image|audio|video|file) not shown\]")
 
@@ -31,6 +34,30 @@ _ENCODED = re.compile(
     rf"|(?<![A-Za-z0-9+/])(?:(?P<signature>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/]{{40,}}|[A-Za-z0-9+/]{{384,}})={{0,2}}"
 )
 _MIXED = tuple(map(re.compile, ("[a-z]", "[A-Z]", r"[\d+/]")))
+# Only formats that cannot hold a script. Inside JSON, a slash may be escaped.
+_IMAGE_TYPES = {"iVBORw0KGgo": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+_IMAGE = re.compile(r"(?<![A-Za-z0-9+/])(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR.{7}RUJQ)[A-Za-z0-9+/]{24,}+")
+
+
+class Image(NamedTuple):
+    media_type: str
+    base64: str  # Without its padding.
+
+
+def images_in(span: Span) -> list[Image]:
+    """Each image whose bytes the span holds, once."""
+    texts = _strings([span.attributes, *(event.attributes for event in span.events)])
+    holding = (text.replace("\\/", "/") for text in texts if any(start.strip("/") in text for start in _IMAGE_TYPES))
+    found = dict.fromkeys(encoded for text in holding for encoded in _IMAGE.findall(text))
+    return [Image(kind, one) for one in found for start, kind in _IMAGE_TYPES.items() if one.startswith(start)]
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
 
 
 def marker_for(block: dict[str, Any]) -> str:

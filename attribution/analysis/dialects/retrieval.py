@@ -1,9 +1,9 @@
 """What retrievers, vector stores and memories were asked, and what they found."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from attribution.analysis.dialects.values import count, first, label, mapping, mappings, text
+from attribution.analysis.dialects.values import count, first, label, mapping, mappings, parsed, text
 from ingest.records import Attributes, Span
 
 MEMORY_SEARCH = "search_memory"
@@ -22,6 +22,27 @@ _ANY_KEYS = (*_FLAT_KEYS, *_LIST_KEYS, "gen_ai.memory.record.count", "db.system"
 _TEXT_FIELDS = ("content", "text", "page_content", "document", "entity")
 _NAME_FIELDS = ("title", "source", "file_name", "file_path", "url", "id")
 _NAME_CHARS = 100
+_DATE_FIELDS = (
+    "updated",
+    "updated_at",
+    "last_modified",
+    "modified",
+    "date",
+    "published",
+    "published_date",
+    "created_at",
+)
+_SCORE_FIELDS = ("score", "relevance_score", "similarity")
+_RESULT_LISTS = ("documents", "results", "matches", "hits", "chunks")
+
+
+class Document(NamedTuple):
+    """Each part is empty where the search did not give it."""
+
+    title: str
+    date: str
+    score: str
+    text: str
 
 
 def queries_vector_store(span: Span) -> bool:
@@ -45,6 +66,20 @@ def document_names(span: Span) -> list[str]:
         for document in documents or ()
     )
     return [" ".join(name[:_NAME_CHARS].split()) for name in names if name]
+
+
+def found_documents(span: Span, output: str | None) -> list[Document]:
+    """Those that the span lists, or else the named texts that a tool returned as a JSON list."""
+    if not (documents := _documents(span)):
+        returned = parsed(output)
+        documents = mappings(first(returned, _RESULT_LISTS) if isinstance(returned, dict) else returned)
+        if not all(_content(one) and first(one, ("metadata", "title", *_SCORE_FIELDS)) for one in documents):
+            return []
+    described = ((mapping(one.get("metadata")) | one, _content(one) or "") for one in documents)
+    return [
+        Document(label(about, _NAME_FIELDS), label(about, _DATE_FIELDS), label(about, _SCORE_FIELDS), content)
+        for about, content in described
+    ]
 
 
 def unseen_findings(span: Span, output: str | None) -> str:

@@ -74,7 +74,7 @@ def chain_document(analysis: Analysis) -> ChainDocument:
         "verdict": chain.verdict.value,
         "conclusion": chain.conclusion,
         "result": run.result,
-        "suspects": [_suspect(suspect) for suspect in chain.suspects],
+        "suspects": [suspect_document(suspect) for suspect in chain.suspects],
         "decision": _decision(analysis),
         "violations": [violation_document(violation, run.run_id) for violation in analysis.violations],
         "checks": [check_document(check) for check in analysis.checks],
@@ -100,7 +100,7 @@ def _decision(analysis: Analysis) -> DecisionDocument | None:
     return {"span_id": span_id, "agent": "", "quote": ""}
 
 
-def _suspect(suspect: Suspect) -> SuspectDocument:
+def suspect_document(suspect: Suspect) -> SuspectDocument:
     turn = suspect.turn
     return {
         "agent": turn.agent,

@@ -11,6 +11,8 @@ from attribution.analysis.dialects.media import without_base64
 
 MESSAGE_CHARACTERS = 3000
 BRIEF_CHARACTERS = 300
+# A longer text is shown as it is.
+FORMATTED_CHARACTERS = 100_000
 LINE_CHARACTERS = 72
 ATTRIBUTES_SHOWN = 500
 

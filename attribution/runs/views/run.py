@@ -1,22 +1,28 @@
 """A run's page, and the parts of it that load on demand."""
 
+from base64 import b64decode
+
 from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.html import format_html
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.chain.checked import what_was_checked
 from attribution.analysis.costs import total_cost
+from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis
 from attribution.analysis.provenance.trail import Origin, trail
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.loading import load_analysis
 from attribution.runs.views.agents import agent_graph, roll_up
 from attribution.runs.views.chain import chain_steps, run_holding
+from attribution.runs.views.content import Text
 from attribution.runs.views.outline import matching_span_ids, span_rows
 from attribution.runs.views.span_detail import span_detail
 from attribution.web import links
 from ingest.ids import TRACE_ID_BYTES, typed_id
+from ingest.records import Span
 
 MAX_QUERY_CHARACTERS = 200
 MAX_CHOICES = 200
@@ -75,11 +81,24 @@ def span(request: ProjectRequest, trace_id: str, span_id: str) -> HttpResponse:
     view = span_detail(run, span_id)
     if view is None:
         raise Http404("This run has no such span.")
+    if "image" in request.GET:
+        return _image(view.span, request.GET["image"])
     if "text" not in request.GET:
         return render(request, "runs/span.html", {"run": run, "view": view})
     if (text := view.texts.whole.get(request.GET["text"])) is None:
         raise Http404("This span has no such text.")
+    if "formatted" in request.GET:
+        return render(request, "runs/formatted_text.html", {"text": Text("", text, 0)})
     return HttpResponse(format_html("<span>{}</span>", text))
+
+
+def _image(holder: Span, number: str) -> HttpResponse:
+    image = next((image for index, image in enumerate(images_in(holder)) if str(index) == number), None)
+    if image is None:
+        raise Http404("This span has no such image.")
+    # An exporter may have cut it short, and one character left over cannot be decoded.
+    encoded = image.base64[:-1] if len(image.base64) % 4 == 1 else image.base64
+    return HttpResponse(b64decode(f"{encoded}=="), content_type=image.media_type)
 
 
 @project_page()
@@ -95,6 +114,10 @@ def value_trail(request: ProjectRequest, trace_id: str) -> HttpResponse:
     context = {
         "run": run,
         "trail": found,
+        # On the run's own page, a link that stays there does not reload it.
+        "run_url": "?"
+        if "away" not in request.GET
+        else reverse("runs:detail", args=[request.project.slug, run.run_id]) + "?",
         "first": [found.first] if found.first else [],
         "tone": ORIGIN_TONES.get(found.origin, "neutral"),
     }

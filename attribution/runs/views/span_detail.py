@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from attribution.analysis.dialects import conversation
+from attribution.analysis.dialects.media import images_in
 from attribution.analysis.model import Message, Run, Step, StepKind, Turn
 from attribution.analysis.runs.tree import span_warnings
-from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
+from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text
+from attribution.runs.views.documents import Retrieval, retrieval
 from ingest.history.names import CONTINUES_KEY
 from ingest.records import Link, Span, SpanEvent
 
@@ -13,6 +15,7 @@ from ingest.records import Link, Span, SpanEvent
 RECENT_PROMPT_MESSAGES = 4
 # Beyond these, the rest of a list is one text that is fetched on demand.
 MESSAGES_SHOWN, CALLS_SHOWN, EVENTS_SHOWN, EVENT_ATTRIBUTES_SHOWN, LINKS_SHOWN = 200, 20, 100, 30, 100
+IMAGES_SHOWN = 20
 _STYLED_ROLES = ("system", "user", "assistant", "tool")
 
 
@@ -45,6 +48,8 @@ class SpanDetail:
     attributes: list[tuple[str, Text]]
     resource: list[tuple[str, Text]]
     texts: Texts
+    retrieval: Retrieval | None
+    images: range
     links: list[Link]
     counts: dict[str, int]  # Of the earlier messages and the events, shown or not.
     rest: dict[str, list[tuple[str, Text]]]
@@ -84,6 +89,8 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
         attributes=texts.attributes(span.attributes),
         resource=texts.attributes(span.resource),
         texts=texts,
+        retrieval=retrieval(run, step),
+        images=range(len(images_in(span)))[-IMAGES_SHOWN:],
         links=span.links[:LINKS_SHOWN],
         counts={"earlier": len(earlier), "events": len(events)},
         rest={part: [texts.rest(lines)] for part, lines in rest.items() if lines},
@@ -111,11 +118,11 @@ def _plain(label: str, role: str, text: str | None) -> _Labelled:
 
 def _show(label: str, message: Message, texts: Texts) -> ShownMessage:
     style = message.role if message.role in _STYLED_ROLES else "system"
-    requests = [(request.name, readable(request.arguments)) for request in message.requests]
+    requests = [(request.name, request.arguments) for request in message.requests]
     calls = texts.pairs(requests, CALLS_SHOWN, MESSAGE_CHARACTERS)
     # A system prompt is long and the same in every call, and would push the output out of sight.
     limit = BRIEF_CHARACTERS if message.role == "system" else MESSAGE_CHARACTERS
-    return ShownMessage(label, style, texts.add(readable(message.text), limit), calls)
+    return ShownMessage(label, style, texts.add(message.text, limit), calls)
 
 
 def _whole(message: Message) -> str:

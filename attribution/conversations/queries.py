@@ -1,0 +1,222 @@
+"""Conversations, summed up from the narrow rows of their runs. A run with no conversation id is one by itself.
+
+PREWHERE is safe beside FINAL here, because a row that is replaced also gets a deleted copy with the same values.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from attribution.analysis.conversations import MAX_TRACES
+from attribution.analysis.model import Run
+from attribution.runs.queries.filters import during_parameters, within
+from attribution.storage import clickhouse
+from attribution.web.timerange import TimeRange
+
+QUEUE_CANDIDATES = 1000
+
+
+class Need(IntEnum):
+    """Why a conversation waits for review, from what teaches most to what teaches least."""
+
+    UNEXPLAINED = 1
+    UNCONFIRMED = 2
+    DOUBTFUL = 3
+    UNJUDGED = 4
+
+    @property
+    def slug(self) -> str:
+        return self.name.lower()
+
+    @property
+    def label(self) -> str:
+        return ("Bad, with no root", "Root to confirm", "Looks doubtful", "Not judged")[self - 1]
+
+
+_PROJECT = "project_id = {project:UInt32}"
+_KEY = "if(conversation_id = '', key, xxh3(environment, conversation_id))"
+_TIME = "toUnixTimestamp64Nano(run_started_at)"
+_COMPLAINT = "outcome = 'bad' AND review = ''"
+# A review or a good outcome settles the runs up to it, apart from complaints.
+_SETTLED = f"maxIf({_TIME}, review != '' OR outcome = 'good')"
+_NEED = f"""multiIf(
+    max({_COMPLAINT} AND verdict != 'attributed'), {Need.UNEXPLAINED},
+    max({_COMPLAINT}) OR maxIf({_TIME}, verdict = 'attributed') > {_SETTLED}, {Need.UNCONFIRMED},
+    maxIf({_TIME}, verdict = 'undetermined' OR error_count > 0 OR handed_to_human) > {_SETTLED}, {Need.DOUBTFUL},
+    {_SETTLED} = 0, {Need.UNJUDGED}, 0)"""
+_GRAVITY = "(verdict = 'attributed') * 4 + (outcome = 'bad') * 2 + (verdict = 'undetermined')"
+# What a list can be narrowed to: the conversations with such a run.
+SHOWS = {"faulty": "verdict = 'attributed'", "bad": "outcome = 'bad'", "errors": "error_count > 0"}
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationFilter:
+    project_id: int
+    during: TimeRange
+    env: str = ""
+    user: str = ""
+    q: str = ""  # Part of a conversation's id or its user's.
+
+    def rows(self) -> tuple[str, dict[str, Any]]:
+        conditions = {
+            "env": "environment = {env:String}",
+            "user": "user_id = {user:String}",
+            "q": "arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}) > 0, [conversation_id, user_id])",
+        }
+        chosen = {name: value for name in conditions if (value := getattr(self, name))}
+        narrowed = f"PREWHERE {' AND '.join(conditions[name] for name in chosen)}" if chosen else ""
+        parameters = during_parameters(self.project_id, self.during) | chosen
+        return f"runs FINAL {narrowed} WHERE {_PROJECT} AND {within('run_started_at')}", parameters
+
+
+@dataclass(slots=True)
+class ConversationSummary:
+    conversation_id: str
+    environment: str
+    user_id: str
+    latest_run_id: str
+    started_at: datetime
+    latest_at: datetime
+    request: str
+    verdict: str
+    conclusion: str
+    run_count: int
+    bad_outcomes: int
+    good_outcomes: int
+    error_count: int
+    tool_calls: int
+    tokens: int
+    cost: float | None
+    need: int
+
+    @property
+    def review_need(self) -> Need | None:
+        return Need(self.need) if self.need else None
+
+
+_SUMMARY = {
+    "conversation_id": "any(conversation_id)",
+    "environment": "any(environment)",
+    "user_id": "argMaxIf(user_id, run_started_at, user_id != '')",
+    "latest_run_id": "argMax(run_id, (run_started_at, run_id))",
+    "started_at": "min(run_started_at)",
+    "latest_at": "max(run_started_at)",
+    "request": "argMinIf(request, run_started_at, request != '')",
+    "verdict": f"argMax(verdict, ({_GRAVITY}, run_started_at))",
+    "conclusion": f"argMax(conclusion, ({_GRAVITY}, run_started_at))",
+    "run_count": "count()",
+    "bad_outcomes": "countIf(outcome = 'bad')",
+    "good_outcomes": "countIf(outcome = 'good')",
+    "error_count": "sum(error_count)",
+    "tool_calls": "sum(tool_calls)",
+    "tokens": "sum(input_tokens + output_tokens)",
+    "cost": "sum(cost)",
+    "need": _NEED,
+}
+
+
+class Listing(NamedTuple):
+    counts: dict[str, int]  # Of each choice, and of all under "".
+    conversations: list[ConversationSummary]
+
+
+def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset: int = 0) -> Listing:
+    """Those with a run in the range, the latest first."""
+    rows, parameters = chosen.rows()
+    ((*counts, places),) = clickhouse().rows(
+        f"""SELECT count(), {", ".join(f"countIf(is_{name})" for name in SHOWS)}, arraySlice(arrayPartialReverseSort(
+            {offset + limit:d}, groupArrayIf((latest, chat), {f"is_{show}" if show in SHOWS else "true"})
+        ), {offset + 1:d}, {limit:d}) FROM (
+            SELECT {_KEY} AS chat, max({_TIME}) AS latest,
+                {", ".join(f"max({condition}) AS is_{name}" for name, condition in SHOWS.items())}
+            FROM {rows} GROUP BY chat
+        )""",
+        parameters,
+    )
+    found = _summaries(chosen.project_id, [key for _, key in places])
+    return Listing(dict(zip(("", *SHOWS), counts, strict=True)), found)
+
+
+def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offset: int = 0) -> Listing:
+    """By need. Within one, the newest of each cause comes before the second of any, since a repeat teaches less."""
+    rows, parameters = chosen.rows()
+    ((*counts, candidates),) = clickhouse().rows(
+        f"""SELECT count(), {", ".join(f"countIf(need = {need})" for need in Need)}, arraySlice(arrayPartialSort(
+            {QUEUE_CANDIDATES}, groupArrayIf((need, -latest, chat, cause), {f"need = {only}" if only else "true"})
+        ), 1, {QUEUE_CANDIDATES}) FROM (
+            SELECT {_KEY} AS chat, max({_TIME}) AS latest, {_NEED} AS need,
+                maxIf(xxh3(root_agent, root_kind, root_field), verdict = 'attributed') AS cause
+            FROM {rows} GROUP BY chat HAVING need > 0
+        )""",
+        parameters,
+    )
+    seen: Counter[tuple[int, int]] = Counter()
+    ranked = []
+    for need, age, key, cause in candidates:
+        seen[need, cause] += 1
+        ranked.append((need, seen[need, cause], age, key))
+    found = _summaries(chosen.project_id, [key for *_, key in sorted(ranked)[offset : offset + limit]])
+    return Listing(dict(zip(("", *(need.slug for need in Need)), counts, strict=True)), found)
+
+
+def _summaries(project_id: int, keys: list[int]) -> list[ConversationSummary]:
+    """Each is of the whole conversation, whatever the range."""
+    if not keys:
+        return []
+    rows = clickhouse().rows(
+        f"""SELECT {_KEY} AS chat, {", ".join(_SUMMARY[field.name] for field in fields(ConversationSummary))}
+        FROM runs FINAL PREWHERE {_KEY} IN {{keys:Array(UInt64)}} WHERE {_PROJECT} GROUP BY chat""",
+        {"project": project_id, "keys": keys},
+    )
+    found = {key: ConversationSummary(*row) for key, *row in rows}
+    return [found[key] for key in keys if key in found]
+
+
+class UserFigures(NamedTuple):
+    runs: int
+    complaints: int
+    tokens: int
+    cost: float | None
+    first_at: datetime
+    latest_at: datetime
+
+
+def user_figures(chosen: ConversationFilter) -> UserFigures:
+    rows, parameters = chosen.rows()
+    (row,) = clickhouse().rows(
+        f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost),
+        min(run_started_at), max(run_started_at) FROM {rows}""",
+        parameters,
+    )
+    return UserFigures(*row)
+
+
+def run_ids_of(project_id: int, run: Run) -> list[str]:
+    """The digested runs of a run's conversation, in order, as far as a conversation is followed."""
+    if not run.conversation_id:
+        return []
+    rows = clickhouse().rows(
+        f"""SELECT run_id FROM runs FINAL PREWHERE conversation_id = {{id:String}} AND environment = {{env:String}}
+        WHERE {_PROJECT} ORDER BY run_started_at, run_id LIMIT {MAX_TRACES + 1}""",
+        {"project": project_id, "id": run.conversation_id, "env": run.environment},
+    )
+    return [run_id for (run_id,) in rows]
+
+
+class Holders(NamedTuple):
+    user_id: str  # Empty unless a user has the id.
+    run_id: str  # The latest run of a conversation that has it, or empty.
+
+
+def holders_of(project_id: int, ids: Collection[str], env: str = "") -> Holders:
+    """Where conversations in several environments have the id, `env` or else the latest wins."""
+    (row,) = clickhouse().rows(
+        f"""WITH user_id IN {{ids:Array(String)}} AS is_user, conversation_id IN {{ids:Array(String)}} AS is_chat
+        SELECT anyIf(user_id, is_user), argMaxIf(run_id, (environment = {{env:String}}, run_started_at), is_chat)
+        FROM runs FINAL PREWHERE is_user OR is_chat WHERE {_PROJECT}""",
+        {"project": project_id, "ids": list(ids), "env": env},
+    )
+    return Holders(*row)

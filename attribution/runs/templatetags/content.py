@@ -1,0 +1,28 @@
+"""Tags that show what a trace holds. They need css/content.css and js/content.js."""
+
+from functools import partial
+
+from django import template
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+
+from attribution.runs.templatetags.run_pages import mark_values
+from attribution.runs.views.content import FORMATTED_CHARACTERS, readable
+from attribution.web.json_tree import json_tree
+from attribution.web.markdown import ShowText, markdown
+
+register = template.Library()
+
+
+@register.simple_tag
+def formatted(text: str, doubted: list[str] | None = None) -> SafeString:
+    """JSON as a tree and Markdown as it was meant, each with its raw text. With `doubted`, values are marked."""
+    show: ShowText = escape if doubted is None else partial(mark_values, doubted=doubted)
+    rendered = None
+    if len(text) <= FORMATTED_CHARACTERS:
+        rendered = json_tree(text, show) or (None if text.startswith(('{"', "[{")) else markdown(text, show))
+    if rendered is None:
+        return format_html('<div class="prose{}">{}</div>', " mono" if text.startswith(("{", "[")) else "", show(text))
+    return format_html(
+        '<div class="formatted">{}</div><div class="raw prose mono">{}</div>', rendered, show(readable(text))
+    )
