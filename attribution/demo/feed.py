@@ -9,6 +9,7 @@ from django.db import IntegrityError, close_old_connections
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
 from attribution.demo import company, investigator
 from attribution.demo.models import SentDay
+from attribution.demo.responder import ON_CALL, guard_the_chat
 from attribution.demo.traffic import EXAMPLES, MINUTE_NS, MINUTES_A_DAY, runs_of
 from attribution.jobs.leases import lease
 from attribution.projects.models import Project
@@ -26,7 +27,6 @@ HISTORY_DAYS = 30
 LIVE_MINUTES = 60
 INVESTIGATED_MINUTES = 6 * 60
 PAUSE_SECONDS = 20
-ON_CALL = "simulated on-call"
 
 
 def start() -> Project:
@@ -75,6 +75,7 @@ def _send_if_kept(project: Project) -> bool:
         with lease("demo") as held:
             if held and kept.exists():
                 catch_up(project, time.time_ns())
+                guard_the_chat(project)
     except IntegrityError:
         # Sending the history takes a while, and the project may go meanwhile.
         if kept.exists():
@@ -84,8 +85,10 @@ def _send_if_kept(project: Project) -> bool:
 
 def _send(project: Project, source: Source, minutes: range) -> None:
     origin_ns = company.origin_ns(project)
-    if spans := [span for minute in minutes for run in runs_of(minute, origin_ns) for span in run.play()]:
+    runs = [run for minute in minutes for run in runs_of(minute, origin_ns)]
+    if spans := [span for run in runs for span in run.play()]:
         decoded = decode_traces(encode_traces(spans), PROTOBUF)
+        decoded.records.events += [event for run in runs for event in run.feedback]
         if source is Source.IMPORT:
             decoded.records.events += _answers(spans)
         accept(Sender(project, source, "the simulation"), decoded)

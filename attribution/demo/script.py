@@ -73,8 +73,9 @@ class Agent:
     span: Span
     history: list[Document]
 
-    def call(self, tool: str, arguments: Document, result: Document) -> Document:
+    def call(self, tool: str, arguments: Document, result: Document, attributes: Attributes | None = None) -> Document:
         with self._tool(tool, arguments) as span:
+            span.attributes |= attributes or {}
             self.script.wait(0.18)
             span.attributes["gen_ai.tool.call.result"] = text(result)
         return result

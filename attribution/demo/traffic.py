@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from random import Random
 
+from attribution.demo.chats import Chat
 from attribution.demo.claims import Claim
 from attribution.demo.quotes import Quote, SoloQuote
 from attribution.demo.stories import STORIES
@@ -15,7 +16,7 @@ from attribution.demo.workflow import Workflow
 MINUTE_NS = 60 * 10**9
 MINUTES_A_DAY = 24 * 60
 # Runs a day at full traffic.
-WORKFLOWS: dict[type[Workflow], int] = {Quote: 640, Claim: 150, SoloQuote: 70}
+WORKFLOWS: dict[type[Workflow], int] = {Quote: 640, Claim: 150, SoloQuote: 70, Chat: 200}
 # Only the multi-agent quote has a staging deployment.
 STAGING_SHARE = 0.04
 # Chance alone could leave a rare story out, so each current one is told in the hour before the first start.

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from attribution.demo import releases
 from attribution.demo.script import Agent, Script, message, text
-from ingest.records import VIOLATION_EVENT, Span
+from ingest.records import VIOLATION_EVENT, Event, Span
 
 EVALUATOR = "invoice_match"
 
@@ -27,6 +27,8 @@ class Workflow(ABC):
         self.script = Script(random, start_ns, resource)
         self.random, self.hour = random, hour
         self.customer = f"customer-{int(random.triangular(100, 400, 100))}"
+        self.conversation = f"{self.customer}-day-{start_ns // (86_400 * 10**9)}"
+        self.feedback: list[Event] = []  # Once it has been played.
 
     @abstractmethod
     def request(self) -> str: ...
@@ -39,7 +41,7 @@ class Workflow(ABC):
         request = self.request()
         attributes = {
             "gen_ai.workflow.name": self.name,
-            "gen_ai.conversation.id": f"{self.customer}-day-{self.script.now_ns // (86_400 * 10**9)}",
+            "gen_ai.conversation.id": self.conversation,
             "user.id": self.customer,
             "gen_ai.input.messages": text([message("user", request)]),
         }

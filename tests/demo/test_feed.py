@@ -30,7 +30,8 @@ def test_a_restart_neither_repeats_a_run_nor_leaves_a_hole(project, origin):
     SentDay.objects.update(minutes=30)
     feed.catch_up(project, origin + 4 * HOUR_NS, days=1)
 
-    expected = sorted(run.script.trace_id for minute in range(4 * 60 - 1) for run in runs_of(minute, origin))
+    played = (run.play() for minute in range(4 * 60 - 1) for run in runs_of(minute, origin))
+    expected = sorted({span.trace_id for spans in played for span in spans})
     assert len(expected) > 30
     assert [run["run_id"] for run in stored_runs(project)] == expected
 

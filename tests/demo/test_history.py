@@ -2,12 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 
-from attribution.demo import company, feed, releases
+from attribution.demo import company, feed, releases, responder
 from attribution.drift.models import Series, State
 from attribution.drift.schedule import evaluate_due
 from attribution.health.board import Counts
+from attribution.incidents.fixes import fix_of
 from attribution.incidents.following import follow
-from attribution.incidents.models import Incident
+from attribution.incidents.models import Cursor, Incident
 from attribution.lineage.suspects import explain_change
 from attribution.runs.digest import digest_waiting
 from attribution.web.timerange import TimeRange
@@ -47,3 +48,17 @@ def test_the_roll_out_is_found_as_drift_then_violations_and_pages_its_owner(proj
     incident = Incident.objects.get(project=project, environment="production", contract="freight-rate")
     assert (incident.worker, incident.owner, incident.state) == ("rate_agent", "pricing", "open")
     assert incident.paged_at
+
+    chat = Incident.objects.active().get(project=project, subject="booking_chat")
+    assert chat.title == "Bad results when chat_agent retrieves “Launch offer: free cancellation”"
+    assert chat.run_count == chat.bad_count
+    digest_waiting()
+    responder.guard_the_chat(project)
+    digest_waiting()
+    Cursor.objects.update(resting_until=None)
+    follow(NOW + timedelta(minutes=1))
+    chat.refresh_from_db()
+    fix = fix_of(chat)
+    assert (chat.state, fix.answer, bool(chat.paged_at)) == ("regressed", "back", True)
+    assert chat.run_count > chat.bad_count + fix.matched
+    assert fix.matched < fix.checked < fix.runs

@@ -1,6 +1,16 @@
 """The stories. Each only changes what the agents do; finding it is left to the analysis."""
 
-from attribution.demo.stories import coordination, humans, judgement, provenance, proxy, recoveries, rollout, slowdown
+from attribution.demo.stories import (
+    coordination,
+    humans,
+    judgement,
+    old_terms,
+    provenance,
+    proxy,
+    recoveries,
+    rollout,
+    slowdown,
+)
 from attribution.demo.workflow import Workflow
 
 STORIES: tuple[type[Workflow], ...] = (
@@ -24,4 +34,6 @@ STORIES: tuple[type[Workflow], ...] = (
     humans.NeedsAdjuster,
     rollout.CanaryPriceInCents,
     judgement.ExcludedClaim,
+    old_terms.FreeCancellation,
+    old_terms.FreeCancellationAgain,
 )
