@@ -43,6 +43,7 @@ class Round:
     def counts(self, incident: Incident, chosen: Selection, tally: Tally) -> Counts:
         contract = self.contracts.get(incident.contract)
         windows = self._windows(chosen, tally)
+        pattern = Pattern.objects.filter(incident=incident).first() if incident.source == Source.OUTCOME else None
         return Counts(
             source=Source(incident.source),
             windows=windows,
@@ -57,7 +58,8 @@ class Round:
             guarded=tally.guarded,
             has_returned=incident.fixed_at is not None,
             had_bad_results=incident.bad_count > 0,
-            least_severity=_severity_of_harm(incident, tally),
+            least_severity=_severity_of_harm(incident, pattern, tally),
+            may_be_chance=pattern is not None and not (pattern.is_distinct or tally.guarded),
             set_severity=Severity(contract.severity) if contract and contract.severity else None,
         )
 
@@ -99,8 +101,7 @@ class Round:
         ]
 
 
-def _severity_of_harm(incident: Incident, tally: Tally) -> Severity:
-    pattern = Pattern.objects.filter(incident=incident).first() if incident.source == Source.OUTCOME else None
+def _severity_of_harm(incident: Incident, pattern: Pattern | None, tally: Tally) -> Severity:
     if pattern:
         return policy.severity_of_pattern(pattern.is_distinct, changes_things=2 * tally.changes > tally.current)
     return policy.severity_of_harm(Source(incident.source), tally.changes, tally.effects)

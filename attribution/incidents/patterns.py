@@ -12,7 +12,7 @@ from attribution.incidents import overflow, timeline
 from attribution.incidents.causes import Cause
 from attribution.incidents.keys import cause_key
 from attribution.incidents.models import Change, Entry, Incident, Pattern, Resolution, Source
-from attribution.incidents.queries.conversations import Sides, sides_of
+from attribution.incidents.queries.conversations import sides_of
 from attribution.incidents.titles import pattern_title
 from ingest.times import EPOCH
 
@@ -51,7 +51,7 @@ def find_patterns(catch_all: Incident, now: datetime) -> None:
     with transaction.atomic():
         catch_all.patterns.update(place=None)
         for place, share in enumerate(shares):
-            _keep(catch_all, share, place, sides, now)
+            _keep(catch_all, share, place, sides.judged, now)
         if _traits(standing) != before:
             family = Incident.objects.filter(Q(pk=catch_all.pk) | Q(pattern__catch_all=catch_all))
             counting = {target or pk for pk, target in family.values_list("pk", "merged_into")}
@@ -70,17 +70,17 @@ def _is_settled(catch_all: Incident, now: datetime) -> Q:
     return Q(incident__in=touched.values("incident")) | is_old | has_ended
 
 
-def _keep(catch_all: Incident, share: Share, place: int, sides: Sides, now: datetime) -> None:
+def _keep(catch_all: Incident, share: Share, place: int, judged: bool, now: datetime) -> None:
     pattern = catch_all.patterns.filter(trait=share.trait).first()
     if not (pattern or overflow.has_room(catch_all.project_id, share.bad, now)):
         return
     pattern = pattern or Pattern(incident=_open(catch_all, share.trait, now), catch_all=catch_all, trait=share.trait)
     pattern.place = place
     # Once its runs have aged or a guard has claimed them, the last comparison stands.
-    if share.bad and sides.good and not (pattern.incident.fixed_at or pattern.incident.saved_guards.exists()):
-        pattern.is_distinct, pattern.judged = share.is_distinct, sides.judged
-        pattern.bad, pattern.all_bad = share.bad, len(sides.bad)
-        pattern.good, pattern.all_good = share.good, len(sides.good)
+    if share.bad and share.all_good and not (pattern.incident.fixed_at or pattern.incident.saved_guards.exists()):
+        pattern.is_distinct, pattern.judged = share.is_distinct, judged
+        pattern.bad, pattern.all_bad = share.bad, share.all_bad
+        pattern.good, pattern.all_good = share.good, share.all_good
     pattern.save()
 
 

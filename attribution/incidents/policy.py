@@ -87,6 +87,7 @@ class Counts:
     set_severity: Severity | None = None
     least_severity: Severity = Severity.LOW  # For the harm that it has done.
     guarded: int = 0  # Live runs that a guard matched.
+    may_be_chance: bool = False  # A pattern that only its suspect step holds together.
     has_returned: bool = False
     had_bad_results: bool = False  # Ever, so before a fix too.
 
@@ -193,7 +194,7 @@ def _rises(counts: Counts) -> Iterator[Ruling]:
     """Where no contract says how much is too much, the past does."""
     whole = counts.windows.get(WINDOWS[-1])
     # How often a model finds a fault follows how many runs it is given.
-    if counts.source in (Source.VIOLATION, Source.MODEL) or whole is None:
+    if counts.source in (Source.VIOLATION, Source.MODEL) or whole is None or counts.may_be_chance:
         return
     for window in counts.windows.values():
         total, total_before = max(window.total, window.runs), whole.total - window.total

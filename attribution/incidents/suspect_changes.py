@@ -6,7 +6,7 @@ from datetime import timedelta
 import msgspec
 from django.db.models import F
 
-from attribution.analysis.drift.measures import ROOT_RATE, VIOLATION_RATE
+from attribution.analysis.drift.measures import BAD_OUTCOME_RATE, ROOT_RATE, VIOLATION_RATE
 from attribution.analysis.findings import Analysis, ViolationType
 from attribution.analysis.lineage.explanation import Explanation
 from attribution.incidents.causes import find_causes
@@ -50,7 +50,10 @@ def explanation_of_run(project_id: int, analysis: Analysis) -> Explanation | Non
 def _explain(incident: Incident) -> Explanation:
     subject, until = (incident.project_id, incident.environment, incident.worker), incident.last_seen_at + MARGIN
     is_own_breach = incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL
-    found = explain_change(*subject, incident.began_at, VIOLATION_RATE if is_own_breach else ROOT_RATE, until)
+    # Until a guard proves it, such a fault is at the root of no run.
+    is_unproven = incident.needs_a_judge and 2 * incident.bad_count > incident.run_count
+    measure = VIOLATION_RATE if is_own_breach else BAD_OUTCOME_RATE if is_unproven else ROOT_RATE
+    found = explain_change(*subject, incident.began_at, measure, until)
     if not (change := found.change):
         return found
     # Lineage looks at all of a worker's faults, so what it found may be another incident's cause.

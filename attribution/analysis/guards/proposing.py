@@ -21,7 +21,9 @@ from attribution.analysis.text.words import name_key
 
 # A proposal must catch this share of the incident's conversations.
 LEAST_CAUGHT = 0.4
-LEAST_MERIT = 0.15
+LEAST_MERIT = 0.35
+# What a phrase must add to its condition, unless it speaks of what was asked. Any answer has its courtesies.
+LEAST_ADDED = 0.15
 MOST_PROPOSALS = 4
 _MOST_TOOLS, _MOST_PAIRED, _LONGEST_PHRASE, _READ_CHARS = 3, 60, 3, 2_000
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?|\S*\d\S*")
@@ -55,6 +57,7 @@ class _Telltale:
     says: str = ""
     require: str = ""
     aptness: float = 0  # It only breaks ties.
+    is_topical: bool = True
 
 
 class _Search:
@@ -87,7 +90,9 @@ class _Search:
                 if occasion.call.tool == tool
             ]
             best = max(self._conditions(moments), key=lambda one: self._merit(moments, one.moments) - one.cost)
-            yield Guard(form="conduct", worker=self.worker, tool=tool, require=best.fails)
+            # That a tool was called at all is where to look, and no fault.
+            if best.fails:
+                yield Guard(form="conduct", worker=self.worker, tool=tool, require=best.fails)
 
     def on_answers(self) -> Iterator[Guard]:
         answered = [(place, run, turn, turn.output) for place, run, turn in self.turns if turn.output]
@@ -98,7 +103,11 @@ class _Search:
         pairs = (
             (self._merit(moments, when.moments & one.moments) - when.cost, one.aptness, when, one)
             for when in self._conditions(moments)[:_MOST_PAIRED]
+            # That a tool was called says nothing against an answer.
+            if not when.holds.endswith("!= null")
             for one in telltales
+            if one.is_topical
+            or self._merit(moments, when.moments & one.moments) >= self._merit(moments, when.moments) + LEAST_ADDED
         )
         if best := max(pairs, key=lambda pair: (round(pair[0], 6), pair[1]), default=None):
             *_, when, one = best
@@ -153,7 +162,9 @@ class _Search:
                 aptness = (
                     10 * len(own & named) + len(own & asked) - len(own) / 4 + len(max(phrase.split(), key=len)) / 50
                 )
-                yield _Telltale(frozenset(place for place, _ in clauses), says=phrase, aptness=aptness)
+                yield _Telltale(
+                    frozenset(place for place, _ in clauses), phrase, "", aptness, bool(own & (asked | named))
+                )
 
     def _values(self, moments: Sequence[Moment]) -> Iterator[_Telltale]:
         outputs = [Moment(moment.conversation, fields_of("output", payload(moment.answer))) for moment in moments]
@@ -161,8 +172,10 @@ class _Search:
             yield _Telltale(found.moments, require=found.fails, aptness=-found.cost)
 
     def _topics(self) -> tuple[set[str], set[str]]:
-        """The words of the incident's requests, and those of its complaints."""
-        asked = {stem for _, run, _ in self.own for stem in stems((run.request or "")[:_READ_CHARS])}
+        """The usual words of the incident's requests, and those of its complaints."""
+        said = {(stem, place) for place, run, _ in self.own for stem in stems((run.request or "")[:_READ_CHARS])}
+        least = LEAST_CAUGHT * self.sizes[Group.INCIDENT]
+        asked = {stem for stem, times in Counter(stem for stem, _ in said).items() if times >= least}
         outcomes = (past.last.outcome for past in self.history if past.group is Group.INCIDENT)
         return asked, {stem for outcome in outcomes if outcome for stem in stems(f"{outcome.value} {outcome.note}")}
 

@@ -29,11 +29,13 @@ class Conversation:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """A trait, and how many of all the bad and all the good conversations have it."""
+    """A trait, and how many have it of the conversations that no earlier pattern took."""
 
     trait: str
     bad: int
+    all_bad: int
     good: int
+    all_good: int
     is_distinct: bool  # Chance cannot explain the difference.
 
 
@@ -52,23 +54,21 @@ def split(
     """
     rest = whole = _Rest(bad, good, judged)
     threshold = CHANCE / max(len(whole.candidates()), 1)
-    chosen = {trait: rest.stands_out(trait, threshold) for trait in settled}
+    shares: list[Share] = []
     for trait in settled:
+        shares.append(rest.share(trait, rest.stands_out(trait, threshold)))
         rest = rest.without(trait)
     most = len(settled) + MOST_PATTERNS
-    while len(chosen) < most and (trait := rest.most_telling(threshold, whole)):
-        chosen[trait], rest = True, rest.without(trait)
+    while len(shares) < most and (trait := rest.most_telling(threshold, whole)):
+        shares.append(rest.share(trait, is_distinct=True))
+        rest = rest.without(trait)
     # Until some trait has shown that complaints follow what the agent did, a suspect step is no reason to split.
-    if was_telling or any(chosen.values()):
-        while (
-            len(chosen) < most
-            and len(rest.bad) > max(READABLE, LARGEST_REST * len(bad))
-            and (trait := rest.most_suspected())
-        ):
-            chosen[trait], rest = False, rest.without(trait)
-    return [
-        Share(trait, whole.in_bad[trait], whole.in_good[trait], is_distinct) for trait, is_distinct in chosen.items()
-    ]
+    if was_telling or any(share.is_distinct for share in shares):
+        largest = max(READABLE, LARGEST_REST * len(bad))
+        while len(shares) < most and len(rest.bad) > largest and (trait := rest.most_suspected()):
+            shares.append(rest.share(trait, is_distinct=False))
+            rest = rest.without(trait)
+    return shares
 
 
 class _Rest:
@@ -82,6 +82,9 @@ class _Rest:
         bad, good = ([one for one in side if trait not in one.traits] for side in (self.bad, self.good))
         return _Rest(bad, good, self.judged)
 
+    def share(self, trait: str, is_distinct: bool) -> Share:
+        return Share(trait, self.in_bad[trait], len(self.bad), self.in_good[trait], len(self.good), is_distinct)
+
     def candidates(self) -> list[str]:
         users = defaultdict(set)
         for one in self.bad:
@@ -94,7 +97,7 @@ class _Rest:
         return self._is_commoner(trait, MIN_LIFT) and self.chance(trait) < threshold
 
     def most_telling(self, threshold: float, whole: "_Rest") -> str:
-        """The rates that are shown are those of the whole, so they must point the same way."""
+        """It must be commoner in the bad ones of the whole too."""
         found = (trait for trait in self.candidates() if self.stands_out(trait, threshold) and whole.chance(trait) < 1)
         return min(found, key=self._rank, default=READ)
 
