@@ -168,3 +168,17 @@ def test_the_operators_model_is_no_fallback(api, project, chat, model, stored_fi
     complain(api, chat)
     run_jobs(project)
     assert not model.requests
+
+
+def test_a_guards_criterion_is_judged_and_its_breaches_join_the_incident(api, project, stored_chat, model):
+    store(project, event("run.outcome", stored_chat().last, {"verdict": "bad", "note": "It was reserved."}))
+    follow(timezone.now())
+    url = f"/api/v1/incidents/{project.incidents.get().pk}"
+    guard = api.get(f"{url}/guards/proposals").json()["results"][-1]["guard"]
+    assert "It was reserved." in guard["criterion"]
+    api.post(f"{url}/guards", guard, "application/json")
+    model.said = [reply(FINDING | {"criterion": "C1"})]
+    ask(api, project, later := stored_chat())
+    store(project)
+    assert any(guard["criterion"].encode() in request.body for request in model.requests)
+    assert later.first.trace_id in {run["run_id"] for run in api.get(f"{url}/runs").json()["results"]}

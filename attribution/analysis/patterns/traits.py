@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from attribution.analysis.calls import RECENT_RUNS, calls_of, found_nothing, is_action
-from attribution.analysis.detectors.catalogue import detect
+from attribution.analysis.detectors.catalogue import DETECTORS
+from attribution.analysis.detectors.values import doubtful_values
 from attribution.analysis.dialects.retrieval import document_names
 from attribution.analysis.dialects.values import mapping
 from attribution.analysis.findings import Analysis, Basis, Finding
@@ -21,6 +22,8 @@ MOST_TRAITS = 100
 _UNTELLING = frozenset(
     ("action", "answer", "early_work", "handed_over", "refused_action", "failed_call", "failed_evaluation")
 )
+# Doubtful values cost twice as much as all other leads together, and an evaluator may pass every run.
+_LEADS = [one.find for one in DETECTORS if one.on_demand and one.find is not doubtful_values]
 _PART_CHARS = 100
 _STATUS = r"(?:^|(?:http|status|code|error)\W{0,3})[45]\d\d\b"
 _INSTANCE = re.compile(
@@ -108,7 +111,7 @@ def _own(analysis: Analysis) -> list[str]:
 
 
 def _leads(run: Run) -> Iterator[str]:
-    return _of_findings(Sort.LEAD, detect(run, on_demand=True))
+    return _of_findings(Sort.LEAD, (found for find in _LEADS for found in find(run)))
 
 
 def _of_findings(sort: Sort, findings: Iterable[Finding]) -> Iterator[str]:
@@ -133,7 +136,7 @@ def _of_calls(run: Run) -> Iterator[str]:
                 yield written(Sort.FAILURE, agent, step.name)
                 if (wording := error_wording(step)).strip("… "):
                     yield written(Sort.ERROR, agent, step.name, wording)
-            elif found_nothing(step):
+            elif len(step.output or "") < 2 * _PART_CHARS and found_nothing(step):
                 yield written(Sort.NOTHING, agent, step.name)
             yield from (written(Sort.DOCUMENT, agent, "", name) for name in document_names(step.span))
 
