@@ -53,6 +53,8 @@ BACKTRAIL_APPS = [
     "alerts",
     "investigations",
     "contract_tests",
+    "explore",
+    "home",
     "assistants",
     "care",
     "monitoring",

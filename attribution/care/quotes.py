@@ -15,6 +15,8 @@ from attribution.care.models import Deletion, Subject
 from attribution.contract_tests import cases
 from attribution.contract_tests.models import SavedCase
 from attribution.drift.models import Drift, Series, Watch
+from attribution.explore import saving
+from attribution.explore.models import SavedView
 from attribution.incidents import evidence
 from attribution.incidents.models import Entry, Incident, KeptRun
 from attribution.investigations import queueing
@@ -58,6 +60,7 @@ def forget(deletion: Deletion) -> None:
         entries = project.audit_entries.filter(action__in=TASK_ACTIONS)
         for task in tasks.intersection(entries.values_list("target", flat=True)):
             entries.filter(target=task).update(target=MARK)
+        saving.forget(project, _mention(deletion))
         _remove_set_aside(project, deletion)
 
 
@@ -67,7 +70,7 @@ def set_aside_files(project: Project) -> Iterator[Path]:
 
 def compact_database() -> bool:
     """Deleted text lingers in free pages and old row versions. False if a reader is in the way."""
-    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, Investigation, Deletion, AuditEntry]
+    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, SavedView, Investigation, Deletion, AuditEntry]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute(f"VACUUM FULL {', '.join(model._meta.db_table for model in models)}")

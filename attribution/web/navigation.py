@@ -1,6 +1,5 @@
-"""What the left navigation and the settings tabs list."""
+"""What the left navigation lists, and the tabs that each of its sections has."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.http import HttpRequest
@@ -10,11 +9,18 @@ from attribution.web.links import scoped
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Tab:
     label: str
     view: str  # A URL name that takes the project's slug.
-    icon: str = ""
     admin_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    label: str
+    icon: str
+    tabs: tuple[Tab, ...]  # The section opens on the first.
+    apps: tuple[str, ...] = ()  # Their pages belong here unless they lie under some tab's address.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,72 +31,93 @@ class Link:
     current: bool
 
 
-SETTINGS_TABS = (
-    Entry("Project", "projects:settings"),
-    Entry("Members", "projects:members"),
-    Entry("Keys", "projects:keys", admin_only=True),
-    Entry("Evaluators", "runs:evaluators"),
-    Entry("Investigator", "investigations:settings", admin_only=True),
-    Entry("Prices", "runs:prices"),
-    Entry("Coordination", "coordination:settings"),
-    Entry("Masking", "sources:masking", admin_only=True),
-    Entry("Data", "care:data", admin_only=True),
-    Entry("Audit log", "projects:audit", admin_only=True),
+@dataclass(frozen=True, slots=True)
+class Navigation:
+    groups: list[list[Link]]
+    section: str
+    tab: Tab | None
+    tabs: list[Link]  # Empty on a page below a tab, which has breadcrumbs instead.
+
+
+HOME = Tab("Home", "home:page")
+SETTINGS = Section(
+    "Settings",
+    "settings",
+    (
+        Tab("Project", "projects:settings"),
+        Tab("Sources", "sources:list"),
+        Tab("Members", "projects:members"),
+        Tab("Keys", "projects:keys", admin_only=True),
+        Tab("API", "projects:api_reference"),
+        Tab("Evaluators", "runs:evaluators"),
+        Tab("Investigator", "investigations:settings", admin_only=True),
+        Tab("Prices", "runs:prices"),
+        Tab("Coordination", "coordination:settings"),
+        Tab("Masking", "sources:masking", admin_only=True),
+        Tab("Data", "care:data", admin_only=True),
+        Tab("Audit log", "projects:audit", admin_only=True),
+    ),
+)
+GROUPS = (
+    (
+        Section("Home", "health", (HOME,)),
+        Section(
+            "Incidents",
+            "incidents",
+            (Tab("Incidents", "incidents:list"), Tab("Investigations", "investigations:overview")),
+        ),
+        Section(
+            "Conversations",
+            "message",
+            (Tab("Conversations", "conversations:list"), Tab("Review queue", "conversations:review")),
+            apps=("conversations",),
+        ),
+        Section("Runs", "runs", (Tab("Runs", "runs:list"), Tab("Waiting", "coordination:waiting"))),
+        Section("Explore", "layers", (Tab("Explore", "explore:page"),)),
+        Section(
+            "Agents",
+            "workers",
+            (
+                Tab("Agents", "health:workers"),
+                Tab("Workflows", "health:workflows"),
+                Tab("Lineage", "lineage:list"),
+                Tab("Drift", "drift:list"),
+                Tab("Coordination", "coordination:overview"),
+            ),
+        ),
+        Section(
+            "Contracts",
+            "contracts",
+            (Tab("Health", "health:board"), Tab("Contracts", "contracts:list"), Tab("Coverage", "health:coverage")),
+            apps=("contract_tests",),
+        ),
+    ),
+    (Section("Alerts", "alerts", (Tab("Alerts", "alerts:channels"),)), SETTINGS),
 )
 
-SECTIONS = {
-    "": (
-        Entry("Health", "health:board", "health"),
-        Entry("Incidents", "incidents:list", "incidents"),
-        Entry("Runs", "runs:list", "runs"),
-    ),
-    "System": (
-        Entry("Contracts", "contracts:list", "contracts"),
-        Entry("Workers", "health:workers", "workers"),
-        Entry("Workflows", "health:workflows", "workflows"),
-        Entry("Coverage", "health:coverage", "coverage"),
-    ),
-    "Signals": (
-        Entry("Investigations", "investigations:overview", "search"),
-        Entry("Drift", "drift:list", "drift"),
-        Entry("Lineage", "lineage:list", "lineage"),
-        Entry("Coordination", "coordination:overview", "coordination"),
-        Entry("Waiting", "coordination:waiting", "waiting"),
-    ),
-    "Set-up": (
-        Entry("Alerts", "alerts:channels", "alerts"),
-        Entry("Sources", "sources:list", "sources"),
-        Entry("Settings", SETTINGS_TABS[0].view, "settings"),
-        Entry("API", "projects:api_reference", "api"),
-    ),
-}
 
-
-def sections(request: HttpRequest, slug: str) -> dict[str, list[Link]]:
-    paths = _paths((entry for entries in SECTIONS.values() for entry in entries), slug)
-    tabs = _paths(SETTINGS_TABS, slug)
-    current = SETTINGS_TABS[0].view if _current(request, tabs) else _current(request, paths)
-    return {title: _links(request, entries, paths, current) for title, entries in SECTIONS.items()}
-
-
-def settings_tabs(request: HttpRequest, slug: str) -> list[Link]:
-    paths = _paths(SETTINGS_TABS, slug)
-    return _links(request, SETTINGS_TABS, paths, _current(request, paths))
-
-
-def _paths(entries: Iterable[Entry], slug: str) -> dict[str, str]:
-    return {entry.view: reverse(entry.view, args=[slug]) for entry in entries}
-
-
-def _current(request: HttpRequest, paths: dict[str, str]) -> str:
-    """The entry that the page lies deepest under."""
-    under = [view for view, path in paths.items() if f"{request.path}/".startswith(f"{path.rstrip('/')}/")]
-    return max(under, key=lambda view: len(paths[view]), default="")
-
-
-def _links(request: HttpRequest, entries: Iterable[Entry], paths: dict[str, str], current: str) -> list[Link]:
-    return [
-        Link(entry.label, scoped(request, paths[entry.view]), entry.icon, entry.view == current)
-        for entry in entries
-        if not entry.admin_only or getattr(request, "role", None) == "admin"
+def around(request: HttpRequest, slug: str) -> Navigation:
+    sections = [section for group in GROUPS for section in group]
+    paths = {tab: reverse(tab.view, args=[slug]) for section in sections for tab in section.tabs}
+    under = [
+        tab
+        for tab, path in paths.items()
+        if request.path == path or (tab != HOME and request.path.startswith(f"{path}/"))
     ]
+    tab = max(under, key=lambda tab: len(paths[tab]), default=None)
+    app = request.resolver_match.app_name if request.resolver_match else ""
+    here = next((section for section in sections if (tab in section.tabs if tab else app in section.apps)), None)
+    groups = [
+        [
+            Link(section.label, scoped(request, paths[section.tabs[0]]), section.icon, section is here)
+            for section in group
+        ]
+        for group in GROUPS
+    ]
+    has_tabs = here and tab and len(here.tabs) > 1 and (request.path == paths[tab] or here is SETTINGS)
+    tabs = [
+        Link(other.label, scoped(request, paths[other]), "", other == tab)
+        for other in (here.tabs if here and has_tabs else ())
+        if not other.admin_only or getattr(request, "role", None) == "admin"
+    ]
+    return Navigation(groups, here.label if here else "", tab, tabs)

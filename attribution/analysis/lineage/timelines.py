@@ -112,7 +112,11 @@ class Timeline:
 
     @property
     def latest_change(self) -> LatestChange | None:
-        """The last time that a version joined or replaced another, or was rolled back."""
+        return max(self.changes, key=lambda change: (change.at, change.is_rollback), default=None)
+
+    @property
+    def changes(self) -> list[LatestChange]:
+        """Each time that a version joined or replaced another, or was rolled back."""
         changes = []
         for rivals in self.dimensions.values():
             for lane in rivals[1:]:
@@ -124,7 +128,7 @@ class Timeline:
                     )
                     heir = max(heirs, key=lambda other: other.last_at)
                     changes.append(LatestChange(heir, lane.last_at, is_rollback=True))
-        return max(changes, key=lambda change: (change.at, change.is_rollback), default=None)
+        return changes
 
     @property
     def latest_edits(self) -> list[tuple[Lane, Lane]]:

@@ -8,6 +8,7 @@ from rest_framework import exceptions, serializers
 from attribution.analysis.findings import Analysis, Verdict, ViolationType
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
+from attribution.runs.queries.dimensions import dimension_of
 from attribution.runs.queries.filters import MAX_VALUE_LENGTH, TRAITS, RunFilter
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import TRACE_ID_BYTES, typed_id
@@ -48,10 +49,16 @@ class RunQuery(PeriodQuery):
     contract = _text("A contract that applied to the run.")
     version = _text("Such as model_version=m2; of `agent`, when that is given.")
     flag = _text("A kind of flag, or `any`.")
+    group = _text("dimension=value, as /explore groups runs. With no value, the runs that have none.")
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict], required=False)
     outcome = serializers.ChoiceField(["good", "bad"], required=False)
     violation = serializers.ChoiceField(["any", *(kind.value for kind in ViolationType)], required=False)
     has = serializers.ChoiceField(list(TRAITS), required=False)
+
+    def validate_group(self, group: str) -> str:
+        if not dimension_of(group.partition("=")[0]):
+            raise exceptions.ValidationError("It must start with a dimension that /explore takes, as in user=42.")
+        return group
 
     def chosen(self, project: Project) -> RunFilter:
         return RunFilter.from_query(project.id, self.during, self.validated_data)

@@ -2,6 +2,7 @@ from dataclasses import asdict
 from functools import partial
 
 from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -10,17 +11,26 @@ from attribution.projects.api import ProjectAPIView, paginate
 from attribution.projects.api.pagination import PageQuery
 from attribution.runs.api.inputs import RunQuery, analysis_or_404
 from attribution.runs.api.schemas import answer, page_of
-from attribution.runs.queries.lists import RunSummary, list_runs
+from attribution.runs.queries.lists import NEWEST_FIRST, SORTS, RunSummary, list_runs
+
+
+class SortedRunQuery(RunQuery):
+    sort = serializers.ChoiceField(list(SORTS), default=NEWEST_FIRST, help_text="A minus puts the highest first.")
 
 
 class RunListView(ProjectAPIView):
     @extend_schema(
-        summary="Find runs", operation_id="runs_list", parameters=[RunQuery, PageQuery], responses=page_of(RunSummary)
+        summary="Find runs",
+        operation_id="runs_list",
+        parameters=[SortedRunQuery, PageQuery],
+        responses=page_of(RunSummary),
     )
     def get(self, request: Request) -> Response:
-        """Digested runs, newest first."""
-        chosen = RunQuery(data=request.query_params).chosen(self.project)
-        return paginate(request, partial(list_runs, chosen), asdict, pinned={"until": chosen.during.end.isoformat()})
+        """Digested runs, newest first unless sorted."""
+        query = SortedRunQuery(data=request.query_params)
+        chosen = query.chosen(self.project)
+        read = partial(list_runs, chosen, sort=query.validated_data["sort"])
+        return paginate(request, read, asdict, pinned={"until": chosen.during.end.isoformat()})
 
 
 class RunView(ProjectAPIView):

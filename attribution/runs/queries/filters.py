@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from attribution.runs.queries.content import traces_with_label, traces_with_text
+from attribution.runs.queries.dimensions import ATTRIBUTE, in_group
 from attribution.runs.queries.ids import traces_with_id
 from attribution.sources.masking import masker, stored_forms
 from attribution.web.timerange import TimeRange
@@ -62,6 +63,7 @@ class RunFilter:
     version: str = ""  # dimension=value, or a value alone; of `agent`, when that is given.
     flag: str = ""  # A kind or "any".
     has: str = ""  # One of TRAITS.
+    group: str = ""  # dimension=value, as Explore groups runs. With no value, the runs that have none.
 
     @classmethod
     def from_query(cls, project_id: int, during: TimeRange, query: Mapping[str, Any]) -> "RunFilter":
@@ -75,7 +77,7 @@ class RunFilter:
 
     @property
     def reads_content(self) -> bool:
-        return bool(self.q or self.attribute)
+        return bool(self.q or self.attribute) or self.group.startswith(ATTRIBUTE)
 
     def rows(self) -> tuple[str, dict[str, Any]]:
         """`runs FINAL WHERE ...` and its parameters."""
@@ -99,6 +101,8 @@ class RunFilter:
             key, sign, value = self.attribute.partition("=")
             pairs = sorted({self.attribute, key + sign + masker(self.project_id).text(value.strip())})
             conditions.append(_has_trace_of(traces_with_label(pair, parameters, minutes) for pair in pairs))
+        if self.group:
+            conditions.append(in_group(self.group, parameters, minutes))
         return f"runs FINAL WHERE {' AND '.join(conditions)}", parameters
 
 

@@ -1,4 +1,4 @@
-"""Pages of runs and of violations, newest first."""
+"""Pages of runs and of violations."""
 
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
@@ -13,6 +13,19 @@ from attribution.web.timerange import TimeRange
 FIRST_WINDOW = timedelta(minutes=10)
 MOST_GROWTH = 20
 MOST_SECONDS_A_WINDOW = 60
+# What is unknown is NULL or NaN here, and comes last in either direction.
+_SORT_KEYS = {
+    "started_at": "run_started_at",
+    "duration_ms": "duration_ms",
+    "tokens": "nullIf(input_tokens + output_tokens, 0)",
+    "cost": "cost",
+}
+NEWEST_FIRST = "-started_at"
+SORTS = {
+    sign + name: f"{column} {direction} NULLS LAST, run_started_at DESC, key DESC"
+    for name, column in _SORT_KEYS.items()
+    for sign, direction in (("-", "DESC"), ("", "ASC"))
+}
 
 
 @dataclass(slots=True)
@@ -46,9 +59,9 @@ _EXPRESSIONS = {"started_at": "run_started_at", "duration_ms": "if(isNaN(duratio
 SUMMARY_COLUMNS = ", ".join(_EXPRESSIONS.get(field.name, field.name) for field in fields(RunSummary))
 
 
-def list_runs(chosen: RunFilter, limit: int, offset: int = 0) -> list[RunSummary]:
+def list_runs(chosen: RunFilter, limit: int, offset: int = 0, sort: str = NEWEST_FIRST) -> list[RunSummary]:
     """Finds the runs by narrow columns, and reads the others only for those on the page."""
-    places = _places(chosen, limit, offset)
+    places = _places(chosen, limit, offset) if sort == NEWEST_FIRST else _sorted_places(chosen, limit, offset, sort)
     if not places:
         return []
     found = clickhouse().rows(
@@ -56,7 +69,7 @@ def list_runs(chosen: RunFilter, limit: int, offset: int = 0) -> list[RunSummary
         WHERE project_id = {{project:UInt32}} AND (run_started_at, key) IN (
             WITH arrayJoin({{places:Array(Tuple(Int64, UInt64))}}) AS place
             SELECT fromUnixTimestamp64Nano(place.1, 'UTC'), place.2
-        ) ORDER BY run_started_at DESC, key DESC""",
+        ) ORDER BY {SORTS[sort]}""",
         {"project": chosen.project_id, "places": places},
     )
     return [RunSummary(*row) for row in found]
@@ -84,6 +97,16 @@ def _places(chosen: RunFilter, limit: int, offset: int) -> list[tuple[int, int]]
         # As far back as the rate of matches so far calls for, and a little further.
         reach *= min(max(1.3 * (offset + limit) / seen, 2), MOST_GROWTH) if seen else MOST_GROWTH
     return places
+
+
+def _sorted_places(chosen: RunFilter, limit: int, offset: int, sort: str) -> list[tuple[int, int]]:
+    rows, parameters = chosen.rows()
+    found = clickhouse().rows(
+        f"""SELECT toUnixTimestamp64Nano(run_started_at), key FROM {rows}
+        ORDER BY {SORTS[sort]} LIMIT {limit:d} OFFSET {offset:d}""",
+        parameters,
+    )
+    return [(started_ns, key) for started_ns, key in found]
 
 
 def newest_run_at(project_id: int, during: TimeRange) -> datetime | None:

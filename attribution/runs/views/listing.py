@@ -24,7 +24,7 @@ from ingest.store.errors import StorageUnavailable
 
 PAGE_SIZE, LAST_RESULT = 50, 10**9
 # Filters that the form has no field for. Other pages link here with them.
-LINKED_FILTERS = ("root", "flag", "no_workflow")
+LINKED_FILTERS = ("root", "flag", "no_workflow", "group")
 FOLDED_FILTERS = ("version", "contract", "violation", "outcome", "has", "conversation", "user", "attribute")
 
 
@@ -51,22 +51,28 @@ def runs(request: ProjectRequest) -> HttpResponse:
         "outcomes": ("bad", "good"),
         "traits": list(TRAITS),
         "chips": _chips(request, chosen),
+        "sort": _sort(request),
         "priced": any(run.cost is not None for run in context["runs"]),
     }
     return render(request, "runs/list.html", context)
 
 
+def _sort(request: ProjectRequest) -> str:
+    return request.GET["sort"] if request.GET.get("sort") in lists.SORTS else lists.NEWEST_FIRST
+
+
 def _counted(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
     context = _figures(request, chosen)
     page = Paginator(range(context["volume"].runs), PAGE_SIZE).get_page(request.GET.get("page"))
-    return context | {"page": page, "runs": lists.list_runs(chosen, len(page), page.start_index() - 1) if page else []}
+    found = lists.list_runs(chosen, len(page), page.start_index() - 1, _sort(request)) if page else []
+    return context | {"page": page, "runs": found}
 
 
 def _searched(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
     """Counting every match can take seconds, so the newest are shown first and the figures follow."""
     asked = Paginator(range(LAST_RESULT), PAGE_SIZE).get_page(request.GET.get("page"))
     offset = asked.start_index() - 1
-    found = lists.list_runs(chosen, PAGE_SIZE + 1, offset)
+    found = lists.list_runs(chosen, PAGE_SIZE + 1, offset, _sort(request))
     if offset and not found:
         return _counted(request, chosen)
     page = Paginator(range(offset + len(found)), PAGE_SIZE).page(asked.number)
@@ -96,7 +102,7 @@ def _figures(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
 def _chips(request: ProjectRequest, chosen: RunFilter) -> list[tuple[str, str, str]]:
     """Each filter that is out of sight, with its value and the address without it."""
     return [
-        (name, value, links.scoped(request, request.path, **chosen.chosen | {name: ""}))
+        (name, value, links.scoped(request, request.path, sort=request.GET.get("sort"), **chosen.chosen | {name: ""}))
         for name, value in chosen.chosen.items()
         if name in (*LINKED_FILTERS, *FOLDED_FILTERS)
     ]

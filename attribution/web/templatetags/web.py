@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
+from uuid import uuid4
 
 import orjson
 from django import template
@@ -18,6 +19,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from attribution.web import formats, graphs, links, navigation
 from attribution.web.charts import Figure
+from attribution.web.glossary import GLOSSARY
 from attribution.web.timerange import PRESETS, TimeRange
 
 register = template.Library()
@@ -166,13 +168,27 @@ def _panel_templates(slot: str) -> list[Any]:
 
 
 @register.simple_tag(takes_context=True)
-def navigation_sections(context: Context) -> dict[str, list[navigation.Link]]:
-    return navigation.sections(context["request"], context["project"].slug)
+def site_navigation(context: Context) -> navigation.Navigation | None:
+    project = context.get("project")
+    return navigation.around(context["request"], project.slug) if project else None
 
 
-@register.inclusion_tag("web/tabs.html", takes_context=True)
-def settings_tabs(context: Context) -> dict[str, Any]:
-    return {"label": "Settings", "tabs": navigation.settings_tabs(context["request"], context["project"].slug)}
+@register.simple_tag
+def term(word: str, shown: str = "") -> SafeString:
+    """A word that explains itself when it is hovered over or pressed."""
+    markup = (
+        '<button type="button" class="term" popovertarget="{0}" title="{2}">{1}</button>'
+        '<span class="definition" id="{0}" popover><strong>{3}.</strong> {2}</span>'
+    )
+    return format_html(markup, f"term-{uuid4().hex[:12]}", shown or word, GLOSSARY[word.lower()], word.capitalize())
+
+
+@register.inclusion_tag("web/sort_header.html", takes_context=True)
+def sort_header(context: Context, label: str, key: str, sort: str, look: str = "") -> dict[str, Any]:
+    """The first click puts the highest first, and the next turns the order round."""
+    order = {f"-{key}": "descending", key: "ascending"}.get(sort)
+    following = key if order == "descending" else f"-{key}"
+    return {"query": context["request"].GET, "label": label, "order": order, "following": following, "look": look}
 
 
 @register.inclusion_tag("web/hidden_inputs.html", takes_context=True)

@@ -1,0 +1,105 @@
+from dataclasses import dataclass
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from attribution.explore import queries, saving
+from attribution.explore.measures import MEASURES, Figures
+from attribution.explore.models import SavedView
+from attribution.explore.selections import Grouping
+from attribution.projects import audit
+from attribution.projects.addresses import absolute_url
+from attribution.projects.api import ProjectAPIView, paginate
+from attribution.projects.api.errors import validated
+from attribution.projects.api.pagination import PageQuery, paginated_schema
+from attribution.runs.api.inputs import RunQuery
+from attribution.runs.api.schemas import page_of
+from attribution.runs.queries.dimensions import DIMENSIONS, dimension_of
+from attribution.runs.queries.filters import MAX_VALUE_LENGTH
+
+_BY = f"One of {', '.join(DIMENSIONS)}, or attribute:KEY."
+
+
+@dataclass(slots=True)
+class GroupDocument:
+    group: str | None
+    value: float | None
+    figures: Figures
+    filters: dict[str, str] | None
+
+
+class ExploreQuery(RunQuery):
+    measure = serializers.ChoiceField(list(MEASURES), default="runs", help_text="It gives `value` and the order.")
+    by = serializers.CharField(required=False, max_length=MAX_VALUE_LENGTH, help_text=f"{_BY} Default: one group.")
+    min_runs = serializers.IntegerField(min_value=1, max_value=10**9, default=1, help_text="Hides smaller groups.")
+
+    def validate_by(self, by: str) -> str:
+        if not dimension_of(by):
+            raise serializers.ValidationError(_BY)
+        return by
+
+
+class ExploreView(ProjectAPIView):
+    @extend_schema(summary="Group the runs", parameters=[ExploreQuery, PageQuery], responses=page_of(GroupDocument))
+    def get(self, request: Request) -> Response:
+        """Highest `value` first. `group` is null for runs with no value. `filters` select a group's runs."""
+        query = ExploreQuery(data=request.query_params)
+        chosen = query.chosen(self.project)
+        by, least_runs = query.validated_data.get("by"), query.validated_data["min_runs"]
+        measure = MEASURES[query.validated_data["measure"]]
+        if not by:
+            whole = queries.totals(chosen)
+            return paginate(request, [GroupDocument(None, measure.of(whole), whole, chosen.chosen)])
+
+        def read(limit: int, offset: int) -> list[GroupDocument]:
+            if offset > queries.MAX_OFFSET:
+                raise serializers.ValidationError(
+                    {"offset": f"Only the first {queries.MAX_OFFSET:,} groups are listed."}
+                )
+            labels, _ = queries.ranked(chosen, by, measure, least_runs, limit, offset)
+            filters = Grouping(chosen, by).filters
+            return [
+                GroupDocument(group.label or None, measure.of(group.figures), group.figures, filters(group.label))
+                for group in queries.groups(chosen, by, labels)
+            ]
+
+        return paginate(request, read, pinned={"until": chosen.during.end.isoformat()})
+
+
+class ViewSerializer(serializers.ModelSerializer[SavedView]):
+    url = serializers.SerializerMethodField()
+
+    class Meta:
+        model = SavedView
+        fields = ["id", "name", "page", "parameters", "url", "created_at"]
+
+    def get_url(self, view: SavedView) -> str:
+        return absolute_url(self.context["request"], saving.path_of(view.project, view))
+
+
+class SavedViewsView(ProjectAPIView):
+    @paginated_schema(ViewSerializer, summary="List saved views")
+    def get(self, request: Request) -> Response:
+        return paginate(request, self.project.saved_views.all(), self._document)
+
+    @extend_schema(summary="Save a view", request=saving.NewView, responses={201: ViewSerializer})
+    def post(self, request: Request) -> Response:
+        wanted = validated(saving.NewView(data=request.data, context={"project": self.project}))
+        view = saving.save(self.project, wanted, self.key.created_by)
+        audit.record(request, "saved view", f"#{view.pk}")
+        return Response(self._document(view), status=201)
+
+    def _document(self, view: SavedView) -> dict[str, Any]:
+        return ViewSerializer(view, context={"request": self.request}).data
+
+
+class SavedViewView(ProjectAPIView):
+    @extend_schema(summary="Remove a saved view", responses={204: None})
+    def delete(self, request: Request, view_id: int) -> Response:
+        get_object_or_404(self.project.saved_views, pk=view_id).delete()
+        audit.record(request, "removed view", f"#{view_id}")
+        return Response(status=204)

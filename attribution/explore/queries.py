@@ -1,0 +1,180 @@
+"""The figures of the runs that a filter selects: in all, over time and by group."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from attribution.explore.measures import Figures, Measure
+from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
+from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
+from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, within
+from attribution.storage import clickhouse
+from attribution.web.timerange import TimeRange
+
+MAX_OFFSET = 100_000
+SAMPLED_RUNS, SAMPLED_RECORDS, LONGEST_SAMPLED_VALUE, MAX_KEYS = 100, 2000, 100, 12
+# What tracing libraries record by themselves. An application's own keys are the ones worth offering.
+_LIBRARY_KEY = re.compile(
+    r"(gen_ai|llm|ai|input|output|tool|agent|task|contract|openinference|traceloop|langsmith|langfuse|mlflow|mastra"
+    r"|logfire|backtrail|graph|retrieval|embedding|code|thread|exception|error|telemetry|service|deployment|process"
+    r"|os|host|http|url|server|network|db|rpc|messaging|otel|session|user|enduser|openai|gcp)\.|(ls|lc|langgraph)_"
+)
+_UNCOUNTED = "(input_tokens + output_tokens = 0 AND llm_calls > error_count)"
+# Runs and turns are read under the same names, so that one set of aggregates serves both.
+_OF_RUN = "1 AS is_run, verdict, outcome, error_count > 0 AS erred, duration_ms"
+_OF_TURN = "0, '', '', false, toFloat32(nan)"
+_USAGE = f"input_tokens + output_tokens AS used, {_UNCOUNTED} AS uncounted, cost, {UNPRICED} AS unpriced"
+_NO_USAGE = "0 AS used, false AS uncounted, NULL AS cost, false AS unpriced"
+_TIMES = "quantilesBFloat16(0.5, 0.95)(duration_ms)"
+_AGGREGATES = {
+    "runs": "sum(is_run)",
+    "attributed": "countIf(verdict = 'attributed')",
+    "undetermined": "countIf(verdict = 'undetermined')",
+    "judged": "countIf(outcome != '')",
+    "bad": "countIf(outcome = 'bad')",
+    "with_errors": "countIf(erred)",
+    "p50_ms": f"{_TIMES}[1]",
+    "p95_ms": f"{_TIMES}[2]",
+    "tokens": "nullIf(sum(used), 0)",
+    "tokens_complete": "toBool(countIf(uncounted) = 0)",
+    "cost": "sum(cost)",
+    "cost_complete": "toBool(countIf(unpriced) = 0)",
+}
+_FIGURES = ", ".join(_AGGREGATES.values())
+_BUCKET = "intDiv(toUInt32(run_started_at), {width:UInt32}) * {width:UInt32}"
+
+
+@dataclass(slots=True)
+class Group:
+    label: str
+    figures: Figures = field(default_factory=Figures)
+    by_bucket: dict[int, Figures] = field(default_factory=dict)  # By its start, in epoch seconds.
+
+    def course(self, during: TimeRange) -> list[Figures]:
+        return [self.by_bucket.get(int(bucket.start.timestamp()), Figures()) for bucket in during.buckets]
+
+
+def totals(chosen: RunFilter) -> Figures:
+    rows, parameters = _all_runs(chosen)
+    return _figures(clickhouse().rows(f"SELECT {_FIGURES} FROM {rows}", parameters)[0])
+
+
+def totals_over_time(chosen: RunFilter) -> Group:
+    rows, parameters = _all_runs(chosen)
+    found = clickhouse().rows(
+        f"SELECT grouping(bucket), {_BUCKET} AS bucket, {_FIGURES} FROM {rows} GROUP BY ROLLUP(bucket)",
+        parameters | {"width": chosen.during.bucket_seconds},
+    )
+    whole = Group("")
+    for is_total, bucket, *figures in found:
+        _add(whole, is_total, bucket, figures)
+    return whole
+
+
+def ranked(
+    chosen: RunFilter, by: str, measure: Measure, least_runs: int, limit: int, offset: int = 0
+) -> tuple[list[str], int]:
+    """The labels of the groups, highest first, and how many there are. Only what the order needs is read."""
+    rows, parameters = _labelled_runs(chosen, by, with_usage=bool(measure.complete))
+    value = _AGGREGATES[measure.amount] + (f" / nullIf({_AGGREGATES[measure.per]}, 0)" if measure.per else "")
+    ((count, labels),) = clickhouse().rows(
+        f"""SELECT count(), arrayMap(place -> place.3, arraySlice(groupArraySorted({offset + limit:d})(
+            (if(isFinite(ifNull(amount, nan)), -assumeNotNull(amount), inf), -toInt64(size), label)), {offset + 1:d}))
+        FROM (SELECT label, toFloat64({value}) AS amount, {_AGGREGATES["runs"]} AS size FROM {rows}
+            GROUP BY label HAVING size >= {max(least_runs, 1):d})""",
+        parameters,
+    )
+    return labels, count
+
+
+def groups(chosen: RunFilter, by: str, labels: Sequence[str], charted: int = 0) -> list[Group]:
+    """In the order of `labels`. The first `charted` also get their course over time."""
+    if not labels:
+        return []
+    rows, parameters = _labelled_runs(chosen, by, with_usage=True)
+    answer = clickhouse().rows(
+        f"""SELECT grouping(bucket), label, if(label IN {{charted:Array(String)}}, {_BUCKET}, 0) AS bucket, {_FIGURES}
+        FROM {rows} WHERE label IN {{wanted:Array(String)}}
+        GROUP BY ROLLUP(label, bucket) HAVING NOT grouping(label)""",
+        parameters | {"wanted": list(labels), "charted": list(labels[:charted]), "width": chosen.during.bucket_seconds},
+    )
+    found = {label: Group(label) for label in labels}
+    for is_total, label, bucket, *figures in answer:
+        _add(found[label], is_total, bucket, figures)
+    return list(found.values())
+
+
+def attribute_keys(chosen: RunFilter) -> list[str]:
+    """The application's own attributes, commonest first, from the records of its newest runs."""
+    rows, parameters = RunFilter(chosen.project_id, chosen.during, env=chosen.env).rows()
+    sample = clickhouse().rows(
+        f"""SELECT pair.1 AS name, count() FROM (
+            SELECT attributes, resource FROM records WHERE project_id = {{project:UInt32}} AND minute IN (
+                SELECT arrayJoin(minutes)
+                FROM (SELECT minutes FROM {rows} ORDER BY run_started_at DESC LIMIT {SAMPLED_RUNS})
+            ) LIMIT {SAMPLED_RECORDS}
+        ) ARRAY JOIN arrayConcat(
+            JSONExtractKeysAndValuesRaw(attributes), JSONExtractKeysAndValuesRaw(resource),
+            JSONExtractKeysAndValuesRaw(JSONExtractString(attributes, 'metadata')),
+            JSONExtractKeysAndValuesRaw(attributes, 'metadata')
+        ) AS pair WHERE length(pair.2) <= {LONGEST_SAMPLED_VALUE} GROUP BY name ORDER BY name""",
+        parameters,
+    )
+    keys: Counter[str] = Counter()
+    for name, count in sample:
+        prefix = next((prefix for prefix in METADATA_PREFIXES if name.startswith(prefix)), "")
+        key = "tags" if name in TAG_KEYS else name.removeprefix(prefix)
+        if key not in ("", "metadata") and "=" not in key and not _LIBRARY_KEY.match(key):
+            keys[key] += count
+    return [key for key, _ in keys.most_common(MAX_KEYS)]
+
+
+def _all_runs(chosen: RunFilter) -> tuple[str, dict[str, Any]]:
+    rows, parameters = chosen.rows()
+    return f"(SELECT run_started_at, {_OF_RUN}, {_USAGE} FROM {rows})", parameters
+
+
+def _labelled_runs(chosen: RunFilter, by: str, with_usage: bool) -> tuple[str, dict[str, Any]]:
+    """A row for each run and each group that it is in."""
+    dimension = dimension_of(by)
+    assert dimension is not None
+    rows, parameters = chosen.rows()
+    if key := attribute_key(by):
+        traces = labelled_traces(key, parameters, f"minute IN (SELECT arrayJoin(minutes) FROM {rows})")
+        rows = f"""(SELECT * FROM {rows}) AS chosen LEFT JOIN (
+            SELECT key, groupUniqArray(label) AS attribute_labels
+            FROM (SELECT key, arrayJoin(trace_keys) AS trace FROM {rows}) AS members
+            JOIN ({traces}) AS labelled USING trace GROUP BY key
+        ) AS labels USING key"""
+    label = f"arrayJoin({dimension.labels})" if dimension.several else dimension.column
+    head = f"SELECT {label} AS label, run_started_at, {_OF_RUN}"
+    if not (dimension.turn_column and with_usage):
+        return f"({head}, {_USAGE} FROM {rows})", parameters
+    # A second level, because the filter may read the columns that are blanked here.
+    runs = f"SELECT *, {_NO_USAGE} FROM ({head} FROM {rows})"
+    return f"({runs} UNION ALL {_own_usage(chosen, dimension, rows)})", parameters
+
+
+def _own_usage(chosen: RunFilter, dimension: Dimension, runs: str) -> str:
+    shared = {"env", "workflow"}
+    conditions = [CONDITIONS[name] for name in sorted(shared & chosen.chosen.keys())]
+    if chosen.chosen.keys() - shared:
+        conditions.append(f"xxh3(run_id) IN (SELECT key FROM {runs})")
+    where = " AND ".join(["project_id = {project:UInt32}", within("run_started_at"), *conditions])
+    return f"SELECT {dimension.turn_column}, run_started_at, {_OF_TURN}, {_USAGE} FROM turns FINAL WHERE {where}"
+
+
+def _add(group: Group, is_total: int, bucket: int, figures: Sequence[Any]) -> None:
+    if is_total:
+        group.figures = _figures(figures)
+    else:
+        group.by_bucket[bucket] = _figures(figures)
+
+
+def _figures(row: Sequence[Any]) -> Figures:
+    """Runs that were not timed have no percentiles."""
+    known: list[Any] = [None if isinstance(value, float) and math.isnan(value) else value for value in row]
+    return Figures(**dict(zip(_AGGREGATES, known, strict=True)))

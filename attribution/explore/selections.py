@@ -1,0 +1,54 @@
+"""From a group or a figure to the filter for exactly the runs that it counts."""
+
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+
+from attribution.analysis.findings import Verdict
+from attribution.explore.measures import Figures, Measure
+from attribution.runs.queries.dimensions import Dimension, dimension_of
+from attribution.runs.queries.filters import RunFilter
+from attribution.web import links
+from attribution.web.timerange import TimeRange
+
+Filters = dict[str, str]
+# Beside each of these filters, the other changes its meaning.
+_ENTANGLED = {"agent": "version", "version": "agent", "contract": "violation"}
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    chosen: RunFilter
+    by: str
+
+    @property
+    def dimension(self) -> Dimension:
+        dimension = dimension_of(self.by)
+        assert dimension is not None
+        return dimension
+
+    def name(self, label: str) -> str:
+        if label and self.by == "verdict":
+            return Verdict(label).label
+        return (label.replace("_", " ") if self.by in ("fault", "flag") else label) or self.dimension.absent
+
+    def filters(self, label: str) -> Filters | None:
+        """A dimension's own filter reads best, and `group` serves where that would mean something else."""
+        given, own = self.chosen.chosen, self.dimension.filter
+        plain = own and label and label == label.strip() and _ENTANGLED.get(own) not in given
+        return (narrowed(given, {own: label}) if plain else None) or narrowed(given, {"group": f"{self.by}={label}"})
+
+
+def narrowed(filters: Filters, further: Filters) -> Filters | None:
+    """None where the two use one filter in different ways, so that no address means both."""
+    return filters | further if all(filters.get(name, value) == value for name, value in further.items()) else None
+
+
+def runs_url(
+    request: HttpRequest, filters: Filters | None, measure: Measure, figures: Figures, during: TimeRange | None = None
+) -> str:
+    """Empty when the figure counts no run, or when no address selects its runs."""
+    counted = None if filters is None else narrowed(filters, measure.counted)
+    if counted is None or not (measure.counts(figures)[0] if measure.counted else figures.runs):
+        return ""
+    return links.project_url(request, "runs:list", during=during, sort=measure.sort, **counted)

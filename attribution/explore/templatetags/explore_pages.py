@@ -1,0 +1,12 @@
+from django import template
+
+from attribution.explore import saving
+from attribution.explore.models import SavedView
+from attribution.projects.models import Project
+
+register = template.Library()
+
+
+@register.simple_tag
+def saved_views(project: Project) -> list[tuple[SavedView, str]]:
+    return [(view, saving.path_of(project, view)) for view in project.saved_views.all()]

@@ -1,0 +1,70 @@
+"""What changed in a period: versions, contracts and behaviour."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from attribution.analysis.lineage.timelines import Lane
+from attribution.drift.models import Drift
+from attribution.lineage.queries.versions import Scope
+from attribution.lineage.versions import timelines
+from attribution.projects.pages import ProjectRequest
+from attribution.web import links
+from attribution.web.timerange import TimeRange
+
+MAX_CHANGES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    at: datetime
+    tone: str
+    title: str
+    detail: str
+    url: str
+
+
+def latest_changes(request: ProjectRequest, during: TimeRange) -> list[Change]:
+    found = [*_versions(request, during), *_contracts(request, during), *_drifts(request, during)]
+    return sorted(found, key=lambda change: change.at, reverse=True)[:MAX_CHANGES]
+
+
+def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
+    """The period before is read too, so that a version which arrived at this one's start has something to follow."""
+    scope = Scope(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
+    alike: dict[str, list[tuple[datetime, str, Lane]]] = defaultdict(list)
+    for agent, timeline in timelines(scope).items():
+        for change in timeline.changes:
+            if change.at >= during.start and (lane := change.lane).dimension != "contract_version":
+                named = f"{lane.title.lower()} {lane.version}"
+                alike[f"Back to {named}" if change.is_rollback else f"New {named}"].append((change.at, agent, lane))
+    for title, agents in alike.items():
+        at, agent, lane = min(agents, key=lambda one: one[0])
+        others = f" and {len(agents) - 1} more" if len(agents) > 1 else ""
+        url = links.project_url(request, "lineage:worker", worker=agent, during=scope.during)
+        yield Change(at, "accent", title, f"In {agent}{others}, now {lane.standing.replace('_', ' ')}.", url)
+
+
+def _contracts(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
+    registered = request.project.contract_versions.filter(registered_at__range=(during.start, during.end))
+    for version in registered.defer("content").order_by("-registered_at")[:MAX_CHANGES]:
+        url = links.project_url(request, "contracts:detail", version.contract_id)
+        by = f"By {version.registered_by}." if version.registered_by else ""
+        yield Change(version.registered_at, "info", f"Contract {version} was registered", by, url)
+
+
+def _drifts(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
+    drifts = Drift.objects.filter(
+        series__project=request.project, series__muted=False, changed_at__range=(during.start, during.end)
+    )
+    if environment := links.environment(request):
+        drifts = drifts.filter(series__environment=environment)
+    told = set()
+    # One change moves many of an agent's series at once.
+    for drift in drifts.select_related("series").order_by("-changed_at")[: 10 * MAX_CHANGES]:
+        if (agent := drift.series.worker) not in told:
+            told.add(agent)
+            tone, verb = ("neutral", "drifted") if drift.ended_at else ("warn", "is drifting")
+            url = links.project_url(request, "drift:detail", drift.series_id)
+            yield Change(drift.changed_at, tone, f"{agent} {verb}", drift.description, url)

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from attribution.home import views
+
+app_name = "home"
+
+pages = [
+    path("home", views.home, name="page"),
+    path("home/changes", views.changes, name="changes"),
+    path("home/contracts", views.contracts, name="contracts"),
+]

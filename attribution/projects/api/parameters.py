@@ -1,0 +1,39 @@
+"""A misspelt filter would silently widen an answer, so an address may hold only what the schema declares."""
+
+import re
+from difflib import get_close_matches
+
+from rest_framework import exceptions
+from rest_framework.request import Request
+
+from attribution.projects.openapi import openapi_document
+
+MOST_NAMED, LONGEST_NAME = 10, 60
+
+
+def refuse_unknown(request: Request) -> None:
+    if not request.query_params or not request.resolver_match:
+        return
+    path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", request.resolver_match.route)
+    method = "get" if request.method == "HEAD" else str(request.method).lower()
+    if (operation := openapi_document()["paths"].get(path, {}).get(method)) is None:
+        return
+    known = {one["name"]: one["schema"] for one in operation.get("parameters", ()) if one["in"] == "query"}
+    faults = {}
+    for name, values in request.query_params.lists():
+        if name not in known:
+            faults[name[:LONGEST_NAME]] = (
+                f"This request takes no such parameter. {_advice(name[:LONGEST_NAME], [*known])}"
+            )
+        elif len(set(values)) > 1 and known[name].get("type") != "array":
+            faults[name] = "It takes one value, and was given several."
+        if len(faults) == MOST_NAMED:
+            break
+    if faults:
+        raise exceptions.ValidationError(faults)
+
+
+def _advice(name: str, known: list[str]) -> str:
+    if close := get_close_matches(name, known, 1):
+        return f"Did you mean {close[0]}?"
+    return f"It takes {', '.join(known)}." if known else "It takes none."

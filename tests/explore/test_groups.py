@@ -1,0 +1,94 @@
+import csv
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from attribution.runs.queries.dimensions import DIMENSIONS
+
+EVER = {"from": "2020-01-01T00:00:00Z", "to": "2030-01-01T00:00:00Z"}
+
+
+def grouped(api, **query):
+    answer = api.get("/api/v1/explore", query)
+    assert answer.status_code == 200, answer.text
+    return {row["group"]: row for row in answer.json()["results"]}
+
+
+def listed(api, **query):
+    return api.get("/api/v1/runs", query).json()["results"]
+
+
+def test_every_group_selects_exactly_the_runs_that_it_counts(traffic, api):
+    questions = [{"by": by} for by in (*DIMENSIONS, "attribute:customer")] + [
+        {"by": "agent", "agent": "search"},
+        {"by": "agent", "version": "homegrown"},
+        {"by": "version", "agent": "search"},
+        {"by": "model", "user": "ann", "env": "live"},
+        {"by": "attribute:customer", "q": "seen"},
+    ]
+    for question in questions:
+        groups = grouped(api, **question)
+        assert groups
+        for row in list(groups.values())[:5]:
+            assert len(listed(api, **row["filters"])) == row["figures"]["runs"], (question, row)
+
+
+def test_an_attribute_is_found_wherever_a_library_packs_it(traffic, api):
+    runs = {name: row["value"] for name, row in grouped(api, by="attribute:customer").items()}
+    assert runs == {"acme": 15, "Böll & Söhne": 5, "<i>=1+1": 5, "42": 5, None: 5}
+
+
+def test_an_agent_is_charged_its_own_tokens_and_an_unknown_cost_is_not_zero(traffic, api):
+    agents = grouped(api, by="agent", measure="cost")
+    assert list(agents)[-1] == "search"
+    assert (agents["search"]["value"], agents["search"]["figures"]["tokens"]) == (None, 150)
+    assert agents["desk"]["value"] + agents["triage"]["value"] == 30
+    whole = grouped(api, measure="cost")[None]
+    assert (whole["value"], whole["figures"]["cost_complete"]) == (15, False)
+    assert grouped(api, measure="bad_rate")[None]["value"] is None
+
+
+def test_groups_are_paged_and_small_ones_can_be_hidden(traffic, api):
+    first = api.get("/api/v1/explore", {"by": "conversation", "limit": 15}).json()
+    rest = api.get(first["next"]).json()
+    assert len({row["group"] for row in first["results"] + rest["results"]}) == 21
+    assert list(grouped(api, by="conversation", min_runs=2)) == [None]
+
+
+def test_every_linked_count_on_the_page_opens_that_many_runs(traffic, member):
+    client = member()
+    page = client.get("/p/shop/explore", {"by": "user", "measure": "error_rate", **EVER})
+    for row in (*page.context["rows"], page.context["total"]):
+        errors, runs = row.cells[:2]
+        assert client.get(runs.url).context["volume"].runs == int(runs.text)
+        assert (client.get(errors.url).context["volume"].runs if errors.url else 0) == int(errors.note.split()[0])
+    assert "≥ $15.00" in page.text
+
+
+def test_an_attribute_is_offered_loads_afterwards_and_stays_text(traffic, member):
+    client = member()
+    assert list(client.get("/p/shop/explore/attributes", EVER).context["offered"]) == ["customer"]
+    address = client.get("/p/shop/explore", {"key": "customer", **EVER}).url
+    assert dict(parse_qsl(urlsplit(address).query))["by"] == "attribute:customer"
+    assert "Reading the spans" in client.get(address).text
+    answer = client.get(address, headers={"HX-Target": "answer"}).text
+    assert "&lt;i&gt;=1+1" in answer
+    assert "<i>" not in answer
+    rows = list(csv.reader(client.get(f"{address}&format=csv").text.splitlines()))
+    assert rows[1][:2] == ["acme", "15"]
+
+
+@pytest.mark.parametrize("query", [{"by": "colour"}, {"measure": "joy"}, {"min_runs": "²"}])
+def test_a_question_that_cannot_be_answered_is_named(api, member, query):
+    assert api.get("/api/v1/explore", query).json()["errors"][0]["field"] == next(iter(query))
+    assert f"“{next(iter(query.values()))}”" in member().get("/p/shop/explore", query).text
+
+
+def test_runs_sort_either_way_with_the_unknown_last(traffic, api, member):
+    for sort in ("cost", "-cost"):
+        assert [run["cost"] for run in listed(api, sort=sort)] == [1] * 15 + [None] * 15
+    assert [run["input_tokens"] for run in listed(api, sort="-tokens", limit=2, offset=14)] == [1010, 1000]
+    assert listed(api, sort="started_at") == listed(api)[::-1]
+    page = member().get("/p/shop/runs", {"sort": "tokens", **EVER})
+    assert page.context["runs"][0].input_tokens == 1000
+    assert 'aria-sort="ascending"' in page.text
