@@ -93,7 +93,7 @@ class SeriesDetailView(SeriesView):
     @extend_schema(summary="Mute or unmute a series", request=SeriesChange, responses=answer(SeriesDocument))
     def patch(self, request: Request, series_id: int) -> Response:
         series, change = self.series(series_id), validated(SeriesChange(data=request.data))
-        responses.set_muted(series, change["muted"])
+        responses.set_muted(series, change["muted"], self.actor)
         audit.record(request, "muted series" if series.muted else "unmuted series", series)
         return Response(self.document(series))
 
@@ -103,7 +103,7 @@ class AcceptView(SeriesView):
     def post(self, request: Request, series_id: int) -> Response:
         series = self.series(series_id)
         try:
-            responses.accept(series, timezone.now())
+            responses.accept(series, timezone.now(), self.actor)
         except responses.NotDriftingError as error:
             raise exceptions.ValidationError(str(error)) from error
         audit.record(request, "accepted drift", series)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
@@ -10,6 +11,7 @@ from django.db.models import QuerySet
 from attribution.analysis.drift.detector import with_early_change
 from attribution.analysis.drift.measures import BUILT_IN, TRAFFIC, WATCHED
 from attribution.analysis.drift.sample import DAY, Sample
+from attribution.drift import queries
 from attribution.drift.events import record_drift
 from attribution.drift.models import Drift, Ending, Series, State, Watch
 from attribution.drift.readings import (
@@ -60,6 +62,7 @@ def evaluate(watch: Watch, now: datetime) -> None:
             readings = list(_readings(watch, stored, sample, now))
             if not any("explained" in reading.figures for _, reading in readings):
                 break
+        readings = [(series, _mark_history(watch, series, reading, sample)) for series, reading in readings]
         with transaction.atomic():
             # With a spell that is over left out, the turns around it may show another.
             again = any(reading.spell and reading.spell.ended_at for _, reading in readings)
@@ -107,7 +110,7 @@ def _readings(
     reading, watch.silent_at = read_traffic(watch, traffic := series_for(TRAFFIC), sample, now)
     yield traffic, reading
     room = MAX_FIELD_SERIES
-    has_new_history = watch.first_turn_at is None or sample.times[0] < watch.first_turn_at.timestamp() - DAY
+    has_new_history = _has_new_history(watch, sample)
     for series in map(series_for, sample.columns):
         if (current := open_drift(_drifts(series))) and has_lost_reference(current, sample):
             room -= series.field not in BUILT_IN
@@ -118,6 +121,22 @@ def _readings(
         elif series.normal_since and sample.times[0] < series.normal_since.timestamp():
             # Forgetting it while its old values are still read would report the accepted change again.
             yield series, Reading(State.STABLE, f"{watch.worker}'s {series.title} no longer holds numbers or labels.")
+
+
+def _has_new_history(watch: Watch, sample: Sample) -> bool:
+    return watch.first_turn_at is None or bool(sample.times[0] < watch.first_turn_at.timestamp() - DAY)
+
+
+def _mark_history(watch: Watch, series: Series, reading: Reading, sample: Sample) -> Reading:
+    """A new drift is no news if its turns were imported, or if only older ones that came late make them stand out."""
+    if not (spell := reading.spell) or not spell.live or open_drift(_drifts(series)):
+        return reading
+    was_seen = watch.last_turn_at is not None and spell.changed_at <= watch.last_turn_at
+    if (was_seen and _has_new_history(watch, sample)) or queries.is_mostly_imported(
+        subject_of(watch), spell.changed_at.timestamp() - 1
+    ):
+        return replace(reading, spell=replace(spell, live=False))
+    return reading
 
 
 def _drifts(series: Series) -> list[Drift]:

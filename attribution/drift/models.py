@@ -61,6 +61,7 @@ class Series(models.Model):
     description = models.TextField(blank=True)  # One sentence.
     changed_at = models.DateTimeField(null=True)
     muted = models.BooleanField(default=False)
+    muted_by = models.TextField(blank=True)
     normal_since = models.DateTimeField(null=True)  # Set when a responder accepts a change.
     normal = models.TextField(blank=True)
     smallest_change = models.TextField(blank=True)
@@ -112,6 +113,7 @@ class Drift(models.Model):
     recorded = models.BooleanField(default=False)  # Its `drift_detected` event is stored.
     ended_at = models.DateTimeField(null=True)
     ending = models.CharField(max_length=10, choices=Ending, blank=True)
+    accepted_by = models.TextField(blank=True)
 
     class Meta:
         ordering = ["-changed_at"]

@@ -46,6 +46,12 @@ def was_imported(subject: Subject, since: float) -> bool:
     return bool(clickhouse().value(sql, subject.parameters))
 
 
+def is_mostly_imported(subject: Subject, since: float) -> bool:
+    stretch = Stretch(since, END_OF_TIME)
+    sql = f"SELECT 2 * countIf(imported) > count() FROM turn_values WHERE {subject.condition} AND {stretch.condition}"
+    return bool(clickhouse().value(sql, subject.parameters))
+
+
 def turn_at(subject: Subject, time: float) -> dict[str, Any] | None:
     """The ids and versions of a turn that started then."""
     rows = clickhouse().dicts(

@@ -17,7 +17,7 @@ class NotDriftingError(Exception):
         super().__init__("This series is not drifting, so there is no change to accept.")
 
 
-def accept(series: Series, now: datetime) -> None:
+def accept(series: Series, now: datetime, actor: str = "") -> None:
     """Makes the series' present behaviour its normal one."""
     watch = Watch.objects.get(project_id=series.project_id, environment=series.environment, worker=series.worker)
     with holding(watch):
@@ -26,17 +26,17 @@ def accept(series: Series, now: datetime) -> None:
             raise NotDriftingError
         series.normal_since = now if series.field == TRAFFIC else _present_began(series, series.changed_at)
         with transaction.atomic():
-            series.drifts.filter(ended_at=None).update(ended_at=now, ending=Ending.ACCEPTED)
+            series.drifts.filter(ended_at=None).update(ended_at=now, ending=Ending.ACCEPTED, accepted_by=actor)
             series.save(update_fields=["normal_since"])
             Watch.objects.filter(pk=watch.pk).update(due_at=now)
     evaluate(watch, now)
     series.refresh_from_db()
 
 
-def set_muted(series: Series, muted: bool) -> None:
+def set_muted(series: Series, muted: bool, actor: str = "") -> None:
     """A muted series is still evaluated, but is not recorded, shown on the board or alerted on."""
-    series.muted = muted
-    series.save(update_fields=["muted"])
+    series.muted, series.muted_by = muted, actor if muted else ""
+    series.save(update_fields=["muted", "muted_by"])
 
 
 def _present_began(series: Series, changed_at: datetime) -> datetime:

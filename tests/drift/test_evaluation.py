@@ -49,6 +49,13 @@ def test_a_new_series_says_what_it_needs_and_late_history_completes_it(project):
     assert "110 more turns needed, about 1 d" in score.description
     store(project, *turns[:360], imported=True)
     assert evaluated(project)["score"].state == State.DRIFTING
+    assert not Drift.objects.get().live
+
+
+def test_an_import_that_reaches_up_to_now_is_still_history(project):
+    store(project, *scored_turns(count=400, changed=range(340, 400)), imported=True)
+    assert evaluated(project)["score"].state == State.DRIFTING
+    assert not Drift.objects.get().live
 
 
 def test_history_that_is_still_being_digested_is_waited_for_but_not_for_ever(project):

@@ -93,7 +93,7 @@ def _range(request: ProjectRequest, series: Series, sample: Sample) -> TimeRange
 def accept(request: ProjectRequest, series_id: int) -> HttpResponse:
     series = _series(request, series_id)
     try:
-        responses.accept(series, timezone.now())
+        responses.accept(series, timezone.now(), request.user.get_username())
     except responses.NotDriftingError as error:
         messages.error(request, str(error))
     else:
@@ -106,6 +106,6 @@ def accept(request: ProjectRequest, series_id: int) -> HttpResponse:
 @require_POST
 def mute(request: ProjectRequest, series_id: int) -> HttpResponse:
     series = _series(request, series_id)
-    responses.set_muted(series, request.POST.get("muted") == "true")
+    responses.set_muted(series, request.POST.get("muted") == "true", request.user.get_username())
     audit.record(request, "muted series" if series.muted else "unmuted series", series)
     return redirect(series)

@@ -69,6 +69,10 @@ class ProjectAPIView(APIView):
         return cast(ApiKey, self.request.auth)
 
     @property
+    def actor(self) -> str:
+        return f"key {self.key.name}"
+
+    @property
     def project(self) -> Project:
         return self.key.project
 
