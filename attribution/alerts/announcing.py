@@ -20,8 +20,7 @@ SAME_BURST = timedelta(minutes=15)
 def announce(entry: Entry, **_: Any) -> None:
     incident = entry.incident
     if entry.change == Change.PAGED:
-        event = Event.REGRESSED if incident.state == State.REGRESSED else Event.OPENED
-        queue(incident, event, Routes(incident.project_id).channels_for(incident), entry.at, entry)
+        queue_page(incident, Routes(incident.project_id), entry.at, entry)
     elif entry.change == Change.SEVERITY_RAISED:
         _announce_severity(incident, entry)
     else:
@@ -40,6 +39,11 @@ def pages(incident: Incident) -> QuerySet[Delivery]:
 def told(incident: Incident) -> list[Channel]:
     sent = pages(incident).filter(status__in=[Status.WAITING, Status.DELIVERED])
     return list(Channel.objects.filter(pk__in=sent.values("channel")))
+
+
+def queue_page(incident: Incident, routes: Routes, now: datetime, entry: Entry | None = None) -> None:
+    event = Event.REGRESSED if incident.state == State.REGRESSED else Event.OPENED
+    queue(incident, event, routes.channels_for(incident), now, entry)
 
 
 def queue(

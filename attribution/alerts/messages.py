@@ -11,7 +11,8 @@ from django.urls import reverse
 from attribution.alerts.escaping import Escape
 from attribution.alerts.models import PAGES, Channel, Delivery, Event
 from attribution.analysis.wording import sentence
-from attribution.incidents.models import Incident, Severity
+from attribution.incidents.episodes import earlier_episodes
+from attribution.incidents.models import Entry, Incident, Severity
 from attribution.web import formats
 from ingest.values import content_id
 
@@ -120,13 +121,16 @@ def _cause(incident: Incident, escape: Escape) -> str:
 
 def _facts(incident: Incident, escape: Escape) -> list[str]:
     since = clock(incident.began_at)
-    runs = f"{formats.count(incident.run_count)} run{'s' * (incident.run_count != 1)}"
+    count = incident.current_run_count
+    runs = f"{formats.count(count)} run{'s' * (count != 1)}, since {since}"
+    if count != incident.run_count:
+        runs += f" ({formats.count(incident.run_count)} in all, since {clock(incident.first_seen_at)})"
     named = {
         "Environment": escape(incident.environment, NAME_CHARS),
         "Owner": escape(incident.owner, NAME_CHARS, keep_links=True),
     }
     return [
-        f"{runs}, since {since}" if incident.has_runs else f"Since {since}",
+        runs if incident.has_runs else f"Since {since}",
         *(f"{label} {text}" for label, text in named.items() if text),
     ]
 
@@ -134,12 +138,21 @@ def _facts(incident: Incident, escape: Escape) -> list[str]:
 def _news(delivery: Delivery, incident: Incident, escape: Escape) -> list[str]:
     """Why it paged, or who answered it."""
     if delivery.event in PAGES:
-        return [escape(incident.paging_reason, CAUSE_CHARS)] if incident.paging_reason not in incident.cause else []
+        why = [escape(incident.paging_reason, CAUSE_CHARS)] if incident.paging_reason not in incident.cause else []
+        return why + (_last_time(incident, escape) if delivery.event == Event.REGRESSED else [])
     if not (entry := delivery.entry):
         return []
-    how = entry.get_change_display()
-    line = f"{how} by {escape(entry.actor, NAME_CHARS, keep_links=True) or 'Backtrail'}."
-    return [f"{line} {escape(entry.text, TITLE_CHARS)}".strip()]
+    return [f"{_deed(entry, escape)}. {escape(entry.text, TITLE_CHARS)}".strip()]
+
+
+def _last_time(incident: Incident, escape: Escape) -> list[str]:
+    answers = [entry for past in earlier_episodes(incident)[-1:] for entry in (past.acknowledgement, past.ending)]
+    told = " ".join(f"{_deed(entry, escape)} on {clock(entry.at)}." for entry in answers if entry)
+    return [f"Last time: {told}"] if told else []
+
+
+def _deed(entry: Entry, escape: Escape) -> str:
+    return f"{entry.get_change_display()} by {escape(entry.actor, NAME_CHARS, keep_links=True) or 'Backtrail'}"
 
 
 def _link(url: str) -> str:

@@ -6,9 +6,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from attribution.alerts.announcing import pages
-from attribution.alerts.models import Delivery, Silence, Status
+from attribution.alerts.models import PAGES, Channel, Delivery, Silence, Status
 from attribution.alerts.routing import is_silenced
-from attribution.incidents.models import Incident
+from attribution.incidents.models import Incident, State
 
 LONGEST = timedelta(days=90)
 
@@ -26,9 +26,33 @@ def end(silence: Silence, now: datetime) -> None:
     silence.save()
 
 
+def hold(channel: Channel, now: datetime) -> None:
+    """Takes back the pages that were waiting when a silence or a snooze began. Only the channel's sender may."""
+    waiting = channel.deliveries.filter(status=Status.WAITING)
+    paging = Incident.objects.filter(pk__in=waiting.filter(event__in=PAGES).values("incident"))
+    if not Silence.objects.filter(project_id=channel.project_id, ends_at__gt=now).exists():
+        paging = paging.filter(snoozed_until__gt=now)
+    for incident_id in [each.pk for each in paging if _is_held(each, now)]:
+        with transaction.atomic():
+            for incident in Incident.objects.select_for_update().filter(pk=incident_id):
+                if incident.state in (State.OPEN, State.REGRESSED):
+                    pages(incident).filter(channel=channel, status=Status.WAITING).update(status=Status.SILENCED)
+                # The other pages have been answered. Their news is only for a channel that knows of the incident,
+                # which a pager may, if only its reply was lost.
+                own = waiting.filter(incident=incident)
+                knows = channel.deliveries.filter(incident=incident, status=Status.DELIVERED, event__in=PAGES)
+                own.filter(event__in=PAGES).update(status=Status.DROPPED)
+                if not channel.is_pager:
+                    own.exclude(episode__in=knows.values("episode")).update(status=Status.DROPPED)
+
+
 def release(now: datetime) -> None:
     held = Incident.objects.active().filter(pk__in=Delivery.objects.filter(status=Status.SILENCED).values("incident"))
-    for incident_id in [each.pk for each in held if not (each.is_snoozed or is_silenced(each, now))]:
+    for incident_id in [each.pk for each in held if not _is_held(each, now)]:
         with transaction.atomic():
             for incident in Incident.objects.select_for_update().filter(pk=incident_id):
                 pages(incident).filter(status=Status.SILENCED).update(status=Status.WAITING, queued_at=now, due_at=now)
+
+
+def _is_held(incident: Incident, now: datetime) -> bool:
+    return incident.is_snoozed_at(now) or is_silenced(incident, now)

@@ -6,11 +6,11 @@ from datetime import datetime
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from attribution.incidents import timeline
+from attribution.incidents import fix_versions, timeline
 from attribution.incidents.models import Change, Cursor, Incident, Resolution, State, Suppression
 from attribution.incidents.queries.counts import tally
 from attribution.incidents.queries.selection import Selection
-from attribution.incidents.queries.versions import SeenVersion, seen_versions
+from attribution.incidents.queries.versions import seen_versions
 
 
 class RefusedError(Exception):
@@ -26,27 +26,31 @@ def acknowledge(incident: Incident, actor: str, now: datetime) -> None:
 
 
 def resolve(
-    incident: Incident, actor: str, now: datetime, note: str = "", dimension: str = "", version: str = ""
+    incident: Incident,
+    actor: str,
+    now: datetime,
+    note: str = "",
+    dimension: str = "",
+    version: str = "",
+    upcoming: bool | None = None,
 ) -> None:
-    """With a version, runs of the versions that it replaces do not reopen the incident."""
-    replaced = replaced_versions(seen_versions(Selection.of(incident)), dimension, version) if version else []
+    """With a version, runs of the versions that it replaces do not reopen the incident.
+
+    `upcoming` says whether the version is still to be deployed. Where nobody says, only a near miss is refused.
+    """
+    seen = seen_versions(Selection.of(incident)) if version else []
+    if version and not upcoming and (doubt := fix_versions.objection(seen, dimension, version, upcoming is None)):
+        raise RefusedError(f"Not resolved. {doubt} If it is still to be deployed, mark it as upcoming.")
+    text = f"Fixed in {fix_versions.named(dimension, version)}. {note}".strip() if version else note
     with timeline.changing(incident):
-        if incident.is_active:
+        if incident.is_active or (version and incident.has_ended and not incident.fixed_in):
             incident.fixed_in = f"{dimension}={version}" if version else ""
-            incident.replaced_versions = replaced
-            fix = f"Fixed in {dimension.replace('_', ' ')} {version}." if version else ""
-            timeline.close(incident, Resolution.FIXED, now, f"{fix} {note}".strip(), actor)
-
-
-def replaced_versions(seen: Sequence[SeenVersion], dimension: str, fix: str) -> list[str]:
-    """Those that appeared before the fix, and those that failed: after a rollback, the faulty one is the newer."""
-    alike = [version for version in seen if version.dimension == dimension]
-    place = next((index for index, version in enumerate(alike) if version.value == fix), len(alike))
-    return [
-        f"{dimension}={version.value}"
-        for index, version in enumerate(alike)
-        if index < place or (index > place and version.in_incident)
-    ]
+            incident.replaced_versions = fix_versions.replaced_versions(seen, dimension, version)
+        if incident.is_active:
+            timeline.close(incident, Resolution.FIXED, now, text, actor)
+        elif text and not incident.entries.filter(at__gte=incident.resolved_at, actor=actor, text=text).exists():
+            # Somebody else was first.
+            timeline.write(incident, Change.COMMENTED, now, text, actor)
 
 
 def reopen(incident: Incident, actor: str, now: datetime) -> None:

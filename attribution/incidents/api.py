@@ -44,6 +44,9 @@ class ResolutionSerializer(serializers.Serializer[None]):
     version = serializers.CharField(
         required=False, max_length=MAX_VERSION, help_text="The version, of `dimension`, that holds the fix."
     )
+    upcoming = serializers.BooleanField(
+        default=None, allow_null=True, help_text="True if that version is still to be deployed, however it is spelt."
+    )
 
     def validate(self, attrs: dict[str, str]) -> dict[str, str]:
         if ("dimension" in attrs) != ("version" in attrs):
@@ -69,10 +72,6 @@ class IncidentsView(ProjectAPIView):
 
 
 class OneIncidentView(ProjectAPIView):
-    @property
-    def actor(self) -> str:
-        return f"key {self.key.name}"
-
     def incident(self, incident_id: int) -> Incident:
         return get_object_or_404(self.project.incidents, pk=incident_id)
 
@@ -112,7 +111,10 @@ class ResolveView(OneIncidentView):
     def post(self, request: Request, incident_id: int) -> Response:
         """With a version, runs of the versions that it replaces do not reopen the incident."""
         incident = self.incident(incident_id)
-        actions.resolve(incident, self.actor, timezone.now(), **validated(ResolutionSerializer(data=request.data)))
+        try:
+            actions.resolve(incident, self.actor, timezone.now(), **validated(ResolutionSerializer(data=request.data)))
+        except actions.RefusedError as refusal:
+            raise serializers.ValidationError({"version": str(refusal)}) from refusal
         return self.changed(incident, "resolved incident")
 
 

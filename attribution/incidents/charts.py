@@ -22,7 +22,7 @@ def rate_chart(incident: Incident, chosen: Selection, during: TimeRange, drag_ur
     faults, totals = by_bucket(chosen, during, "incident"), by_bucket(chosen, during, "population")
     if not any(faults) and not any(totals):
         return None
-    unit, way = "turns" if incident.worker else "runs", way_of(incident)
+    unit, way = "turns" if chosen.counts_turns else "runs", way_of(incident)
     if way.name == "guard":
         unit, totals = "checked runs", checked_by_bucket(chosen, way, during)
     elif way.name == "outcome":

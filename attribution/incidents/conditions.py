@@ -63,7 +63,8 @@ def open_condition(
                 timeline.write(incident, Change.OPENED, now)
             elif not incident.is_active:
                 incident.began_at = since
-                timeline.reopen(incident, Change.REGRESSED, now)
+                was_muted = incident.resolution == Resolution.MUTED
+                timeline.reopen(incident, Change.REOPENED if was_muted else Change.REGRESSED, now)
             if incident.paged_at is None:
                 incident.paging_reason = quiet_because
                 if not (quiet_because or incident.is_snoozed_at(now)):
@@ -71,9 +72,11 @@ def open_condition(
     return incident
 
 
-def clear_condition(condition: Condition, now: datetime, text: str = "") -> None:
+def clear_condition(
+    condition: Condition, now: datetime, text: str = "", resolution: Resolution = Resolution.RECOVERED, actor: str = ""
+) -> None:
     """One read, and nothing more, unless its incident is active."""
     for incident in Incident.objects.active().filter(project_id=condition.project_id, key=condition.key):
         with timeline.changing(incident):
             if incident.is_active:
-                timeline.close(incident, Resolution.RECOVERED, now, text)
+                timeline.close(incident, resolution, now, text, actor)

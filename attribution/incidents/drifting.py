@@ -1,20 +1,25 @@
 """Drift as incidents: one for each worker, however many of its series moved."""
 
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Q
 
 from attribution.analysis.drift.measures import BAD_OUTCOME_RATE, ROOT_RATE, TRAFFIC, VIOLATION_RATE
-from attribution.drift.models import Drift, Series
+from attribution.drift.models import Drift, Ending, Series
 from attribution.drift.models import State as SeriesState
 from attribution.incidents.conditions import Condition, clear_condition, open_condition
-from attribution.incidents.models import Incident, Severity, Source
+from attribution.incidents.models import Cursor, Incident, Resolution, Severity, Source
+from attribution.incidents.queries.changes import changed_causes
 
 DRIFT, SILENCE = "drift", "silence"
 # The runs behind these have incidents of their own, which know about error budgets.
 RATES_OF_FAULTS = (VIOLATION_RATE, ROOT_RATE, BAD_OUTCOME_RATE)
 HISTORY = "It was found in history that was imported or arrived late."
+UNFOUNDED = "Further turns do not bear it out, or put it down to another worker, or its series is no longer watched."
+# A fault that began with a drift is the better page, but takes longer to earn one.
+WAIT_FOR_FAULT = timedelta(minutes=5)
+SAME_ONSET = timedelta(hours=1)
 
 
 def follow_drift(now: datetime) -> None:
@@ -27,7 +32,7 @@ def follow_drift(now: datetime) -> None:
         for found in Incident.objects.active().filter(source=Source.DRIFT)
     }
     for condition in active.keys() - spells.keys():
-        clear_condition(condition, now, "The drift has ended, or was accepted or muted.")
+        clear_condition(condition, now, *_ending(active[condition], now))
     for condition, found in spells.items():
         _keep_open(condition, found, active.get(condition), now)
 
@@ -47,6 +52,43 @@ def related_drift(incident: Incident) -> list[Series]:
     return sorted(found, key=lambda series: (series.worker != incident.worker, series.field.startswith("$"), series.pk))
 
 
+def ended_drift(incident: Incident) -> list[Drift]:
+    """What a resolved drift incident was about. Its series may describe a new normal by now."""
+    return (
+        _spells_of(incident, incident.resolved_at) if incident.source == Source.DRIFT and incident.resolved_at else []
+    )
+
+
+def _spells_of(incident: Incident, until: datetime) -> list[Drift]:
+    spells = Drift.objects.filter(
+        Q(ended_at=None) | Q(ended_at__gte=incident.opened_at) | Q(description=incident.cause),
+        # A series that has settled no longer names the worker upstream whose change moved it.
+        Q(series__worker=incident.worker)
+        | Q(series__explained__change__worker=incident.worker)
+        | Q(description=incident.cause),
+        series__project_id=incident.project_id,
+        series__environment=incident.environment,
+        detected_at__lte=until,
+    ).exclude(series__field__in=RATES_OF_FAULTS)
+    found = spells.select_related("series__project").order_by("changed_at", "pk")
+    return [spell for spell in found if (spell.series.field == TRAFFIC) == (incident.kind == SILENCE)]
+
+
+def _ending(incident: Incident, now: datetime) -> tuple[str, Resolution, str]:
+    """The timeline's text, the resolution and the responder, once none of its series is left to alert on."""
+    spells = _spells_of(incident, now)
+    ended = [spell for spell in spells if spell.ended_at]
+    for spell in sorted(spells, key=lambda spell: spell.description != incident.cause):
+        if spell.ending == Ending.ACCEPTED:
+            return f"Accepted as the new normal: {spell.description}", Resolution.ACCEPTED, spell.accepted_by
+        # Another series may have been muted all along.
+        if not spell.ended_at and spell.series.muted and (spell.description == incident.cause or not ended):
+            return f"Muted, and still going on: {spell.description}", Resolution.MUTED, spell.series.muted_by
+    if any(spell.ending != Ending.FADED for spell in ended):
+        return "The drift has ended.", Resolution.RECOVERED, ""
+    return UNFOUNDED, Resolution.WITHDRAWN, ""
+
+
 def _condition(series: Series) -> Condition:
     """Drift that a change upstream explains is the upstream worker's."""
     change = series.explanation and series.explanation.change
@@ -59,10 +101,15 @@ def _condition(series: Series) -> Condition:
 
 def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | None, now: datetime) -> None:
     lead = min(spells, key=lambda spell: (not spell.live, spell.series.field.startswith("$")))
-    is_covered = _has_paged_for(condition, spells)
-    if incident is None and is_covered:
+    faults = _faults_of(condition, spells)
+    paged = [fault for fault in faults if fault.paged_at]
+    if incident is None and (paged or _may_be_a_symptom(condition, spells, faults, now)):
         return
-    quiet = "Another incident has paged for this worker." if is_covered else "" if lead.live else HISTORY
+    if incident and (same := [fault for fault in paged if abs(fault.began_at - incident.began_at) < SAME_ONSET]):
+        # Not for good, as a responder's merge is: the worker's next drift may have nothing to do with that fault.
+        clear_condition(condition, now, f"It is a symptom of {same[0]}.", Resolution.MERGED)
+        return
+    quiet = "Another incident has paged for this worker." if paged else "" if lead.live else HISTORY
     series = lead.series
     is_unchanged = incident and (incident.cause, incident.explained) == (lead.description, series.explained)
     if incident and is_unchanged and (incident.paged_at or incident.is_snoozed_at(now) or quiet):
@@ -89,13 +136,27 @@ def _since(condition: Condition, spells: list[Drift]) -> datetime:
     return next(later, spells[0].changed_at)
 
 
-def _has_paged_for(condition: Condition, spells: list[Drift]) -> bool:
-    """Then the drift is one more symptom, and that incident's page shows it."""
+def _faults_of(condition: Condition, spells: list[Drift]) -> list[Incident]:
+    """Once one of these has paged, the drift is one more symptom, and that incident's page shows it."""
     incidents = Incident.objects.with_runs().filter(
         Q(resolved_at=None) | Q(resolved_at__gte=max(spell.changed_at for spell in spells)),
         project_id=condition.project_id,
         environment=condition.environment,
-        paged_at__isnull=False,
     )
-    reached = incidents.values_list("worker", "downstream")
-    return condition.kind == DRIFT and any(condition.worker in (worker, *others) for worker, others in reached)
+    reached = incidents.only("title", "worker", "downstream", "paged_at", "began_at", "last_seen_at")
+    return [each for each in reached if condition.kind == DRIFT and condition.worker in (each.worker, *each.downstream)]
+
+
+def _may_be_a_symptom(condition: Condition, spells: list[Drift], faults: list[Incident], now: datetime) -> bool:
+    """Whether it is new, and the worker has had faults since the change which may yet page."""
+    if condition.kind != DRIFT or now - max(spell.detected_at for spell in spells) >= WAIT_FOR_FAULT:
+        return False
+    if any(fault.last_seen_at >= spells[0].changed_at for fault in faults):
+        return True
+    # The turns that showed the drift may hold causes that have not been followed yet.
+    followed = Cursor.objects.filter(project_id=condition.project_id).values_list("written_ns", flat=True).first()
+    unfollowed = changed_causes({condition.project_id: followed or 0})
+    return any(
+        (cause.names["environment"], cause.names["worker"]) == (condition.environment, condition.worker)
+        for cause in unfollowed
+    )

@@ -35,7 +35,9 @@ class ResolveForm(forms.Form):
         max_length=MAX_VERSION,
         required=False,
         help_text="Runs that still use an older version will not reopen the incident.",
+        widget=forms.TextInput({"list": "versions-seen"}),
     )
+    upcoming = forms.BooleanField(label="Upcoming: no run has used it yet", required=False)
     note = forms.CharField(max_length=MAX_COMMENT, required=False)
 
     def clean(self) -> None:

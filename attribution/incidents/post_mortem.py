@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+from attribution.incidents.episodes import Episode, earlier_episodes
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.runs import Reach
 from attribution.web.formats import count, duration
@@ -38,16 +39,28 @@ def _facts(incident: Incident, reach: Reach) -> Iterator[tuple[str, str]]:
     yield "Severity", incident.get_severity_display()
     yield "Environment", _plain(incident.environment)
     yield "Owner", _plain(incident.owner)
-    yield "Began", f"{_time(incident.began_at)} UTC"
+    episodes = earlier_episodes(incident)
+    has_returned = any(episode.ending for episode in episodes)
+    yield "Began", f"{_time(incident.first_seen_at if has_returned else incident.began_at)} UTC"
+    yield "Came back", f"{_time(incident.began_at)} UTC" if has_returned else ""
     yield "Last seen", f"{_time(incident.last_seen_at)} UTC"
     if incident.has_runs:
         yield "Runs affected", count(incident.run_count)
+        yield "Runs since it came back", count(incident.runs_since_fix) if incident.runs_since_fix else ""
         yield "Known bad results", count(incident.bad_count)
     yield "Users affected", count(reach.users) if reach.users else ""
     yield "Also broke", _plain(", ".join(worker for worker, _ in reach.downstream))
-    for name, time in (("acknowledge", incident.time_to_acknowledge), ("resolve", incident.time_to_resolve)):
-        yield f"Time to {name}", "" if time is None else duration(time)
+    every: list[Episode | Incident] = [*episodes, incident]
+    yield "Time to acknowledge", _in_turn([each.time_to_acknowledge for each in every])
+    yield "Time to resolve", _in_turn([each.time_to_resolve for each in every])
     yield "Fixed in", _plain(incident.fixed_in)
+
+
+def _in_turn(times: list[timedelta | None]) -> str:
+    """One for each time that it was open."""
+    if all(time is None for time in times):
+        return ""
+    return ", then ".join("none" if time is None else duration(time) for time in times)
 
 
 def _change(incident: Incident) -> Iterator[str]:

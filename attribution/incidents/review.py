@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from attribution.incidents import describing, policy, timeline
+from attribution.incidents import describing, fix_versions, policy, timeline
 from attribution.incidents.counting import Round
 from attribution.incidents.models import Change, Incident, Resolution, Severity, Source
 from attribution.incidents.owners import refresh_owner
@@ -28,6 +28,7 @@ def review(incident: Incident, this: Round) -> None:
     expired_before = this.oldest_run_at if incident.first_seen_at < this.oldest_run_at else None
     ruling = policy.rule(this.counts(incident, chosen, counted))
     recovery = this.recovery(incident, chosen, counted) if incident.is_active else ""
+    is_unfixed = this.thorough and fix_versions.never_arrived(incident, chosen, counted.last_at)
     will_page = ruling.pages and not (incident.is_active and incident.paged_at)
     if (
         will_page
@@ -40,6 +41,9 @@ def review(incident: Incident, this: Round) -> None:
             return
         _record_counts(incident, counted, expired_before)
         refresh_owner(incident)
+        if is_unfixed:
+            _give_up_on_fix(incident, this.now)
+            return
         if not incident.is_active:
             _reopen_if_back(incident, counted, this.now)
         elif not counted.current and not expired_before:
@@ -47,6 +51,7 @@ def review(incident: Incident, this: Round) -> None:
         elif recovery:
             timeline.close(incident, Resolution.RECOVERED, this.now, recovery)
         if incident.is_active and counted.current:
+            incident.runs_since_fix = counted.current if incident.fixed_at else None
             _apply(incident, ruling, this)
         incident.review_at = _next_review(incident, counted, this)
 
@@ -80,6 +85,13 @@ def _reopen_if_back(incident: Incident, counted: Tally, now: datetime) -> None:
         timeline.reopen(incident, Change.REGRESSED, now, "The fault came back after it was resolved.")
     else:
         timeline.reopen(incident, Change.REOPENED, now, "It has runs again.")
+
+
+def _give_up_on_fix(incident: Incident, now: datetime) -> None:
+    fix = fix_versions.named(*incident.fixed_in.split("=", 1))
+    incident.fixed_in, incident.replaced_versions = "", []
+    timeline.reopen(incident, Change.REGRESSED, now, f"The fault goes on, and no run has used {fix}.")
+    incident.ask_for_review(now)
 
 
 def _apply(incident: Incident, ruling: Ruling, this: Round) -> None:

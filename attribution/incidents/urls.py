@@ -12,6 +12,7 @@ pages = [
     path("incidents", listing.inbox, name="list"),
     path("incidents/<int:incident_id>", detail.detail, name="detail"),
     path("incidents/<int:incident_id>/contrast", detail.contrast, name="contrast"),
+    path("incidents/<int:incident_id>/versions", detail.versions, name="versions"),
     path("incidents/<int:incident_id>/runs.csv", detail.export_runs, name="runs"),
     path("incidents/<int:incident_id>/post-mortem.md", detail.export_post_mortem, name="post_mortem"),
     *(path(f"incidents/<int:incident_id>/{name}", getattr(responding, name), name=name) for name in ACTIONS),

@@ -1,9 +1,10 @@
+import re
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from attribution.alerts import escalation, silences
+from attribution.alerts import escalation, silences, untold
 from attribution.alerts.models import Channel, Delivery
 from attribution.alerts.routing import Routes
 from attribution.incidents import actions, overflow
@@ -13,6 +14,7 @@ from attribution.incidents.owners import set_profile
 from attribution.projects.models import Role
 
 JSON = "application/json"
+INBOX = "/p/shop/incidents"
 
 
 @pytest.fixture
@@ -49,6 +51,7 @@ def queued(channel, column="event"):
 
 def follow_up(now):
     silences.release(now)
+    untold.catch_up(now)
     escalation.escalate(now)
 
 
@@ -156,3 +159,36 @@ def test_the_summary_of_a_flood_reaches_the_rules_of_its_environment(project, ad
         rule.channels.add(add_channel(receiver.url, name))
     [summary] = overflow.summaries(project.id, {"production"})
     assert {channel.name for channel in Routes(project.id).channels_for(summary)} == {"payments", "anywhere"}
+
+
+def test_a_late_rule_sends_what_is_still_unanswered_and_the_inbox_says_who_knows(
+    project, team, add_rule, fault, member, deliver
+):
+    def inbox():
+        return " ".join(re.findall(r'toned bad">(nobody was told|not delivered|paged)', viewer.get(INBOX).text))
+
+    viewer = member(Role.VIEWER)
+    add_rule(team, worker="other")
+    unanswered, taken = fault(), fault("search")
+    actions.acknowledge(taken, "ana", timezone.now())
+    follow_up(timezone.now())
+    assert (queued(team), inbox()) == ([], "nobody was told")
+    add_rule(team)
+    for _ in range(2):
+        follow_up(timezone.now())
+    assert (queued(team, "incident"), inbox()) == ([unanswered.pk], "not delivered")
+    deliver()
+    assert inbox() == "paged"
+
+
+def test_a_silence_holds_pages_that_were_waiting_and_drops_those_answered_meanwhile(
+    team, receiver, silence, fault, deliver, later
+):
+    unanswered, over = fault(), fault("search")
+    actions.resolve(over, "ana", timezone.now())
+    silence()
+    deliver()
+    assert receiver.requests == []
+    follow_up(later(hours=2))
+    deliver()
+    assert [*team.deliveries.filter(status="delivered").values_list("incident", "event")] == [(unanswered.pk, "opened")]

@@ -1,14 +1,16 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from attribution.analysis.drift.measures import VIOLATION_RATE
 from attribution.drift.events import record_drift
-from attribution.drift.models import Drift, Series
+from attribution.drift.models import Drift, Ending, Series
 from attribution.incidents import actions
 from attribution.incidents.drifting import follow_drift
 from attribution.lineage.queries.samples import Subject
 from tests.support.faults import announcements, arrive, broken, report, turn
+from tests.support.storing import store
 
 
 def drift(project, field="score", live=True, hours_ago=1):
@@ -65,3 +67,47 @@ def test_the_violation_that_records_a_drift_opens_no_second_incident(project):
     assert [found.source for found in arrive(project, turn())] == ["drift"]
     [proxys] = [found for found in arrive(project, span, report(span, kind="drift_detected")) if found.has_runs]
     assert proxys.contract == "score-range"
+
+
+@pytest.mark.parametrize("is_followed", [True, False])
+def test_drift_waits_for_a_fault_that_came_with_it_so_one_cause_pages_once(project, is_followed):
+    (arrive if is_followed else store)(project, *broken(1))
+    drift(project, "$latency")
+    [incident] = arrive(project, *broken(5))
+    follow_drift(timezone.now() + timedelta(hours=1))
+    assert (project.incidents.count(), announcements(incident)) == (1, ["paged"])
+
+
+def test_a_stray_fault_delays_the_page_for_drift_only_briefly(project):
+    arrive(project, *broken(1))
+    drift(project)
+    follow_drift(timezone.now() + timedelta(minutes=6))
+    assert announcements(project.incidents.get(source="drift")) == ["paged"]
+
+
+def test_drift_that_came_first_gives_way_to_its_fault_and_can_page_again(project):
+    drift(project, "$latency", hours_ago=0.1)
+    _, fault = arrive(project, *broken(6))
+    follow_drift(timezone.now())
+    assert list(project.incidents.active()) == [fault]
+    actions.resolve(fault, "ana", timezone.now())
+    drift(project, hours_ago=0)
+    follow_drift(timezone.now() + timedelta(minutes=6))
+    assert announcements(project.incidents.get(source="drift")) == ["paged", "merged", "paged"]
+
+
+@pytest.mark.parametrize("resolution", ["accepted", "muted"])
+def test_accepted_or_muted_drift_is_closed_as_that_by_its_responder_with_its_finding(project, member, resolution):
+    series = drift(project).series
+    responder = member()
+    if resolution == "muted":
+        responder.post(f"{series.get_absolute_url()}/mute", {"muted": "true"})
+    else:
+        Drift.objects.update(ended_at=timezone.now(), ending=Ending.ACCEPTED, accepted_by="admin-0")
+        Series.objects.update(state="learning", description="Learning scorer's score.")
+    follow_drift(timezone.now())
+    incident = project.incidents.get()
+    assert (incident.resolution, incident.entries.last().actor) == (resolution, "admin-0")
+    page = responder.get(incident.get_absolute_url())
+    assert [spell.description for spell in page.context["ended_drifts"]] == ["scorer's score rose."]
+    assert "Recovered" not in page.text

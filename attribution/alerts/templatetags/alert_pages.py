@@ -1,11 +1,13 @@
 from typing import Any
 
 from django import template
+from django.db.models import F
 from django.template import Context
 from django.urls import reverse
 
 from attribution.alerts import history
-from attribution.alerts.models import SELECTOR_FIELDS, Channel, Delivery
+from attribution.alerts.announcing import pages
+from attribution.alerts.models import SELECTOR_FIELDS, Channel, Delivery, Status
 from attribution.incidents.models import Incident
 from attribution.projects.models import Project
 from attribution.web.navigation import Link
@@ -38,6 +40,13 @@ def failing_channels(project: Project) -> list[Channel]:
 @register.simple_tag
 def deliveries_about(incident: Incident) -> list[Delivery]:
     return list(history.deliveries(incident.project, {"incident": incident})[:SHOWN_BESIDE_INCIDENT])
+
+
+@register.simple_tag
+def best_page(incident: Incident) -> Delivery | None:
+    """The first that got through, or else one that still may."""
+    alive = pages(incident).exclude(status=Status.DROPPED)
+    return alive.order_by(F("delivered_at").asc(nulls_last=True), "id").first()
 
 
 @register.inclusion_tag("alerts/suggestions.html")

@@ -54,9 +54,10 @@ def _document(message: Message) -> dict[str, Any]:
 def _incident(delivery: Delivery, incident: Incident) -> dict[str, Any]:
     # Receivers tend to pass these on to a chat.
     from_traces = ("title", "cause", "environment", "worker", "contract", "kind")
-    own = ("id", "url", "state", "severity", "owner", "runbook", "run_count", "began_at")
+    own = ("id", "url", "state", "severity", "owner", "runbook")
+    extent = ("run_count", "first_seen_at", "current_run_count", "began_at")
     return {
         "event": delivery.event,
-        **{name: getattr(incident, name) for name in own},
+        **{name: getattr(incident, name) for name in own + extent},
         **{name: inert(getattr(incident, name), CAUSE_CHARS) for name in from_traces},
     }

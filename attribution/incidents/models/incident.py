@@ -63,6 +63,8 @@ class Resolution(models.TextChoices):
     WITHDRAWN = "withdrawn"
     NOT_A_FAULT = "not_a_fault", "Not a fault"
     MERGED = "merged"
+    ACCEPTED = "accepted"  # This and the next are for drift.
+    MUTED = "muted"
 
 
 class IncidentQuerySet(models.QuerySet["Incident"]):
@@ -118,6 +120,7 @@ class Incident(models.Model):
 
     # Runs that began before the last fix, or on a version that it replaced, are stragglers.
     fixed_at = models.DateTimeField(null=True, blank=True)
+    runs_since_fix = models.PositiveBigIntegerField(null=True, blank=True)  # As last counted while it was back.
     fixed_in = models.TextField(blank=True)  # dimension=value
     replaced_versions = models.JSONField(default=list, blank=True)
 
@@ -149,6 +152,11 @@ class Incident(models.Model):
 
     def is_snoozed_at(self, now: datetime) -> bool:
         return self.snoozed_until is not None and self.snoozed_until > now
+
+    @property
+    def current_run_count(self) -> int:
+        """After a regression, the runs that go with `began_at`."""
+        return self.run_count if self.runs_since_fix is None else self.runs_since_fix
 
     @property
     def is_active(self) -> bool:

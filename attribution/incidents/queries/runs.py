@@ -127,7 +127,8 @@ def findings(chosen: Selection) -> Sequence[Sequence[str]]:
 
 
 def by_bucket(chosen: Selection, during: TimeRange, of: Literal["incident", "population"]) -> list[int]:
-    rows, time = chosen.population if of == "population" else (f"{chosen.rows} WHERE true", "started_at")
+    rows, time = chosen.population
+    rows = rows if of == "population" else f"{chosen.rows} WHERE true"
     return count_by_bucket(rows, time, chosen.parameters, during)
 
 

@@ -23,6 +23,7 @@ class Selection:
     parameters: dict[str, Any]
     is_merged: bool = False
     is_overflow: bool = False
+    is_mixed: bool = False  # Its causes are those of several workers or workflows.
 
     @classmethod
     def of(cls, incident: Incident) -> "Selection":
@@ -47,7 +48,11 @@ class Selection:
             first = f"arrayFirst(trait -> has(traits, trait), {{order{index}:Array(String)}})"
             where += f" AND (cause != {key:d} OR {first} IN {{own{index}:Array(String)}})"
             parameters |= {f"order{index}": order, f"own{index}": [*own, ""] if key in keys else own}
-        return cls(where, counted | parameters, len(members) > 1)
+        scopes = {(member.worker, "" if member.worker else member.subject) for member in members if member.has_runs}
+        if len(scopes) > 1:
+            parameters["workers"] = sorted(worker for worker, _ in scopes if worker)
+            parameters["workflows"] = sorted(workflow for worker, workflow in scopes if not worker)
+        return cls(where, counted | parameters, len(members) > 1, is_mixed=len(scopes) > 1)
 
     @classmethod
     def unlisted(cls, project_id: int) -> "Selection":
@@ -64,10 +69,17 @@ class Selection:
     @property
     def population(self) -> tuple[str, str]:
         """`table FINAL WHERE ...` for all that could have failed in this way, and its time column."""
+        return (self.turns, "started_at") if self.counts_turns else (self.peers, "run_started_at")
+
+    @property
+    def counts_turns(self) -> bool:
+        return bool(self.parameters["worker"]) and not self.is_mixed
+
+    @property
+    def turns(self) -> str:
+        """`turns FINAL WHERE ...` for those of the incident's own worker."""
         scope = "project_id = {project:UInt32} AND environment = {environment:String}"
-        if self.parameters["worker"]:
-            return f"turns FINAL WHERE {scope} AND worker = {{worker:String}}", "started_at"
-        return self.peers, "run_started_at"
+        return f"turns FINAL WHERE {scope} AND worker = {{worker:String}}"
 
     @property
     def peers(self) -> str:
@@ -75,6 +87,8 @@ class Selection:
         if self.is_overflow:
             return f"runs FINAL WHERE project_id = {{project:UInt32}} AND {_SUMMARISED}"
         alike = "has(agents, {worker:String})" if self.parameters["worker"] else "workflow = {workflow:String}"
+        if self.is_mixed:
+            alike = "(hasAny(agents, {workers:Array(String)}) OR workflow IN {workflows:Array(String)})"
         return f"runs FINAL WHERE project_id = {{project:UInt32}} AND environment = {{environment:String}} AND {alike}"
 
 

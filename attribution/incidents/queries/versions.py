@@ -21,9 +21,8 @@ def seen_versions(chosen: Selection) -> list[SeenVersion]:
     """Oldest first. A violation whose turn was not sampled may be all that names a version."""
     columns = ", ".join(DIMENSIONS)
     pairs = ", ".join(f"concat('{name}=', {name})" for name in DIMENSIONS)
-    turns, time = chosen.population
     of_turns = f"""UNION ALL SELECT arrayJoin([{pairs}]), first, false
-        FROM (SELECT {columns}, min({time}) AS first FROM {turns} GROUP BY {columns})"""
+        FROM (SELECT {columns}, min(started_at) AS first FROM {chosen.turns} GROUP BY {columns})"""
     rows = clickhouse().rows(
         f"""SELECT pair, min(first) AS first_at, max(failed) FROM (
             SELECT CAST(arrayJoin(versions), 'String') AS pair, min(started_at) AS first, true AS failed

@@ -12,7 +12,8 @@ from django.utils.http import content_disposition_header
 
 from attribution.incidents import charts
 from attribution.incidents.contrast import differences
-from attribution.incidents.drifting import related_drift
+from attribution.incidents.drifting import ended_drift, related_drift
+from attribution.incidents.episodes import earlier_episodes
 from attribution.incidents.fixes import fix_of
 from attribution.incidents.forms import SNOOZES, ResolveForm
 from attribution.incidents.guards.keeping import can_be_guarded, runs_waiting
@@ -22,6 +23,7 @@ from attribution.incidents.post_mortem import post_mortem
 from attribution.incidents.queries import runs
 from attribution.incidents.queries.selection import Selection
 from attribution.incidents.queries.traits import sample_traits
+from attribution.incidents.queries.versions import seen_versions
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.loading import load_analysis
@@ -31,6 +33,7 @@ from attribution.web.timerange import TimeRange
 
 PAGE_SIZE = 10
 MOST_MERGE_TARGETS = 100
+MOST_VERSIONS = 100
 
 
 def incident_or_404(request: ProjectRequest, incident_id: int) -> Incident:
@@ -52,6 +55,8 @@ def detail(request: ProjectRequest, incident_id: int) -> HttpResponse:
         "incident": incident,
         "change": change,
         "resolve_form": ResolveForm(initial={"dimension": change.dimension if change else "service_version"}),
+        "episodes": earlier_episodes(incident),
+        "ended_drifts": ended_drift(incident),
         "snoozes": SNOOZES,
         "responders": responders(request),
         "targets": by_impact(others.with_runs() if incident.has_runs else others, timezone.now())[:MOST_MERGE_TARGETS],
@@ -92,6 +97,12 @@ def contrast(request: ProjectRequest, incident_id: int) -> HttpResponse:
     bad, good = sample_traits(Selection.of(incident), incident.began_at, incident.last_seen_at)
     context = {"differences": differences(bad, good), "bad": len(bad), "good": len(good)}
     return render(request, "incidents/contrast.html", context)
+
+
+@project_page()
+def versions(request: ProjectRequest, incident_id: int) -> HttpResponse:
+    seen = seen_versions(Selection.of(incident_or_404(request, incident_id)))
+    return render(request, "incidents/versions.html", {"versions": seen[::-1][:MOST_VERSIONS]})
 
 
 @project_page()

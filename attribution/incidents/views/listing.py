@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from attribution.incidents.inbox import by_impact, median_time
+from attribution.incidents.inbox import by_impact, response_times
 from attribution.incidents.models import Severity, State
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.web import links
@@ -36,7 +36,7 @@ def inbox(request: ProjectRequest) -> HttpResponse:
         "resolved": found.filter(state=State.RESOLVED, resolved_at__range=(during.start, during.end)),
     }
     tab = request.GET.get("tab", "") if request.GET.get("tab") in tabs else "unresolved"
-    answered = found.filter(acknowledged_at__range=(during.start, during.end))
+    to_acknowledge, to_resolve = response_times(found, during.start, during.end)
     context: dict[str, Any] = {
         "time_range": during,
         "tab": tab,
@@ -46,8 +46,8 @@ def inbox(request: ProjectRequest) -> HttpResponse:
         ),
         "is_filtered": bool(chosen or words),
         "waiting": found.unacknowledged().count(),
-        "to_acknowledge": median_time(incident.time_to_acknowledge for incident in answered),
-        "to_resolve": median_time(incident.time_to_resolve for incident in tabs["resolved"]),
+        "to_acknowledge": to_acknowledge,
+        "to_resolve": to_resolve,
         "severities": Severity.values[::-1],
         "owners": sorted(set(everything.exclude(owner="").values_list("owner", flat=True))),
         "workers": sorted(set(everything.exclude(worker="").values_list("worker", flat=True))),

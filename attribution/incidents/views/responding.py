@@ -74,7 +74,10 @@ def acknowledge(request: ProjectRequest, incident: Incident, actor: str, now: da
 
 @_on_incident("resolved incident")
 def resolve(request: ProjectRequest, incident: Incident, actor: str, now: datetime) -> None:
+    was_active = incident.is_active
     actions.resolve(incident, actor, now, **_cleaned(ResolveForm(request.POST)))
+    if not was_active:
+        messages.info(request, "It had already been resolved. Anything that you added is on the timeline.")
 
 
 @_on_incident("reopened incident")

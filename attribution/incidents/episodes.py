@@ -1,0 +1,48 @@
+"""The earlier times that an incident was open, read from its timeline. Its own fields describe only the latest."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from attribution.incidents.models import Change, Entry, Incident
+from attribution.incidents.timeline import ENDINGS
+
+RETURNS = (Change.REGRESSED, Change.REOPENED, Change.SEPARATED)
+
+
+@dataclass(slots=True)
+class Episode:
+    opened_at: datetime
+    paged_at: datetime | None = None
+    acknowledgement: Entry | None = None
+    ending: Entry | None = None  # None if it was taken back.
+
+    @property
+    def time_to_acknowledge(self) -> timedelta | None:
+        return self._time_to(self.acknowledgement)
+
+    @property
+    def time_to_resolve(self) -> timedelta | None:
+        """As for an incident, one that came and went unnoticed has none."""
+        return self._time_to(self.ending) if self.ending and (self.ending.actor or self.paged_at) else None
+
+    def _time_to(self, entry: Entry | None) -> timedelta | None:
+        return entry.at - (self.paged_at or self.opened_at) if entry else None
+
+
+def earlier_episodes(incident: Incident) -> list[Episode]:
+    """Oldest first."""
+    found: list[Episode] = []
+    for entry in incident.entries.all():
+        if not found:
+            found.append(Episode(entry.at))
+        episode = found[-1]
+        if entry.change in RETURNS and episode.ending:
+            episode.ending = episode.ending if entry.change == Change.REGRESSED else None
+            found.append(Episode(entry.at))
+        elif entry.change == Change.PAGED:
+            episode.paged_at, episode.acknowledgement = entry.at, None
+        elif entry.change == Change.ACKNOWLEDGED:
+            episode.acknowledgement = entry
+        elif entry.change in ENDINGS:
+            episode.ending = entry
+    return found[:-1]
