@@ -74,7 +74,7 @@ def test_a_responder_takes_an_incident_through_its_life(incident, responder):
     post(responder, incident, "acknowledge")
     post(responder, incident, "acknowledge")
     assert "Rolled back" in post(responder, incident, "comment", text="Rolled back")
-    post(responder, incident, "resolve", dimension="model_version", version="m2")
+    post(responder, incident, "resolve", dimension="model_version", version="m2", upcoming="on")
     assert (incident.assignee, incident.fixed_in, incident.replaced_versions) == (
         me,
         "model_version=m2",
