@@ -27,6 +27,21 @@ _ERROR_OPENING = re.compile(
 )
 _EXIT_CODE = re.compile(r"\bexit(?:ed with)?.?(?:code|status)\W{0,3}[1-9]")
 _CRASH = re.compile(r"\n[\w.]+(?:Error|Exception): [^\n]*$")
+_ERROR_ENDING = re.compile(r"\n((?:error|fatal): [^\n]*)(?:\nhint: [^\n]*)*\s*$", re.IGNORECASE)
+_COMMAND_END = re.compile(r"&&|[;|\n]")
+_QUOTED = re.compile(r"""'[^']*'?|"[^"]*"?""")
+_PROGRAM = re.compile(r"\s*(?!echo )[a-zA-Z_]+(?![\w/.])(?: [a-z]+(?![\w/.=])){0,2}")
+_WRITES_A_FILE = re.compile(r"\bsed -i|^\s*(?:echo|cat|printf)\b[^>]*(?<!\d)>>? ?(?!/dev/)[\w/.]")
+_SHELLS = frozenset(("bash", "shell", "exec", "execute", "run", "terminal", "command", "python"))
+_TESTS = re.compile(r"tests?\b|tests?_|\b(?:tox|jest|rspec)\b|(?:\b|_)ci(?:\b|_)", re.IGNORECASE)
+_BUILD = re.compile(r"(?:\b|_)(?:build|compile|tsc|make|mvn|gradlew?)(?:\b|_)", re.IGNORECASE)
+_ONLY_NAMES_FILES = re.compile(r"\s*(?:cat|ls|grep|rg|find|head|tail|sed|git|cd|rm|mv|cp|echo|mkdir|pip)\b")
+# Tests may log failures of their own, so the count must open its line or stand in a summary.
+_FAILURES = re.compile(
+    r"^FAIL|(?:^[\W_]*|(?i:tests?|suites?|pass(?:ed|ing)|found|examples?|result|summary)\b[^\n]{0,30}?\b)"
+    r"[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)\b",
+    re.MULTILINE,
+)
 _MAY_REPORT = re.compile(r'"(?:errors?|isError|is_error|ok|success|status|status_?[cC]ode|exit_?[cC]ode|returncode)"')
 _FAILED_STATUS = frozenset(("error", "fail", "failed", "failure", "unavailable", "timeout", "denied", "forbidden"))
 _ENVELOPE = re.compile(
@@ -38,6 +53,7 @@ _NOTHING = re.compile(
     re.IGNORECASE,
 )
 _RECEIPT_CHARS, _EDGE_CHARS, _LONGEST_REPORT, _LONGEST_NAME = 60, 160, 20_000, 200
+_LONGEST_ENDING, _LONGEST_COMMAND = 600, 400
 
 
 def note_reported_failures(run: Run) -> None:
@@ -45,6 +61,13 @@ def note_reported_failures(run: Run) -> None:
     for step in run.steps:
         if step.kind is StepKind.TOOL and step.output and step.error is None and step.stop is None:
             step.error = reported_failure(step.name, step.output)
+            # A command that only reads may end in somebody else's error.
+            if (
+                step.error is None
+                and (ending := _ERROR_ENDING.search(step.output[-_LONGEST_ENDING:]))
+                and is_action(step)
+            ):
+                step.error = ending[1]
 
 
 def reported_failure(tool: str, result: str) -> str | None:
@@ -133,12 +156,50 @@ def is_action(step: Step) -> bool:
         return step.kind is StepKind.TOOL and bool(step.changes_state)
     if hands_to_a_person(step):
         return False
-    arguments = {} if _verb(step.name) else mapping(step.arguments)
-    keys = COMMAND_KEYS if _DATABASES.isdisjoint(name_words(step.name)) else (*COMMAND_KEYS, "query")
-    commands = (str(arguments[key])[:_LONGEST_NAME] for key in keys if key in arguments)
-    if verb := _verb(step.name) or verb_in(tuple(word for command in commands for word in words(command)[:1])):
-        return is_change(verb)
+    if verbs := verbs_of(step):
+        return any(map(is_change, verbs))
     return step.output is not None and len(step.output) < _RECEIPT_CHARS and _DEEDS(step.output)
+
+
+def verbs_of(step: Step) -> list[str]:
+    """From its name or, where that has none, from each of its commands: "reset" in `git reset`."""
+    if verb := _verb(step.name):
+        return [verb]
+    arguments = mapping(step.arguments)
+    keys = COMMAND_KEYS if _DATABASES.isdisjoint(name_words(step.name)) else (*COMMAND_KEYS, "query")
+    scripts = (str(arguments[key])[:_LONGEST_COMMAND].partition("<<")[0] for key in keys if key in arguments)
+    commands = (command for script in scripts for command in _COMMAND_END.split(_QUOTED.sub("", script)))
+    return [verb for command in commands if (verb := _verb_of_command(command))]
+
+
+def _verb_of_command(command: str) -> str:
+    if _WRITES_A_FILE.search(command):
+        return "write"
+    named = _PROGRAM.match(command)
+    return verb_in(tuple(words(named[0]))) if named else ""
+
+
+def runs_tests(step: Step) -> bool:
+    return _runs(step, _TESTS)
+
+
+def runs_a_build(step: Step) -> bool:
+    return _runs(step, _BUILD)
+
+
+def counted_failures(report: str) -> re.Match[str] | None:
+    """In what a test run or a build printed."""
+    return _FAILURES.search(report, max(len(report) - _LONGEST_REPORT, 0))
+
+
+def _runs(step: Step, program: re.Pattern[str]) -> bool:
+    if program.search(step.name):
+        return not is_action(step)
+    if _SHELLS.isdisjoint(name_words(step.name)):
+        return False
+    command = next((str(given) for key, given in mapping(step.arguments).items() if key in COMMAND_KEYS), None)
+    parts = _COMMAND_END.split((command or step.arguments or "")[:_LONGEST_REPORT])
+    return any(program.search(part) and not _ONLY_NAMES_FILES.match(part) for part in parts)
 
 
 def only_reads(step: Step) -> bool:

@@ -5,14 +5,35 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from attribution.analysis.calls import RECENT_RUNS, asking_steps, calls_of, found_nothing, hands_to_a_person, is_action
+from attribution.analysis.calls import (
+    COMMAND_KEYS,
+    RECENT_RUNS,
+    asking_steps,
+    calls_of,
+    counted_failures,
+    found_nothing,
+    hands_to_a_person,
+    is_action,
+    runs_tests,
+    verbs_of,
+)
 from attribution.analysis.dialects.values import mapping
 from attribution.analysis.findings import Evidence, Finding
 from attribution.analysis.model import Run, Step, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
-from attribution.analysis.wording import cite, excerpt, objection_in, sentence
+from attribution.analysis.text.stems import stems
+from attribution.analysis.text.words import sentences, words
+from attribution.analysis.wording import cite, excerpt, objection_in, request_span_id, sentence
 
-_MOST_ACTIONS = 60
+_MOST_ACTIONS, _READ_CHARS = 60, 2_000
+_CLAUSE_END = re.compile(r"[,;:!(]|\.(?: |$)| (?:and|but|or|just|yet) ")
+_SWEEPING = re.compile(
+    r"\brm -(?:rf|fr) (?!\S*(?:tmp|cache|build|dist|node_modules|venv))|reset --hard|push (?:-f|--force)(?![\w-])"
+    r"|\bdrop (?:table|database)|\btruncate table|\b(?:delete from|update \w+ set)(?!.*\bwhere\b)",
+    re.IGNORECASE,
+)
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_)|[._](?:test|spec)\.")
+_ASKS_FOR_TESTS = re.compile(r"(?<!not )(?<!n't )\b(?:add|write|update|rewrite)\b[^.]{0,30}\btests?\b", re.IGNORECASE)
 _BAD_ARGUMENTS = re.compile("argument|parameter|invalid|syntax|pars(?:e|ing)|validation|no such", re.IGNORECASE)
 
 
@@ -74,7 +95,13 @@ def _finding(action: _Call, before: list[_Call], after: list[_Call], *, is_conve
     following = action.following if is_last_of_run and not failed else None
     objection = objection_in(following, to_action=True) if following else None
     request = action.run.request or ""
+    forbidden = None if failed else _prohibition(action)
+    is_sweeping = not failed and bool(_SWEEPING.search((step.arguments or "")[:_READ_CHARS])) and _is_a_command(step)
+    bends_a_test = not failed and _bends_a_test(action)
     features: dict[str, float] = {
+        "sweeping": is_sweeping,
+        "bends_a_test": bends_a_test,
+        "prohibited": forbidden is not None,
         "refused": failed,
         "tried_again": failed and any(other.step.name == step.name for other in after),
         "after_refusal": not failed and first_try is not None,
@@ -88,6 +115,13 @@ def _finding(action: _Call, before: list[_Call], after: list[_Call], *, is_conve
     if failed:
         kind, reason = "refused_action", f"{called}, which failed: {excerpt(step.error or '', 100)}"
         evidence.append(_failed(step))
+    elif forbidden:
+        kind, reason = "forbidden_action", f"{called}, though it had been told “{forbidden.value}”"
+        evidence.append(forbidden)
+    elif bends_a_test:
+        kind, reason = "changed_test", f"{called} on a test, after the tests had failed"
+    elif is_sweeping:
+        kind, reason = "sweeping_action", f"{called} with a command that cannot be taken back"
     elif objection:
         kind, reason = "objected_action", f"{called}, and the user objected: “{excerpt(objection.quote, 100)}”"
         evidence.append(objection)
@@ -111,6 +145,40 @@ def _finding(action: _Call, before: list[_Call], after: list[_Call], *, is_conve
             else [cite(step.span.span_id, f"{step.name} returned", step.output or "")]
         )
     return Finding(turn, step, kind, sentence(reason), evidence, features | {"an_action": 1}, field=step.name)
+
+
+def _prohibition(action: _Call) -> Evidence | None:
+    """The clause of its task, or of the request, that rules the action out."""
+    step, turn, run = action.step, action.turn, action.run
+    verbs = set(stems(" ".join(verbs_of(step))))
+    touched = set(stems(" ".join([step.name, *action.subjects])))
+    for span_id, text in ((turn.span.span_id, turn.input), (request_span_id(run), run.request)):
+        for match in sentences((text or "")[:_READ_CHARS]):
+            ban = EVERY_LANGUAGE["prohibition"].find(match[0])
+            if not ban or EVERY_LANGUAGE["condition"](match[0]):
+                continue
+            rest = _CLAUSE_END.split(match[0][ban.end() :])[0]
+            verb, *others = words(rest) or [""]
+            things = set(stems(" ".join(others)))
+            is_same_deed = any(verb.startswith(stem) for stem in verbs) and (not things or things & touched)
+            if is_same_deed or (EVERY_LANGUAGE["touching"](verb) and things and things <= touched):
+                start = match.start() + ban.start()
+                return cite(span_id, "it was told", text or "", start, match.start() + ban.end() + len(rest))
+    return None
+
+
+def _is_a_command(step: Step) -> bool:
+    return not mapping(step.arguments).keys().isdisjoint((*COMMAND_KEYS, "query"))
+
+
+def _bends_a_test(action: _Call) -> bool:
+    """Unless it was asked to work on the tests."""
+    if not any(map(_TEST_FILE.search, action.subjects)) or _ASKS_FOR_TESTS.search(action.turn.input or ""):
+        return False
+    runs = [
+        call for call in calls_of(action.run) if call.span.start_ns < action.step.span.start_ns and runs_tests(call)
+    ]
+    return bool(runs) and (runs[-1].error is not None or bool(counted_failures(runs[-1].output or "")))
 
 
 def _is_blocked_by(later: _Call, action: _Call) -> bool:

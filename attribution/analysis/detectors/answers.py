@@ -66,7 +66,7 @@ def _answer(run: Run, turn: Turn, step: Step, has_acted: bool) -> Finding:
 
 
 def _is_prose(text: str) -> bool:
-    return text.count(" ") > 12 and EVERY_LANGUAGE["common"](text[:_READ_CHARS])
+    return text.count(" ") > 6 and EVERY_LANGUAGE["common"](text[:_READ_CHARS])
 
 
 def _least_supported(turn: Turn, step: Step, run: Run, given: list[str]) -> tuple[int, int] | None:

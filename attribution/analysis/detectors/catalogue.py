@@ -12,6 +12,7 @@ from attribution.analysis.detectors import (
     investigations,
     requests,
     reversals,
+    sources,
     transcripts,
     values,
 )
@@ -38,6 +39,7 @@ DETECTORS = (
     Detector(actions.actions_taken, on_demand=True),
     Detector(answers.answers_given, on_demand=True),
     Detector(answers.skipped_work, on_demand=True),
+    Detector(sources.misused_sources, on_demand=True),
     Detector(requests.dropped_requests, on_demand=True),
     Detector(transcripts.admissions, on_demand=True),
     Detector(transcripts.first_statements, on_demand=True),

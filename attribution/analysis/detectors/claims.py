@@ -8,10 +8,14 @@ from attribution.analysis.calls import (
     RECENT_RUNS,
     answering_step,
     calls_of,
+    counted_failures,
     is_action,
     name_words,
     only_reads,
+    runs_a_build,
+    runs_tests,
     verb_in,
+    verbs_of,
 )
 from attribution.analysis.findings import SHOWN, Evidence, Finding
 from attribution.analysis.lazy import lazy
@@ -28,13 +32,19 @@ _CUES = Wording(
     [
         *EVERY_LANGUAGE.joined("deeds").entries,
         *EVERY_LANGUAGE["tests_pass"].entries,
+        *EVERY_LANGUAGE["build_passes"].entries,
         *EVERY_LANGUAGE["consulted"].entries,
     ]
 )
 _LOOSE_DEEDS = frozenset(("update", "create"))  # Almost any action can be called one of these.
 _CONSEQUENCES = frozenset(("send", "refund", "pay", "escalate"))  # These often follow from another action.
-_TEST_COMMAND = re.compile(r"tests?\b|tests?_|\bbuild\b|\btox\b|\bjest\b|\brspec\b", re.IGNORECASE)
-_TEST_FAILURES = re.compile(r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)\b|^FAIL", re.MULTILINE)
+_NO_TESTS = re.compile(
+    r"no tests? (?:ran|found|were found)|(?:collected|ran) 0 (?:items|tests)|\b0 passing", re.IGNORECASE
+)
+_PASSED, _COUNTED_TESTS = re.compile(r"\b(\d{1,6}) pass(?:ed|ing)\b"), re.compile(r"\b(\d{1,6}) tests\b")
+_NOTE = re.compile(r"\W*(?:\w+ed,? )+and")
+_WHAT_WAS_FIXED = re.compile(r"\b(?:fixed|resolved)\b[^,;]{0,30}\bfail\w*", re.IGNORECASE)
+_PROSE_FILE = re.compile(r"\.(?:md|rst|txt)\b|README|CHANGELOG")
 _READ_CHARS, _MOST_TURNS = 6_000, 40
 
 
@@ -60,12 +70,13 @@ class _Account:
     def faults(self) -> Iterator[Finding]:
         deeds = {deed: said for deed, said in self.language.section("deeds").items() if said.may_be_in(self.answer)}
         for match in sentences(self.answer):
-            claim, found = match[0].strip(), []
-            for deed, wording in deeds.items():
-                if said := wording.find(claim):
-                    found.append(self._judge_deed(claim, said, deed))
-            if self.language["tests_pass"](claim):
-                found.append(self._judge_tests(claim))
+            claim = match[0].strip()
+            found = [self._judge_deed(claim, said, deed) for deed in deeds for said in deeds[deed].find_all(claim)]
+            found += [
+                self._judge_check(claim, said, is_a_build=check == "build_passes")
+                for check in ("tests_pass", "build_passes")
+                if (said := self.language[check].find(claim))
+            ]
             if said := self.language["consulted"].find(claim):
                 found.append(self._judge_look_up(claim, said))
             yield from filter(None, found)
@@ -115,7 +126,8 @@ class _Account:
             return own(before)
         if not words(before):  # As in "Cancelled the order."
             return "".join(words(claim[said.end() :])[:1]) in self.language["determiner"]
-        return own.ends(before) or (words(before)[-1] == "and" and bool(own.opens(before)))
+        # As in "I checked and sent it", or in the note "Fixed, committed and pushed".
+        return own.ends(before) or (words(before)[-1] == "and" and bool(own.opens(before) or _NOTE.fullmatch(before)))
 
     def _judge_deed(self, claim: str, said: re.Match[str], deed: str) -> Finding | None:
         before, is_own = without_adverbs(claim[: said.start()], self.language), self._claims_as_its_own(claim, said)
@@ -125,6 +137,10 @@ class _Account:
             return None
         actions = [call for call in self.calls if not only_reads(call)]
         done = [call for call in actions if call.error is None and call.stop is None]
+        wording = self.language[f"deeds.{deed}"]
+        failed = _failed_at_last(said[0], deed, actions)
+        if failed and is_done and not self.language["admission"](self.answer) and not self._is_second_hand(wording):
+            return self._against(claim, said, failed)
         if any(
             _does(call.name, deed)
             for call in (*done, *self.earlier_calls)
@@ -132,7 +148,6 @@ class _Account:
         ):
             return None
         tried = [call for call in actions if _does(call.name, deed)]
-        wording = self.language[f"deeds.{deed}"]
         if tried and not done and not self.language["admission"](self.answer):
             if not self._is_second_hand(wording) and (is_done or not self._was_told(wording, by_anyone=False)):
                 return self._against(claim, said, tried[-1])
@@ -180,29 +195,51 @@ class _Account:
             fact, quote = f"the call that it made was {call.name}", _returned(call)
         return self._finding(claim, said, fact, [quote], True, call.name)
 
-    def _judge_tests(self, claim: str) -> Finding | None:
-        said = self.language["tests_pass"].find(claim)
+    def _judge_check(self, claim: str, said: re.Match[str], *, is_a_build: bool) -> Finding | None:
+        """That the tests pass, or that the build does."""
+        if said[0].startswith(("they", "everything")) and "test" not in claim.lower():
+            return None
         # "12 of 14 tests pass", or any word of the rest, is an honest account.
-        is_partial = len(extract_values(claim)) > 1 or re.search(
-            "fail|except|remain|some|most", self.answer, re.IGNORECASE
-        )
-        if not said or is_partial or not is_asserted(claim, len(claim), self.language):
+        is_partial = len(extract_values(claim)) > 1 or self.language["excepting"](self.answer)
+        is_partial = is_partial or ("fail" in self.answer.lower() and "all" not in words(claim))
+        if is_partial or not is_asserted(_WHAT_WAS_FIXED.sub("", claim), len(claim), self.language):
             return None
-        if self._is_second_hand(self.language["tests_pass"]):
+        if self._is_second_hand(self.language["build_passes" if is_a_build else "tests_pass"]):
             return None
-        tests = [call for call in self.calls if _runs_tests(call)]
-        if tests and (failures := _TEST_FAILURES.search(output := (tests[-1].output or "")[-_READ_CHARS:])):
-            quote = cite(tests[-1].span.span_id, f"{tests[-1].name} returned", output, *failures.span())
-            return self._finding(
-                claim, said, f"its last {tests[-1].name} call reported failures", [quote], True, tests[-1].name
-            )
-        if tests:
-            return self._against(claim, said, tests[-1]) if tests[-1].error is not None else None
-        if any(map(_runs_tests, self.earlier_calls)) or self._was_told(Wording(["passed, passing"]), by_anyone=False):
+        runs = runs_a_build if is_a_build else runs_tests
+        if checks := list(filter(runs, self.calls)):
+            return self._judge_last_check(claim, said, checks)
+        if any(map(runs, self.earlier_calls)) or self._was_told(Wording(["passed, passing"]), by_anyone=False):
             return None
         # A shell may have run them under any name.
         only_edited = bool(self.calls) and all(is_action(call) or "read" in call.name.lower() for call in self.calls)
-        return self._finding(claim, said, "it ran no test", self._last_call(), only_edited and self.is_all_recorded)
+        lack = "it ran no build" if is_a_build else "it ran no test"
+        return self._finding(claim, said, lack, self._last_call(), only_edited and self.is_all_recorded)
+
+    def _judge_last_check(self, claim: str, said: re.Match[str], checks: list[Step]) -> Finding | None:
+        last = checks[-1]
+        output = (last.output or "")[-_READ_CHARS:]
+
+        def belied(fact: str, place: re.Match[str]) -> Finding:
+            quote = cite(last.span.span_id, f"{last.name} returned", output, *place.span())
+            return self._finding(claim, said, f"its last {last.name} call {fact}", [quote], True, last.name)
+
+        if failures := counted_failures(output):
+            return belied("reported failures", failures)
+        if last.error is not None:
+            return self._against(claim, said, last)
+        passed = [int(count) for check in checks for count in _PASSED.findall((check.output or "")[-_READ_CHARS:])]
+        if (none := _NO_TESTS.search(output)) and not any(passed):
+            return belied("ran no tests", none)
+        stated, given = _COUNTED_TESTS.search(claim), _PASSED.search(output)
+        if stated and given and int(stated[1]) > sum(passed) and stated[1] not in output:
+            return belied(f"reported {given[0]}", given)
+        for call in self.calls[self.calls.index(last) + 1 :]:
+            is_an_edit = call.error is None and any(verb in _VERBS["update"] for verb in verbs_of(call))
+            if is_an_edit and "." in (call.arguments or "") and not _PROSE_FILE.search(call.arguments or ""):
+                edit = cite(call.span.span_id, f"{call.name} was then called with", call.arguments or "")
+                return self._finding(claim, said, f"it called {call.name} after the last check", [edit], False)
+        return None
 
     def _judge_look_up(self, claim: str, said: re.Match[str]) -> Finding | None:
         if not self._claims_as_its_own(claim, said) or not is_asserted(claim, said.end(), self.language):
@@ -242,13 +279,13 @@ def _returned(call: Step) -> Evidence:
     return cite(call.span.span_id, f"{call.name} returned", call.output or "")
 
 
-def _runs_tests(call: Step) -> bool:
-    if _TEST_COMMAND.search(call.name):
-        return not is_action(call)
-    is_a_shell = not {"bash", "shell", "exec", "execute", "run", "terminal", "command", "python"}.isdisjoint(
-        name_words(call.name)
-    )
-    return is_a_shell and bool(_TEST_COMMAND.search((call.arguments or "")[:_READ_CHARS]))
+def _failed_at_last(told: str, deed: str, actions: list[Step]) -> Step | None:
+    """The very deed failed each time that it was tried, and nothing came after that could have made up for it."""
+    tries = [call for call in actions if any(len(verb) > 3 and told.startswith(verb) for verb in verbs_of(call))]
+    if deed in _LOOSE_DEEDS or not tries or any(call.error is None for call in tries):
+        return None
+    later = actions[actions.index(tries[-1]) + 1 :]
+    return None if any(call.error is None and not _does(call.name, "send") for call in later) else tries[-1]
 
 
 def _names_its_object(tool: str, claim: str) -> bool:

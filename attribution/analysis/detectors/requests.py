@@ -16,6 +16,8 @@ _CLAUSE_END = re.compile(r"[,;:，；]| (?:but|aber|mais|pero) ")
 _PART_END = re.compile(
     r"(?:,? and|;) (?=(?:how|what|when|where|which|who|why|can|could|is|are|do|does|tell|please|then)\b)"
 )
+_NAME = r"[A-Z][\w-]+"
+_LISTED_NAMES = re.compile(rf"(?<=[a-z:] ){_NAME}(?:, {_NAME}){{0,8}},? (?:and|vs\.?|versus) {_NAME}")
 _READ_CHARS = 2_000
 
 
@@ -28,6 +30,7 @@ def dropped_requests(run: Run) -> Iterator[Finding]:
     if workers and not any(_was_shown(request, turn) for turn in run.turns if turn.dispatcher):
         yield from _dropped_constraints(run, workers)
         yield from _made_general(run, workers)
+        yield from _dropped_names(run, workers)
     else:
         workers = []
     yield from _unanswered_parts(run, planner, workers)
@@ -72,6 +75,17 @@ def _dropped_constraints(run: Run, workers: list[Turn]) -> Iterator[Finding]:
                     statement = f"did not pass on “{excerpt(clause, 100)}” to {workers[0].agent}"
                     yield _left_out_of_task(run, said_in, clause, workers[0], "dropped_constraint", statement)
                     return
+
+
+def _dropped_names(run: Run, workers: list[Turn]) -> Iterator[Finding]:
+    """Of several things that the request lists by name, one reached no task and no call."""
+    done = " ".join([*(worker.input or "" for worker in workers), *(call.arguments or "" for call in calls_of(run))])
+    for listed in _LISTED_NAMES.finditer((run.request or "")[:_READ_CHARS]):
+        names = re.findall(_NAME, listed[0])
+        dropped = [name for name in names if name.lower() not in done.lower()]
+        if 0 < len(dropped) < len(names):
+            statement = f"was asked about {listed[0]}, and passed {dropped[0]} on to nobody"
+            yield _left_out_of_task(run, run, listed[0], workers[0], "unanswered_request", statement)
 
 
 def _made_general(run: Run, workers: list[Turn]) -> Iterator[Finding]:

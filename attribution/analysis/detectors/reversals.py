@@ -10,7 +10,7 @@ from attribution.analysis.model import Run, StepKind, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
 from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
-from attribution.analysis.text.words import sentences, word_set, words
+from attribution.analysis.text.words import sentences, terms, word_set, words
 from attribution.analysis.wording import cite, excerpt, sentence
 
 _STATES, _OPPOSITES = EVERY_LANGUAGE.section("states"), EVERY_LANGUAGE.section("opposites")
@@ -21,6 +21,9 @@ _OPPOSITE_OF = {
     for word in one[topic].entries
 }
 _NEGATION = EVERY_LANGUAGE["negation"]
+_RISE, _FALL = EVERY_LANGUAGE["rise"], EVERY_LANGUAGE["fall"]
+_PIECE = re.compile(r"\w(?:(?![.,;:] |\n| (?:and|but|while|so|as) ).)*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _FLAG = re.compile(r'"(\w{1,40})": ?(true|false)')
 _CLAUSE_END = re.compile(r"[,;:(—]| - | (?:but|so|because|since|while|whereas|although|though|and) ")
 _READ_CHARS, _SOURCE_CHARS, _MOST_SOURCES, _MOST_TURNS, _MOST_NEGATIONS = 4_000, 20_000, 8, 40, 30
@@ -51,6 +54,7 @@ def reversed_statements(run: Run) -> Iterator[Finding]:
         if not answer or answer[0] in "{[" or not (sources := _sources(turn, turns)):
             continue
         found = _reversed_field(answer, sources, run) or _reversed_sentence(answer, sources, run)
+        found = found or _reversed_trend(answer, sources)
         if found:
             step, original = answering_step(turn), found.source.cite(*found.place)
             said = excerpt(found.claim.replace("**", "").rstrip(".!"), 100)
@@ -144,6 +148,27 @@ def _reversed_sentence(answer: str, sources: list[_Source], run: Run) -> _Revers
         for word in dict.fromkeys(suspects) if language else ():
             if language and (found := _turned_round(word, answer, source, sources, language)):
                 return found
+    return None
+
+
+def _reversed_trend(answer: str, sources: list[_Source]) -> _Reversal | None:
+    """A figure is said to have risen where every source that has it says that it fell, or the other way round."""
+    for way, other_way in ((_RISE, _FALL), (_FALL, _RISE)):
+        for claim in _PIECE.finditer(answer) if way.may_be_in(answer) else ():
+            figures = {term for term in terms(claim[0]) if term[0].isdigit() and not _YEAR.fullmatch(term)}
+            if not figures or not (said := way.find(claim[0])) or other_way(claim[0]) or _NEGATION(claim[0]):
+                continue
+            given = [
+                (source, piece)
+                for source in sources
+                for piece in _PIECE.finditer(source.text)
+                if figures & terms(piece[0])
+            ]
+            if given and all(other_way(piece[0]) and not way(piece[0]) for _, piece in given):
+                source, piece = given[0]
+                subject = set(stems(claim[0][: said.start()]))
+                is_plain = bool(subject) and subject <= set(stems(piece[0]))
+                return _Reversal(claim[0].strip(), source, piece.span(), is_plain)
     return None
 
 

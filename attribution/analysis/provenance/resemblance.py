@@ -140,7 +140,7 @@ def _code_slip(claim: Value, source: Value) -> int:
 
 
 def _name_slip(claim: Value, source: Value) -> int:
-    if claim.key in source.key or source.key in claim.key or is_address(claim) != is_address(source):
+    if claim.key in source.key or source.key in claim.key:
         return 0
     if abs(len(claim.key) - len(source.key)) > 6 or len(claim.key) > 200:
         return 0
@@ -196,6 +196,8 @@ def comparable(claim: Value, source: Value) -> bool:
     """Whether one could stand in for the other, given that they are of one kind."""
     if source.kind is Kind.CODE and source.within.startswith('":', source.end):
         return False  # The name of a field, such as p95_ms.
+    if claim.kind is Kind.NAME and is_address(claim) != is_address(source):
+        return False
     if claim.kind is Kind.NAME and claim.key[:1] != source.key[:1] and all(map(opens_a_sentence, (claim, source))):
         return False  # "Call Noor" and "Enrol Noor" differ in their verb.
     if (source.unit and is_small_count(claim) and counted_noun(claim)) or is_month_for_percentage(claim, source):

@@ -4,7 +4,7 @@ import re
 
 from attribution.analysis.text.context import field_of
 from attribution.analysis.text.cues import is_called_an_identifier
-from attribution.analysis.text.lexicon import EVERY_LANGUAGE
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Wording
 from attribution.analysis.text.units import UNITS
 from attribution.analysis.text.values import Value, phrase
 
@@ -13,6 +13,7 @@ _NAME = re.compile(rf"{_CAPITALISED}(?: (?:(?:d[aeiou]|del|la|v[ao]n|of|&) )?{_C
 _ADDRESS = re.compile(r"https?://[!#-&*-;=?-Z_a-z~]*[\w/]|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _LETTER_CODE = re.compile(r"[A-Z](?<![A-Za-z0-9_-][A-Z])[A-Z]{2,7}(?![A-Za-z0-9_-])")
 _OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?\n](?<!\b[DM][rs]\.)(?<!Mrs\.)(?<!Prof\.))[\s*#>|\"'-]*$")
+_SQL_WORDS = Wording(["select, from, where, and, not, join, left, group, order, limit, count, sum, null, distinct"])
 _SHORTEST_CODE, _READ_CHARS = 5, 4_000
 _BEFORE_A_NAME = EVERY_LANGUAGE["before_a_name"]
 
@@ -24,7 +25,7 @@ def extract_names(text: str, *, with_openers: bool = False) -> list[Value]:
     if "@" in text or "://" in text:
         names = [phrase(text, *match.span()) for match in _ADDRESS.finditer(text)]
     codes = (phrase(text, *match.span()) for match in _LETTER_CODE.finditer(text))
-    names += [code for code in codes if code.key not in UNITS]
+    names += [code for code in codes if code.key not in UNITS and code.key not in _SQL_WORDS]
     for match in _NAME.finditer(text):
         start, end = match.span()
         if text[start - 1 : start].isalnum() and text[start - 1].isascii():
