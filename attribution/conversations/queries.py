@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.runs.queries.filters import during_parameters, within
+from attribution.runs.queries.filters import UNPRICED, during_parameters, within
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -89,7 +89,8 @@ class ConversationSummary:
     error_count: int
     tool_calls: int
     tokens: int
-    cost: float | None
+    cost: float | None  # A floor, where some runs are unpriced.
+    unpriced_runs: int
     need: int
 
     @property
@@ -114,6 +115,7 @@ _SUMMARY = {
     "tool_calls": "sum(tool_calls)",
     "tokens": "sum(input_tokens + output_tokens)",
     "cost": "sum(cost)",
+    "unpriced_runs": f"countIf({UNPRICED})",
     "need": _NEED,
 }
 
@@ -180,6 +182,7 @@ class UserFigures(NamedTuple):
     complaints: int
     tokens: int
     cost: float | None
+    unpriced_runs: int
     first_at: datetime
     latest_at: datetime
 
@@ -188,7 +191,7 @@ def user_figures(chosen: ConversationFilter) -> UserFigures:
     rows, parameters = chosen.rows()
     (row,) = clickhouse().rows(
         f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost),
-        min(run_started_at), max(run_started_at) FROM {rows}""",
+        countIf({UNPRICED}), min(run_started_at), max(run_started_at) FROM {rows}""",
         parameters,
     )
     return UserFigures(*row)

@@ -31,9 +31,9 @@ def _typed(request: ProjectRequest, name: str) -> str:
 @project_page()
 def conversations(request: ProjectRequest) -> HttpResponse:
     chosen = chosen_by(request)
-    context = _page(request, chosen) | {"time_range": chosen.during, "q": chosen.q}
-    if not context["counts"][""] and (owner := _owner_of(request, chosen.q)):
+    if owner := _owner_of(request, chosen.q):
         return owner
+    context = _page(request, chosen) | {"time_range": chosen.during, "q": chosen.q}
     return render(request, "conversations/list.html", context)
 
 
