@@ -10,6 +10,7 @@ from attribution.analysis.findings import Analysis, Suspect
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 from attribution.analysis.ranking import is_likely
 from attribution.conversations.loading import Conversation
+from attribution.runs.views.chain import ChainSteps, chain_steps
 from attribution.runs.views.content import plain_fields
 from attribution.runs.views.span_detail import IMAGES_SHOWN
 from ingest.records import Span
@@ -32,6 +33,10 @@ class Mark:
     def tone(self) -> str:
         return "bad" if self.suspect.proven else "warn"
 
+    @property
+    def steps(self) -> ChainSteps:
+        return chain_steps(self.analysis)
+
 
 @dataclass(slots=True, eq=False)
 class Line:
@@ -46,7 +51,7 @@ class Line:
 
     @property
     def preview(self) -> str:
-        return "" if self.text == "{}" else plain_fields(self.text, ", ")[:_PREVIEW_CHARACTERS]
+        return plain_fields(self.text, ", ")[:_PREVIEW_CHARACTERS]
 
     @property
     def changes_something(self) -> bool:
@@ -70,6 +75,11 @@ class Exchange:
     @property
     def run(self) -> Run:
         return self.analysis.run
+
+    @property
+    def request(self) -> str:
+        request = self.run.request or ""
+        return request.replace("[image not shown]", "[image]") if self.images else request
 
     @property
     def cost(self) -> float | None:

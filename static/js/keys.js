@@ -3,7 +3,9 @@
 document.addEventListener("keydown", (event) => {
   const field = event.target.closest("input, textarea, select");
   if (field?.dataset.key && event.key === "Escape") field.blur();
-  if (field || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  // Many keyboards need Alt for a bracket.
+  const modified = event.metaKey || ((event.ctrlKey || event.altKey) && /\w/.test(event.key));
+  if (field || modified || event.repeat) return;
   const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (!control) return;
   event.preventDefault();

@@ -219,3 +219,12 @@ def test_documents_are_shown_one_by_one_with_the_sentence_that_the_answer_used(s
     page = admin.get(f"{SHOP}/runs/{store(run)[0]}/spans/{run[2].span_id}")
     assert "1. Hours 2026-03-01 score 0.41" in words(page)
     assert re.findall("<mark>(.*?)</mark>", page.text) == ["Frames carry a warranty of 5 years."]
+
+
+def test_a_complaint_that_a_reviewer_cannot_explain_goes_to_the_back_of_their_queue_only(store, member, complain):
+    baffled, other = member(), member()
+    complain(puzzle := store(*repair_chat("puzzle"))[-1])
+    store(*repair_chat("unjudged"))
+    judge(baffled, f"{SHOP}/review/{puzzle}", verdict="bad")
+    assert re.search("about unjudged.*about puzzle", words(baffled.get(f"{SHOP}/review")))
+    assert re.search("about puzzle.*about unjudged", words(other.get(f"{SHOP}/review")))

@@ -10,12 +10,20 @@ def exchange(conversation, position, request, answer, *calls, user="", env="", h
     ids = {"gen_ai.conversation.id": conversation or None, "user.id": user or None}
     resource = {"deployment.environment.name": env} if env else {}
     zero_ns = time.time_ns() - (hours_ago * 3600 - position * 60) * 1000 * MS
-    root = agent("clerk", task=request, output=answer, attributes=ids, ms=9000, zero_ns=zero_ns, resource=resource)
+    root = agent(
+        "clerk",
+        task=request,
+        output=answer,
+        attributes=ids,
+        ms=1000 * len(calls) + 2000,
+        zero_ns=zero_ns,
+        resource=resource,
+    )
     spans = [root]
     for index, (name, arguments, result) in enumerate(calls):
         spans.append(llm(root, prompt=request, calls=[(name, arguments)], at=1000 * index + 10, tokens=(900, 20)))
         spans.append(tool(name, root, arguments=arguments, result=result, at=1000 * index + 500))
-    return [*spans, llm(root, prompt=request, output=answer, at=8000, tokens=(1000, 50))]
+    return [*spans, llm(root, prompt=request, output=answer, at=1000 * len(calls) + 1000, tokens=(1000, 50))]
 
 
 def repair_chat(conversation, quoted="84.25", **options):

@@ -32,14 +32,18 @@ def unknown(request: ProjectRequest, name: str) -> HttpResponse:
 def chat_context(conversation: Conversation, focus: Analysis) -> dict[str, Any]:
     shown = exchanges(conversation, focus)
     runs = [exchange.run for exchange in shown]
-    marks = (line.mark for exchange in shown for line in exchange.lines if line.mark)
+    suspected = {
+        line.mark.rank: (line, number)
+        for number, exchange in enumerate(shown, 1)
+        for line in exchange.lines
+        if line.mark and line.mark.analysis is focus
+    }
     return {
         "conversation": conversation,
         "exchanges": shown,
         "first": runs[0],
         "focus": focus,
-        "focus_number": runs.index(focus.run) + 1,
-        "marks": sorted((mark for mark in marks if mark.analysis is focus), key=lambda mark: mark.rank),
+        "suspected": [suspected[rank] for rank in sorted(suspected)],
         "tokens": sum(run.input_tokens + run.output_tokens for run in runs),
         "cost": total_cost([step for run in runs for step in run.steps]),
     }

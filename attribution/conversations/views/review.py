@@ -19,13 +19,17 @@ from attribution.web import links
 
 # The session keeps the queue as it was last listed, so that judging does not shuffle it under the reviewer.
 LISTED = "review_queue"
+# It also keeps the complaints that this reviewer could not explain, which would otherwise stay at the front.
+SET_ASIDE, MOST_SET_ASIDE = "review_set_aside", 200
 
 
 @project_page()
 def queue(request: ProjectRequest) -> HttpResponse:
     chosen = chosen_by(request)
     only = next((need for need in Need if need.slug == request.GET.get("show")), None)
-    counts, found = review_queue(chosen, only, PAGE_SIZE)
+    set_aside = set(request.session.get(SET_ASIDE, ()))
+    counts, found = review_queue(chosen, only, PAGE_SIZE + len(set_aside))
+    found = sorted(found, key=lambda one: one.latest_run_id in set_aside)[:PAGE_SIZE]
     if request.session.get(LISTED) != (listed := [one.latest_run_id for one in found]):
         request.session[LISTED] = listed
     show = only.slug if only else ""
@@ -50,6 +54,7 @@ def judge(request: ProjectRequest, trace_id: str) -> HttpResponse:
     urls = [links.project_url(request, "conversations:judge", run_id, show=show) for run_id in listed]
     queue_url = links.project_url(request, "conversations:review", show=show)
     next_url = urls[position] if 0 < position < len(urls) else queue_url
+    next_url = next_url if position else links.project_url(request, "conversations:detail", trace_id)
     form = JudgementForm(request.POST or None)
     if form.is_valid():
         asked = next((one for one in conversation.analyses if one.run.run_id == form.cleaned_data["run"]), None)
@@ -65,6 +70,7 @@ def judge(request: ProjectRequest, trace_id: str) -> HttpResponse:
         "note": request.POST.get("note", ""),
         "position": position,
         "listed": len(listed),
+        "progress": (position - 1) / len(listed) if position else None,
         "queue_url": queue_url,
         "next_url": next_url,
         "previous_url": urls[position - 2] if position > 1 else "",
@@ -83,6 +89,9 @@ def _save(request: ProjectRequest, conversation: Conversation, asked: Analysis, 
             value = asked.outcome.value if asked.outcome and verdict == "bad" else ""
             record_outcome(project, run.run_id, verdict, reviewer, value, note)
             audit.record(request, f"marked run {verdict}", run.run_id)
+        if verdict == "bad" and is_bad(asked):
+            set_aside = [*request.session.get(SET_ASIDE, ()), conversation.last.run.run_id]
+            request.session[SET_ASIDE] = set_aside[-MOST_SET_ASIDE:]
         return True
     for analysis in (asked, conversation.last):
         if place := place_of(analysis.run, root):

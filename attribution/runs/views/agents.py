@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis, Verdict
-from attribution.analysis.model import Step, StepKind, Turn
+from attribution.analysis.model import Role, Step, StepKind, Turn
 from attribution.analysis.timing import measured_ms
 from attribution.web import formats, graphs
 
@@ -89,5 +89,6 @@ def agent_graph(agents: list[Agent]) -> graphs.Graph:
 def _detail(agent: Agent) -> str:
     trouble = f"{agent.errors} error{'s' * (agent.errors > 1)}" if agent.errors else ""
     took = "" if agent.duration_ms is None else formats.duration_ms(agent.duration_ms)
-    parts = (agent.standing or agent.first_turn.role, trouble or took)
+    role = "agent" if agent.first_turn.role is Role.WORKER else agent.first_turn.role
+    parts = (agent.standing or role, trouble or took)
     return " · ".join(filter(None, parts))

@@ -6,7 +6,7 @@ from attribution.analysis.dialects import conversation
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.model import Message, Run, Step, StepKind, Turn
 from attribution.analysis.runs.tree import span_warnings
-from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text
+from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
 from attribution.runs.views.documents import Retrieval, retrieval
 from ingest.history.names import CONTINUES_KEY
 from ingest.records import Link, Span, SpanEvent
@@ -118,11 +118,11 @@ def _plain(label: str, role: str, text: str | None) -> _Labelled:
 
 def _show(label: str, message: Message, texts: Texts) -> ShownMessage:
     style = message.role if message.role in _STYLED_ROLES else "system"
-    requests = [(request.name, request.arguments) for request in message.requests]
+    requests = [(request.name, readable(request.arguments)) for request in message.requests]
     calls = texts.pairs(requests, CALLS_SHOWN, MESSAGE_CHARACTERS)
     # A system prompt is long and the same in every call, and would push the output out of sight.
     limit = BRIEF_CHARACTERS if message.role == "system" else MESSAGE_CHARACTERS
-    return ShownMessage(label, style, texts.add(message.text, limit), calls)
+    return ShownMessage(label, style, texts.add(readable(message.text), limit), calls)
 
 
 def _whole(message: Message) -> str:
