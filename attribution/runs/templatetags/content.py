@@ -1,5 +1,6 @@
 """Tags that show what a trace holds. They need css/content.css and js/content.js."""
 
+import re
 from functools import partial
 
 from django import template
@@ -13,16 +14,19 @@ from attribution.web.markdown import ShowText, markdown
 
 register = template.Library()
 
+_JSON_OPENING = re.compile(r"""\{\s*["'}]|\[\s*["'{\[\]]""")
+
 
 @register.simple_tag
 def formatted(text: str, doubted: list[str] | None = None) -> SafeString:
     """JSON as a tree and Markdown as it was meant, each with its raw text. With `doubted`, values are marked."""
     show: ShowText = escape if doubted is None else partial(mark_values, doubted=doubted)
-    rendered = None
+    # JSON that was cut short is no Markdown either.
+    rendered, is_json = None, _JSON_OPENING.match(text)
     if len(text) <= FORMATTED_CHARACTERS:
-        rendered = json_tree(text, show) or (None if text.startswith(('{"', "[{")) else markdown(text, show))
+        rendered = json_tree(text, show) or (None if is_json else markdown(text, show))
     if rendered is None:
-        return format_html('<div class="prose{}">{}</div>', " mono" if text.startswith(("{", "[")) else "", show(text))
+        return format_html('<div class="prose{}">{}</div>', " mono" if is_json else "", show(text))
     return format_html(
         '<div class="formatted">{}</div><div class="raw prose mono">{}</div>', rendered, show(readable(text))
     )
