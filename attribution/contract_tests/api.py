@@ -99,6 +99,7 @@ class CasesView(ProjectAPIView):
 
 class CaseRequest(serializers.Serializer[None]):
     run_id = TraceIdField(default="", help_text="One of the incident's runs. Default: the most typical.")
+    span_id = serializers.CharField(default="", help_text="With no root, the turn to test. Default: the best lead.")
     expected = serializers.CharField(
         required=False, allow_blank=True, max_length=MAX_EXPECTED_CHARS, help_text="In place of the one proposed."
     )
@@ -120,6 +121,7 @@ class TriedCase(msgspec.Struct):
     bad_run: TrialDocument
     good_run: TrialDocument | None
     objection: str
+    weak: bool
 
 
 class IncidentCaseView(ProjectAPIView):
@@ -128,9 +130,10 @@ class IncidentCaseView(ProjectAPIView):
     )
     def post(self, request: Request, incident_id: int) -> Response:
         """Answers 409 unless the bad run fails the case and a good run does not. Sent again, it edits the case."""
+        incident = get_object_or_404(self.project.incidents, pk=incident_id)
         given = validated(CaseRequest(data=request.data))
         try:
-            draft = draft_for(get_object_or_404(self.project.incidents, pk=incident_id), given["run_id"])
+            draft = draft_for(incident, given["run_id"], given["span_id"].lower())
             if "expected" in given:
                 draft = draft.edited(expected=given["expected"])
             row = draft.row if given["dry_run"] else draft.save(given["despite_good_run"])
@@ -140,5 +143,5 @@ class IncidentCaseView(ProjectAPIView):
         bad, good = TrialDocument(row.run_id, draft.on_bad.status, draft.on_bad.message), None
         if draft.good and draft.on_good:
             good = TrialDocument(draft.good.analysis.run.run_id, draft.on_good.status, draft.on_good.message)
-        tried = TriedCase(row.pk, row.name, row.worker, draft.tested, bad, good, draft.objection())
+        tried = TriedCase(row.pk, row.name, row.worker, draft.tested, bad, good, draft.objection(), draft.is_weak)
         return Response(msgspec.to_builtins(tried))

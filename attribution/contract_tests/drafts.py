@@ -1,6 +1,6 @@
 """Drafts a case from an incident, and tries it on the bad run and a good one before it is saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -12,8 +12,7 @@ from attribution.analysis.calls import calls_of
 from attribution.analysis.findings import Analysis
 from attribution.analysis.guards.guard import Guard
 from attribution.analysis.guards.matching import GuardState, check_guard
-from attribution.analysis.model import Turn
-from attribution.analysis.ranking import is_likely
+from attribution.analysis.model import Role, Turn
 from attribution.analysis.text.words import terms
 from attribution.contract_tests.extraction import UntestableError, case_of, contrast, matching_guards, needs_traces
 from attribution.contract_tests.models import SavedCase
@@ -33,6 +32,7 @@ from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.values import storable
 
 TRIED_RUNS = 5
+OFFERED_TURNS = 30
 LISTED_GOOD_RUNS = 200
 
 
@@ -57,6 +57,7 @@ class Draft:
     good: Example | None = None
     cause: Cause | None = None
     source_id: str = ""  # The incident's run that it was drafted from, which may come after the bad one.
+    choices: Sequence[Turn] = ()  # With no root, the turns that it could be drafted from.
 
     def edited(self, **changes: object) -> "Draft":
         return replace(self, case=msgspec.structs.replace(self.case, **changes))
@@ -75,7 +76,7 @@ class Draft:
     def is_weak(self) -> bool:
         case = self.case
         parts = [wrong for wrong in case.wrong_values if wrong.value != answer_in(case.bad_answer or "") or wrong.field]
-        checks = (case.expected, parts, case.guards, case.needed, case.contract)
+        checks = (case.expected, parts, case.wrong_calls, case.guards, case.needed, case.contract)
         return not any(checks) and not (self.bad and self.bad.turn.error)
 
     @cached_property
@@ -91,8 +92,10 @@ class Draft:
 
     @cached_property
     def on_good(self) -> Judgement | None:
-        good = self.good
-        return judge_case("good", self.tested, good.analysis, good.turn, with_answer=good.is_twin) if good else None
+        good, case = self.good, self.tested
+        if good and not (good.is_twin or case.contract or any(_had_occasion(one, good) for one in case.guards)):
+            return Judgement("good", Status.SKIPPED, "nothing that the case asks applies to this run")
+        return judge_case("good", case, good.analysis, good.turn, with_answer=good.is_twin) if good else None
 
     @property
     def fails_good_run(self) -> bool:
@@ -125,14 +128,14 @@ class Draft:
         return SavedCase.objects.update_or_create(changes, details, project=row.project, **place)[0]
 
 
-def draft_for(incident: Incident, run_id: str = "") -> Draft:
+def draft_for(incident: Incident, run_id: str = "", span_id: str = "") -> Draft:
     """From that run, or else from the most typical one that can be tested. Raises UntestableError."""
     typical = typical_runs(Selection.of(incident), incident.began_at, TRIED_RUNS) if incident.has_runs else []
     refusals = []
     for trace_id in [run_id] if run_id else [run.run_id for run in typical]:
         if analysis := load_analysis(incident.project, trace_id):
             try:
-                return _drafted(incident, analysis)
+                return _drafted(incident, analysis, span_id)
             except UntestableError as refusal:
                 refusals.append(refusal)
     missing = "That run is not stored." if run_id else "No run of this incident is stored now."
@@ -152,15 +155,23 @@ def draft_of(saved: SavedCase) -> Draft:
     return Draft(saved, case, bad, _good_example(saved.project, saved.incident, bad, case), cause or None)
 
 
-def _drafted(incident: Incident, complained: Analysis) -> Draft:
+def _drafted(incident: Incident, complained: Analysis, span_id: str) -> Draft:
     if not (cause := _cause_in(incident, complained)):
         raise UntestableError("That run does not have this incident's fault.")
     guards = _guards(incident)
-    bad = _failing_turn(complained, cause, guards)
-    run, turn = bad.analysis.run, bad.turn
+    turns = _answered_turns(complained)
+    choices = [] if cause.turn or cause.violation else list(turns)[:OFFERED_TURNS][::-1]
+    turn = _failing_turn(complained, cause, guards, turns)
+    if span_id and not (turn and turn.span.span_id == span_id):
+        turn = next((one for one in turns if choices and one.span.span_id == span_id), None)
+    if not turn:
+        unknown = "That is no turn of the conversation, or the root is known to lie in another."
+        raise UntestableError(unknown if span_id else "The failing turn is not among the spans that arrived.")
+    bad = Example(turns.get(turn, complained), turn)
+    run, suspect = bad.analysis.run, next((one for one in complained.chain.suspects if one.turn is turn), None)
     if saved := incident.project.test_cases.filter(run_id=run.run_id, span_id=turn.span.span_id).first():
         return draft_of(saved)
-    case = case_of(bad.analysis, cause, turn, guards)
+    case = case_of(bad.analysis, cause, turn, suspect, guards)
     quoted = complained.run.conversation
     good = _good_example(incident.project, incident, bad, case)
     if good and good.is_twin and not case.expected and not case.contract:
@@ -177,7 +188,7 @@ def _drafted(incident: Incident, complained: Analysis) -> Draft:
         user_id=storable(run.user_id),
         conversation_id=storable(run.conversation_id),
     )
-    return Draft(row, case, bad, good, cause, complained.run.run_id)
+    return Draft(row, case, bad, good, cause, complained.run.run_id, choices)
 
 
 def _cause_in(incident: Incident, analysis: Analysis) -> Cause | None:
@@ -190,33 +201,41 @@ def _guards(incident: Incident) -> list[Guard]:
     return [saved.guard for saved in guards_of(incident)]
 
 
-def _failing_turn(analysis: Analysis, cause: Cause, guards: list[Guard]) -> Example:
-    """With no root, it is where a guard matches, or else the turn whose answer was complained about."""
-    turn = cause.turn
-    if not turn and not cause.violation:
-        guarded = (found.turn for guard in guards if (found := check_guard(guard, analysis).finding))
-        likely = (suspect.turn for suspect in analysis.chain.suspects if is_likely(suspect))
-        turn = next(chain(guarded, likely), analysis.run.result_turn)
-    # A root may lie in an earlier run.
+def _answered_turns(analysis: Analysis) -> dict[Turn, Analysis]:
+    """The agents' turns in the conversation so far, latest first. A user's last word may have had no reply."""
+    turns: dict[Turn, Analysis] = {}
     holder: Analysis | None = analysis
-    while holder and turn not in holder.run.turns:
+    while holder:
+        turns |= {turn: holder for turn in reversed(holder.run.turns) if turn.role is not Role.HUMAN}
         holder = holder.previous
-    if not (holder and turn):
-        raise UntestableError("The failing turn is not among the spans that arrived.")
-    return Example(holder, turn)
+    return turns
+
+
+def _failing_turn(analysis: Analysis, cause: Cause, guards: list[Guard], turns: dict[Turn, Analysis]) -> Turn | None:
+    """With no root, it is where a guard matches, or else the best lead, or else the last answer."""
+    if cause.turn or cause.violation:
+        return cause.turn
+    runs = dict.fromkeys(turns.values())
+    guarded = (found.turn for each in runs for guard in guards if (found := check_guard(guard, each).finding))
+    leads = (suspect.turn for suspect in analysis.chain.suspects)
+    answers = (each.run.result_turn for each in runs)
+    return next((turn for turn in chain(guarded, leads, answers, turns) if turn in turns), None)
 
 
 def _good_example(project: Project, incident: Incident | None, bad: Example, case: Case) -> Example | None:
     """The one that tests the most: a twin, or else one that gave the guards an occasion."""
 
     def worth(good: Example) -> tuple[bool, int, bool]:
-        occasions = sum(check_guard(guard, good.analysis).state is not GuardState.IDLE for guard in case.guards)
-        return good.is_twin, occasions, good.is_marked_good
+        return good.is_twin, sum(_had_occasion(guard, good) for guard in case.guards), good.is_marked_good
 
-    return max(_good_examples(project, incident, bad), key=worth, default=None)
+    return max(_good_examples(project, incident, bad, TRIED_RUNS if case.guards else 1), key=worth, default=None)
 
 
-def _good_examples(project: Project, incident: Incident | None, bad: Example) -> Iterator[Example]:
+def _had_occasion(guard: Guard, example: Example) -> bool:
+    return check_guard(guard, example.analysis).state is not GuardState.IDLE
+
+
+def _good_examples(project: Project, incident: Incident | None, bad: Example, least: int) -> Iterator[Example]:
     """Most wrong answers get no complaint, so an unjudged run counts as good only from before the incident."""
     run, asked = bad.analysis.run, terms(bad.analysis.run.request)
     own = RunFilter(project.id, TimeRange(ALL_TIME.start, timezone.now()), env=run.environment, agent=bad.turn.agent)
@@ -231,7 +250,9 @@ def _good_examples(project: Project, incident: Incident | None, bad: Example) ->
             if not (run.conversation_id and one.conversation_id == run.conversation_id)
         ]
         listed.sort(key=lambda one: -len(asked & terms(one.request)) / (len(asked | terms(one.request)) or 1))
-        for analysis in filter(None, (load_analysis(project, one.run_id) for one in listed[:TRIED_RUNS])):
+        # Each is analysed with its whole conversation, so further ones are read only if they may be twins.
+        likest = [one for at, one in enumerate(listed[:TRIED_RUNS]) if at < least or terms(one.request) == asked]
+        for analysis in filter(None, (load_analysis(project, one.run_id) for one in likest)):
             for turn in turns_of(analysis.run, bad.turn.agent)[-1:]:
                 good = Example(analysis, turn)
                 is_twin = _situation(good) == _situation(bad)

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from attribution.analysis.calls import asking_steps, calls_of, hands_to_a_person, is_action
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.contracts.payloads import ABSENT, field_at, is_masked, json_or_text, payload, was_cut
 from attribution.analysis.contracts.schemas import schema_faults
@@ -18,7 +19,7 @@ from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import words
 from attribution.incidents.causes import Cause
 from attribution.incidents.models import Source
-from attribution.suites.cases import Case, WrongValue, answer_in
+from attribution.suites.cases import Case, WrongCall, WrongValue, answer_in
 from attribution.suites.expectations import is_only_denied, unmet
 from attribution.suites.recording import history_before, recorded_calls
 
@@ -37,12 +38,11 @@ class UntestableError(Exception):
     """Its text is a sentence for the responder."""
 
 
-def case_of(analysis: Analysis, cause: Cause, turn: Turn, guards: list[Guard]) -> Case:
+def case_of(analysis: Analysis, cause: Cause, turn: Turn, suspect: Suspect | None, guards: list[Guard]) -> Case:
     """`analysis` is of the run that holds the turn, and `guards` are those that might know its fault again."""
     if turn.input is None or was_cut(turn.input):
         raise UntestableError("The failing turn's input was not recorded whole, so it cannot be sent again.")
     run, answer = analysis.run, answer_in(turn.output) if turn.output else ABSENT
-    suspect = next((one for one in analysis.chain.suspects if one.turn is turn), None)
     wrong_values = [
         wrong for wrong in _wrong_values(analysis, cause, answer) if wrong.is_in(answer) and not is_masked(wrong.value)
     ][:20]
@@ -60,9 +60,20 @@ def case_of(analysis: Analysis, cause: Cause, turn: Turn, guards: list[Guard]) -
         guards=matching_guards(guards, analysis),
         contract=cause.violation.contract_id if cause.violation and not needed else "",
     )
+    if suspect and not (case.guards or case.contract or case.needed):
+        case = msgspec.structs.replace(case, wrong_calls=_wrong_calls(suspect))
     if len(msgspec.json.encode(case)) > MAX_CASE_BYTES:
         raise UntestableError(f"The conversation and its tools' results are over {MAX_CASE_BYTES >> 20} MiB.")
     return case
+
+
+def _wrong_calls(suspect: Suspect) -> list[WrongCall]:
+    """The suspect step's deeds. One that was done twice may be right once."""
+    asking, made = asking_steps(suspect.turn), calls_of(suspect.turn)
+    own = (step for step in made if suspect.step and suspect.step in (step, asking.get(step)))
+    deeds = [WrongCall.of(step) for step in own if is_action(step) or hands_to_a_person(step)]
+    every = [*map(WrongCall.of, made)]
+    return [deed for deed in deeds if every.count(deed) == 1]
 
 
 def matching_guards(guards: list[Guard], analysis: Analysis) -> list[Guard]:

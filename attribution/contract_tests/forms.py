@@ -18,10 +18,15 @@ class CaseForm(forms.Form):
     wrong_values = forms.MultipleChoiceField(
         label="The answer must not give", required=False, widget=forms.CheckboxSelectMultiple
     )
+    wrong_calls = forms.MultipleChoiceField(
+        label="The agent must not call", required=False, widget=forms.CheckboxSelectMultiple
+    )
     guards = forms.MultipleChoiceField(label="The case fails if", required=False, widget=forms.CheckboxSelectMultiple)
 
     def __init__(self, case: Case, data: Any = None) -> None:
-        self._offered: dict[str, list[Any]] = {"wrong_values": case.wrong_values, "guards": case.guards}
+        self._offered: dict[str, list[Any]] = {
+            name: getattr(case, name) for name in ("wrong_values", "wrong_calls", "guards")
+        }
         # Chosen by their text, since the lists may change between showing the form and reading it.
         initial = {name: [*map(str, offered)] for name, offered in self._offered.items()}
         super().__init__(data, initial={"expected": case.expected, **initial})

@@ -42,7 +42,7 @@ def new(request: ProjectRequest, incident_id: int) -> HttpResponse:
     incident = get_object_or_404(request.project.incidents, pk=incident_id)
     run_id = typed_id(request.GET.get("run", ""), TRACE_ID_BYTES) or ""
     try:
-        draft = draft_for(incident, run_id)
+        draft = draft_for(incident, run_id, request.GET.get("turn", ""))
     except UntestableError as refusal:
         messages.error(request, str(refusal))
         return redirect(project_url(request, "incidents:detail", incident_id))

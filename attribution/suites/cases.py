@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.contracts.evidence import states
-from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, payload
+from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, json_or_text, payload
 from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.guards.guard import Guard
+from attribution.analysis.model import Step
 from attribution.suites.expectations import is_only_denied, unmet
 
 
@@ -44,6 +45,18 @@ class RecordedCall(Struct, frozen=True):
     failed: bool = False
 
 
+class WrongCall(Struct, frozen=True):
+    tool: str
+    arguments: Any
+
+    def __str__(self) -> str:
+        return f"{self.tool} with {shown(self.arguments)}"
+
+    @classmethod
+    def of(cls, step: Step) -> "WrongCall":
+        return cls(step.name, json_or_text(step.arguments or "{}"))
+
+
 class Case(Struct, frozen=True, forbid_unknown_fields=True):
     """The worker's contract applies to the answer as well."""
 
@@ -54,6 +67,7 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     calls: list[RecordedCall] = []  # Of the conversation, up to the end of the turn.
     bad_answer: str | None = None
     expected: str = ""
+    wrong_calls: list[WrongCall] = []
     guards: list[Guard] = []
     contract: str = ""  # The one that the turn broke.
     needs_traces: bool = False  # Sending the input and reading the reply would not test it.

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.payloads import json_or_text
 from attribution.analysis.detectors.violations import contract_name
@@ -13,7 +14,7 @@ from attribution.analysis.guards.matching import check_guard
 from attribution.analysis.model import Turn
 from attribution.analysis.text.words import name_key
 from attribution.analysis.wording import excerpt
-from attribution.suites.cases import Case, Replay, answer_in
+from attribution.suites.cases import Case, Replay, WrongCall, answer_in
 from attribution.suites.recording import history_before, turns_of
 from attribution.suites.results import Judgement, Status
 
@@ -32,6 +33,10 @@ def judge_case(name: str, case: Case, analysis: Analysis, turn: Turn, with_answe
         faults += case.faults(turn.output)
     elif with_answer and (case.expected or case.wrong_values or case.needed):
         doubts.append("the answer was not recorded")
+    if with_answer and case.wrong_calls:
+        made = [WrongCall.of(step) for step in calls_of(turn)]
+        faults += [f"it called {wrong}, as in the incident" for wrong in case.wrong_calls if wrong in made]
+        doubts += [] if turn.steps else ["the turn's calls were not recorded"]
     for guard in case.guards:
         check = check_guard(guard, analysis)
         faults += [check.finding.reason.rstrip(".")] if check.finding else []

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from attribution.commands.explain import command as explain
 from attribution.contract_tests.cases import forget
 from attribution.projects.models import Role
-from tests.support.chats import asks, jsonl, said
+from tests.support.chats import analysed, asks, jsonl, read, said
 from tests.support.faults import arrive, outcome
 from tests.support.server import PROGRAM, clean_environment
 from tests.support.spans import MS, agent, llm, new_span_id, tool
@@ -99,6 +99,8 @@ def test_a_case_that_tells_bad_from_good_wrongly_is_not_saved(project, api, comp
 
 def test_another_question_tries_only_the_guard(project, api, complaint):
     arrive(project, *chat(WRONG, "good", found="Bought 3 days ago."))
+    untried = make(api, complaint, dry_run=True).json()
+    assert (untried["good_run"]["status"], untried["weak"]) == ("skipped", True)
     guard = {"form": "invariant", "worker": "support", "says": "eligible"}
     assert api.post(f"/api/v1/incidents/{complaint.pk}/guards", guard, "application/json").status_code < 300
     made = make(api, complaint, expected="not eligible", dry_run=True).json()
@@ -121,6 +123,27 @@ def test_the_page_warns_of_a_weak_case_and_keeps_what_was_typed(project, member,
     assert member(Role.VIEWER).post(own, {"expected": "sorry"}).status_code == 403
     assert responder.post(own, {"expected": "sorry"}).status_code == 302
     assert project.test_cases.get().case.expected == "sorry"
+
+
+def test_a_conversation_that_ends_on_the_user_tests_the_deed_of_an_earlier_turn(project, api, member, tmp_path):
+    def log(called):
+        calls = [asks("c", called, item="kettle"), said("tool", "Done.", tool_call_id="c")]
+        messages = [*OPENING, said("user", ASKED), *calls, said("assistant", "I see."), said("user", "Bye.")]
+        return jsonl({"agent": "support", "conversation_id": "talk", "messages": messages})
+
+    runs = [analysis.run for analysis in analysed(log("cancel_order"))]
+    [incident] = arrive(project, *read(log("cancel_order"))[0].spans, outcome(runs[-1].spans[0]))
+    first = make(api, incident, span_id=runs[0].turns[0].span.span_id, dry_run=True).json()
+    assert first["case"]["input"] == OPENING[0]["content"]
+    assert make(api, incident, span_id="f" * 16).status_code == 409
+    assert "Or test another turn" in member().get(f"{incident.get_absolute_url()}/test-case").text
+    made = make(api, incident).json()
+    assert made["case"]["wrong_calls"] == [{"tool": "cancel_order", "arguments": {"item": "kettle"}}]
+    (tmp_path / "set.jsonl").write_bytes(jsonl(made))
+    for called, code in (("cancel_order", 1), ("get_order", 0)):
+        (tmp_path / "log.jsonl").write_bytes(log(called))
+        line = [str(tmp_path / "log.jsonl"), "--cases", str(tmp_path / "set.jsonl")]
+        assert CliRunner().invoke(explain, line, catch_exceptions=False).exit_code == code
 
 
 @pytest.fixture
