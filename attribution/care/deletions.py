@@ -16,11 +16,13 @@ from attribution.sources import masking
 from attribution.storage import clickhouse
 from ingest.store.arrivals import queue_traces
 from ingest.store.errors import StorageUnavailable
+from ingest.store.mutations import replicas_lag
 
 logger = logging.getLogger(__name__)
 
 RETRY_AFTER = timedelta(minutes=1)
 LOOK_AGAIN_AFTER = timedelta(seconds=10)
+REPLICA_LAGS = "A ClickHouse replica is down or behind. The deletion ends once that replica has erased its copy."
 
 
 @transaction.atomic
@@ -115,9 +117,12 @@ def _steps(deletion: Deletion, run_ids: list[str]) -> list[erasing.Step]:
 
 
 def _finish_if_clear(deletion: Deletion, now: datetime) -> None:
-    if store.holds_parts_replaced_by(deletion.erased_at or now):
+    if replicas_lag(clickhouse()):
+        # That replica will replace its parts later than the others did.
+        _save(deletion, erased_at=None, retry_at=now + RETRY_AFTER, error=REPLICA_LAGS)
+    elif deletion.erased_at and store.holds_parts_replaced_by(deletion.erased_at):
         _save(deletion, retry_at=now + LOOK_AGAIN_AFTER, error="")
-    elif _erase_stragglers(deletion):
+    elif not deletion.erased_at or _erase_stragglers(deletion):
         _save(deletion, erased_at=store.clock(), retry_at=now + LOOK_AGAIN_AFTER, error="")
     elif quotes.compact_database():
         _save(deletion, stage=Stage.DONE, trace_ids=[], former_mates=[], progress=1, error="", finished_at=now)

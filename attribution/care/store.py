@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from attribution.storage import clickhouse
+from ingest.store.mutations import delete_rows
 
 # Whoever removes stored rows, or reads them all, holds this lease.
 CARE = "data-care"
@@ -23,14 +24,11 @@ def project_tables() -> dict[str, list[str]]:
 
 
 def erase(table: str, condition: str, parameters: Mapping[str, Any]) -> bool:
-    """Rewrites the parts that hold such rows, where DELETE FROM would only hide them. False if there were none.
+    """False if there were no such rows.
 
     ClickHouse keeps the statement, so it must name ids and times only, never text from a trace.
     """
-    if not clickhouse().rows(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", parameters):
-        return False
-    clickhouse().command(f"ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = 2", parameters)
-    return True
+    return delete_rows(clickhouse(), table, condition, parameters)
 
 
 def clock() -> datetime:
@@ -45,14 +43,8 @@ def clock_ns() -> int:
 def holds_parts_replaced_by(moment: datetime) -> bool:
     """A part that was rewritten stays on disk for some minutes."""
     cluster = clickhouse().cluster
-    parts = f"clusterAllReplicas('{cluster.name}', system.parts)" if cluster else "system.parts"
-    return bool(
-        clickhouse().rows(
-            f"""SELECT 1 FROM {parts} WHERE database = {{database:String}} AND NOT active
-            AND toUInt32(remove_time) <= {{moment:UInt32}} LIMIT 1""",
-            {
-                "database": cluster.shard_database if cluster else clickhouse().database,
-                "moment": int(moment.timestamp()),
-            },
-        )
+    parts = (
+        cluster.on_replicas("parts") if cluster else "(SELECT * FROM system.parts WHERE database = currentDatabase())"
     )
+    sql = f"SELECT 1 FROM {parts} WHERE NOT active AND toUInt32(remove_time) <= {{moment:UInt32}} LIMIT 1"
+    return bool(clickhouse().rows(sql, {"moment": int(moment.timestamp())}))

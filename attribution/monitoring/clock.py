@@ -13,6 +13,7 @@ from attribution.care.models import Deletion, Retention
 from attribution.care.store import clock_ns
 from attribution.drift.models import Watch
 from attribution.incidents.models import Cursor, Incident
+from attribution.investigations.models import Investigation, Investigator
 
 # Hosts that share a data folder differ by less. A smaller step delays jobs by as little.
 TOLERANCE = timedelta(seconds=30)
@@ -25,6 +26,8 @@ AWAITED: dict[type[Model], tuple[str, ...]] = {
     Delivery: ("due_at", "delivered_at"),
     Channel: ("resting_until",),
     Watch: ("due_at", "evaluated_at", "silent_at"),
+    Investigation: ("due_at",),
+    Investigator: ("resting_until",),
     Deletion: ("retry_at",),
     Retention: ("applied_at",),
 }

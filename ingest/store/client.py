@@ -84,6 +84,18 @@ def query_time_limit(seconds: int) -> Iterator[None]:
         _seconds.reset(token)
 
 
+@contextmanager
+def _telling_outages() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, StreamFailureError, OSError) as error:
+        raise StorageUnavailable(f"ClickHouse cannot be reached or written to: {error}") from error
+    except DatabaseError as error:
+        if error.name in PASSING_ERRORS:
+            raise StorageUnavailable(f"ClickHouse cannot take this now ({error.name}).") from error
+        raise
+
+
 def _memory_limits(size: int) -> dict[str, int]:
     """What can spill to disk does so well before the limit."""
     spills = ("max_bytes_before_external_group_by", "max_bytes_before_external_sort")
@@ -111,6 +123,11 @@ class ClickHouse:
             everywhere = f"cluster('{self.cluster.name}', system.parts)"
             return f"(SELECT * FROM {everywhere} WHERE active AND database = '{self.cluster.shard_database}')"
         return "(SELECT * FROM system.parts WHERE active AND database = currentDatabase())"
+
+    def server_version(self) -> str:
+        """Asked without the session's settings, which an old server would refuse."""
+        with _telling_outages(), clickhouse_connect.get_client(**self._address()) as client:
+            return str(client.server_version)
 
     def rows(self, sql: str, parameters: Parameters | None = None) -> Rows:
         with self.client(sql) as client:
@@ -195,21 +212,15 @@ class ClickHouse:
     def client(self, sql: str = "") -> Iterator[Client]:
         """For reading. `sql` labels the span. It holds placeholders, so no user's text."""
         attributes = {"db.system.name": "clickhouse", "db.query.text": sql}
-        try:
-            with tracer.start_as_current_span("clickhouse", kind=trace.SpanKind.CLIENT, attributes=attributes):
-                client = self._take()
-                try:
-                    if client.get_client_setting("max_execution_time") != (seconds := str(_seconds.get())):
-                        client.set_client_setting("max_execution_time", seconds)
-                    yield client
-                finally:
-                    self._idle.append(client)
-        except (OperationalError, StreamFailureError, OSError) as error:
-            raise StorageUnavailable(f"ClickHouse cannot be reached or written to: {error}") from error
-        except DatabaseError as error:
-            if error.name in PASSING_ERRORS:
-                raise StorageUnavailable(f"ClickHouse cannot take this now ({error.name}).") from error
-            raise
+        span = tracer.start_as_current_span("clickhouse", kind=trace.SpanKind.CLIENT, attributes=attributes)
+        with _telling_outages(), span:
+            client = self._take()
+            try:
+                if client.get_client_setting("max_execution_time") != (seconds := str(_seconds.get())):
+                    client.set_client_setting("max_execution_time", seconds)
+                yield client
+            finally:
+                self._idle.append(client)
 
     def _bound(self, client: Client, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
         if isinstance(self.location, Path):

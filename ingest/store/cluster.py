@@ -39,6 +39,11 @@ class Cluster:
     def shard_database(self) -> str:
         return f"{self.database}_shard"
 
+    def on_replicas(self, system_table: str) -> str:
+        """A subquery for what each replica's system table says of the replicated tables."""
+        everywhere = f"clusterAllReplicas('{self.name}', system.{system_table})"
+        return f"(SELECT * FROM {everywhere} WHERE database = '{self.shard_database}')"
+
     def statements(self, sql: str) -> list[str]:
         bare = COMMENT_LINES.sub("", sql).strip()
         if create := CREATE.fullmatch(bare):

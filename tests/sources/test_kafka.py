@@ -66,6 +66,11 @@ def committed(worker):
     return worker.reader.consumer.committed([TopicPartition("spans", 0)], 30)[0].offset
 
 
+def test_the_newer_group_protocol_reads_too(make_worker, produce, project):
+    produce("spans", span_named("sent"))
+    read_until(lambda: count_spans(project.id) == 1, make_worker(options={"group.protocol": "consumer"}))
+
+
 def test_compressed_messages_are_stored_before_they_add_up(make_worker, produce, project, monkeypatch):
     for _ in range(4):
         produce("spans", gzip.compress(as_protobuf(traces_document(sent_span({"text": "x" * kafka.BATCH_BYTES})))))

@@ -1,18 +1,21 @@
 """As much of ClickHouse's HTTP interface as the driver uses, over the embedded engine. For tests only.
 
-It keeps a server's limits on URLs and fields. Its cluster `lone` has one shard: itself. The engine has no Keeper, so a
-statement for a cluster is parsed as it came, and then run without ON CLUSTER and without replication.
+It keeps a server's limits on URLs and fields. Its cluster `lone` has one shard: itself. In `limping`, that shard has a
+second replica, which is down. The engine runs nothing ON CLUSTER, so such a statement is parsed and then run without.
+It can create a replicated table but not write to one, so each is created, dropped, and made again without replication.
 """
 
 import base64
 import email.parser
 import email.policy
 import re
+import socket
 import sys
 import tempfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
+from uuid import uuid4
 
 import chdb
 import lz4.frame
@@ -24,8 +27,14 @@ MAX_URL_BYTES, MAX_FIELD_BYTES = 2**20, 2**17
 # The second would send a Distributed table's queries to a port on which the engine cannot listen.
 IGNORED = CHDB_TRANSPORT_SETTINGS | {"prefer_localhost_replica", "query"}
 INSERT = re.compile(rb"(INSERT INTO [^\n]*?) FORMAT (\w+)(?:\n|$)")
-CONFIG = """<clickhouse><timezone>UTC</timezone><tcp_port>{port}</tcp_port><remote_servers><lone><shard><replica>
-<host>127.0.0.1</host><port>{port}</port></replica></shard></lone></remote_servers>
+ON_CLUSTER = re.compile(r" ON CLUSTER '(?:lone|limping)'")
+REPLICATED = re.compile(r"Replicated(\w+)\('[^']+', '\{replica}'(?:, )?")
+CONFIG = """<clickhouse><timezone>UTC</timezone><tcp_port>{port}</tcp_port><remote_servers>
+<lone><shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard></lone>
+<limping><shard><internal_replication>true</internal_replication>
+<replica><host>127.0.0.1</host><port>{port}</port></replica>
+<replica><host>127.0.0.1</host><port>{down}</port></replica></shard></limping></remote_servers>
+<zookeeper><implementation>testkeeper</implementation></zookeeper><macros><shard>1</shard><replica>a</replica></macros>
 <background_processing_pool_task_sleep_seconds_when_no_work_random_part>0.01</background_processing_pool_task_sleep_seconds_when_no_work_random_part></clickhouse>"""
 
 
@@ -33,7 +42,10 @@ class Front(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, folder, port):
-        (folder / "config.xml").write_text(CONFIG.format(port=port))
+        # Bound and never listening, so a connection to it is refused.
+        self.down = socket.socket()
+        self.down.bind(("127.0.0.1", 0))
+        (folder / "config.xml").write_text(CONFIG.format(port=port, down=self.down.getsockname()[1]))
         self.location = f"{folder / 'data'}?config-file={folder / 'config.xml'}"
         # Keeps the engine open between requests.
         self.idle = {None: chdb.connect(self.location)}
@@ -67,9 +79,14 @@ def execute(connection, text, parameters):
             connection.query(f"{insert[1].decode()} FROM INFILE '{file.name}' FORMAT {insert[2].decode()}")
         return b""
     sql = text.decode()
-    if " ON CLUSTER 'lone'" in sql:
+    if ON_CLUSTER.search(sql):
         connection.query(f"SELECT formatQuery({format_str(sql)})")
-        sql = re.sub(r"Replicated(\w+)\('[^']+', '\{replica}'(?:, )?", r"\1(", sql.replace(" ON CLUSTER 'lone'", ""))
+        sql = ON_CLUSTER.sub("", sql)
+    if REPLICATED.search(sql):
+        trial = f"default.trial_{uuid4().hex}"
+        connection.query(re.sub(r"IF NOT EXISTS \S+", trial, sql, count=1).replace("/tables/", f"/{trial}/"))
+        connection.query(f"DROP TABLE {trial} SYNC")
+        sql = REPLICATED.sub(r"\1(", sql)
     return connection.query(sql, "TabSeparated", params=parameters).bytes()
 
 

@@ -26,13 +26,13 @@ DEFAULT_OPTIONS = {
     "client.id": "backtrail",
     "auto.offset.reset": "earliest",
     "auto.commit.interval.ms": 1_000,
-    # How long a worker that was killed keeps its partitions.
-    "session.timeout.ms": 15_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 50,
     # Faults reach the log and the Sources page through the error callback.
     "log_level": 0,
 }
+# How long a worker that was killed keeps its partitions. With the newer group protocol, only the broker may set it.
+CLASSIC_OPTIONS = {"group.protocol": "classic", "session.timeout.ms": 15_000}
 # The client commits, in the background, only the offsets that it was handed after an insert.
 FIXED_OPTIONS = {"enable.auto.commit": True, "enable.auto.offset.store": False, "enable.partition.eof": False}
 
@@ -65,7 +65,9 @@ class KafkaReader:
     def consumer(self) -> Consumer:
         source = self.source
         own = {"bootstrap.servers": ",".join(source.brokers), "group.id": source.group or f"backtrail-{source.name}"}
-        consumer = Consumer({**DEFAULT_OPTIONS, **source.options, **own, **FIXED_OPTIONS, "error_cb": self._note_error})
+        is_classic = str(source.options.get("group.protocol", "classic")).lower() == "classic"
+        defaults = DEFAULT_OPTIONS | (CLASSIC_OPTIONS if is_classic else {})
+        consumer = Consumer({**defaults, **source.options, **own, **FIXED_OPTIONS, "error_cb": self._note_error})
         consumer.subscribe(source.topics, on_revoke=self._forget)
         return consumer
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from attribution.runs.derived import TABLES
-from ingest.store.migrations import SCHEMA, SchemaError, migrate
+from ingest.store.migrations import SCHEMA, SchemaError, migrate, with_known_settings
 
 
 def test_applied_migrations_do_not_run_again(clickhouse):
@@ -19,6 +19,20 @@ def test_data_from_a_newer_version_is_refused(clickhouse, tmp_path):
     shutil.copy(min(SCHEMA.glob("*.sql")), tmp_path)
     with pytest.raises(SchemaError, match="newer Backtrail"):
         migrate(clickhouse, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("CREATE t SETTINGS a = 'x, new',\n -- Why.\n new = 2,\n b = 3", "CREATE t SETTINGS a = 'x, new', b = 3"),
+        ("CREATE t SETTINGS new = 2", "CREATE t "),
+        ("-- SETTINGS new\nALTER t MODIFY SETTING new = 2, a = 1", "ALTER t MODIFY SETTING a = 1"),
+        ("ALTER t RESET SETTING new", ""),
+        ("ALTER t ADD COLUMN new String", "ALTER t ADD COLUMN new String"),
+    ],
+)
+def test_only_settings_that_the_server_knows_are_sent(written, sent):
+    assert with_known_settings(written, {"a", "b"}) == sent
 
 
 def test_no_two_migrations_share_a_number():
