@@ -4,13 +4,11 @@ ClickHouse has no transactions for DDL, so a migration can stop halfway. Every s
 again, and a file enters the ledger only after its last one.
 """
 
-import re
-from collections.abc import Container
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ingest.store import older_servers
 from ingest.store.client import ClickHouse
-from ingest.store.cluster import COMMENT_LINES
 
 SCHEMA = Path(__file__).with_name("schema")
 LEDGER = """
@@ -21,10 +19,6 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 # In the ledger for as long as a restore runs.
 UNFINISHED_RESTORE = "unfinished restore"
 ONE_SERVER = "one server"
-# The oldest on which the tests have run. It knows every setting that keeps data safe, so those that it lacks only tune.
-OLDEST_SERVER = (26, 7)
-SETTINGS_CLAUSE = re.compile(r"(.*)\b(SETTINGS|MODIFY SETTING|RESET SETTING)\s(.*)", re.DOTALL)
-SETTING = re.compile(r"(\w+)(?:'[^']*'|[^,'])*")
 
 
 class SchemaError(Exception):
@@ -33,9 +27,10 @@ class SchemaError(Exception):
 
 def migrate(clickhouse: ClickHouse, folder: Path = SCHEMA) -> list[str]:
     """Returns the names of the files that it applied."""
+    server_version = None
     if isinstance(clickhouse.location, str):
         server = ClickHouse(urlsplit(clickhouse.location)._replace(path="").geturl())
-        _refuse_if_too_old(server.server_version())
+        server_version = _supported_version(server)
         _create_databases(clickhouse, server)
     _open_ledger(clickhouse)
     applied = {name for (name,) in clickhouse.rows("SELECT name FROM schema_migrations")}
@@ -46,36 +41,30 @@ def migrate(clickhouse: ClickHouse, folder: Path = SCHEMA) -> list[str]:
         raise SchemaError(f"The data was written by a newer Backtrail (migration {max(unknown)}): upgrade.")
     pending = [name for name in files if name not in applied]
     for name in pending:
-        for statement in _statements(clickhouse, files[name]):
+        for statement in _statements(clickhouse, files[name], server_version):
             clickhouse.command(statement)
         clickhouse.insert("schema_migrations", ["name"], [[name]])
     return pending
 
 
-def with_known_settings(statement: str, known: Container[str]) -> str:
-    """Empty if the statement does nothing but change unknown settings."""
-    if not (clause := SETTINGS_CLAUSE.fullmatch(COMMENT_LINES.sub("", statement))):
-        return statement
-    head, keyword, listed = clause.groups()
-    if kept := [setting[0].strip() for setting in SETTING.finditer(listed) if setting[1] in known]:
-        return f"{head}{keyword} {', '.join(kept)}"
-    return head if keyword == "SETTINGS" else ""
-
-
-def _statements(clickhouse: ClickHouse, file: Path) -> list[str]:
+def _statements(clickhouse: ClickHouse, file: Path, server_version: tuple[int, ...] | None) -> list[str]:
     statements = file.read_text().split(";\n")
     # The embedded engine's version is fixed, so there an unknown setting is a mistake, and must fail.
-    if isinstance(clickhouse.location, str):
+    if server_version:
         sql = "SELECT name FROM system.merge_tree_settings UNION ALL SELECT name FROM system.settings"
         known = {name for (name,) in clickhouse.rows(sql)}
-        statements = [with_known_settings(statement, known) for statement in statements]
+        statements = [older_servers.with_known_settings(statement, known) for statement in statements]
+        if server_version < older_servers.READS_AS_WRITTEN:
+            statements = [older_servers.in_older_syntax(statement) for statement in statements]
     return [statement for statement in statements if statement.strip()]
 
 
-def _refuse_if_too_old(version: str) -> None:
-    if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER:
-        oldest = ".".join(map(str, OLDEST_SERVER))
-        raise SchemaError(f"The ClickHouse server is version {version}, and Backtrail needs {oldest} or later.")
+def _supported_version(server: ClickHouse) -> tuple[int, ...]:
+    named = server.server_version()
+    if (version := tuple(map(int, named.split(".")[:2]))) < older_servers.OLDEST:
+        oldest = ".".join(map(str, older_servers.OLDEST))
+        raise SchemaError(f"The ClickHouse server is version {named}, and Backtrail needs {oldest} or later.")
+    return version
 
 
 def _create_databases(clickhouse: ClickHouse, server: ClickHouse) -> None:

@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from attribution.runs.derived import TABLES
-from ingest.store.migrations import SCHEMA, SchemaError, migrate, with_known_settings
+from ingest.store.migrations import SCHEMA, SchemaError, migrate
+from ingest.store.older_servers import with_known_settings
 
 
 def test_applied_migrations_do_not_run_again(clickhouse):

@@ -5,7 +5,7 @@ import secrets
 import pytest
 from clickhouse_connect.driver.exceptions import DatabaseError
 
-from ingest.store import migrations, mutations
+from ingest.store import migrations, mutations, older_servers
 from ingest.store.client import ClickHouse
 from ingest.store.errors import StorageUnavailable
 from ingest.store.migrations import SchemaError, migrate
@@ -33,7 +33,7 @@ def with_notes(connect, tmp_path):
 
 
 def test_a_server_that_is_too_old_is_refused_before_anything_is_made(connect, monkeypatch):
-    monkeypatch.setattr(migrations, "OLDEST_SERVER", (99, 1))
+    monkeypatch.setattr(older_servers, "OLDEST", (99, 1))
     with pytest.raises(SchemaError, match=r"is version \d+\.\d+.*needs 99\.1 or later"):
         migrate(store := connect())
     with pytest.raises(DatabaseError, match="UNKNOWN_DATABASE"):
@@ -45,8 +45,13 @@ def test_tuning_that_a_server_does_not_know_is_left_out(with_notes):
     assert "fsync_after_insert = 1" in store.value("SHOW CREATE TABLE notes")
 
 
-def test_the_schema_can_be_made_of_replicated_tables(connect):
-    assert migrate(connect("lone")) == sorted(file.stem for file in migrations.SCHEMA.glob("*.sql"))
+def test_the_schema_can_be_made_of_replicated_tables_in_the_older_syntax(connect, monkeypatch):
+    monkeypatch.setattr(older_servers, "READS_AS_WRITTEN", (99, 1))
+    store = connect("lone")
+    assert migrate(store) == sorted(file.stem for file in migrations.SCHEMA.glob("*.sql"))
+    search = f"SELECT 1 FROM {store.cluster.shard_database}.records WHERE hasAllTokens(content, 'word')"
+    store.insert("records", ["attributes"], [["A Word"]])
+    assert store.rows(f"{search} SETTINGS force_data_skipping_indices = 'words'") == [(1,)]
 
 
 @pytest.mark.parametrize(("cluster", "lags"), [("", False), ("lone", False), ("limping", True)])

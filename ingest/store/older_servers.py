@@ -1,0 +1,33 @@
+"""Fits the schema files, which are written for the embedded engine's version, to an older server."""
+
+import re
+from collections.abc import Container
+
+from ingest.store.cluster import COMMENT_LINES
+
+# The oldest on which tests have run. It knows every setting that keeps data safe, so those that it lacks only tune.
+OLDEST = (26, 7)
+READS_AS_WRITTEN = (26, 9)
+
+SETTINGS_CLAUSE = re.compile(r"(.*)\b(SETTINGS|MODIFY SETTING|RESET SETTING)\s(.*)", re.DOTALL)
+SETTING = re.compile(r"(\w+)(?:'[^']*'|[^,'])*")
+LATE_COMMENT = re.compile(r"(CODEC\((?:[^()]|\([^()]*\))*\))\s+(COMMENT '[^']*')")
+ALIAS = re.compile(r"(\w+) \w+ ALIAS (.+),\n")
+
+
+def with_known_settings(statement: str, known: Container[str]) -> str:
+    """Empty if the statement does nothing but change unknown settings."""
+    if not (clause := SETTINGS_CLAUSE.fullmatch(COMMENT_LINES.sub("", statement))):
+        return statement
+    head, keyword, listed = clause.groups()
+    if kept := [setting[0].strip() for setting in SETTING.finditer(listed) if setting[1] in known]:
+        return f"{head}{keyword} {', '.join(kept)}"
+    return head if keyword == "SETTINGS" else ""
+
+
+def in_older_syntax(statement: str) -> str:
+    """A column's comment goes before its codec, and a text index's preprocessor cannot name an alias."""
+    head, keyword, rest = LATE_COMMENT.sub(r"\2 \1", statement).partition("preprocessor =")
+    for name, expression in ALIAS.findall(head):
+        rest = expression.join(re.split(rf"\b{name}\b", rest))
+    return head + keyword + rest
