@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
-from hypothesis.internal.conjecture import providers
 
 from attribution import storage
 from attribution.projects import keys
@@ -27,8 +26,6 @@ hypothesis_settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 hypothesis_settings.load_profile("seeded")
-# Hypothesis would also draw on literals in the modules loaded so far, and so on which tests a worker had run before.
-providers.HypothesisProvider._local_constants = providers.Constants()
 
 collect_ignore = [] if on_servers() else ["production/on_servers"]
 

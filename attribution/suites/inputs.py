@@ -3,6 +3,7 @@
 from typing import Any
 
 from hypothesis import strategies
+from hypothesis.errors import HypothesisException, InvalidArgument
 from hypothesis_jsonschema import from_schema
 
 from attribution.analysis.contracts.contract import Contract
@@ -15,10 +16,21 @@ _PLAIN_OBJECT = ANNOTATIONS | {"type", "properties", "required", "$defs", "defin
 
 def inputs_for(contract: Contract) -> strategies.SearchStrategy[Any]:
     """The generator knows draft 7 only, so what it gives must still be checked against the precondition."""
-    values = from_schema(_closed(contract.input_schema), custom_formats=_FORMATS, allow_x00=False)
+    values = _naming_faults(from_schema(_closed(contract.input_schema), custom_formats=_FORMATS, allow_x00=False))
     if not contract.accepts_schema_versions:
         return values
     return strategies.builds(_with_version, values, strategies.sampled_from(contract.accepts_schema_versions))
+
+
+@strategies.composite
+def _naming_faults(draw: strategies.DrawFn, values: strategies.SearchStrategy[Any]) -> Any:
+    """The generator has errors of its own, as for a schema that refers to itself, and exports none of them."""
+    try:
+        return draw(values)
+    except HypothesisException:
+        raise
+    except Exception as error:
+        raise InvalidArgument(str(error)) from error
 
 
 def _closed(schema: Any) -> Any:

@@ -11,7 +11,6 @@ from typing import Any
 import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis.errors import HypothesisException
-from hypothesis_jsonschema._canonicalise import HypothesisRefResolutionError
 from msgspec.structs import replace
 
 from attribution.analysis.wording import excerpt
@@ -34,7 +33,7 @@ def properties_suite(worker: Worker, options: Options, on_call: Callable[[str], 
         # The generator warns of keywords that it passes over. The precondition still filters by them.
         with warnings.catch_warnings(action="ignore"):
             return list(_Search(worker, options, on_call).results())
-    except (HypothesisException, HypothesisRefResolutionError) as error:
+    except HypothesisException as error:
         reason = f"no input could be generated from the precondition: {excerpt(str(error), 300)}"
         return [_result("generated inputs", Status.ERROR, reason)]
 

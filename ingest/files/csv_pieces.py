@@ -1,8 +1,9 @@
 """Splits a table of violation reports, or another tool's export, into rows."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from threading import Lock
 from typing import NamedTuple
 
 from ingest.decoded import Decoded, UndecodableError
@@ -15,8 +16,7 @@ from ingest.violations import REQUIRED_FIELDS, field_name
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 
-# An export has a whole prompt in one cell. The module has no way to set this for one reader.
-csv.field_size_limit(MAX_TEXT_CHARS)
+_reading = Lock()
 
 
 class Header(NamedTuple):
@@ -30,7 +30,7 @@ def find_header(head: bytes) -> Header | None:
     """The first line that names the fields of an export, or two of a violation. Notes may stand above it."""
     for number, line in enumerate(head.splitlines()[:_HEADER_WITHIN_LINES], 1):
         for separator in _SEPARATORS:
-            columns = _trimmed(next(csv.reader([_text(line)], delimiter=separator, skipinitialspace=True), []))
+            columns = _trimmed(_cells([_text(line)], separator, strict=False))
             if is_export_table(columns):
                 return Header(number, separator, columns, is_export=True)
             if len({field_name(column) for column in columns} - {None}) >= 2:
@@ -57,7 +57,7 @@ def _row(first: Line, lines: Lines, header: Header) -> Piece:
             yield _text(line.data)
 
     try:
-        cells = next(csv.reader(texts(), delimiter=header.separator, skipinitialspace=True, strict=True))
+        cells = _cells(texts(), header.separator, strict=True)
     except csv.Error as error:
         lines.put_back(taken[1:])
         piece = first.piece(refusal(f"The row has a misplaced quotation mark or an overlong cell ({error})"))
@@ -87,6 +87,16 @@ def _decode_row(header: Header, cells: list[str], data: bytes) -> Decoded:
         if column and cell and fields.setdefault(column, cell) != cell:
             raise UndecodableError(f"Two columns are named {column}, and their values differ")
     return read_row(header.columns, fields) if header.is_export else decode_violation(fields)
+
+
+def _cells(lines: Iterable[str], separator: str, strict: bool) -> list[str]:
+    """An export has a whole prompt in one cell. All readers share the module's limit, so it is put back."""
+    with _reading:
+        usual = csv.field_size_limit(MAX_TEXT_CHARS)
+        try:
+            return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), [])
+        finally:
+            csv.field_size_limit(usual)
 
 
 def _text(data: bytes) -> str:

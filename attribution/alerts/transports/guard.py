@@ -23,6 +23,11 @@ class RefusedError(OSError):
     pass
 
 
+def install() -> None:
+    """Apprise, smtplib and the model clients share no other place at which to check an address."""
+    socket.getaddrinfo = _lookup
+
+
 @contextmanager
 def guarded() -> Iterator[None]:
     """Raises RefusedError if a target was refused inside, even where a library swallowed that."""
@@ -70,6 +75,3 @@ def _lookup(host: Any, *args: Any, **kwargs: Any) -> Any:
         "To send alerts there, add it to BACKTRAIL_OUTBOUND_ALLOW."
     )
     raise RefusedError(refusals[-1])
-
-
-socket.getaddrinfo = _lookup
