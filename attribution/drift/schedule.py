@@ -13,6 +13,7 @@ from attribution.drift.models import Cursor, Watch
 from attribution.jobs.fairness import in_turns
 from attribution.jobs.leases import lease
 from attribution.projects.models import Project
+from attribution.runs.queries.status import latest_digests
 from ingest.store.errors import StorageUnavailable
 
 logger = logging.getLogger(__name__)
@@ -33,9 +34,11 @@ def evaluate_due(now: datetime, budget_seconds: float = BUDGET_SECONDS) -> None:
     with lease("drift") as held:
         if not held:
             return
-        cursors = dict(Cursor.objects.values_list("project_id", "digested_ns"))
-        projects = Project.objects.values_list("id", flat=True)
-        digesting = [project_id for project_id in projects if _mark_due(project_id, cursors.get(project_id, 0), now)]
+        cursors = dict.fromkeys(Project.objects.values_list("id", flat=True), 0)
+        cursors |= Cursor.objects.values_list("project_id", "digested_ns")
+        digesting = latest_digests(cursors)
+        for project_id, latest_ns in digesting.items():
+            _mark_due(project_id, cursors[project_id], latest_ns, now)
         due = Watch.objects.filter(Q(due_at__isnull=False) | Q(silent_at__lte=now))
         rested = due.exclude(evaluated_at__gt=now - LEAST_INTERVAL)
         deadline = time.monotonic() + budget_seconds * (1 if digesting else CATCHING_UP)
@@ -66,10 +69,7 @@ def _evaluate_or_skip(watch: Watch, now: datetime) -> None:
         Watch.objects.filter(pk=watch.pk).update(due_at=None, silent_at=None, evaluated_at=now)
 
 
-def _mark_due(project_id: int, after_ns: int, now: datetime) -> bool:
-    """Returns whether anything was digested since the last look."""
-    if not (latest_ns := queries.latest_digest(project_id, after_ns)):
-        return False
+def _mark_due(project_id: int, after_ns: int, latest_ns: int, now: datetime) -> None:
     active = queries.digested_workers(project_id, after_ns, 4 * MAX_WATCHES)
     watches = Watch.objects.filter(project_id=project_id)
     known = {
@@ -91,4 +91,3 @@ def _mark_due(project_id: int, after_ns: int, now: datetime) -> bool:
         for environment, worker in new
     )
     Cursor.objects.update_or_create(project_id=project_id, defaults={"digested_ns": latest_ns})
-    return True

@@ -15,16 +15,6 @@ class Candidate:
     is_sampled: bool
 
 
-def latest_digest(project_id: int, after_ns: int) -> int:
-    """Zero if none came after."""
-    ((latest,),) = clickhouse().poll(
-        "runs",
-        "SELECT max(digested_ns) FROM runs WHERE project_id = {project:UInt32} AND digested_ns > {after:UInt64}",
-        {"project": project_id, "after": after_ns},
-    )
-    return int(latest)
-
-
 def candidates(project_id: int, after_ns: int, received_since_ns: int, sample_percent: float) -> list[Candidate]:
     """A rebuild digests old runs again, so only those of which something has arrived lately count."""
     rows = clickhouse().rows(

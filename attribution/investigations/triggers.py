@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Count
+from django.db.models import Count, Q, QuerySet
 
 from attribution.incidents.models import Incident
 from attribution.investigations import budget, queries
@@ -12,6 +12,7 @@ from attribution.investigations.models import Investigator, State, Trigger
 from attribution.investigations.queueing import request_investigation
 from attribution.investigations.working import SAMPLE_SHARE
 from attribution.projects.models import Project
+from attribution.runs.queries.status import latest_digests
 from ingest.times import from_ns, to_ns
 
 # Older news is left alone, so that naming a model does not send it a project's history.
@@ -30,19 +31,25 @@ def find_work(now: datetime) -> None:
     if settings.MODEL_ENDPOINT:
         unset = projects.filter(investigator=None)
         Investigator.objects.bulk_create([Investigator(project=project) for project in unset], ignore_conflicts=True)
-    for investigator in Investigator.objects.filter(project__in=projects).select_related("project"):
+    investigators = Investigator.objects.filter(project__in=projects, enabled=True)
+    if not settings.MODEL_ENDPOINT:
+        investigators = investigators.exclude(sealed="")
+    if not (followed := dict(investigators.values_list("pk", "followed_ns"))):
+        return
+    digested = latest_digests(followed)
+    new_incidents = Incident.objects.active().filter(opened_at__gte=now - RECENT)
+    with_news = Q(pk__in=digested) | Q(project__in=new_incidents.values("project"))
+    for investigator in investigators.filter(with_news).select_related("project"):
         if endpoint_for(investigator):
-            _follow_digest(investigator, now)
+            if latest_ns := digested.get(investigator.pk):
+                _follow_digest(investigator, latest_ns, now)
             if investigator.on_incidents:
-                _follow_incidents(investigator.project, now)
+                _follow_incidents(investigator.project, new_incidents)
 
 
-def _follow_digest(investigator: Investigator, now: datetime) -> None:
+def _follow_digest(investigator: Investigator, latest_ns: int, now: datetime) -> None:
     """One insert may become visible part by part, so each digest is looked through in two rounds."""
     project, after_ns = investigator.project, investigator.followed_ns or to_ns(now - RECENT)
-    latest_ns = queries.latest_digest(project.id, investigator.followed_ns)
-    if not latest_ns:
-        return
     received_ns = to_ns(max(from_ns(after_ns) - RECENT, now - CATCHING_UP))
     found = queries.candidates(project.id, after_ns, received_ns, investigator.sample_percent)
     known = project.investigations.filter(run_id__in=[run.run_id for run in found]).values_list("run_id", flat=True)
@@ -63,8 +70,8 @@ def _room_for_samples(investigator: Investigator) -> int:
     return MOST_WAITING_SAMPLES - waiting.count()
 
 
-def _follow_incidents(project: Project, now: datetime) -> None:
-    new = Incident.objects.active().filter(project=project, opened_at__gte=now - RECENT)
+def _follow_incidents(project: Project, new_incidents: QuerySet[Incident]) -> None:
+    new = new_incidents.filter(project=project)
     for incident in new.annotate(asked=Count("investigations")).filter(asked__lt=RUNS_AN_INCIDENT):
         unread = incident.kept_runs.exclude(run_id__in=project.investigations.values("run_id"))
         for run_id in unread.values_list("run_id", flat=True)[: RUNS_AN_INCIDENT - incident.asked]:

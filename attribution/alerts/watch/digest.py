@@ -20,7 +20,9 @@ UNREACHABLE_FOR, STUCK_FOR = timedelta(minutes=2), timedelta(minutes=10)
 
 def watch_digest(now: datetime) -> None:
     projects = Project.objects.filter(simulated=False)
-    probes = [DigestProbe.objects.select_related("project").get_or_create(project=each)[0] for each in projects]
+    unwatched = projects.exclude(pk__in=DigestProbe.objects.values("pk"))
+    DigestProbe.objects.bulk_create([DigestProbe(project=project) for project in unwatched], ignore_conflicts=True)
+    probes = list(DigestProbe.objects.filter(project__in=projects).select_related("project"))
     try:
         counts = count_waiting_since({probe.pk: to_ns(probe.counted_at) for probe in probes})
     except StorageUnavailable:

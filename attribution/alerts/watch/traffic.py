@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from attribution.alerts.messages import clock
 from attribution.alerts.watch import rhythm
@@ -10,6 +10,7 @@ from attribution.alerts.watch.stalls import SILENT, SOURCE_FAILING, open_stall
 from attribution.analysis.wording import excerpt, sentence
 from attribution.incidents.conditions import Condition, clear_condition
 from attribution.incidents.models import Incident
+from attribution.incidents.models import Source as IncidentSource
 from attribution.projects.models import Project
 from attribution.sources.models import Arrivals, Rejection, Source
 
@@ -22,11 +23,22 @@ _MOSTLY_STORED = Q(last_at__isnull=False, rejected__lte=F("spans") + F("events")
 
 
 def watch_traffic(now: datetime) -> None:
-    for project in Project.objects.filter(simulated=False):
-        recent = Arrivals.objects.filter(project=project, minute__gt=now - FAILING_WINDOW).exclude(source=Source.IMPORT)
-        for source in set(recent.values_list("source", flat=True)):
-            _watch_source(project, Source(source), now)
-        _watch_silence(project, now)
+    arrivals = Arrivals.objects.exclude(source=Source.IMPORT)
+    live = arrivals.filter(last_at__isnull=False).exclude(lag_seconds__gt=LIVE_LAG_SECONDS)
+    latest = live.filter(project=OuterRef("pk"), minute__gt=now - ABANDONED_AFTER).order_by("-minute").values("minute")
+    projects = Project.objects.filter(simulated=False).annotate(last=Subquery(latest[:1])).in_bulk()
+    conditions = Incident.objects.filter(project__in=projects, source=IncidentSource.CONDITION)
+
+    failing = conditions.active().filter(kind=SOURCE_FAILING).values("project")
+    recent = arrivals.filter(project__in=projects, minute__gt=now - FAILING_WINDOW)
+    troubled = recent.filter(~_MOSTLY_STORED | Q(project__in=failing))
+    for project_id, source in troubled.values_list("project", "source").distinct():
+        _watch_source(projects[project_id], Source(source), now)
+
+    silences = {incident.project_id: incident for incident in conditions.filter(kind=SILENT)}
+    for project in projects.values():
+        if project.last:
+            _watch_silence(project, live, project.last, silences.get(project.id), now)
 
 
 def _watch_source(project: Project, source: Source, now: datetime) -> None:
@@ -43,16 +55,16 @@ def _watch_source(project: Project, source: Source, now: datetime) -> None:
         open_stall(project, condition, f"Ingest is failing: {source.label}", cause, since, now)
 
 
-def _watch_silence(project: Project, now: datetime) -> None:
+def _watch_silence(
+    project: Project, live: QuerySet[Arrivals], last: datetime, incident: Incident | None, now: datetime
+) -> None:
     condition = Condition(project.id, SILENT)
-    stored = Arrivals.objects.filter(project=project, last_at__isnull=False).exclude(source=Source.IMPORT)
-    minutes = stored.exclude(lag_seconds__gt=LIVE_LAG_SECONDS).order_by("minute").values_list("minute", flat=True)
-    if (last := minutes.filter(minute__gt=now - ABANDONED_AFTER).last()) is None:
-        return
     if now - last < rhythm.SHORTEST_SILENCE:
-        clear_condition(condition, now, "Traffic is arriving again.")
+        if incident and incident.is_active:
+            clear_condition(condition, now, "Traffic is arriving again.")
         return
-    is_reported = Incident.objects.filter(project=project, key=condition.key, last_seen_at__gt=last).exists()
+    is_reported = incident and incident.last_seen_at > last
+    minutes = live.filter(project=project).order_by("minute").values_list("minute", flat=True)
     if not is_reported and rhythm.is_stalled(list(minutes.distinct()), now):
         cause = f"Nothing has arrived since {clock(last)}, though traffic was steady, so faults now go unseen."
         open_stall(project, condition, "Ingest has gone silent", cause, last, now)
