@@ -11,9 +11,9 @@ from attribution.analysis.coordination.messages import Message
 from attribution.analysis.coordination.model import Delivery
 from attribution.analysis.coordination.phrases import lapse
 from attribution.analysis.coordination.scene import Scene
-from attribution.analysis.dialects.values import label, without_ids
+from attribution.analysis.dialects.values import label
 from attribution.analysis.model import StepKind, Turn
-from attribution.analysis.text.words import name_key
+from attribution.analysis.text.words import name_key, without_ids
 from ingest.records import Span
 
 _PRODUCER_KIND = 4

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from attribution.analysis.dialects.generic import AGENT_KEYS
-from attribution.analysis.dialects.values import label, parsed, without_ids
+from attribution.analysis.dialects.values import label, parsed
 from attribution.analysis.model import Run, Turn
-from attribution.analysis.text.words import name_key
+from attribution.analysis.text.words import name_key, without_ids
 from ingest.records import Attributes, Span
 from ingest.times import read_time, to_ns
 from ingest.trajectories.names import COVERAGE_KEY, FLAG_EVENT, HANDOFF_EVENT

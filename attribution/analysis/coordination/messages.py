@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from attribution.analysis.coordination.marks import RECEIVED_EVENT, SENT_EVENT, Marks, Note, moment
-from attribution.analysis.dialects.values import amount, label, mapping, mappings, without_ids
+from attribution.analysis.dialects.values import amount, label, mapping, mappings
 from attribution.analysis.model import Turn
-from attribution.analysis.text.words import name_key
+from attribution.analysis.text.words import name_key, without_ids
 
 
 @dataclass(slots=True, eq=False)

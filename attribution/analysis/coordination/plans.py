@@ -5,8 +5,9 @@ from typing import Any
 
 from attribution.analysis.coordination.marks import PLAN, Marks, agent_at, dispatchers, is_true, names
 from attribution.analysis.coordination.model import Subtask
-from attribution.analysis.dialects.values import label, parsed, without_ids
+from attribution.analysis.dialects.values import label, parsed
 from attribution.analysis.model import Turn
+from attribution.analysis.text.words import without_ids
 from ingest.records import Span
 
 _DESCRIPTION_KEYS = ("description", "task", "title", "goal", "name")

@@ -10,8 +10,9 @@ from attribution.analysis.coordination.constraints import Constraint, declared_c
 from attribution.analysis.coordination.marks import Note, end_of
 from attribution.analysis.coordination.sameness import MOST_SCANNED, Passage, written
 from attribution.analysis.coordination.scene import Scene
-from attribution.analysis.dialects.values import label, parsed, without_ids
+from attribution.analysis.dialects.values import label, parsed
 from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.text.words import without_ids
 from ingest.trajectories.names import HANDOFF_EVENT
 
 _FINDING_KEY = re.compile(

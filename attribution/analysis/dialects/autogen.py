@@ -6,8 +6,9 @@ from typing import Any
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import message_from
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import count, label, mapping, mappings, python_as_json, text, without_ids
+from attribution.analysis.dialects.values import count, label, mapping, mappings, python_as_json, text
 from attribution.analysis.model import Message
+from attribution.analysis.text.words import without_ids
 from ingest.records import Event, Span
 
 _SPEAKER_REQUEST = "GroupChatRequestPublish"

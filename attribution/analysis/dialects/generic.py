@@ -9,8 +9,9 @@ from attribution.analysis.dialects.control_flow import one_line
 from attribution.analysis.dialects.messages import last_text, tool_result
 from attribution.analysis.dialects.node import MODEL_CALLS, Kind, Node
 from attribution.analysis.dialects.usage import Usage
-from attribution.analysis.dialects.values import first, label, mapping, python_as_json, text, without_ids
+from attribution.analysis.dialects.values import first, label, mapping, python_as_json, text
 from attribution.analysis.model import NO_SHARES, Message, ToolDefinition
+from attribution.analysis.text.words import without_ids
 from ingest.records import STATUS_ERROR, Event, Span
 
 OPERATIONS = {

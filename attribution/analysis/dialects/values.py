@@ -5,14 +5,12 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from attribution.analysis.dialects.media import SHORTEST_BASE64, without_base64
 from ingest.records import Attributes
-from ingest.values import MAX_NAME_CHARS
 
 # What instrumentations write in place of content that they were told not to record.
 # No set, which would hash every long text that is looked up in it.
@@ -20,13 +18,6 @@ WITHHELD = ("__REDACTED__", "<elided>", "[REDACTED]", "<not specified>")
 MAX_COUNT = 2**32 - 1
 MAX_LITERAL_LENGTH = 100_000
 
-_ID = re.compile(
-    r"[-_ ./:#]?(?P<bracket>[(\[])?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?<![a-z\d])"
-    # A ULID, a short hash, a date or a counter. A year is part of a name.
-    r"(?:0[0-9a-hjkmnp-tv-z]{25}|(?=[a-f]*\d)[0-9a-f]{6,}|\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?|(?!(?:19|20)\d\d(?!\d))\d{4,})"
-    r"(?![a-z\d]))(?(bracket)[)\]]?)",
-    re.I,
-)
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 _OPENING = re.compile(r'\[{0,2}\s*\{\s*"')
 
@@ -132,18 +123,3 @@ def python_as_json(value: str | None) -> str | None:
         return json.dumps(ast.literal_eval(value), ensure_ascii=False).encode().decode()
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return value
-
-
-def without_ids(name: str) -> str:
-    return stable_name(name) or name
-
-
-def stable_name(name: str) -> str:
-    """A name without the ids that would make it new in every run. Empty if it is nothing else."""
-    return _folded(name[:MAX_NAME_CHARS])
-
-
-@lru_cache(maxsize=1024)
-def _folded(name: str) -> str:
-    folded = _ID.sub("", name)
-    return name.strip() if folded == name else folded.strip(" -_.:")

@@ -7,7 +7,7 @@ from attribution.analysis.calls import note_reported_failures
 from attribution.analysis.dialects.generic import bare_name
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.unscoped import with_scopes
-from attribution.analysis.dialects.values import label, stable_name
+from attribution.analysis.dialects.values import label
 from attribution.analysis.model import Role, Run, Step, Turn
 from attribution.analysis.runs.content import capture_hint, fill_request_and_result, fill_turn, recover_tool_results
 from attribution.analysis.runs.decisions import Dispatches
@@ -20,6 +20,7 @@ from attribution.analysis.runs.tree import by_start, is_entry
 from attribution.analysis.runs.turns import Layout, start_of
 from attribution.analysis.runs.upstream import upstream_traces
 from attribution.analysis.runs.versions import INHERITED, inherited_versions, observed_versions
+from attribution.analysis.text.words import stable_name
 from ingest.identities import CONVERSATION, USER
 from ingest.records import Attributes, Event, Records, Span
 

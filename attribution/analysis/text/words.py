@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from attribution.analysis.dialects.values import without_ids
 from ingest.values import MAX_NAME_CHARS
 
 UNSPACED = "\u3040"  # From here on, scripts put no spaces between words.
@@ -17,6 +16,13 @@ _LETTERS_ONLY = bytes(code if chr(code).isalpha() or code > 127 else 32 for code
 _WIDE_PUNCTUATION = re.compile(r"[^\w\x00-\x7f]")
 _SENTENCE = re.compile(r"[^\n。！？]+?(?:[.!?](?=[*\"')\]]*(?:\s|$))|[。！？]|$)", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s_.-]+")
+_ID = re.compile(
+    r"[-_ ./:#]?(?P<bracket>[(\[])?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?<![a-z\d])"
+    # A ULID, a short hash, a date or a counter. A year is part of a name.
+    r"(?:0[0-9a-hjkmnp-tv-z]{25}|(?=[a-f]*\d)[0-9a-f]{6,}|\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?|(?!(?:19|20)\d\d(?!\d))\d{4,})"
+    r"(?![a-z\d]))(?(bracket)[)\]]?)",
+    re.I,
+)
 
 
 def words(text: str) -> list[str]:
@@ -46,3 +52,18 @@ def sentences(text: str) -> Iterator[re.Match[str]]:
 def name_key(name: str) -> str:
     """Equal for "Fraud Agent", "fraud-agent" and "fraud_agent_48213"."""
     return _SEPARATORS.sub("", without_ids(name) if len(name) <= MAX_NAME_CHARS else name).casefold()
+
+
+def without_ids(name: str) -> str:
+    return stable_name(name) or name
+
+
+def stable_name(name: str) -> str:
+    """A name without the ids that would make it new in every run. Empty if it is nothing else."""
+    return _folded(name[:MAX_NAME_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _folded(name: str) -> str:
+    folded = _ID.sub("", name)
+    return name.strip() if folded == name else folded.strip(" -_.:")
