@@ -11,6 +11,8 @@ from markdown_it.token import Token
 
 ShowText = Callable[[str], str]
 
+MOST_CHARACTERS = 20_000
+
 _SYNTAX = re.compile(r"[*`|]|~~|\]\(|^\s*(?:[#>]|[-+] |\d+[.)] |---)", re.MULTILINE)
 _PRODUCT = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z($])|(?<=\d)\*\*(?=\d)|_+")
 _ELSEWHERE = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -34,8 +36,8 @@ _parser.inline.ruler.before("emphasis", "literal", _literal)
 
 
 def markdown(text: str, show: ShowText = escape) -> SafeString | None:
-    """None for a text that has no formatting. `show` turns each piece of plain text into safe HTML."""
-    if not _SYNTAX.search(text):
+    """None for a text that is too long or has no formatting. `show` turns each piece of plain text into safe HTML."""
+    if len(text) > MOST_CHARACTERS or not _SYNTAX.search(text):
         return None
     tokens = _parser.parse(text)
     kinds = {part.type for token in tokens for part in token.children or [token]}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from attribution.web.json_tree import json_tree
-from attribution.web.markdown import markdown
+from attribution.web.markdown import MOST_CHARACTERS, markdown
 
 TAGS = {*("p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "ul", "ol", "li", "a", "span", "div")}
 TAGS |= {"table", "thead", "tbody", "tr", "th", "td", "details", "summary"}
@@ -56,6 +56,10 @@ def test_formatting_never_changes_a_formula_or_a_name(text):
 
 def test_a_text_without_formatting_is_left_alone():
     assert markdown("Plain | words, 2 * 3.") is None
+
+
+def test_a_text_that_would_be_slow_to_parse_is_left_alone():
+    assert markdown("**a** " + "[" * MOST_CHARACTERS) is None
 
 
 def test_a_tree_keeps_spellings_and_repeated_keys_and_folds_what_is_long():
