@@ -109,7 +109,7 @@ document.addEventListener("htmx:sendError", () => toast("The server cannot be re
 document.addEventListener("htmx:responseError", ({ detail }) => toast(`The server answered ${detail.xhr.status}.`));
 // An expired session answers with the login page, which must not be swapped into a corner of this one.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (detail.xhr.responseURL.includes("/login") && !location.pathname.includes("/login")) {
+  if (new URL(detail.xhr.responseURL).pathname === "/login") {
     detail.shouldSwap = false;
     location.reload();
   }

@@ -28,7 +28,6 @@ def test_a_contract_is_drafted_tightened_back_tested_and_saved(page, server):
     server.settle()
     assert server.get("/api/v1/contracts/web-pricing/health", since="2026-01-01T00:00:00Z")["violated_turns"] == 2
 
-    # The page reloads once its backfill is done, which would cancel a form sent in that moment.
     expect(page.get_by_role("progressbar", name="Backfill")).to_have_count(0)
     page.wait_for_load_state()
     page.on("dialog", lambda dialog: dialog.accept())

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import httpx
 import msgspec
+import psycopg
 import pytest
 
 from attribution.alerts.sealing import Address, unseal
@@ -95,7 +96,10 @@ def test_a_restored_server_shows_the_same_and_sends_its_pending_alert_once(saved
     with target:
         target.settle()
         assert shown(target, saved.trace_id) == saved.shown
-        with closing(sqlite3.connect(target.data_dir / "backtrail.sqlite3")) as database:
+        url = target.environment.get("BACKTRAIL_DATABASE_URL")
+        with closing(
+            psycopg.connect(url) if url else sqlite3.connect(target.data_dir / "backtrail.sqlite3")
+        ) as database:
             [(sealed,)] = database.execute("SELECT sealed FROM investigations_investigator")
         assert unseal(sealed, settings["BACKTRAIL_SECRET_KEY"]) == Address(saved.receiver.url, "k")
         assert target.post("/api/v1/keys", {"name": "next", "scope": "read"})["id"] == 501
