@@ -12,6 +12,16 @@ from attribution.web import charts
 from attribution.web.timerange import TimeRange
 
 LONGEST_NAME = 32
+RUNS_A_POINT, WIDENINGS = 20, (1, 2, 4, 8)
+
+
+@dataclass(frozen=True, slots=True)
+class _Widened(TimeRange):
+    width: int = 1
+
+    @property
+    def bucket_seconds(self) -> int:
+        return self.width
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +31,13 @@ class Series:
     measure: Measure
     group: Group
     filters: Filters | None
+
+
+def smoothed(during: TimeRange, runs: float) -> TimeRange:
+    """With wider buckets where traffic is thin, since a share or a percentile of two runs is noise."""
+    points = runs / RUNS_A_POINT
+    factor = next((factor for factor in WIDENINGS if len(during.buckets) / factor <= points), WIDENINGS[-1])
+    return _Widened(during.start, during.end, during.preset, during.problem, during.bucket_seconds * factor)
 
 
 def over_time(
@@ -42,7 +59,7 @@ def over_time(
         traces.append(drawn(name, middles, values, one.tone, **options))
         if not stacked:
             # Sparse traffic leaves single points, which must be large enough to see and to hit.
-            traces[-1]["marker"]["size"] = 5
+            traces[-1] |= {"marker": {"size": 5}, "cliponaxis": False}
         axis |= measure.axis
     tallest = max((value or 0 for trace in traces for value in trace["y"]), default=0)
     if axis.get("tickformat") == "~s" and tallest < 5:

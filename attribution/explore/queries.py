@@ -10,7 +10,7 @@ from typing import Any
 from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
-from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, within
+from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, during_parameters, within
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -20,7 +20,7 @@ SAMPLED_RUNS, SAMPLED_RECORDS, LONGEST_SAMPLED_VALUE, MAX_KEYS = 100, 2000, 100,
 _LIBRARY_KEY = re.compile(
     r"(gen_ai|llm|ai|input|output|tool|agent|task|contract|openinference|traceloop|langsmith|langfuse|mlflow|mastra"
     r"|logfire|backtrail|graph|retrieval|embedding|code|thread|exception|error|telemetry|service|deployment|process"
-    r"|os|host|http|url|server|network|db|rpc|messaging|otel|session|user|enduser|openai|gcp)\.|(ls|lc|langgraph)_"
+    r"|os|host|http|url|server|network|db|rpc|messaging|otel|session|user|enduser|openai|gcp)\.|(ls|lc|langgraph|checkpoint)_|thread_id$"
 )
 _UNCOUNTED = "(input_tokens + output_tokens = 0 AND llm_calls > error_count)"
 # Runs and turns are read under the same names, so that one set of aggregates serves both.
@@ -60,6 +60,16 @@ class Group:
 def totals(chosen: RunFilter) -> Figures:
     rows, parameters = _all_runs(chosen)
     return _figures(clickhouse().rows(f"SELECT {_FIGURES} FROM {rows}", parameters)[0])
+
+
+def rough_count(chosen: RunFilter) -> int:
+    """Of all runs in the range. It is read from the index, and counts replaced rows too."""
+    return int(
+        clickhouse().value(
+            f"SELECT count() FROM runs WHERE project_id = {{project:UInt32}} AND {within('run_started_at')}",
+            during_parameters(chosen.project_id, chosen.during),
+        )
+    )
 
 
 def totals_over_time(chosen: RunFilter) -> Group:
@@ -112,7 +122,8 @@ def attribute_keys(chosen: RunFilter) -> list[str]:
     rows, parameters = RunFilter(chosen.project_id, chosen.during, env=chosen.env).rows()
     sample = clickhouse().rows(
         f"""SELECT pair.1 AS name, count() FROM (
-            SELECT attributes, resource FROM records WHERE project_id = {{project:UInt32}} AND minute IN (
+            SELECT attributes, resource FROM records WHERE project_id = {{project:UInt32}}
+            AND event_id = '' AND minute IN (
                 SELECT arrayJoin(minutes)
                 FROM (SELECT minutes FROM {rows} ORDER BY run_started_at DESC LIMIT {SAMPLED_RUNS})
             ) LIMIT {SAMPLED_RECORDS}

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.contrib import messages
@@ -131,7 +131,10 @@ def _answer(request: ProjectRequest, question: Question) -> dict[str, Any]:
     if count and not labels:
         offset = 0
         labels, count = queries.ranked(chosen, by, measure, question.least_runs, PAGE_SIZE)
-    groups = queries.groups(chosen, by, labels, CHARTED)
+    during = chosen.during
+    if not measure.adds_up:
+        during = charts.smoothed(during, getattr(whole, measure.per or "runs") / min(count or 1, CHARTED))
+    groups = queries.groups(replace(chosen, during=during), by, labels, CHARTED)
     measures = [measure, *(other for other in MEASURES.values() if other is not measure)]
     highest = max((measure.of(group.figures) or 0 for group in groups), default=0)
 
@@ -174,7 +177,7 @@ def _answer(request: ProjectRequest, question: Question) -> dict[str, Any]:
         "count": count,
         "charted": len(shown),
         "own_usage": own_usage,
-        "chart": shown and charts.over_time(request, question.title, chosen.during, shown, stacked, CHART_HEIGHT),
+        "chart": shown and charts.over_time(request, question.title, during, shown, stacked, CHART_HEIGHT),
     }
 
 

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from attribution.analysis.lineage.timelines import Lane
+from django.template.defaultfilters import pluralize
+
+from attribution.analysis.lineage.fingerprints import FINGERPRINTED
+from attribution.analysis.lineage.timelines import LatestChange
 from attribution.drift.models import Drift
 from attribution.lineage.queries.versions import Scope
 from attribution.lineage.versions import timelines
@@ -33,17 +36,23 @@ def latest_changes(request: ProjectRequest, during: TimeRange) -> list[Change]:
 def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
     """The period before is read too, so that a version which arrived at this one's start has something to follow."""
     scope = Scope(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
-    alike: dict[str, list[tuple[datetime, str, Lane]]] = defaultdict(list)
+    alike: dict[str, list[tuple[str, LatestChange]]] = defaultdict(list)
     for agent, timeline in timelines(scope).items():
         for change in timeline.changes:
-            if change.at >= during.start and (lane := change.lane).dimension != "contract_version":
-                named = f"{lane.title.lower()} {lane.version}"
-                alike[f"Back to {named}" if change.is_rollback else f"New {named}"].append((change.at, agent, lane))
-    for title, agents in alike.items():
-        at, agent, lane = min(agents, key=lambda one: one[0])
-        others = f" and {len(agents) - 1} more" if len(agents) > 1 else ""
+            if change.at >= during.start and change.lane.dimension != "contract_version":
+                alike[change.lane.dimension].append((agent, change))
+    # One line a dimension, so that a prompt which is edited hourly does not crowd out a new model.
+    for dimension, found in alike.items():
+        agent, latest = max(found, key=lambda pair: pair[1].at)
+        lane = latest.lane
+        title = f"{lane.title} {'went back' if latest.is_rollback else 'changed'}"
+        title += "" if dimension in FINGERPRINTED else f" to {lane.version}"
+        agents = {name for name, change in found if change.lane.version == lane.version}
+        detail = f"In {agent}{f' and {len(agents) - 1} more' if len(agents) > 1 else ''}."
+        if earlier := len({change.lane.version for _, change in found}) - 1:
+            detail += f" {earlier} other change{pluralize(earlier)} came before."
         url = links.project_url(request, "lineage:worker", worker=agent, during=scope.during)
-        yield Change(at, "accent", title, f"In {agent}{others}, now {lane.standing.replace('_', ' ')}.", url)
+        yield Change(latest.at, "accent", title, detail, url)
 
 
 def _contracts(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:

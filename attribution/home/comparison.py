@@ -25,7 +25,7 @@ def movement(measure: Measure, now: Figures, before: Figures, whole_before: bool
         return Movement("unknown before")
     was = f"was {measure.text(before)}"
     if measure.adds_up and not whole_before:
-        return Movement(f"{was}, in part of the time")
+        return Movement(f"{was} (partial)")
     if value is None or measure.is_floor(now) or measure.is_floor(before) or measure.text(now) == measure.text(before):
         return Movement(was)
     arrow = "↑" if value > earlier else "↓"

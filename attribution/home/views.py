@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from attribution.analysis.findings import Verdict
 from attribution.explore import queries
-from attribution.explore.charts import Series, over_time
+from attribution.explore.charts import Series, over_time, smoothed
 from attribution.explore.measures import MEASURES, Figures
 from attribution.explore.selections import runs_url
 from attribution.health import wording
@@ -63,6 +63,7 @@ def home(request: ProjectRequest) -> HttpResponse:
         "unresolved": incidents.count(),
         "has_contracts": project.contract_versions.filter(retired_at=None).exists(),
     }
+    chosen = replace(chosen, during=smoothed(chosen.during, queries.rough_count(chosen)))
     whole = queries.totals_over_time(chosen)
     if whole.figures.runs:
         context |= _traffic(request, chosen, whole)

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from attribution.projects import audit, keys, rate_limits
-from attribution.projects.api import errors
+from attribution.projects.api import errors, parameters
 from attribution.projects.api.json import JSONParser, JSONRenderer
 from attribution.projects.models import ApiKey, Project, Scope
 from attribution.projects.pages import refuse_nul_in_address
@@ -89,6 +89,7 @@ class ProjectAPIView(APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         refuse_nul_in_address(request)
+        parameters.refuse_unknown(request)
 
     def check_permissions(self, request: Request) -> None:
         needed = self.scope_for(request.method)
