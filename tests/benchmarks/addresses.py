@@ -12,7 +12,15 @@ WORKER, CONTRACT = "payout", "payout-answer"
 VERSIONS = f"worker={WORKER}&dimension=model_version&a=worker-model-2&b=worker-model-3"
 RANGED_PAGES = (
     "",
-    "?group=workflow",
+    "home/changes",
+    "home/contracts",
+    "health",
+    "health?group=workflow",
+    "explore",
+    "explore?by=user&measure=cost",
+    "explore?by=agent&measure=cost",
+    "explore?by=conversation&measure=p95_ms",
+    "runs?sort=-cost",
     "runs",
     "runs?page=200",
     f"runs?agent={WORKER}&verdict=attributed",

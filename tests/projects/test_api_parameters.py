@@ -14,10 +14,7 @@ def test_a_second_value_is_not_dropped(api):
 
 
 def test_every_operation_refuses_what_it_does_not_declare(api):
-    lax = []
     for path, operations in openapi_document()["paths"].items():
         address = re.sub(r"{\w+}", "1", path.replace("{report_id}", "00000000-0000-0000-0000-000000000001"))
         for method in operations:
-            if "colour" not in api.generic(method.upper(), f"{address}?colour=red").text:
-                lax.append((method, path))
-    assert lax == []
+            assert "colour" in api.generic(method.upper(), f"{address}?colour=red").text, (method, path)
