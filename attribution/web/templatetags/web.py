@@ -177,7 +177,7 @@ def site_navigation(context: Context) -> navigation.Navigation | None:
 def term(word: str, shown: str = "") -> SafeString:
     """A word that explains itself when it is hovered over or pressed."""
     markup = (
-        '<button type="button" class="term" popovertarget="{0}" title="{2}">{1}</button>'
+        '<button type="button" class="explained" popovertarget="{0}" title="{2}">{1}</button>'
         '<span class="definition" id="{0}" popover><strong>{3}.</strong> {2}</span>'
     )
     return format_html(markup, f"term-{uuid4().hex[:12]}", shown or word, GLOSSARY[word.lower()], word.capitalize())
