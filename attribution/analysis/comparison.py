@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import StrEnum
 from itertools import islice
 
 from attribution.analysis.contracts.payloads import json_or_text
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 
 # Keeps the page readable, and the word diff, which is quadratic at worst, quick.
 MAX_MOMENTS = 400
@@ -36,6 +36,11 @@ class Moment:
     arguments: str | None = None
     error: str | None = None
     turn: Turn | None = None
+    retried: bool = False  # Part of a failed attempt that a later one made good.
+
+    @property
+    def key(self) -> tuple[Kind, str, str, bool]:
+        return self.kind, self.agent, self.tool, self.retried
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,43 +107,62 @@ def pieces(text: str, other: str) -> list[Piece]:
 
 
 def _moments(run: Run) -> Iterator[Moment]:
-    timed = [(step.span.start_ns, _call(step, None)) for step in run.loose_steps if step.kind is StepKind.TOOL]
+    timed = _calls(run.loose_steps, None)
+    last_start = {turn.dispatcher: turn.span.start_ns for turn in run.turns}
+    last_success = {(turn.agent, turn.input): turn.span.start_ns for turn in run.turns if turn.error is None}
     for turn in run.turns:
-        span = turn.span
+        span, end_ns = turn.span, max(owned.end_ns for owned in (turn.span, *turn.spans))
+        own = _calls(turn.steps, turn)
         if turn.dispatcher:
-            timed.append((span.start_ns, Moment(Kind.TASK, turn.agent, "", span.span_id, turn.input, turn=turn)))
-        timed += [(step.span.start_ns, _call(step, turn)) for step in turn.steps if step.kind is StepKind.TOOL]
-        answer = Moment(Kind.ANSWER, turn.agent, "", span.span_id, turn.output, error=turn.error, turn=turn)
-        timed.append((max(owned.end_ns for owned in (span, *turn.spans)), answer))
+            own.insert(0, (span.start_ns, Moment(Kind.TASK, turn.agent, "", span.span_id, turn.input, turn=turn)))
+        # What a planner says on handing over shows as the next tasks, however many it gives out at once.
+        if turn.role is not Role.PLANNER or turn.error is not None or last_start.get(turn, -1) < end_ns:
+            own.append((end_ns, Moment(Kind.ANSWER, turn.agent, "", span.span_id, turn.output, None, turn.error, turn)))
+        retried = turn.error is not None and last_success.get((turn.agent, turn.input), -1) > span.start_ns
+        timed += [(at, replace(moment, retried=True)) for at, moment in own] if retried else own
     yield Moment(Kind.REQUEST, text=run.request)
     yield from (moment for _, moment in sorted(timed, key=lambda entry: entry[0]))
     yield Moment(Kind.RESULT, text=run.result)
 
 
-def _call(step: Step, turn: Turn | None) -> Moment:
-    agent = turn.agent if turn else ""
-    return Moment(Kind.CALL, agent, step.name, step.span.span_id, step.output, step.arguments, step.error, turn)
+def _calls(steps: list[Step], turn: Turn | None) -> list[tuple[int, Moment]]:
+    calls = [step for step in steps if step.kind is StepKind.TOOL]
+    last_success = {step.name: step.span.start_ns for step in calls if step.error is None}
+
+    def moment(step: Step) -> Moment:
+        agent, span = turn.agent if turn else "", step.span
+        retried = step.error is not None and last_success.get(step.name, -1) >= span.end_ns
+        return Moment(Kind.CALL, agent, step.name, span.span_id, step.output, step.arguments, step.error, turn, retried)
+
+    return [(step.span.start_ns, moment(step)) for step in calls]
 
 
 def _align(bad: list[Moment], good: list[Moment]) -> Iterator[Pair]:
     """Pairs the nth moment of an agent and kind with the nth in the other run: parallel work ends in any order."""
-    unpaired: dict[tuple[Kind, str, str], list[int]] = {}
+    unpaired: dict[tuple[Kind, str, str, bool], list[int]] = {}
     for index, moment in enumerate(good):
-        unpaired.setdefault((moment.kind, moment.agent, moment.tool), []).append(index)
-    partners = [
-        candidates.pop(0) if (candidates := unpaired.get((moment.kind, moment.agent, moment.tool))) else None
-        for moment in bad
-    ]
+        unpaired.setdefault(moment.key, []).append(index)
+    partners = [candidates.pop(0) if (candidates := unpaired.get(moment.key)) else None for moment in bad]
     only_good = sorted(index for indexes in unpaired.values() for index in indexes)
+    shared_turns = {good[partner].turn for partner in partners if partner is not None} - {None}
     for moment, partner in zip(bad, partners, strict=True):
-        while partner is not None and only_good and only_good[0] < partner:
-            yield Pair(None, good[only_good.pop(0)])
+        if partner is not None:
+            # A step that is missing from a turn is shown in that turn, whatever ran beside it.
+            due = [
+                index
+                for index in only_good
+                if index < partner and (good[index].turn is good[partner].turn or good[index].turn not in shared_turns)
+            ]
+            only_good = [index for index in only_good if index not in due]
+            yield from (Pair(None, good[index]) for index in due)
         yield Pair(moment, None if partner is None else good[partner])
     yield from (Pair(None, good[index]) for index in only_good)
 
 
 def _mark_first_divergence(pairs: list[Pair], same_request: bool, root: Turn | None) -> None:
     differing = [pair for pair in pairs if not pair.same and pair.moment.kind is not Kind.REQUEST]
+    retried = [pair for pair in differing if pair.moment.retried and pair.moment.error is not None]
+    differing = [pair for pair in differing if not pair.moment.retried]
     for pair in differing:
         if reason := _reason(pair, same_request, root):
             pair.divergence = reason
@@ -146,6 +170,9 @@ def _mark_first_divergence(pairs: list[Pair], same_request: bool, root: Turn | N
     # Models reword themselves from run to run, so wording counts only when nothing firmer differs.
     if same_request and differing:
         differing[0].divergence = f"The wording of {_subject(differing[0].moment)} differs."
+    elif alone := next((pair for pair in retried if not (pair.bad and pair.good)), None):
+        side, failed = "bad" if alone.bad else "good", alone.moment.tool or alone.moment.agent
+        alone.divergence = f"Only in the {side} run did {failed} fail, and a retry made up for it."
 
 
 def _reason(pair: Pair, same_request: bool, root: Turn | None) -> str:

@@ -1,5 +1,8 @@
+import pytest
+
 from attribution.analysis.comparison import MAX_MOMENTS, Kind, compare, pieces
 from attribution.analysis.runs.assemble import build_run
+from tests.support.recorded import RECORDINGS, recording
 from tests.support.spans import agent, records, tool
 
 
@@ -72,3 +75,18 @@ def test_only_the_changed_words_are_marked():
     found = pieces("score 7.3, so reject", "score 0.73, so hold")
     assert [piece.text for piece in found if piece.changed] == ["7.3", "reject"]
     assert "".join(piece.text for piece in found) == "score 7.3, so reject"
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_recorded_runs_part_ways_at_the_agent_that_was_at_fault(name):
+    """Against each healthy run of the same request, which may have retried a call or dispatched in parallel."""
+    runs = [(recorded, recorded.run()) for recorded in recording(name)]
+    found, true = {}, {}
+    for bad, bad_run in runs:
+        for good, good_run in runs:
+            if bad.culprit and bad.has_content and not good.culprit and bad.request == good.request:
+                moment = compare(bad_run, good_run).first_divergence.moment
+                found[bad.name, good.name] = moment.turn.dispatcher.agent if moment.kind is Kind.TASK else moment.agent
+                true[bad.name, good.name] = bad.culprit
+    assert found == true
+    assert found or not runs[0][0].has_content
