@@ -1,6 +1,7 @@
 """The overview's charts."""
 
 from collections import Counter
+from functools import partial
 
 from django.http import HttpRequest
 
@@ -22,7 +23,7 @@ def flags_chart(
 ) -> charts.Figure:
     buckets = during.clipped_buckets
     starts = [bucket.start for bucket in during.buckets]
-    urls = [links.project_url(request, "runs:list", during=b, flag="any", workflow=workflow) for b in buckets]
+    urls = [links.project_url(request, "coordination:list", "flags", during=b, workflow=workflow) for b in buckets]
     traces = [
         charts.bars(name, starts, _over(during, counts[family]), charts.series_color(index), urls=urls)
         for index, (family, name) in enumerate(FAMILIES.items())
@@ -35,12 +36,15 @@ def flags_chart(
 
 def heat_map(request: HttpRequest, during: TimeRange, workflow: str, faults: list[SubtaskFault]) -> charts.Figure:
     buckets = during.buckets
-    flag = "any" if all(fault.all_flagged for fault in faults) else ""
-    urls = [
-        links.project_url(request, "runs:list", during=bucket, workflow=workflow, flag=flag)
-        for bucket in during.clipped_buckets
-    ]
+    link = partial(links.project_url, request, "coordination:list", "subtasks", workflow=workflow)
     counts = [_over(during, fault.by_bucket) for fault in faults]
+    urls = [
+        [
+            link(during=bucket, subtask=fault.subtask, status=fault.status) if count else None
+            for bucket, count in zip(during.clipped_buckets, row, strict=True)
+        ]
+        for fault, row in zip(faults, counts, strict=True)
+    ]
     most = max(map(max, counts)) or 1
     shades = [[count and _FAINTEST + (1 - _FAINTEST) * count / most for count in row] for row in counts]
     labels = [f"{fault.subtask[:_LONGEST_LABEL]} · {STATUSES[Status(fault.status)][0].lower()}" for fault in faults]
@@ -52,9 +56,7 @@ def heat_map(request: HttpRequest, during: TimeRange, workflow: str, faults: lis
         for label, row in zip(labels, counts, strict=True)
     ]
     rows = list(range(len(faults)))
-    cells = charts.heatmap(
-        [b.start for b in buckets], rows, shades, "bad", urls=[urls] * len(rows), hover=hover, zmax=1
-    )
+    cells = charts.heatmap([b.start for b in buckets], rows, shades, "bad", urls=urls, hover=hover, zmax=1)
     axis = {"tickvals": rows, "ticktext": [*map(charts.escape, labels)], "autorange": "reversed", "showgrid": False}
     return charts.figure(
         f"Subtasks of {workflow} that were dropped or done twice",

@@ -8,7 +8,7 @@ from attribution.runs.queries.filters import during_parameters, within
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
-MOST_ROWS = 50
+MOST_SUBTASKS = 20
 _BUCKET = "intDiv(toUInt32(run_started_at), {width:UInt32}) * {width:UInt32}"
 _WAIT = "project_id = {project:UInt32} AND run_id = {run:String} AND span_id = {span:String} AND task = {task:String}"
 
@@ -22,9 +22,13 @@ class Scope:
     environment: str = ""
     workflow: str = ""
 
-    def select(self, columns: str, table: str, rest: str = "", **equal: str) -> list[Any]:
+    def select(
+        self, columns: str, table: str, rest: str = "", exactly: dict[str, str] | None = None, **equal: str
+    ) -> list[Any]:
+        """An empty value of `equal` means any, and one of `exactly` means empty."""
         equal = {"environment": self.environment, "workflow": self.workflow} | equal
-        conditions = "".join(f" AND {column} = {{{column}:String}}" for column, value in equal.items() if value)
+        equal = {column: value for column, value in equal.items() if value} | (exactly or {})
+        conditions = "".join(f" AND {column} = {{{column}:String}}" for column in equal)
         parameters = during_parameters(self.project_id, self.during) | equal | {"width": self.during.bucket_seconds}
         found = clickhouse().rows(
             f"""SELECT {columns} FROM {table} FINAL
@@ -68,7 +72,6 @@ class SubtaskFault:
     subtask: str
     status: str
     runs: int
-    all_flagged: bool
     by_bucket: dict[int, int]
     by_agent: dict[str, int]
 
@@ -104,7 +107,7 @@ def _columns(row: Any) -> str:
 
 def list_flags(scope: Scope, equal: dict[str, str], limit: int, offset: int = 0) -> list[FlagRow]:
     order = f"ORDER BY run_started_at DESC, key LIMIT {limit:d} OFFSET {offset:d}"
-    return [FlagRow(*row) for row in scope.select(_columns(FlagRow), "flags", order, **equal)]
+    return [FlagRow(*row) for row in scope.select(_columns(FlagRow), "flags", order, None, **equal)]
 
 
 def flag_counts(scope: Scope) -> list[tuple[str, int, int]]:
@@ -121,15 +124,15 @@ def workflow_runs(scope: Scope) -> dict[str, tuple[int, int]]:
 def subtask_faults(scope: Scope) -> dict[str, list[SubtaskFault]]:
     """By workflow, the most frequent first."""
     rows = scope.select(
-        f"""workflow, subtask, status, count() AS runs, min(flagged), sumMap([{_BUCKET}], [1]),
+        f"""workflow, subtask, status, count() AS runs, sumMap([{_BUCKET}], [1]),
         sumMap(CAST(agents, 'Array(String)'), arrayWithConstant(length(agents), 1))""",
         "subtask_faults",
-        f"GROUP BY workflow, subtask, status ORDER BY runs DESC, 1, 2, 3 LIMIT {MOST_ROWS}",
+        f"GROUP BY workflow, subtask, status ORDER BY runs DESC, 1, 2, 3 LIMIT {MOST_SUBTASKS} BY workflow",
     )
     found: dict[str, list[SubtaskFault]] = {}
-    for workflow, subtask, status, runs, all_flagged, buckets, agents in rows:
+    for workflow, subtask, status, runs, buckets, agents in rows:
         by_agent = dict(sorted(zip(*agents, strict=True), key=lambda pair: -pair[1]))
-        fault = SubtaskFault(subtask, status, runs, all_flagged, dict(zip(*buckets, strict=True)), by_agent)
+        fault = SubtaskFault(subtask, status, runs, dict(zip(*buckets, strict=True)), by_agent)
         found.setdefault(workflow, []).append(fault)
     return found
 
@@ -139,7 +142,7 @@ def boundaries(scope: Scope) -> list[Boundary]:
         """sender, receiver, sum(arrivals), sum(duplicates), sum(length(delays_ms)),
         quantilesBFloat16Array(0.5, 0.95)(delays_ms)""",
         "deliveries",
-        f"GROUP BY sender, receiver ORDER BY 4 DESC, 3 DESC, 1, 2 LIMIT {MOST_ROWS}",
+        "GROUP BY sender, receiver ORDER BY 4 DESC, 3 DESC, 1, 2",
     )
     return [Boundary(*row, *(delays if timed else (None, None))) for *row, timed, delays in rows]
 
@@ -149,7 +152,7 @@ def handoff_figures(scope: Scope) -> list[HandoffFigures]:
         """sender, receiver, count(), avg(completeness), avg(redundancy), avg(constraints_kept),
         countIf(ifNull(NOT passed, false))""",
         "handoffs",
-        f"GROUP BY sender, receiver ORDER BY 7 DESC, 3 DESC, 1, 2 LIMIT {MOST_ROWS}",
+        "GROUP BY sender, receiver ORDER BY 7 DESC, 3 DESC, 1, 2",
     )
     return [HandoffFigures(*row) for row in rows]
 

@@ -5,6 +5,7 @@ import pytest
 
 from attribution.projects.models import Role
 from tests.support.coordinated import SCENARIOS, Crew
+from tests.support.spans import agent, workflow
 from tests.support.storing import store, table
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -84,3 +85,14 @@ def test_the_run_list_exports_what_it_shows(project, member):
     client, link = member(Role.VIEWER), "/p/shop/coordination/trajectories?flag=stall"
     assert f'href="{link}"' in client.get("/p/shop/runs?flag=stall").text
     assert [json.loads(line)["trajectory_id"] for line in client.get(link).streaming_content] == [faulty.chief.trace_id]
+
+
+def test_every_workflow_with_a_dropped_subtask_is_shown(project, member):
+    for number in range(8):
+        plan = json.dumps([{"id": "permit", "assignee": "clerk"}])
+        root = workflow(f"flow-{number}", zero_ns=recently())
+        lead = agent("lead", root, attributes={"task.plan": plan}, output="Done")
+        store(project, root, lead, agent("scout", lead, at=10, attributes={"task.id": "venue"}))
+    context = member().get("/p/shop/coordination").context
+    shown = [name for name, *_ in (*context["heat_maps"], *context["other_workflows"])]
+    assert shown == [f"flow-{number}" for number in range(8)]

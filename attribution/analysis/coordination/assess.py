@@ -55,7 +55,7 @@ def _described(scene: Scene, requested: list[Constraint]) -> Coordination:
     subtasks = subtasks or declared_subtasks(scene)
     arrivals, summaries = delivery.read_arrivals(scene), read_summaries(scene)
     ignored = goals.ignored_constraints(scene.run, requested, summaries, by_words=True)
-    handoffs, handoff_flags = score_handoffs(summaries, requested, set(ignored))
+    handoffs, handoff_flags = score_handoffs(summaries, requested, ignored)
     detected = [
         *coverage_flags,
         *gap_flags(scene, subtasks),

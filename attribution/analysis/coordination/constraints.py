@@ -10,20 +10,8 @@ _ORDER = (
     r"\b(?:do not|don['’]t|never|must not|mustn['’]t|under no circumstances|auf keinen fall|niemals|nunca|ne jamais)\b"
     r"|不要|不得|禁止|请勿|切勿|严禁|不许"
 )
-# Each of those has one of these in it, and a search for them is far quicker.
-_ORDER_HINTS = (
-    "o not ",
-    "on't ",
-    "on’t ",
-    "ever ",
-    "ust not",
-    "ustn",
-    "nder no c",
-    "keinen",
-    "iemals",
-    "unca ",
-    "jamais",
-)
+# In ASCII, each of those has one of these in it, and a search for them is far quicker.
+_ORDER_HINTS = ("do not", "don't", "never", "must not", "mustn", "under no", "keinen", "niemals", "nunca", "jamais")
 _FORBIDS = re.compile(_ORDER, re.IGNORECASE)
 _IMPERATIVE = re.compile(
     rf"(?:^|[,:，：]|\b(?:and|but|please|you|just))\W*(?:{_ORDER})|不要|不得|禁止|请勿|切勿|严禁|不许", re.IGNORECASE
@@ -118,7 +106,8 @@ def _is_english(clause: str) -> bool:
 def constraints_in(request: str | None) -> list[Constraint]:
     """The sentences of a request that forbid something."""
     text = (request or "")[:_MOST_SCANNED]
-    if text.isascii() and not any(hint in text for hint in _ORDER_HINTS) and "NOT " not in text and "NEVER" not in text:
+    lowered = text.lower()
+    if text.isascii() and not any(hint in lowered for hint in _ORDER_HINTS):
         return []
     if not _FORBIDS.search(text):
         return []

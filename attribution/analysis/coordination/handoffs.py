@@ -17,9 +17,9 @@ _REPEATED_SHARE = 0.9
 
 
 def score_handoffs(
-    summaries: list[Summary], requested: list[Constraint], ignored: set[str]
+    summaries: list[Summary], requested: list[Constraint], ignored: dict[str, Flag]
 ) -> tuple[list[Handoff], list[Flag]]:
-    """`ignored` are the texts of the constraints that a later call broke."""
+    """`ignored` has the flag of each constraint that a call broke, by its text."""
     handoffs, flags = [], []
     given: dict[Turn | None, list[Constraint]] = {}
     for summary in summaries:
@@ -33,7 +33,11 @@ def score_handoffs(
         # What reached the receiver by another way was not lost.
         seen = seen_by(summary.receiver) if summary.receiver and (dropped or missing) else Passage()
         lost = [constraint.text for constraint in missing if not conveys(seen, constraint.text)]
-        broken = [constraint.text for constraint in summary.constraints if constraint.text in ignored]
+        # What the request forbade and the receiver did was not kept, even if the sender was never told of it.
+        unheeded = [c for c in requested if c.text in ignored and ignored[c.text].turn is summary.receiver]
+        due = dict.fromkeys(constraint.text for constraint in (*missing, *summary.constraints, *unheeded))
+        broken = [c.text for c in (*summary.constraints, *unheeded) if c.text in ignored]
+        unkept = list(dict.fromkeys([*lost, *broken]))
         repeated = _repeated(summary.statements)
         given[summary.receiver] = [*given.get(summary.receiver, ()), *summary.constraints][-_MOST_INHERITED:]
         handoffs.append(
@@ -43,10 +47,10 @@ def score_handoffs(
                 summary.note.span_id,
                 completeness=_share_left(len(dropped) + len(unsaid), len(findings) + len(values)),
                 redundancy=len(repeated) / len(summary.statements) if summary.statements else None,
-                constraints_kept=_share_left(len(lost) + len(broken), len(missing) + len(summary.constraints)),
+                constraints_kept=_share_left(len(unkept), len(due)),
                 dropped=[excerpt(said) for said in (*dropped, *unsaid)],
                 repeated=[excerpt(said) for said in repeated],
-                unkept=[excerpt(said) for said in (*lost, *broken)],
+                unkept=[excerpt(said) for said in unkept],
             )
         )
         if unseen := [finding for finding in dropped if not conveys(seen, finding)]:

@@ -26,27 +26,54 @@ def escalations(violations: list[Violation]) -> list[Violation]:
 
 
 def find_waits(run: Run, scene: Scene | None, escalated: list[Violation]) -> list[Wait]:
-    """What a person's turn came after has been dealt with."""
-    answered_ns = max((turn.span.start_ns for turn in run.turns if turn.role is Role.HUMAN), default=-1)
-    claims = [c for c in scene.latest.values() if c.waits_for_human and c.end_ns > answered_ns] if scene else []
+    claims = [claim for claim in scene.latest.values() if claim.waits_for_human] if scene else []
     # A planner that waits only because its worker does is not a second task.
     relaying = {claim.turn.dispatcher for claim in claims if claim.turn and claim.turn.dispatcher}
     waits = [_wait(claim) for claim in claims if claim.turn not in relaying]
-    waits += [_wait(claim) for claim in _left_running(scene)] if scene else []
-    listed = {wait.agent for wait in waits}
+    running = [_wait(claim) for claim in _left_running(scene)] if scene else []
+    listed = {wait.agent for wait in (*waits, *running)}
     for found in escalated:
         # A call that failed on a worker and then on its fallback is one task.
         is_new = found.worker not in listed and all(wait.task != found.contract_id for wait in waits)
-        if is_new and found.standing is not Standing.REPAIRED and found.time_ns > answered_ns:
+        if is_new and found.standing is not Standing.REPAIRED:
             listed.add(found.worker)
             span_id = found.turn.span.span_id if found.turn else found.span_id
             reason = excerpt(found.message or f"Escalated after a violation of {found.contract_id}")
             waits.append(Wait(found.contract_id, found.worker, HUMAN_REQUIRED, span_id, found.time_ns, None, reason))
+    waits = [*_unanswered(waits, run, scene), *running]
     said = {(e.span_id, label(e.attributes, ("task",))): e for e in run.events if e.name == DEALT_WITH_EVENT}
     for wait in waits:
         if event := said.get((wait.span_id, wait.task)):
             wait.dealt_with_by = label(event.attributes, ("by",))
     return waits
+
+
+def _unanswered(waits: list[Wait], run: Run, scene: Scene | None) -> list[Wait]:
+    """A person's turn answers one task: that which it claims, or whose agent asked it, or which it mentions.
+
+    Turns that do not say which take tasks off the list only once there are as many of them as tasks.
+    """
+    claims = scene.claims if scene else []
+    workers = {claim.name: claim.agent for claim in claims if not (claim.turn and claim.turn.role is Role.HUMAN)}
+    claimed = {claim.turn: claim.task for claim in claims if claim.task in workers}
+    unplaced = 0
+    for turn in (turn for turn in run.turns if turn.role is Role.HUMAN):
+        before = [wait for wait in waits if wait.since_ns <= turn.span.start_ns]
+        if task := claimed.get(turn):
+            # An escalation is listed under its contract, so it is known by its worker.
+            answered = [w for w in before if w.task == task or (w.task not in workers and w.agent == workers[task])]
+        elif not (answered := _meant_by(turn, before)) and before:
+            unplaced += 1
+            answered, unplaced = (before, 0) if unplaced >= len(before) else ([], unplaced)
+        waits = [wait for wait in waits if wait not in answered]
+    return waits
+
+
+def _meant_by(turn: Turn, waits: list[Wait]) -> list[Wait]:
+    asked = [wait for wait in waits if turn.dispatcher and wait.agent == turn.dispatcher.agent]
+    words = set(re.findall(r"[\w-]+", f"{turn.input or ''} {turn.output or ''}".casefold()))
+    mentioned = [wait for wait in waits if wait.task.casefold() in words]
+    return next((found for found in (asked, mentioned) if len(found) == 1), [])
 
 
 def _wait(claim: Claim) -> Wait:

@@ -10,7 +10,7 @@ from attribution.projects.pages import ProjectRequest, project_page
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
-RECENT_FLAGS, MOST_HEAT_MAPS, MOST_WORKFLOWS = 8, 3, 200
+RECENT_FLAGS, MOST_HEAT_MAPS, MOST_WORKFLOWS, MOST_BOUNDARIES = 8, 6, 200, 100
 
 
 @project_page()
@@ -26,6 +26,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         by_family.setdefault(KINDS[kind].family, Counter())[bucket] += count
     boundaries, handoffs = queries.boundaries(scope), queries.handoff_figures(scope)
     arrivals = sum(boundary.arrivals for boundary in boundaries)
+    faulty = list(queries.subtask_faults(scope).items())
     context = {
         "time_range": during,
         "workflow": workflow,
@@ -39,12 +40,13 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "recent": queries.list_flags(scope, {}, RECENT_FLAGS) if by_kind else [],
         "heat_maps": [
             (name, workflows.get(name, (0, 0))[0], faults, charts.heat_map(request, during, name, faults))
-            for name, faults in list(queries.subtask_faults(scope).items())[:MOST_HEAT_MAPS]
+            for name, faults in faulty[:MOST_HEAT_MAPS]
         ],
-        "boundaries": boundaries,
+        "other_workflows": [(name, faults[0]) for name, faults in faulty[MOST_HEAT_MAPS:MOST_WORKFLOWS]],
+        "boundaries": boundaries[:MOST_BOUNDARIES],
         "arrivals": arrivals,
         "duplicate_rate": sum(boundary.duplicates for boundary in boundaries) / arrivals if arrivals else None,
-        "handoffs": handoffs,
+        "handoffs": handoffs[:MOST_BOUNDARIES],
         "handoff_count": sum(figures.count for figures in handoffs),
         "failed_handoffs": sum(figures.failed for figures in handoffs),
     }

@@ -1,5 +1,13 @@
+import time
+from random import Random
+
 import pytest
 
+from attribution.analysis.coordination.constraints import constraints_in
+from attribution.analysis.pipeline import analyse
+from attribution.analysis.rules import Rules
+from attribution.demo.stories.coordination import LossyHandoff
+from ingest.otlp import PROTOBUF, decode_traces, encode_traces
 from tests.support.coordinated import SCENARIOS, Crew
 
 
@@ -95,3 +103,14 @@ def test_an_empty_summary_has_no_scores_and_does_not_pass():
     crew = Crew()
     crew.hand_off(crew.work("scout"))
     assert crew.found().handoffs[0].passed is None
+
+
+@pytest.mark.parametrize("order", ["DON'T", "Don't", "DO NOT", "Do Not", "NEVER", "You MUSTN'T", "DON’T"])
+def test_a_constraint_is_read_in_any_letter_case(order):
+    assert [found.targets for found in constraints_in(f"Tidy up. {order} delete prod.db")] == [["prod.db"]]
+
+
+def test_a_constraint_of_the_request_that_the_receiver_broke_was_not_kept():
+    traces = encode_traces(LossyHandoff(Random(1), time.time_ns(), hour=0).play())
+    (handoff,) = analyse(decode_traces(traces, PROTOBUF).records, Rules()).coordination.handoffs
+    assert (handoff.constraints_kept, handoff.unkept) == (0, ["Do not pay by cheque"])

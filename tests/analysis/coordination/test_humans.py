@@ -36,3 +36,22 @@ def test_a_running_task_with_time_left_is_listed_and_not_flagged():
     crew = Crew()
     crew.work("scout", "venue", state="RUNNING", attributes={"task.deadline": crew.time(3600)})
     assert ([wait.state for wait in crew.found().waits], crew.kinds()) == (["RUNNING"], [])
+
+
+@pytest.mark.parametrize(
+    ("answers", "left"),
+    [
+        ([{"task": "deposit"}], ["visa"]),
+        ([{"output": "The visa is fine"}], ["deposit"]),
+        ([{"output": "Yes"}], ["deposit", "visa"]),
+        ([{"output": "Yes"}, {"output": "No"}], []),
+    ],
+)
+def test_a_persons_answer_takes_only_its_own_task_off_the_list(answers, left):
+    crew = Crew()
+    crew.work("payer", "deposit", state="WAITING_FOR_CONFIRMATION")
+    crew.work("consul", "visa", state="WAITING_FOR_INPUT")
+    for answer in answers:
+        options = {name: value for name, value in answer.items() if name != "task"}
+        crew.work("clerk", answer.get("task"), attributes={"agent.role": "human"}, **options)
+    assert [wait.task for wait in crew.found().waits] == left
