@@ -1,4 +1,4 @@
-"""Lets higher apps mark a worker on the board, in the list of workers and on the coverage map."""
+"""Lets higher apps mark a worker on the board, in the list of workers and on the coverage map, and name its owner."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -21,13 +21,25 @@ class Badge:
 
 
 BadgeSource = Callable[[ProjectRequest, TimeRange], Iterable[Badge]]
+OwnerSource = Callable[[int], Iterable[tuple[str, str]]]
 _SOURCES: list[BadgeSource] = []
+_OWNER_SOURCES: list[OwnerSource] = []
 
 
 def worker_badges(source: BadgeSource) -> BadgeSource:
     """Decorates a function, in an app's `badges` module, that gives all workers' badges. It is called once a page."""
     _SOURCES.append(source)
     return source
+
+
+def worker_owners(source: OwnerSource) -> OwnerSource:
+    """Decorates a function, in an app's `badges` module, that gives a project's workers with their owners."""
+    _OWNER_SOURCES.append(source)
+    return source
+
+
+def owners_of_workers(project_id: int) -> list[tuple[str, str]]:
+    return [pair for source in _OWNER_SOURCES for pair in source(project_id)]
 
 
 class PageBadges:

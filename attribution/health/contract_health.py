@@ -14,6 +14,7 @@ from attribution.health.queries.compliance import PREVIOUS
 from attribution.health.queries.violations import ViolationCount
 from attribution.health.states import Change, State
 from attribution.health.tallies import Basis, Ratio, Tally
+from attribution.web.timerange import ALL_TIME, TimeRange
 
 
 @dataclass
@@ -26,14 +27,24 @@ class ContractHealth:
     slots: Mapping[int, Tally] = field(default_factory=dict)
     found: list[ViolationCount] = field(default_factory=list)
     caused: int = 0  # Failed preconditions of other turns that are charged to its workers.
+    during: TimeRange = ALL_TIME
+    owner: str = ""
+    retired: bool = False
+    objectives: list[float] = field(default_factory=list)  # By slot, where the contract's versions differ in theirs.
 
-    @property
-    def owner(self) -> str:
-        return self.contract.owner if self.contract else ""
+    @cached_property
+    def turns_by_objective(self) -> Counter[float]:
+        turns: Counter[float] = Counter()
+        for slot, ratio in self.buckets.items() if self.objectives else ():
+            turns[self.objectives[slot]] += ratio.turns
+        return +turns
 
-    @property
+    @cached_property
     def objective(self) -> float | None:
-        return self.contract.objective if self.contract else None
+        """Each turn is held to the objective of its own time, so a new version leaves the past as it was."""
+        if not (turns := self.turns_by_objective):
+            return self.contract.objective if self.contract else None
+        return round(sum(objective * count for objective, count in turns.items()) / turns.total(), 9)
 
     @cached_property
     def tally(self) -> Tally:

@@ -79,6 +79,7 @@ class Coverage:
     @classmethod
     def of(cls, counts: Counts) -> "Coverage":
         """`counts` are split by dispatcher."""
+        counts = counts.in_force().respelled()
         rows = counts.health()
         at_boundary = defaultdict(list)
         for row in rows:

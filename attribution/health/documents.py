@@ -1,11 +1,12 @@
 """A contract's health as the API and the CSV export give it."""
 
-from dataclasses import astuple, dataclass, fields
+from dataclasses import asdict, dataclass, fields
 
 from attribution.analysis.findings import ViolationType
 from attribution.health import wording
 from attribution.health.contract_health import ContractHealth
 from attribution.health.states import State
+from ingest.times import timestamp
 
 
 @dataclass(slots=True)
@@ -37,9 +38,16 @@ class HealthDocument:
     remedies_worked: int
     mean_overhead_ms: float | None
     violations: dict[str, int]
+    retired: bool
+    since: str
+    until: str
 
 
-CSV_HEADER = [*(field.name for field in fields(HealthDocument)[:-1]), *(kind.value for kind in ViolationType)]
+CSV_HEADER = [
+    name
+    for field in fields(HealthDocument)
+    for name in ([kind.value for kind in ViolationType] if field.name == "violations" else [field.name])
+]
 
 
 def health_document(row: ContractHealth) -> HealthDocument:
@@ -71,9 +79,13 @@ def health_document(row: ContractHealth) -> HealthDocument:
         remedies_worked=row.remedies_worked,
         mean_overhead_ms=row.overhead_ms,
         violations={kind.value: row.violations.get(kind, 0) for kind in ViolationType},
+        retired=row.retired,
+        since=timestamp(row.during.start_ns),
+        until=timestamp(row.during.end_ns),
     )
 
 
 def csv_row(row: ContractHealth) -> list[object]:
-    *cells, violations = astuple(health_document(row))
-    return [*(", ".join(cell) if isinstance(cell, list) else cell for cell in cells), *violations.values()]
+    document = health_document(row)
+    cells = asdict(document) | document.violations | {"workers": ", ".join(document.workers)}
+    return [cells[name] for name in CSV_HEADER]

@@ -44,7 +44,7 @@ def headline(rows: Sequence[ContractHealth]) -> str:
 
 
 def explain(row: ContractHealth) -> str:
-    return " ".join(filter(None, (_standing(row), _change(row), _cause(row))))
+    return " ".join(filter(None, (_standing(row), _objectives(row), _change(row), _cause(row))))
 
 
 def _standing(row: ContractHealth) -> str:
@@ -72,6 +72,12 @@ def _standing(row: ContractHealth) -> str:
         if row.state is State.AT_RISK and violated > allowed
         else f"{standing}."
     )
+
+
+def _objectives(row: ContractHealth) -> str:
+    if not row.contract or set(row.turns_by_objective) <= {row.contract.objective}:
+        return ""
+    return f"Its objective became {share(row.contract.objective)}, and earlier turns are held to the one of their time."
 
 
 def _change(row: ContractHealth) -> str:

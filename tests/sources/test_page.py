@@ -25,7 +25,7 @@ def test_the_page_counts_arrivals_and_gives_one_row_to_repeats_of_a_fault(api, p
     response = page()
     (rejection,) = response.context["page"]
     assert (rejection.times, rejection.records, rejection.place) == (2, 2, "key tests")
-    assert "3 records stored and 2 rejected" in response.text
+    assert "3 records accepted and 2 rejected" in response.text
     assert "&lt;b&gt;2" in response.text
     assert "<b>2" not in response.text
 

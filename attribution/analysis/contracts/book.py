@@ -1,6 +1,6 @@
 """A project's contracts, and which version is in effect when."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -34,6 +34,9 @@ class ContractBook:
 
     def __len__(self) -> int:
         return len(self._editions)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._editions)
 
     @classmethod
     def of(cls, contracts: Iterable[Contract]) -> "ContractBook":
@@ -82,6 +85,10 @@ class ContractBook:
             for key, editions in self._editions.items()
             if (in_use := [edition.contract for edition in editions if not edition.retired_at])
         }
+
+    def as_of(self, contract_id: str, time_ns: int) -> Edition:
+        """The last version to have taken effect by then, retired or not, or else the first."""
+        return self._latest(contract_id, time_ns) or self._editions[contract_id][-1]
 
     def ids_for(self, worker: str) -> Iterable[str]:
         """The contracts of which any version names the worker."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.contracts.book import ContractBook, binds
 from attribution.analysis.contracts.conduct import offending_call
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX, VERSION_KEYS, Contract
@@ -86,6 +87,9 @@ def _call_start(clause: Clause) -> int:
 def attach_contracts(violations: list[Violation], book: ContractBook) -> None:
     """Gives each violation its contract where that is registered, and the declared versions where none were seen."""
     for violation in violations:
+        if violation.is_own_drift and not book.versions(violation.contract_id):
+            # Its contract has since been deleted.
+            violation.contract_id = NO_CONTRACT_DRIFT
         named, key = violation.versions.contract_version, violation.contract_id
         time_ns = violation.turn.span.start_ns if violation.turn else violation.time_ns
         violation.contract = book.version(key, _number(named)) if named else book.in_effect(key, time_ns)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
+from attribution.analysis.text.words import name_key
 from attribution.runs.queries.filters import MAX_VALUE_LENGTH, during_parameters, within
+from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
+NAMES_OF_AGENTS = {"worker", "dispatcher", "charged"}
 BREAKS_CONDUCT = f"arrayExists(name -> startsWith(name, '{CONDUCT_PREFIX}'), fields)"
 
 
@@ -26,10 +29,11 @@ class Selection:
     CONDITIONS: ClassVar[dict[str, str]] = {
         "env": "environment = {env:String}",
         "no_env": "environment = ''",
-        "worker": "worker = {worker:String}",
+        "worker": "worker IN {worker:Array(String)}",
         "workflow": "workflow = {workflow:String}",
-        "dispatcher": "dispatcher = {dispatcher:String}",
+        "dispatcher": "dispatcher IN {dispatcher:Array(String)}",
         "no_dispatcher": "dispatcher = ''",
+        "any_spelling": "true",
     }
 
     project_id: int
@@ -41,6 +45,7 @@ class Selection:
     contract: str = ""
     no_env: str = ""  # An empty `env` means all environments; this picks the runs that name none.
     no_dispatcher: str = ""
+    any_spelling: str = ""  # Of the names of agents, as a contract binds them.
 
     @classmethod
     def from_query(cls, project_id: int, during: TimeRange, query: Mapping[str, Any]) -> Self:
@@ -58,9 +63,21 @@ class Selection:
             *(self.CONDITIONS[name] for name in self.chosen),
         ]
         parameters = {name: getattr(self, name) for name in self.CONDITIONS}
-        return f"{self.TABLE} FINAL WHERE {' AND '.join(conditions)}", parameters | during_parameters(
-            self.project_id, self.during
+        parameters |= {name: self._spellings(parameters[name]) for name in NAMES_OF_AGENTS & parameters.keys()}
+        parameters |= during_parameters(self.project_id, self.during)
+        return f"{self.TABLE} FINAL WHERE {' AND '.join(conditions)}", parameters
+
+    def _spellings(self, name: str) -> list[str]:
+        if not name or not self.any_spelling:
+            return [name]
+        # A proxy may spell a worker's name as no turn does.
+        stored = clickhouse().rows(
+            f"""SELECT DISTINCT worker FROM turns WHERE project_id = {{project:UInt32}} AND {within("started_at")}
+            UNION DISTINCT
+            SELECT DISTINCT worker FROM violations WHERE project_id = {{project:UInt32}} AND {within("occurred_at")}""",
+            during_parameters(self.project_id, self.during),
         )
+        return [name, *(other for (other,) in stored if name_key(other) == name_key(name))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +103,7 @@ class Violations(Selection):
     CONDITIONS = Selection.CONDITIONS | {
         "contract": "contract_id = {contract:String}",
         "agent": "(worker = {agent:String} OR charged_worker = {agent:String})",
-        "charged": "charged_worker = {charged:String}",
+        "charged": "charged_worker IN {charged:Array(String)}",
         "type": "violation_type = {type:String}",
         "field": "has(fields, {field:String})",
         "has": """multiIf({has:String} = 'remedy', remedy_worked IS NOT NULL, {has:String} = 'no_turn', span_id = '',

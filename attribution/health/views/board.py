@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from attribution.analysis.text.words import name_key
 from attribution.health import documents, wording
 from attribution.health.badges import PageBadges
 from attribution.health.board import Counts
@@ -33,7 +34,9 @@ def board(request: ProjectRequest) -> HttpResponse:
     if request.GET.get("format") == "csv":
         rows = _chosen(request, counts, split=request.GET.get("group") == "workflow")
         return exports.csv_response(
-            f"health-{during.end:%Y-%m-%d}.csv", documents.CSV_HEADER, map(documents.csv_row, rows)
+            f"health-{during.start:%Y-%m-%d}-to-{during.end:%Y-%m-%d}.csv",
+            documents.CSV_HEADER,
+            map(documents.csv_row, rows),
         )
     context = _context(request, during, counts, request.GET.get("group", ""))
     if not counts.traffic() and not counts.violations:
@@ -50,18 +53,23 @@ def board(request: ProjectRequest) -> HttpResponse:
 
 @project_page()
 def weekly(request: ProjectRequest) -> HttpResponse:
-    """Seven whole days in the reader's zone, up to and including `until`."""
+    """The range chosen on the board, or else seven whole days in the reader's zone, up to and including `until`."""
+    chosen = "until" not in request.GET and links.scope(request).keys() & set(links.RANGE_PARAMS)
+    during, week = (TimeRange.from_request(request), {}) if chosen else _week(request)
+    counts = Counts.read(request.project.id, during, links.environment(request))
+    return render(request, "health/weekly.html", _context(request, during, counts, "owner") | week)
+
+
+def _week(request: ProjectRequest) -> tuple[TimeRange, dict[str, date]]:
     today, problem = timezone.localdate(), ""
     try:
         last_day = min(max(date.fromisoformat(request.GET.get("until") or str(today)), date(1971, 1, 1)), today)
     except ValueError:
         last_day, problem = today, "The week's last day must be a date such as 2027-01-31."
     start, end = (timezone.make_aware(datetime.combine(last_day + timedelta(days), time())) for days in (-6, 1))
-    during = TimeRange(start, end, problem=problem)
-    counts = Counts.read(request.project.id, during, links.environment(request))
     week = {"first_day": start.date(), "last_day": last_day, "earlier": last_day - WEEK}
     later = {"later": min(last_day + WEEK, today)} if last_day < today else {}
-    return render(request, "health/weekly.html", _context(request, during, counts, "owner") | week | later)
+    return TimeRange(start, end, problem=problem), week | later
 
 
 def _chosen(request: ProjectRequest, counts: Counts, split: bool = False) -> list[ContractHealth]:
@@ -77,6 +85,7 @@ def _context(request: ProjectRequest, during: TimeRange, counts: Counts, groupin
     if grouping == "workflow":
         listed = with_badges(request, during, _chosen(request, counts, split=True), badges)
     spoken_for = [ShownRow(request, during, row) for row in one_a_contract(rows)]
+    in_use = (contract for key, contract in counts.contracts.items() if key not in counts.retired)
     filtered = bool(request.GET.get("owner") or request.GET.get("workflow"))
     return {
         "time_range": during,
@@ -88,10 +97,10 @@ def _context(request: ProjectRequest, during: TimeRange, counts: Counts, groupin
         "unknown": [row for row in spoken_for if row.health.state.tone == "neutral"],
         "groups": _grouped(listed, grouping).items(),
         "grouping": grouping if grouping in GROUPINGS else "",
-        "owners": sorted({contract.owner for contract in counts.contracts.values()} - {""}),
+        "owners": sorted({*map(counts.owner_of, in_use), *(row.owner for row in rows)} - {""}),
         "workflows": counts.parts,
         "filtered": filtered,
-        "uncovered": [] if filtered else _uncovered(counts, rows),
+        "uncovered": [] if filtered else _uncovered(counts),
     }
 
 
@@ -125,10 +134,10 @@ def _by_environment(rows: list[ShownRow]) -> dict[str, list[ShownRow]]:
     }
 
 
-def _uncovered(counts: Counts, rows: list[ContractHealth]) -> list[tuple[str, int]]:
-    covered = {worker for row in rows if row.contract for worker in row.workers}
+def _uncovered(counts: Counts) -> list[tuple[str, int]]:
+    covered = counts.covered_workers()
     turns: Counter[str] = Counter()
-    for (_, worker), count in counts.traffic().items():
-        if worker not in covered:
+    for (_, worker), count in counts.respelled().traffic().items():
+        if name_key(worker) not in covered:
             turns[worker] += count
     return sorted(turns.items(), key=lambda pair: (-pair[1], pair[0]))[:MAX_UNCOVERED]

@@ -53,7 +53,7 @@ def _drawing(request: ProjectRequest, boundaries: list[Boundary]) -> graphs.Grap
             one.turns,
             formats.compact(one.turns),
             _tone(one.state),
-            links.project_url(request, "health:turns", worker=one.worker, dispatcher=one.dispatcher),
+            links.project_url(request, "health:turns", worker=one.worker, dispatcher=one.dispatcher, any_spelling=1),
             dashed=not one.covered,
         )
         for one in boundaries

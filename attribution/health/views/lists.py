@@ -15,7 +15,7 @@ from attribution.web.timerange import TimeRange
 
 PAGE_SIZE = 50
 # The top bar shows the environment, and the heading the result.
-UNLABELLED = ("env", "no_env", "no_dispatcher", "result")
+UNLABELLED = ("env", "no_env", "no_dispatcher", "any_spelling", "result")
 HEADINGS = {"broken": "Violated turns", "unchecked": "Unchecked turns", "partly_checked": "Partly checked turns"}
 
 

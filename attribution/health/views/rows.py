@@ -66,6 +66,7 @@ class ShownRow:
     def _selection(self) -> dict[str, object]:
         health = self.health
         place = {"env": health.environment, "no_env": "1" if health.environment == "" else "", "workflow": health.part}
+        place["any_spelling"] = "1" if len(health.workers) > 1 else ""
         return {"contract": health.contract_id, "during": self.during, **place}
 
     def turns_url(self, **changes: object) -> str:

@@ -6,7 +6,8 @@ from django.shortcuts import redirect, render
 
 from attribution.analysis.contracts.book import binds
 from attribution.analysis.text.words import name_key
-from attribution.contracts.books import current_contracts
+from attribution.contracts.books import contract_book, current_contracts
+from attribution.contracts.queries import workers_named
 from attribution.health.badges import PageBadges
 from attribution.health.board import Counts
 from attribution.health.queries import turns
@@ -48,7 +49,11 @@ def worker(request: ProjectRequest) -> HttpResponse:
     if not name:
         return redirect(links.project_url(request, "health:workers"))
     during, environment = TimeRange.from_request(request), links.environment(request)
-    counts = Counts.read(project_id, during, environment, "dispatcher", Focus([name], dispatcher=name))
+    # Its contracts' rows also count the other spellings of its name, and the workers that they bound before.
+    book = contract_book(project_id)
+    bound = {contract.worker for key in book.ids_for(name) for contract in book.versions(key)}
+    focus = Focus([name, *(workers_named(project_id, *bound) if bound else ())], dispatcher=name)
+    counts = Counts.read(project_id, during, environment, "dispatcher", focus)
     rows = [row for row in counts.without("part").health() if name_key(name) in map(name_key, row.workers)]
     traffic = counts.traffic().most_common()
     budgets = [row.contract.limits.get("latency_ms") for row in rows if row.contract]
@@ -57,7 +62,7 @@ def worker(request: ProjectRequest) -> HttpResponse:
         "time_range": during,
         "worker": name,
         **table_context([ShownRow(request, during, row) for row in rows]),
-        "registered": any(row.contract for row in rows),
+        "registered": name_key(name) in counts.covered_workers(),
         "badges": PageBadges(request, during).of(name, environment or None),
         "neighbours": {
             "Dispatched by": [(source, count) for (source, target), count in traffic if source and target == name],
