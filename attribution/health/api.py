@@ -42,6 +42,9 @@ class BoardView(ProjectAPIView):
         query = BoardQuery(data=request.query_params)
         rows = query.counts(self.project.id).health()
         owner = query.validated_data.get("owner")
+        if not query.validated_data.keys() & {"since", "until"}:
+            # With no period it covers all time, so a retired contract would never leave it.
+            rows = [row for row in rows if not row.retired]
         return paginate(request, [row for row in rows if owner in (None, row.owner)], health_document)
 
 

@@ -62,6 +62,7 @@ def test_a_retired_contract_stays_in_each_period_that_it_judged(failing_week, ap
         assert [(row.state, row.retired) for row in rows(client, query)] == [("below_objective", retired)]
     assert [row.ratio.violated for row in rows(client, {}, "health/weekly")] == [10]
     assert rows(client, {"range": "24h"}) == []
+    assert [row["retired"] for row in api.get("/api/v1/health", {"since": ago(days=7)}).json()["results"]] == [True]
 
 
 def test_a_contract_that_moved_covers_its_old_worker_only_in_the_past(project, failing_week, register, member):
