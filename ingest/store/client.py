@@ -16,7 +16,7 @@ from clickhouse_connect.driver.exceptions import DatabaseError, OperationalError
 from opentelemetry import trace
 from prometheus_client import Counter
 
-from ingest.store import cluster, watching
+from ingest.store import cluster, older_servers, watching
 from ingest.store.binding import inline_lists
 from ingest.store.errors import StorageUnavailable
 
@@ -191,8 +191,9 @@ class ClickHouse:
                 self._column_types[table] = dict(zip(shape.column_names, shape.column_types, strict=True))
             types = self._column_types[table]
             column_types, lent = [types[column] for column in columns], list(rows)
+            settings = older_servers.safe_insert_settings(INSERT_SETTINGS | settings, client.server_version)
             try:
-                client.insert(table, lent, columns, column_types=column_types, settings=INSERT_SETTINGS | settings)
+                client.insert(table, lent, columns, column_types=column_types, settings=settings)
             finally:
                 # The driver leaves the list in a reference cycle, where rows would pile up until a collection.
                 lent.clear()

@@ -54,14 +54,14 @@ def _statements(clickhouse: ClickHouse, file: Path, server_version: tuple[int, .
         sql = "SELECT name FROM system.merge_tree_settings UNION ALL SELECT name FROM system.settings"
         known = {name for (name,) in clickhouse.rows(sql)}
         statements = [older_servers.with_known_settings(statement, known) for statement in statements]
-        if server_version < older_servers.READS_AS_WRITTEN:
+        if server_version < older_servers.AS_WRITTEN:
             statements = [older_servers.in_older_syntax(statement) for statement in statements]
     return [statement for statement in statements if statement.strip()]
 
 
 def _supported_version(server: ClickHouse) -> tuple[int, ...]:
     named = server.server_version()
-    if (version := tuple(map(int, named.split(".")[:2]))) < older_servers.OLDEST:
+    if (version := older_servers.release(named)) < older_servers.OLDEST:
         oldest = ".".join(map(str, older_servers.OLDEST))
         raise SchemaError(f"The ClickHouse server is version {named}, and Backtrail needs {oldest} or later.")
     return version

@@ -1,4 +1,4 @@
-"""Fits the schema files, which are written for the embedded engine's version, to an older server."""
+"""Fits statements, which are written for the embedded engine's version, to an older server."""
 
 import re
 from collections.abc import Container
@@ -7,12 +7,25 @@ from ingest.store.cluster import COMMENT_LINES
 
 # The oldest on which tests have run. It knows every setting that keeps data safe, so those that it lacks only tune.
 OLDEST = (26, 7)
-READS_AS_WRITTEN = (26, 9)
+# From here on, only tuning differs.
+AS_WRITTEN = (26, 9)
+# Before that, a search of rows that are not indexed yet skips the index's preprocessor, and so misses words.
+UNSAFE_INSERT_SETTINGS = {"materialize_skip_indexes_on_insert"}
 
 SETTINGS_CLAUSE = re.compile(r"(.*)\b(SETTINGS|MODIFY SETTING|RESET SETTING)\s(.*)", re.DOTALL)
 SETTING = re.compile(r"(\w+)(?:'[^']*'|[^,'])*")
 LATE_COMMENT = re.compile(r"(CODEC\((?:[^()]|\([^()]*\))*\))\s+(COMMENT '[^']*')")
 ALIAS = re.compile(r"(\w+) \w+ ALIAS (.+),\n")
+
+
+def release(version: str | None) -> tuple[int, ...]:
+    return tuple(map(int, str(version).split(".")[:2]))
+
+
+def safe_insert_settings(settings: dict[str, int], version: str | None) -> dict[str, int]:
+    if release(version) >= AS_WRITTEN:
+        return settings
+    return {name: value for name, value in settings.items() if name not in UNSAFE_INSERT_SETTINGS}
 
 
 def with_known_settings(statement: str, known: Container[str]) -> str:

@@ -10,6 +10,7 @@ from ingest.store.client import ClickHouse
 from ingest.store.errors import StorageUnavailable
 from ingest.store.migrations import SchemaError, migrate
 from ingest.store.mutations import delete_rows, replicas_lag
+from ingest.store.writer import LEFT_TO_THE_MERGE
 from tests.support.services import ClickHouseFront, running
 
 NOTES = "CREATE TABLE IF NOT EXISTS notes (n UInt8) ENGINE = MergeTree ORDER BY n SETTINGS {};\n"
@@ -45,12 +46,13 @@ def test_tuning_that_a_server_does_not_know_is_left_out(with_notes):
     assert "fsync_after_insert = 1" in store.value("SHOW CREATE TABLE notes")
 
 
-def test_the_schema_can_be_made_of_replicated_tables_in_the_older_syntax(connect, monkeypatch):
-    monkeypatch.setattr(older_servers, "READS_AS_WRITTEN", (99, 1))
+def test_the_schema_can_be_made_of_replicated_tables_and_searched_as_an_older_server_needs(connect, monkeypatch):
+    monkeypatch.setattr(older_servers, "AS_WRITTEN", (99, 1))
     store = connect("lone")
     assert migrate(store) == sorted(file.stem for file in migrations.SCHEMA.glob("*.sql"))
     search = f"SELECT 1 FROM {store.cluster.shard_database}.records WHERE hasAllTokens(content, 'word')"
-    store.insert("records", ["attributes"], [["A Word"]])
+    store.insert("records", ["attributes"], [["A Word"]], **LEFT_TO_THE_MERGE)
+    assert store.value(f"SELECT secondary_indices_compressed_bytes FROM {store.parts} WHERE table = 'records'")
     assert store.rows(f"{search} SETTINGS force_data_skipping_indices = 'words'") == [(1,)]
 
 
