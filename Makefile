@@ -16,9 +16,6 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: $(INSTALLED)
 	$(BIN)/backtrail serve --demo --data-dir backtrail-data
 
-# So that sets are iterated in the same order every time.
-test test-servers test-cluster: export PYTHONHASHSEED ?= 0
-
 test: $(INSTALLED)
 	$(BIN)/pytest $(PARALLEL)
 
