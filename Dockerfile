@@ -15,7 +15,7 @@ FROM base
 RUN useradd --uid 10001 --user-group --create-home backtrail \
     && install --directory --owner backtrail --group backtrail --mode 700 /data
 COPY --from=build /opt/backtrail /opt/backtrail
-ENV PATH=/opt/backtrail/bin:$PATH BACKTRAIL_DATA_DIR=/data PYTHONUNBUFFERED=1
+ENV PATH=/opt/backtrail/bin:$PATH BACKTRAIL_DATA_DIR=/data PYTHONUNBUFFERED=1 MALLOC_ARENA_MAX=1
 USER 10001
 WORKDIR /data
 VOLUME /data

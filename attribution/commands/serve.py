@@ -27,6 +27,14 @@ from attribution.server import grpc_port
 OPEN_REQUESTS = 8192
 PORT_WAIT_SECONDS = 3
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# Read by glibc as the serving process starts. Other systems pass over them.
+ALLOCATOR = {
+    # Threads allocate under the interpreter's lock, so more arenas would only keep more freed memory.
+    "MALLOC_ARENA_MAX": "1",
+    # Handed back after each request, the same pages would be faulted in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+}
 
 
 @click.command()
@@ -55,6 +63,8 @@ def command(data_dir: Path | None, host: str, port: int, grpc_number: int | None
         if not settings.CLICKHOUSE_URL and processes > 1:
             raise ImproperlyConfigured("--processes needs BACKTRAIL_CLICKHOUSE_URL: only one can open the data folder.")
     _allow_open_files()
+    for name, value in ALLOCATOR.items():
+        os.environ.setdefault(name, value)
     server = Granian(
         "backtrail",
         address=address,

@@ -15,7 +15,6 @@ from attribution.jobs import bookkeeping
 from attribution.monitoring import heartbeat
 from attribution.monitoring.models import Role
 from attribution.monitoring.tracing import export_own_traces
-from attribution.server.memory import start_lean
 from attribution.sources.folder import inbox
 from attribution.storage import migrate_all
 from ingest.store.errors import StorageUnavailable
@@ -25,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 
 def join(role: Role, queues: Sequence[str] = ()) -> None:
-    start_lean()
     logging.captureWarnings(True)
     migrate_all()
     bookkeeping.start()

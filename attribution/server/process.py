@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import sys
 from threading import Thread
 
 from django.conf import settings
@@ -35,8 +34,6 @@ def start(demo: bool, grpc: GrpcPort | None) -> Application:
     announce(welcome(first_start, settings.PUBLIC_URL))
     if demo:
         announce(f"Simulated runs are arriving at {settings.PUBLIC_URL}{feed.start().get_absolute_url()}\n")
-    # Pages, ingest and analysis share one interpreter lock; a page takes it back after each of its queries.
-    sys.setswitchinterval(0.001)
     stay_lean()
     return application
 
