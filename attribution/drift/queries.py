@@ -9,16 +9,6 @@ from attribution.storage import clickhouse
 from ingest.store.arrivals import WAITING
 
 
-def latest_digest(project_id: int, after_ns: int) -> int:
-    """0 if there is none after `after_ns`. A digest writes `runs` last, so its other rows are complete."""
-    [(digested_ns,)] = clickhouse().poll(
-        "runs",
-        "SELECT max(digested_ns) FROM runs WHERE project_id = {project:UInt32} AND digested_ns > {after:UInt64}",
-        {"project": project_id, "after": after_ns},
-    )
-    return int(digested_ns)
-
-
 def digested_workers(project_id: int, after_ns: int, most: int) -> list[tuple[str, str]]:
     """Environment and worker, busiest first."""
     rows = clickhouse().rows(
