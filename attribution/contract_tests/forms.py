@@ -19,7 +19,7 @@ class CaseForm(forms.Form):
         label="The answer must not give", required=False, widget=forms.CheckboxSelectMultiple
     )
     wrong_calls = forms.MultipleChoiceField(
-        label="The agent must not call", required=False, widget=forms.CheckboxSelectMultiple
+        label="The agent must not repeat this exact call", required=False, widget=forms.CheckboxSelectMultiple
     )
     guards = forms.MultipleChoiceField(label="The case fails if", required=False, widget=forms.CheckboxSelectMultiple)
 
