@@ -6,7 +6,7 @@ from attribution.health.views import board, contract, coverage, lists, workers, 
 app_name = "health"
 
 pages = [
-    path("", board.board, name="board"),
+    path("health", board.board, name="board"),
     path("health/weekly", board.weekly, name="weekly"),
     path("health/contract", contract.figures, name="contract"),
     path("health/turns", lists.turns, name="turns"),

@@ -5,7 +5,7 @@ from attribution.home import views
 app_name = "home"
 
 pages = [
-    path("home", views.home, name="page"),
+    path("", views.home, name="page"),
     path("home/changes", views.changes, name="changes"),
     path("home/contracts", views.contracts, name="contracts"),
 ]

@@ -13,5 +13,12 @@ GLOSSARY = {
     "compliance": "The share of the checked turns that kept the contract.",
     "error budget": "The broken turns that the objective allows. At 99%, ten of 1,000 turns may break the contract.",
     "violation": "A breach of a contract, reported by a proxy or found in a recorded turn.",
+    "drift": "A lasting change in what an agent answers or how it works, measured against its own past.",
     "turn": "One agent's work on one task: its input, its model and tool calls, and its output.",
 }
+
+
+def definition(word: str) -> str:
+    """A type of violation, such as `obligation_fail`, is explained by its first word."""
+    name = word.lower().partition("_")[0]
+    return f"{name.capitalize()}: {GLOSSARY[name][0].lower()}{GLOSSARY[name][1:]}" if name in GLOSSARY else ""

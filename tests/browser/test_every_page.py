@@ -15,6 +15,8 @@ from tests.support.server import Server
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 360, "height": 740}
 DOWNLOADS = {"incidents:runs", "incidents:post_mortem", "coordination:export", "projects:api_schema"}
 IN_EVERY_PROJECT = {
+    "home:page",
+    "explore:page",
     "health:board",
     "runs:list",
     "contracts:edit",

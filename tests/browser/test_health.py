@@ -12,7 +12,7 @@ def test_a_manager_goes_from_the_board_to_the_run_behind_a_figure(server, page):
     server.send(records(*(span for amount in amounts for span in priced(amount, worker="tariffs"))))
     server.settle()
 
-    page.goto("/p/default/")
+    page.goto("/p/default/health")
     page.get_by_label("Owner").select_option("customs-team")
     summary = page.get_by_role("region", name="Summary")
     expect(summary).to_contain_text("The one contract needs attention.")

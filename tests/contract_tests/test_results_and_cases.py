@@ -53,7 +53,7 @@ def test_the_figures_reach_the_board_the_map_and_the_contract(project, api, memb
     assert (found["coverage"], found["invariants"], found["snapshot_change_rate"]) == (0.5, 1, 0.25)
     assert found["suites"] == {"interface": "passed", "properties": "skipped", "snapshots": "failed"}
     viewer = member(Role.VIEWER)
-    for path in ("/p/shop/", "/p/shop/coverage", "/p/shop/contracts/quote"):
+    for path in ("/p/shop/health", "/p/shop/coverage", "/p/shop/contracts/quote"):
         page = viewer.get(path, follow=True).text
         assert "1 of 2 clauses" in page
         assert "25%" in page

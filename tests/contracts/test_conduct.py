@@ -88,7 +88,7 @@ def test_conduct_shows_on_the_contract_s_page_the_board_and_the_coverage_map(pro
     reader = member()
     page = reader.get("/p/shop/contracts/desk").text
     assert all(text in page for text in ("only-open-loans-are-renewed", "&lt;img src=x&gt;", "items = 1"))
-    assert "all of conduct" in reader.get("/p/shop/").text
+    assert "all of conduct" in reader.get("/p/shop/health").text
     [boundary] = reader.get("/p/shop/coverage").context["coverage"].boundaries
     assert [(cell.part, cell.violations) for cell in boundary.cells if cell.declared or cell.violations] == [
         ("conduct", 1)

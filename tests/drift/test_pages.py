@@ -32,7 +32,7 @@ def test_the_pages_show_the_drift_with_its_change_and_keep_names_as_text(series,
     assert chart["dragUrl"].startswith("/p/shop/runs?agent=")
     assert [trace["name"] for trace in distributions["data"]] == ["Before", "After"]
     assert "Accept as normal" not in page.text
-    for shown in (page, client.get("/p/shop/drift"), client.get("/p/shop/")):
+    for shown in (page, client.get("/p/shop/drift"), client.get("/p/shop/health")):
         assert html.escape(score.description) in shown.text
         assert WORKER not in shown.text
     for other in series.values():
@@ -45,7 +45,7 @@ def test_only_a_responder_mutes_and_accepts(series, member):
     assert member(Role.VIEWER).post(f"{url}/accept").status_code == 403
     client = member(Role.RESPONDER)
     assert "Unmute" in client.post(f"{url}/mute", {"muted": "true"}, follow=True).text
-    assert "Drifting</" not in client.get("/p/shop/").text
+    assert "Drifting</" not in client.get("/p/shop/health").text
     page = client.post(f"{url}/accept", follow=True)
     assert "100 more turns needed" in page.text
     assert "no change to accept" in client.post(f"{url}/accept", follow=True).text

@@ -17,7 +17,7 @@ from tests.support.spans import agent
 from tests.support.storing import store
 from tests.support.traffic import QUOTE, priced, report
 
-BOARD = "/p/shop/"
+BOARD = "/p/shop/health"
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_a_contract_that_only_a_proxy_knows_has_a_ceiling_and_a_page(project, ap
     assert (found["compliance"], found["compliance_is_ceiling"]) == (0.975, True)
     client = member()
     assert "edge/quote &lt;b&gt;" in client.get(client.get(BOARD).context["rows"][0].url).text
-    page = client.get(f"{BOARD}health/contract", {"contract": "edge/quote <b>"}).text
+    page = client.get("/p/shop/health/contract", {"contract": "edge/quote <b>"}).text
     assert "≤ 97.5%" in page
 
 
@@ -209,11 +209,11 @@ def test_the_weekly_report_covers_seven_whole_days(project, register, member):
     register()
     store(project, *priced(hours_ago=24), *priced(-1, hours_ago=24 * 8))
     client = member()
-    this_week = client.get(f"{BOARD}health/weekly").context
-    week_before = client.get(f"{BOARD}health/weekly", {"until": this_week["earlier"]}).context
+    this_week = client.get("/p/shop/health/weekly").context
+    week_before = client.get("/p/shop/health/weekly", {"until": this_week["earlier"]}).context
     assert (this_week["rows"][0].health.ratio, this_week["rows"][0].health.previous) == (Ratio(1, 0), Ratio(1, 1))
     assert week_before["rows"][0].health.ratio == Ratio(1, 1)
-    assert "must be a date" in client.get(f"{BOARD}health/weekly", {"until": "last friday"}).text
+    assert "must be a date" in client.get("/p/shop/health/weekly", {"until": "last friday"}).text
 
 
 def test_a_higher_app_marks_a_worker_in_its_environment_with_one_call(project, register, member, monkeypatch):
@@ -230,7 +230,7 @@ def test_a_higher_app_marks_a_worker_in_its_environment_with_one_call(project, r
     client = member()
     assert client.get(BOARD).text.count("2 flaky tests") == 1
     assert calls == [project]
-    assert "2 flaky tests" in client.get(f"{BOARD}coverage").text
+    assert "2 flaky tests" in client.get("/p/shop/coverage").text
 
 
 def test_a_row_of_all_environments_shows_each_kind_of_badge_once(project, member, monkeypatch):
@@ -243,7 +243,7 @@ def test_a_row_of_all_environments_shows_each_kind_of_badge_once(project, member
     monkeypatch.setattr(badges, "_SOURCES", [lambda request, during: marks])
 
     def shown(**query):
-        page = member().get(f"{BOARD}workers/one", {"worker": "pricing", **query})
+        page = member().get("/p/shop/workers/one", {"worker": "pricing", **query})
         return [badge.label for badge in page.context["badges"]]
 
     assert (shown(), shown(env="staging")) == (["Wobbly", "3 alarms"], ["Wobbly", "1 alarm"])
@@ -253,3 +253,11 @@ def test_a_quiet_environment_follows_the_busiest_however_bad_it_is(project, regi
     register()
     store(project, *(span for env in ["staging"] * 3 for span in priced(-1, env=env)), *runs(count=4))
     assert [row["environment"] for row in exported(member(), "")] == ["", "staging"]
+
+
+def test_a_large_board_is_paged_and_its_summary_counts_every_contract(project, api, member):
+    contracts = [{"id": f"c{number:03}", "version": 1, "worker": f"w{number}"} for number in range(60)]
+    assert api.post("/api/v1/contracts", contracts, "application/json").status_code < 300
+    first, second = (member().get(BOARD, {"page": page}).context for page in (1, 2))
+    assert [len(page["rows"]) for page in (first, second)] == [50, 10]
+    assert sum(total for _, total in second["tally"]) == 60

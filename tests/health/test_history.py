@@ -13,7 +13,7 @@ from ingest.records import DRIFT_REPORTER, REPORTER_KEY
 from tests.support.storing import store
 from tests.support.traffic import QUOTE, priced, report
 
-BOARD = "/p/shop/"
+BOARD = "/p/shop/health"
 
 
 def ago(**length):
@@ -41,7 +41,7 @@ def rows(client, query, path=""):
 
 
 def boundaries(client, query):
-    found = client.get(f"{BOARD}coverage", query).context["coverage"].boundaries
+    found = client.get("/p/shop/coverage", query).context["coverage"].boundaries
     return {one.worker: (one.turns, one.covered, one.state) for one in found if one.dispatcher}
 
 
@@ -60,7 +60,7 @@ def test_a_retired_contract_stays_in_each_period_that_it_judged(failing_week, ap
     client = member()
     for query, retired in ((failing_week, False), ({"range": "7d"}, True)):
         assert [(row.state, row.retired) for row in rows(client, query)] == [("below_objective", retired)]
-    assert [row.ratio.violated for row in rows(client, {}, "health/weekly")] == [10]
+    assert [row.ratio.violated for row in rows(client, {}, "/weekly")] == [10]
     assert rows(client, {"range": "24h"}) == []
     assert [row["retired"] for row in api.get("/api/v1/health", {"since": ago(days=7)}).json()["results"]] == [True]
 
@@ -90,7 +90,7 @@ def test_its_own_drift_record_does_not_keep_a_deleted_contract_on_show(project, 
 def test_the_report_and_the_export_cover_the_boards_period(failing_week, member):
     client, day = member(), {"from": "2026-03-01T00:00:00Z", "to": "2026-03-02T00:00:00Z"}
     assert "health/weekly?from=2026-03-01" in client.get(BOARD, day).text
-    assert [rows(client, query, "health/weekly")[0].ratio.turns for query in (day, failing_week)] == [0, 40]
+    assert [rows(client, query, "/weekly")[0].ratio.turns for query in (day, failing_week)] == [0, 40]
     (row,) = csv.DictReader(io.StringIO(client.get(BOARD, day | {"format": "csv"}).text))
     assert (row["since"], row["until"]) == (day["from"], day["to"])
 

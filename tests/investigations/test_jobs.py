@@ -76,14 +76,14 @@ def test_criteria_are_estimated_from_the_sample_alone(api, member, project, stor
     api.post("/api/v1/contracts", contract | {"effective_from": "2020-01-01"}, "application/json")
     model.said = [reply(criteria={"C1": "kept"})]
     ask(api, project, chat := stored_chat())
-    assert "Not judged" in member().get("/p/shop/").text
+    assert "Not judged" in member().get("/p/shop/health").text
     project.investigations.all().delete()
     Investigator.objects.create(project=project, sample_percent=100)
     model.said = [reply(FINDING | {"criterion": "C1"}, criteria={"C1": "kept"})]
     run_jobs(project, 3)
     assert sorted(project.judgements.values_list("kept", flat=True)) == [False, True]
     assert {chat.first.trace_id, chat.last.trace_id} == set(project.judgements.values_list("run_id", flat=True))
-    for page in ("/p/shop/", "/p/shop/contracts/desk"):
+    for page in ("/p/shop/health", "/p/shop/contracts/desk"):
         assert "9% to 91%" in member().get(page).text
 
 

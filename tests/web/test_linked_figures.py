@@ -82,7 +82,11 @@ def test_every_linked_count_is_that_of_its_list(project, api, member):
     during = urlencode(TimeRange(now - timedelta(hours=6), now - timedelta(hours=1)).params)
     pages = [f"{path}?" for path in pages_without_ids(project)]
     pages += [f"/p/shop/{path}&" for path in ("workers/one?worker=pricing", "health/contract?contract=quote")]
-    pages += ["/p/shop/runs?verdict=clean&", "/p/shop/runs?violation=evidence_missing&", "/p/shop/?group=workflow&"]
+    pages += [
+        "/p/shop/runs?verdict=clean&",
+        "/p/shop/runs?violation=evidence_missing&",
+        "/p/shop/health?group=workflow&",
+    ]
     followed, wrong = {}, []
     for page in (path + during for path in pages):
         response = client.get(page)

@@ -1,9 +1,11 @@
 """The health board, its export and its weekly report."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -23,6 +25,7 @@ from attribution.web.timerange import ALL_TIME, TimeRange
 
 GROUPINGS = ("owner", "workflow")
 TOLD_IN_FULL = 4
+PAGE_SIZE = 50
 MAX_UNCOVERED = 12
 WEEK = timedelta(days=7)
 
@@ -48,7 +51,17 @@ def board(request: ProjectRequest) -> HttpResponse:
             around = TimeRange(max(newest - WEEK, ALL_TIME.start), newest + timedelta(hours=1))
             context |= {"newest": newest, "newest_url": links.scoped(request, request.path, during=around)}
     context |= {"told": context["told"][:TOLD_IN_FULL], "untold": len(context["told"][TOLD_IN_FULL:])}
-    return render(request, "health/board.html", context)
+    return render(request, "health/board.html", context | _one_page(request, context["groups"]))
+
+
+def _one_page(request: ProjectRequest, groups: Iterable[tuple[str, list[ShownRow]]]) -> dict[str, Any]:
+    """The summary still speaks for every contract. The panels below the table follow its page."""
+    listed = [(name, row) for name, rows in groups for row in rows]
+    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = defaultdict(list)
+    for name, row in page:
+        shown[name].append(row)
+    return {"page": page, "groups": shown.items(), "rows": [row for _, row in page]}
 
 
 @project_page()

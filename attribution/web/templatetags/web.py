@@ -19,7 +19,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from attribution.web import formats, graphs, links, navigation
 from attribution.web.charts import Figure
-from attribution.web.glossary import GLOSSARY
+from attribution.web.glossary import definition
 from attribution.web.timerange import PRESETS, TimeRange
 
 register = template.Library()
@@ -35,6 +35,7 @@ for _format in (
     formats.duration,
     formats.duration_ms,
     formats.duration_ns,
+    definition,
 ):
     register.filter(_format)
 
@@ -178,9 +179,9 @@ def term(word: str, shown: str = "") -> SafeString:
     """A word that explains itself when it is hovered over or pressed."""
     markup = (
         '<button type="button" class="explained" popovertarget="{0}" title="{2}">{1}</button>'
-        '<span class="definition" id="{0}" popover><strong>{3}.</strong> {2}</span>'
+        '<span class="definition" id="{0}" popover>{2}</span>'
     )
-    return format_html(markup, f"term-{uuid4().hex[:12]}", shown or word, GLOSSARY[word.lower()], word.capitalize())
+    return format_html(markup, f"term-{uuid4().hex[:12]}", shown or word, definition(word))
 
 
 @register.inclusion_tag("web/sort_header.html", takes_context=True)
