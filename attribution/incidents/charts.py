@@ -25,10 +25,10 @@ def rate_chart(incident: Incident, chosen: Selection, during: TimeRange, drag_ur
     unit, way = "turns" if chosen.counts_turns else "runs", way_of(incident)
     if way.name == "guard":
         unit, totals = "checked runs", checked_by_bucket(chosen, way, during)
-    elif way.name == "outcome":
-        # Where nobody judged a run, a share of none would read as health.
-        judged = checked_by_bucket(chosen, way, during)
-        totals = [total if failed or some else 0 for failed, some, total in zip(faults, judged, totals, strict=True)]
+    elif way.name == "outcome" or incident.fixed_at:
+        # Where no run could be checked, a share of none would read as health.
+        checked = checked_by_bucket(chosen, way, during)
+        totals = [total if failed or some else 0 for failed, some, total in zip(faults, checked, totals, strict=True)]
     starts = [bucket.start for bucket in during.buckets]
     pairs = list(zip(faults, totals, strict=True))
     # A report may have no sampled turn, so there can be more faults than turns.
