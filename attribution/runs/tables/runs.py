@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from attribution.analysis.findings import Suspect
 from attribution.analysis.lineage.combinations import combination_of, known_versions
+from attribution.analysis.model import Run
 from attribution.analysis.patterns.traits import run_traits
 from attribution.runs.derived import DigestedRun, Row, derived_table
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
@@ -51,10 +52,16 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
         "ended": run.ended,
         "span_count": len(run.spans),
         **usage(run),
-        "error_count": sum(map(run.failed, run.spans)),
+        "error_count": _error_count(run),
         "imported": digested.imported,
         "received_at": digested.received_ns,
     }
+
+
+def _error_count(run: Run) -> int:
+    """Most tools report a failure in their result, under a span whose status is fine."""
+    reported = [step for step in run.steps if step.error is not None and not run.failed(step.span)]
+    return sum(map(run.failed, run.spans)) + len(reported)
 
 
 def _root_columns(root: Suspect | None) -> Row:

@@ -77,7 +77,7 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
         span=span,
         turn=turn,
         step=step,
-        failed=run.failed(span),
+        failed=bool(error) or run.failed(span),
         error=texts.add(error) if error else None,
         warnings=[*span.warnings, *span_warnings(run.spans).get(span_id, ())],
         earlier=[_show(label, message, texts) for label, message in earlier[:MESSAGES_SHOWN]],
