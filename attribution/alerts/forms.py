@@ -50,6 +50,7 @@ class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
         model = Rule
         fields = ["name", *SELECTOR_FIELDS, "min_severity", "channels", "escalate_to", "escalate_after_minutes"]
         labels = {
+            "worker": "Agent",
             "min_severity": "Severity at least",
             "channels": "Send to",
             "escalate_to": "If unacknowledged, escalate to",
@@ -77,6 +78,7 @@ class SilenceForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = Silence
         fields = [*SELECTOR_FIELDS, "reason"]
+        labels = {"worker": "Agent"}
         widgets = SELECTOR_WIDGETS
 
     def clean(self) -> None:

@@ -156,7 +156,7 @@ def _summary(trial: _Trial, sample: Sample, failed: int, upstream: list[Charge])
         return
     yield f"{failed:,} of {turns_tried} would have failed."
     if trial.blamed_by_others:
-        yield f"In {trial.blamed_by_others:,}, that is for another worker's precondition or a proxy's report."
+        yield f"In {trial.blamed_by_others:,}, that is for another agent's precondition or a proxy's report."
     if upstream:
         who = ", ".join(f"{one.turns:,} to {one.agent or 'nobody, as no producer shows'}" for one in upstream[:5])
         yield f"The input of {trial.producers.total():,} fails the precondition, which is charged upstream: {who}."

@@ -50,14 +50,14 @@ def explain(row: ContractHealth) -> str:
 def _standing(row: ContractHealth) -> str:
     turns, violated = row.ratio.turns, row.ratio.violated
     if row.state is State.IDLE:
-        return "Its worker took no turn in this period."
+        return "Its agent took no turn in this period."
     if not turns and row.found:
         total = sum(row.violations.values())
         return f"{count(total)} violation{pluralize(total)}, and no judged turn to weigh against."
     if not turns and row.unchecked:
         return "Its turns record nothing that the contract can be checked against."
     if not turns:
-        return "Its worker's turns ran before it took effect. A backfill would judge them."
+        return "Its agent's turns ran before it took effect. A backfill would judge them."
     broken = f"Broken in {count(violated)} of {count(turns)} turn{pluralize(turns)}"
     if row.state is State.TOO_LITTLE:
         return f"{broken}. It takes {MIN_TURNS} to say more."
@@ -94,6 +94,6 @@ def _cause(row: ContractHealth) -> str:
         return ""
     spending = {kind: row.violations.get(kind, 0) for kind in FAULTS}
     if row.caused > sum(spending.values()):
-        return "Mostly its output failed the precondition of the next worker."
+        return "Mostly its output failed the precondition of the next agent."
     kind = max(spending, key=spending.__getitem__)
     return f"The main cause is {FAULTS[kind]}." if spending[kind] else ""

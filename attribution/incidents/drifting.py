@@ -16,7 +16,7 @@ DRIFT, SILENCE = "drift", "silence"
 # The runs behind these have incidents of their own, which know about error budgets.
 RATES_OF_FAULTS = (VIOLATION_RATE, ROOT_RATE, BAD_OUTCOME_RATE)
 HISTORY = "It was found in history that was imported or arrived late."
-UNFOUNDED = "Further turns do not bear it out, or put it down to another worker, or its series is no longer watched."
+UNFOUNDED = "Further turns do not bear it out, or put it down to another agent, or its series is no longer watched."
 # A fault that began with a drift is the better page, but takes longer to earn one.
 WAIT_FOR_FAULT = timedelta(minutes=5)
 SAME_ONSET = timedelta(hours=1)
@@ -109,7 +109,7 @@ def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | N
         # Not for good, as a responder's merge is: the worker's next drift may have nothing to do with that fault.
         clear_condition(condition, now, f"It is a symptom of {same[0]}.", Resolution.MERGED)
         return
-    quiet = "Another incident has paged for this worker." if paged else "" if lead.live else HISTORY
+    quiet = "Another incident has paged for this agent." if paged else "" if lead.live else HISTORY
     series = lead.series
     is_unchanged = incident and (incident.cause, incident.explained) == (lead.description, series.explained)
     if incident and is_unchanged and (incident.paged_at or incident.is_snoozed_at(now) or quiet):

@@ -83,7 +83,7 @@ class GuardForm(forms.Form):
     """The page shows only the fields of the chosen form, and only those are read."""
 
     form = forms.ChoiceField(label="Kind of guard", choices=list(GUARD_FORMS.items()))
-    worker = forms.CharField()
+    worker = forms.CharField(label="Agent")
     tool = forms.CharField(required=False)
     when = _expression(
         "When", 'Optional, such as last("get_order").result.status == "closed". Other runs do not count as checked.'

@@ -36,7 +36,7 @@ class Change:
 def changes(old: Contract, new: Contract) -> list[Change]:
     """Breaking changes first."""
     found = [
-        Change("worker", old.worker, new.worker, "Callers must address another worker."),
+        Change("worker", old.worker, new.worker, "Callers must address another agent."),
         Change("idempotent", old.idempotent, new.idempotent, "Callers may no longer retry." * old.idempotent),
         *(
             Change(key, msgspec.to_builtins(getattr(old, key)), msgspec.to_builtins(getattr(new, key)))
