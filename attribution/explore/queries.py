@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from attribution.explore.measures import Figures, Measure
@@ -70,6 +70,11 @@ def rough_count(chosen: RunFilter) -> int:
             during_parameters(chosen.project_id, chosen.during),
         )
     )
+
+
+def spans_to_read(chosen: RunFilter) -> int:
+    rows, parameters = replace(chosen, q="", attribute="", group="").rows()
+    return int(clickhouse().value(f"SELECT sum(span_count) FROM {rows}", parameters))
 
 
 def totals_over_time(chosen: RunFilter) -> Group:

@@ -94,7 +94,9 @@ def explore(request: ProjectRequest) -> HttpResponse:
             return render(request, "explore/answer.html", context | _answer(request, question))
         except StorageUnavailable:
             return render(request, "explore/unanswered.html")
-    if not (chosen.reads_content or attribute_key(by)):
+    if chosen.reads_content or attribute_key(by):
+        context["spans"] = queries.spans_to_read(chosen)
+    else:
         context |= _answer(request, question)
     context["chips"] = [
         (name, value, links.scoped(request, request.path, **request.GET.dict() | {name: "", "page": ""}))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.template.defaultfilters import pluralize
+from django.template.defaultfilters import capfirst, pluralize
 
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.lineage.timelines import LatestChange
@@ -45,7 +45,7 @@ def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
     for dimension, found in alike.items():
         agent, latest = max(found, key=lambda pair: pair[1].at)
         lane = latest.lane
-        title = f"{lane.title} {'went back' if latest.is_rollback else 'changed'}"
+        title = f"{capfirst(lane.title)} {'went back' if latest.is_rollback else 'changed'}"
         title += "" if dimension in FINGERPRINTED else f" to {lane.version}"
         agents = {name for name, change in found if change.lane.version == lane.version}
         detail = f"In {agent}{f' and {len(agents) - 1} more' if len(agents) > 1 else ''}."

@@ -1,9 +1,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -28,7 +26,7 @@ from attribution.runs.queries import lists
 from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.status import has_records
 from attribution.web import formats, links
-from attribution.web.timerange import ALL_TIME, PRESETS, TimeRange
+from attribution.web.timerange import ALL_TIME, TimeRange
 
 TILES = ("runs", "fault_rate", "bad_rate", "error_rate", "p95_ms", "cost")
 LISTED, CHART_HEIGHT = 5, 170
@@ -53,10 +51,7 @@ def home(request: ProjectRequest) -> HttpResponse:
     if BOARD_PARAMETERS & request.GET.keys():
         return redirect(f"{reverse('health:board', args=[project.slug])}?{request.GET.urlencode()}")
     chosen = RunFilter(project.id, TimeRange.from_request(request), env=links.environment(request))
-    incidents = project.incidents.active()
-    if chosen.env:
-        # What names no environment may concern them all, as stalled ingest does.
-        incidents = incidents.filter(Q(environment=chosen.env) | Q(environment="", worker=""))
+    incidents = project.incidents.concerning(chosen.env).active()
     context: dict[str, Any] = {
         "time_range": chosen.during,
         "incidents": list(by_impact(incidents, timezone.now())[:LISTED]),
@@ -162,8 +157,7 @@ def _nearest(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
     if not ever:
         return {}
     newest = ever[0].started_at
-    preset = next((key for key, (_, length) in PRESETS.items() if timedelta() <= timezone.now() - newest < length), "")
-    during = TimeRange.last(preset) if preset else TimeRange.around(newest, timedelta(days=1))
+    during = TimeRange.holding(newest)
     return {"newest": newest, "newest_url": links.scoped(request, request.path, during=during)}
 
 

@@ -43,6 +43,13 @@ class TimeRange:
         return cls(max(middle - margin, EPOCH), middle + margin)
 
     @classmethod
+    def holding(cls, moment: datetime) -> "TimeRange":
+        """The shortest preset that reaches back to `moment`, or else the days around it."""
+        age = timezone.now() - moment
+        preset = next((key for key, (_, length) in PRESETS.items() if timedelta() <= age < length), None)
+        return cls.last(preset) if preset else cls.around(moment, timedelta(days=1))
+
+    @classmethod
     def from_request(cls, request: HttpRequest, default: str = DEFAULT_PRESET) -> "TimeRange":
         start, end = request.GET.get("from", ""), request.GET.get("to", "")
         if start or end:

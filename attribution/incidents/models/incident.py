@@ -71,6 +71,11 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
     def active(self) -> "IncidentQuerySet":
         return self.exclude(state=State.RESOLVED)
 
+    def concerning(self, environment: str) -> "IncidentQuerySet":
+        """Empty means all. What names no environment may concern them all, as stalled ingest does."""
+        unplaced = models.Q(environment="", worker="")
+        return self.filter(models.Q(environment=environment) | unplaced) if environment else self.all()
+
     def with_runs(self) -> "IncidentQuerySet":
         return self.exclude(source__in=WITHOUT_RUNS)
 

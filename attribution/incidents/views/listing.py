@@ -22,10 +22,7 @@ FILTERS = ("severity", "owner", "worker")
 def inbox(request: ProjectRequest) -> HttpResponse:
     """The time range narrows only what is resolved: an unresolved incident must never be out of sight."""
     during, now = TimeRange.from_request(request, "30d"), timezone.now()
-    everything = request.project.incidents.all()
-    if environment := links.environment(request):
-        # What names no environment may concern them all, as stalled ingest does.
-        everything = everything.filter(Q(environment=environment) | Q(environment="", worker=""))
+    everything = request.project.incidents.concerning(links.environment(request))
     chosen = {name: value for name in FILTERS if (value := request.GET.get(name))}
     found = everything.filter(**chosen)
     if words := request.GET.get("q", "").strip()[:200]:

@@ -1,13 +1,11 @@
 """The list of runs, and the box that finds one."""
 
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 from django.views.decorators.vary import vary_on_headers
 
 from attribution.analysis.findings import Verdict, ViolationType
@@ -18,7 +16,7 @@ from attribution.runs.queries.filters import TRAITS, RunFilter
 from attribution.runs.queries.ids import only_trace_with_id, pasted_id
 from attribution.runs.queries.status import has_records
 from attribution.web import links
-from attribution.web.timerange import ALL_TIME, PRESETS, TimeRange
+from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
 from ingest.store.errors import StorageUnavailable
 
@@ -116,9 +114,7 @@ def _nearest(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
     newest = next((run for during in outside for run in lists.list_runs(replace(chosen, during=during), 1)), None)
     if newest is None:
         return {}
-    age = timezone.now() - newest.started_at
-    preset = next((key for key, (_, length) in PRESETS.items() if timedelta() <= age < length), None)
-    during = TimeRange.last(preset) if preset else TimeRange.around(newest.started_at, timedelta(days=1))
+    during = TimeRange.holding(newest.started_at)
     return {"newest": newest, "newest_url": links.scoped(request, request.path, during=during, **chosen.chosen)}
 
 
