@@ -16,6 +16,7 @@ from attribution.analysis.guards.circumstances import Condition, Moment, conditi
 from attribution.analysis.guards.guard import Guard, GuardError, read_guard
 from attribution.analysis.guards.matching import GUARD_KIND, is_negated, statements
 from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.proportions import chance_of_rise
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import name_key
 
@@ -24,6 +25,7 @@ LEAST_CAUGHT = 0.4
 LEAST_MERIT = 0.35
 # What a phrase must add to its condition, unless it speaks of what was asked. Any answer has its courtesies.
 LEAST_ADDED = 0.15
+CHANCE = 0.005
 MOST_PROPOSALS = 4
 _MOST_TOOLS, _MOST_PAIRED, _LONGEST_PHRASE, _READ_CHARS = 3, 60, 3, 2_000
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?|\S*\d\S*")
@@ -91,10 +93,14 @@ class _Search:
             ]
             best = max(self._conditions(moments), key=lambda one: self._merit(moments, one.moments) - one.cost)
             # That a tool was called at all is where to look, and no fault.
-            if best.fails:
+            if best.fails and self._sets_apart(moments, best.moments):
                 yield Guard(form="conduct", worker=self.worker, tool=tool, require=best.fails)
 
     def on_answers(self) -> Iterator[Guard]:
+        # Where a call is at fault, a phrase only tells which call was made.
+        suspects = first_suspects(self.history)
+        if 2 * sum(bool(one.step and is_action(one.step)) for one in suspects) > len(suspects):
+            return
         answered = [(place, run, turn, turn.output) for place, run, turn in self.turns if turn.output]
         moments = [
             Moment(place, facts_before(self.calls[run].after(turn)), said) for place, run, turn, said in answered
@@ -185,6 +191,16 @@ class _Search:
     def _shares(self, moments: Sequence[Moment], places: frozenset[int]) -> dict[Group, float]:
         hits = Counter(self.history[place].group for place in {moments[at].conversation for at in places})
         return {group: hits[group] / max(self.sizes[group], 1) for group in Group}
+
+    def _sets_apart(self, moments: Sequence[Moment], places: frozenset[int]) -> bool:
+        """Among the conversations that made the call. One or two examples cannot show as much."""
+        every, held = (
+            Counter(
+                self.history[place].group is Group.INCIDENT for place in {moments[at].conversation for at in chosen}
+            )
+            for chosen in (range(len(moments)), places)
+        )
+        return chance_of_rise(held[False], every[False], held[True], every[True]) < max(CHANCE, 0.2 ** held[True])
 
     def _is_common(self, moments: Sequence[Moment], places: frozenset[int]) -> bool:
         return self._shares(moments, places)[Group.INCIDENT] >= LEAST_CAUGHT
