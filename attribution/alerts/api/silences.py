@@ -28,7 +28,7 @@ class SilencesView(ProjectAPIView):
     @extend_schema(summary="Add a silence", request=SilenceSerializer, responses={201: SilenceSerializer})
     def post(self, request: Request) -> Response:
         wanted = validated(SilenceSerializer(data=request.data))
-        silence = Silence(project=self.project, created_by=f"key {self.key.name}", **wanted)
+        silence = Silence(project=self.project, created_by=self.actor, **wanted)
         silences.start(silence, timezone.now())
         audit.record(request, "added silence", silence, until=silence.ends_at, patterns=silence.patterns)
         return Response(SilenceSerializer(silence).data, status=201)
