@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from attribution.analysis.findings import Analysis
-from attribution.analysis.model import Run
+from attribution.analysis.model import History, Run
 from attribution.analysis.outcomes import judges_conversation
 from attribution.analysis.pipeline import analyse_run
 from attribution.analysis.rules import Rules
@@ -26,7 +26,7 @@ def analyse_conversations(runs: Iterable[Records], rules: Rules) -> Iterator[Ana
         previous, traces = None, 0
         for run in conversation:
             if traces >= MAX_TRACES:
-                previous, run.unread_history = None, TOO_LONG
+                previous, run.history = None, History(unread=TOO_LONG)
             traces += len(run.trace_ids)
             previous = analyse_run(run, rules, previous)
             yield previous

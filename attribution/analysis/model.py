@@ -154,6 +154,17 @@ class Turn:
         return self.unitemised_tokens[1] + sum(map(_output_tokens, self.steps))
 
 
+class History(NamedTuple):
+    """What came before a run in its conversation."""
+
+    previous: "Run | None" = None
+    unread: str = ""  # Why `previous` does not lead back to the conversation's first run, as a sentence.
+
+
+class HistoryNeeded(BaseException):
+    """Something asked about the earlier runs of a run whose `history` is None. No fault, so not caught as one."""
+
+
 @dataclass(slots=True, eq=False)
 class Run:
     """One execution, from a request to its final result."""
@@ -181,15 +192,28 @@ class Run:
     capture_hint: str = ""  # Where content is missing: the setting that records it.
     # Of all its spans' attributes. Most features need one that most runs lack, and so need not look at each span.
     keys: Set[str] = frozenset()
-    previous: "Run | None" = field(default=None, repr=False)  # The run before it in its conversation.
-    unread_history: str = ""  # Why `previous` does not lead back to the conversation's first run, as a sentence.
+    # None while the digest tries to do without. Asking for it costs a read of the whole conversation, so ask last.
+    history: History | None = field(default=History(), repr=False)
+
+    @property
+    def previous(self) -> "Run | None":
+        return self._known_history().previous
+
+    @property
+    def unread_history(self) -> str:
+        return self._known_history().unread
+
+    def _known_history(self) -> History:
+        if self.history is None:
+            raise HistoryNeeded
+        return self.history
 
     @property
     def conversation(self) -> list["Run"]:
         """The conversation so far, from its first run to this one."""
         runs = [self]
-        while runs[-1].previous:
-            runs.append(runs[-1].previous)
+        while previous := runs[-1].previous:
+            runs.append(previous)
         return runs[::-1]
 
     def failed(self, span: Span) -> bool:

@@ -13,7 +13,7 @@ from attribution.analysis.detectors.violations import violation_findings
 from attribution.analysis.findings import Analysis, Standing
 from attribution.analysis.guards.matching import check_guards
 from attribution.analysis.lineage.fingerprints import add_fingerprints
-from attribution.analysis.model import Run
+from attribution.analysis.model import History, Run
 from attribution.analysis.outcomes import read_evaluations, read_outcome, read_review, standing_evaluations
 from attribution.analysis.ranking import is_proof
 from attribution.analysis.rules import Rules
@@ -27,9 +27,13 @@ def analyse(records: Records, rules: Rules, previous: Analysis | None = None) ->
     return analyse_run(build_run(records), rules, previous)
 
 
-def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Analysis:
+def follow(run: Run, previous: Analysis | None) -> None:
     if previous:
-        run.previous, run.unread_history = previous.run, previous.run.unread_history
+        run.history = History(previous.run, previous.run.unread_history)
+
+
+def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Analysis:
+    follow(run, previous)
     join_prompts(run)
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."

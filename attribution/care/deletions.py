@@ -9,9 +9,9 @@ from django.http import HttpRequest
 
 from attribution.care import erasing, finding, quotes, store
 from attribution.care.models import Deletion, Stage, Subject
-from attribution.jobs.leases import lease
 from attribution.projects import audit, keys
 from attribution.projects.models import Project
+from attribution.runs.claims import digest_stopped
 from attribution.sources import masking
 from attribution.storage import clickhouse
 from ingest.store.arrivals import queue_traces
@@ -70,7 +70,7 @@ def advance(deletion: Deletion, now: datetime) -> None:
 
 def _erase(deletion: Deletion, now: datetime) -> None:
     # A digest that had read the records would write their rows back.
-    with lease(f"digest-{deletion.project_id}", wait=True):
+    with digest_stopped(deletion.project_id):
         if deletion.subject != Subject.PROJECT:
             _find(deletion)
         _save(deletion, stage=Stage.ERASING, error="")
@@ -130,7 +130,7 @@ def _finish_if_clear(deletion: Deletion, now: datetime) -> None:
 
 def _erase_stragglers(deletion: Deletion) -> bool:
     """Spans of the same traces that were on their way, or reached a process that had yet to hear of the deletion."""
-    with lease(f"digest-{deletion.project_id}", wait=True):
+    with digest_stopped(deletion.project_id):
         found = [step for step in _steps(deletion, deletion.trace_ids) if step.take()]
     if found:
         quotes.forget(deletion)

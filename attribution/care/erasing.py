@@ -10,7 +10,7 @@ IDS_A_MUTATION = 3000
 OF_TRACES = "trace_id IN {ids:Array(String)}"
 OF_RUNS = "run_id IN {ids:Array(String)}"
 # Another trace's link to an erased one is that trace's own, and stays.
-IN_INDEX = f"({OF_TRACES} OR (relation = 'run' AND key IN {{ids:Array(String)}}))"
+IN_INDEX = f"({OF_TRACES} OR (relation IN ('run', 'speaker') AND key IN {{ids:Array(String)}}))"
 
 
 class Step(NamedTuple):

@@ -6,16 +6,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.db import connection
+from django.db import OperationalError, connection
 
 
 @contextmanager
 def lease(name: str, wait: bool = False) -> Iterator[bool]:
     """Yields whether the caller holds the lock. With `wait` it always does."""
-    number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
     hold = _advisory_lock if connection.vendor == "postgresql" else _file_lock
-    with hold(number, wait) as held:
+    with hold(_number(name), wait) as held:
         yield held
+
+
+def confirm(name: str) -> None:
+    """Raises unless the caller still holds the lock. PostgreSQL's goes with its connection, and tells nobody."""
+    if connection.vendor != "postgresql":
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND granted
+            AND (classid::bigint << 32 | objid::bigint) = %s""",
+            [_number(name)],
+        )
+        if not cursor.fetchone():
+            raise OperationalError(f"The lock {name} was lost.")
+
+
+def _number(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
 
 
 @contextmanager

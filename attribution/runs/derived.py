@@ -53,8 +53,13 @@ def derived_table(name: str) -> Callable[[RowsOfRun], RowsOfRun]:
     return register
 
 
+def rows_of_run(run: DigestedRun) -> dict[str, list[Row]]:
+    """By table, for those that it has rows in."""
+    return {name: rows for name, rows_of in TABLES.items() if (rows := list(rows_of(run)))}
+
+
 class DerivedRows:
-    """The rows of one digest."""
+    """The rows of one digest. Jobs follow `digested_ns`, so only one of a project's may be in the making."""
 
     def __init__(self, project_id: int) -> None:
         self.project_id = project_id
@@ -68,17 +73,17 @@ class DerivedRows:
         self._columns: dict[str, tuple[str, ...]] = {}
         self._rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES}
 
-    def add(self, run: DigestedRun) -> None:
-        """Adds all of the run's rows or, if it raises, none."""
-        common = (self.project_id, run.analysis.run.run_id, run.started_ns, self.digested_ns)
-        for name, rows in [(name, list(rows_of(run))) for name, rows_of in TABLES.items()]:
-            if rows:
-                self._columns.setdefault(name, (*COMMON_COLUMNS, *rows[0]))
-                self._rows[name] += [(*common, *row.values()) for row in rows]
+    def add(self, run_id: str, started_ns: int, tables: dict[str, list[Row]]) -> None:
+        common = (self.project_id, run_id, started_ns, self.digested_ns)
+        for name, rows in tables.items():
+            if name not in self._columns:
+                self._columns[name] = (*COMMON_COLUMNS, *rows[0])
+            self._rows[name] += [(*common, *row.values()) for row in rows]
 
-    def write(self) -> None:
+    def write(self, before_each: Callable[[], None]) -> None:
         # Readers follow `runs` to the other tables, so it goes last.
         for name in sorted(self._columns, key=lambda name: name == "runs"):
+            before_each()
             clickhouse().insert(name, self._columns[name], self._rows[name])
 
     def retire_older(self, run_ids: Collection[str], start_minutes: Collection[int]) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import chain
 
-from attribution.analysis.runs.membership import may_continue, split_runs
+from attribution.analysis.runs.membership import sole_speaker, split_runs
 from attribution.storage import clickhouse
 from ingest.records import UPSTREAM_TRACE_KEY, Records
 from ingest.store.rows import linked_traces
@@ -30,6 +31,10 @@ class StoredRun:
     @property
     def former_and_present_traces(self) -> set[str]:
         return set(self.traces).union(*(trace.location.run_mates for trace in self.traces.values()))
+
+    @property
+    def size(self) -> int:
+        return sum(trace.location.size for trace in self.traces.values())
 
     @property
     def received_ns(self) -> int:
@@ -82,11 +87,12 @@ def _runs(project_id: int, locations: dict[str, Location], kept: dict[str, Store
     gathering = _Gathering(project_id, kept)
     at_hand = [(trace_id, kept[trace_id]) for trace_id in locations if trace_id in kept]
     unread = {trace_id: location for trace_id, location in locations.items() if trace_id not in kept}
-    for trace_id, trace in chain(at_hand, read_traces(clickhouse(), project_id, unread)):
-        if _touched(trace_id, trace) or may_continue(trace.records):
+    for trace_id, trace in chain(at_hand, _read(project_id, unread)):
+        if trace.speaker or _touched(trace_id, trace):
             gathering.add(trace_id, trace)
         elif trace.records:
             yield StoredRun(trace.records, {trace_id: trace})
+    gathering.leave_out_monologues()
     for _ in range(MAX_HOPS):
         if not gathering.widen():
             break
@@ -95,11 +101,20 @@ def _runs(project_id: int, locations: dict[str, Location], kept: dict[str, Store
     yield from gathering.runs()
 
 
+def _read(project_id: int, locations: dict[str, Location]) -> Iterator[tuple[str, StoredTrace]]:
+    for trace_id, trace in read_traces(clickhouse(), project_id, locations):
+        if (name := sole_speaker(trace.records)) is not None:
+            # An agent with no name is taken for a new one in each trace.
+            trace.speaker = blake2b((name or trace_id).encode(), digest_size=8).hexdigest()
+        yield trace_id, trace
+
+
 class _Gathering:
     def __init__(self, project_id: int, traces: dict[str, StoredTrace]) -> None:
         self.project_id = project_id
         self.traces = traces
         self.wanted: set[str] = set()
+        self.monologues: set[str] = set()
         self.followed: set[str] = set()
         self.related: set[str] = set()
         self.joined: list[StoredRun] = []
@@ -108,13 +123,25 @@ class _Gathering:
         self.traces[trace_id] = trace
         self.wanted.add(trace_id)
 
+    def leave_out_monologues(self) -> None:
+        """A trace whose neighbours all have its own speaker joins none. The index says so for those not yet read."""
+        fragments = {key: trace for key in self.wanted if not _touched(key, trace := self.traces[key])}
+        near = conversation_neighbours(clickhouse(), self.project_id, fragments)
+        unread = set().union(*near.values()) - self.traces.keys()
+        locations = locate_traces(clickhouse(), self.project_id, unread) if unread else {}
+
+        def speakers(key: str) -> set[str | None]:
+            return {self.traces[key].speaker} if key in self.traces else {*locations[key].speakers} or {None}
+
+        self.monologues = {key for key in fragments if len(set().union(*map(speakers, near.get(key, ())))) < 2}
+
     def widen(self) -> bool:
         """Reads the neighbours of the newest members, and sees which join. False when there was none to read."""
-        members = self.wanted.union(*(run.traces for run in self.joined))
+        members = (self.wanted - self.monologues).union(*(run.traces for run in self.joined))
         newest = {trace_id: self.traces[trace_id] for trace_id in members - self.followed}
         self.followed |= members
-        fragments = {trace_id: trace for trace_id, trace in newest.items() if may_continue(trace.records)}
-        found = conversation_neighbours(clickhouse(), self.project_id, fragments)
+        fragments = {trace_id: trace for trace_id, trace in newest.items() if trace.speaker}
+        found = set[str]().union(*conversation_neighbours(clickhouse(), self.project_id, fragments).values())
         for trace_id, trace in newest.items():
             self.wanted |= trace.location.run_mates
             if others := _touched(trace_id, trace):
@@ -123,7 +150,7 @@ class _Gathering:
             return False
         if unread := found - self.traces.keys():
             locations = locate_traces(clickhouse(), self.project_id, unread)
-            self.traces.update(read_traces(clickhouse(), self.project_id, locations))
+            self.traces.update(_read(self.project_id, locations))
         self.related |= found
         runs = (self._stored_run(records) for records in split_runs(self._records(self.related)))
         self.joined = [run for run in runs if not self.wanted.isdisjoint(run.traces)]

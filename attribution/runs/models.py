@@ -38,3 +38,15 @@ class ModelPrice(models.Model):
 
     def __str__(self) -> str:
         return self.model
+
+
+class Claim(models.Model):
+    """A batch that one worker is analysing while others go on with the project. It may be written while this stands."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    trace_ids = models.JSONField()
+    # What the others have written since: their traces, and by conversation where their changes began.
+    overtaken = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"digest-claim-{self.pk}"

@@ -1,7 +1,8 @@
 """The queue of traces that wait for a digest."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from itertools import islice
 
 from ingest.store.client import ClickHouse
 from ingest.store.rows import ARRIVAL_COLUMNS
@@ -45,7 +46,12 @@ def count_waiting(clickhouse: ClickHouse, project_id: int, job: str | None = Non
 
 
 def due_traces(
-    clickhouse: ClickHouse, project_id: int, now_ns: int, quiet_seconds: float, small: bool = False
+    clickhouse: ClickHouse,
+    project_id: int,
+    now_ns: int,
+    quiet_seconds: float,
+    small: bool = False,
+    taken: Set[str] = frozenset(),
 ) -> list[DueTrace]:
     """The next batch: live traces before history, and in storage order so that they are read in one sweep."""
     most, room = (min(SMALL_TRACES, BATCH_TRACES), SMALL_BYTES) if small else (BATCH_TRACES, BATCH_BYTES)
@@ -55,7 +61,8 @@ def due_traces(
         WHERE project_id = {{project:UInt32}} GROUP BY trace_id
         HAVING max(received_ns) <= {{quiet_since:UInt64}} OR min(received_ns) <= {{overdue_since:UInt64}}
             OR max(received_ns) > {{not_after:UInt64}}
-        ORDER BY min(job) != '', max(minute) < {{live_since:UInt32}}, min(minute), trace_id LIMIT {most:d}""",
+        ORDER BY min(job) != '', max(minute) < {{live_since:UInt32}}, min(minute), trace_id
+        LIMIT {most + len(taken):d}""",
         {
             "project": project_id,
             "quiet_since": now_ns - quiet_ns,
@@ -65,7 +72,7 @@ def due_traces(
         },
     )
     due = []
-    for trace_id, arrivals, size in rows:
+    for trace_id, arrivals, size in islice((row for row in rows if row[0] not in taken), most):
         due.append(DueTrace(trace_id, arrivals, size))
         if (room := room - size) <= 0:
             break

@@ -1,25 +1,28 @@
 """What the index knows about conversations. An id is indexed by its first `MAX_KEY_LENGTH` characters."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from ingest.store.arrivals import WAITING, queue_traces
 from ingest.store.client import ClickHouse
-from ingest.store.rows import INDEX_COLUMNS, MAX_KEY_LENGTH, minute_of
+from ingest.store.rows import MAX_KEY_LENGTH
 from ingest.store.traces import VERSION_HASH_BITS, Location
 
 # The job of traces that are digested again only because an earlier run of their conversation changed.
 FOLLOWING_JOB = "conversation"
 
-_ENTRIES = (
-    "trace_index WHERE project_id = {project:UInt32} AND key IN {keys:Array(String)} AND relation = 'conversation'"
-)
+# The index's relations from a conversation: to all of its traces, and to the runs that a digest has marked.
+EVERY, LEANS, CARRIES = "conversation", "leans", "carries"
+
+_OF_KEYS = "trace_index WHERE project_id = {project:UInt32} AND key IN {keys:Array(String)}"
+_ENTRIES = f"{_OF_KEYS} AND relation = '{EVERY}'"
 _GIVEN_START = "transform(key, {keys:Array(String)}, {starts:Array(UInt64)}, toUInt64(0))"
 _NOT_WAITING = f"trace_id NOT IN (SELECT trace_id FROM ({WAITING}) WHERE project_id = {{project:UInt32}})"
 
 
 def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int) -> dict[str, list[str]]:
     """Each conversation's `most` first traces, in order. One may be left out if that many began before its start."""
-    if not (starts := _begun_lately(clickhouse, project_id, starts, most)):
+    if not (starts := begun_lately(clickhouse, project_id, starts, most)):
         return {}
     found: dict[str, list[str]] = {key: [] for key in starts}
     for key, trace_id in clickhouse.rows(
@@ -38,14 +41,15 @@ def following_traces(
     most: int,
     others: Collection[str],
     counted: str = "1",
+    relation: str = EVERY,
 ) -> list[str]:
     """Of each conversation's `most` first traces apart from `others`, those that may follow its given start."""
     counted, more = f"{counted} AND trace_id NOT IN {{others:Array(String)}}", {"others": list(others)}
-    if not (starts := _begun_lately(clickhouse, project_id, starts, most, counted, **more)):
+    if not (starts := begun_lately(clickhouse, project_id, starts, most, counted, **more)):
         return []
     rows = clickhouse.rows(
         f"""SELECT DISTINCT trace_id FROM (
-            SELECT key, trace_id, max(start_ns) AS last_start FROM {_ENTRIES} AND {counted}
+            SELECT key, trace_id, max(start_ns) AS last_start FROM {_OF_KEYS} AND relation = '{relation}' AND {counted}
             GROUP BY key, trace_id ORDER BY min(start_ns), trace_id LIMIT {most} BY key
         ) WHERE last_start >= {_GIVEN_START}""",
         _parameters(project_id, starts) | more,
@@ -54,14 +58,38 @@ def following_traces(
 
 
 def queue_following(
-    clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int, others: Collection[str]
+    clickhouse: ClickHouse,
+    project_id: int,
+    starts: Mapping[str, int],
+    most: int,
+    others: Collection[str],
+    relation: str,
 ) -> None:
     """Traces that wait are not counted: many early ones can arrive at once, and push out all that were digested."""
-    following = following_traces(clickhouse, project_id, starts, most, others, _NOT_WAITING)
+    following = following_traces(clickhouse, project_id, starts, most, others, _NOT_WAITING, relation)
     queue_traces(clickhouse, project_id, FOLLOWING_JOB, following)
 
 
-def _begun_lately(
+class Marks(NamedTuple):
+    """By conversation, the starts of the runs that digests have marked."""
+
+    first_carrying: dict[str, int]
+    last_leaning: dict[str, int]
+
+
+def conversation_marks(clickhouse: ClickHouse, project_id: int, keys: Collection[str]) -> Marks:
+    marks = Marks({}, {})
+    sql = f"""SELECT key, relation, min(start_ns), max(start_ns) FROM {_OF_KEYS}
+        AND relation IN ('{CARRIES}', '{LEANS}') GROUP BY key, relation"""
+    for key, relation, first, last in clickhouse.rows(sql, {"project": project_id, "keys": list(keys)}) if keys else ():
+        if relation == CARRIES:
+            marks.first_carrying[key] = first
+        else:
+            marks.last_leaning[key] = last
+    return marks
+
+
+def begun_lately(
     clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int, counted: str = "1", **more: object
 ) -> dict[str, int]:
     """Leaves out an id that a million traces share after reading a few of them, where sorting would read them all."""
@@ -99,12 +127,6 @@ def conversation_starts(clickhouse: ClickHouse, project_id: int, trace_ids: Coll
         {"project": project_id, "ids": list(trace_ids)},
     )
     return dict(map(tuple, rows))
-
-
-def index_conversations(clickhouse: ClickHouse, project_id: int, entries: Iterable[tuple[str, str, int]]) -> None:
-    """Takes a key, a trace and its start for each id that only the analysis could find, such as one on a resource."""
-    rows = [(project_id, key, "conversation", trace_id, minute_of(start), start, 0) for key, trace_id, start in entries]
-    clickhouse.insert("trace_index", INDEX_COLUMNS, rows)
 
 
 def distinct_sizes(clickhouse: ClickHouse, project_id: int, locations: Mapping[str, Location]) -> dict[str, int]:

@@ -1,8 +1,9 @@
 """Reads whole traces back, by their ids alone."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import NamedTuple
 
 from ingest.masking.content import without_content
 from ingest.records import Event, Records, Span
@@ -30,6 +31,16 @@ WHERE project_id = {project:UInt32} AND (minute, trace_id) IN {places:Array(Tupl
 RECEIVED, IMPORTED, VERSION = range(len(RECORD_COLUMNS), len(RECORD_COLUMNS) + 3)
 
 
+class Entry(NamedTuple):
+    """A row of the index that only a digest can know."""
+
+    key: str
+    relation: str
+    trace_id: str
+    minute: int
+    start_ns: int = 0
+
+
 @dataclass(slots=True)
 class Location:
     """What the index knows about a trace."""
@@ -40,6 +51,7 @@ class Location:
     # From earlier digests: the traces that shared a run with this one, and when those runs started.
     run_mates: set[str] = field(default_factory=set)
     run_minutes: set[int] = field(default_factory=set)
+    speakers: set[str] = field(default_factory=set)  # Each that was its only agent when it was digested.
 
 
 @dataclass(slots=True)
@@ -50,6 +62,7 @@ class StoredTrace:
     # Whether any came other than by an import.
     live_spans: bool = False
     live_events: bool = False
+    speaker: str = ""  # As the index names it. Empty unless the trace could join others through its conversation.
 
 
 def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection[str]) -> dict[str, Location]:
@@ -57,7 +70,8 @@ def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection
     locations = {trace_id: Location() for trace_id in trace_ids}
     entries = clickhouse.rows(
         """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes) FROM trace_index
-        WHERE project_id = {project:UInt32} AND key IN {ids:Array(String)} AND relation != 'conversation'
+        WHERE project_id = {project:UInt32} AND key IN {ids:Array(String)}
+            AND relation IN ('self', 'link', 'run', 'speaker')
         GROUP BY key, relation, trace_id, minute""",
         {"project": project_id, "ids": list(locations)},
     )
@@ -68,6 +82,8 @@ def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection
             location.size += size
         elif relation == "link":
             location.linked_from.add(trace_id)
+        elif relation == "speaker":
+            location.speakers.add(trace_id)
         else:
             location.run_mates.add(trace_id)
             location.run_minutes.add(minute)
@@ -156,14 +172,16 @@ class _Copies:
                 self.kept[key] = (*to_row((left.spans or left.events)[0], row[RESOURCE]), *row[RECEIVED:])
 
 
-def conversation_neighbours(clickhouse: ClickHouse, project_id: int, traces: dict[str, StoredTrace]) -> set[str]:
-    """The given traces that have neighbours in a conversation, and those neighbours."""
+def conversation_neighbours(
+    clickhouse: ClickHouse, project_id: int, traces: dict[str, StoredTrace]
+) -> dict[str, set[str]]:
+    """For each of the given traces that has neighbours in a conversation, those and itself."""
     keys = conversations(span for trace in traces.values() for span in trace.records.spans)
     if not keys:
-        return set()
+        return {}
     minutes = [minute for trace in traces.values() for minute in trace.location.minutes]
     rows = clickhouse.rows(
-        f"""SELECT DISTINCT arrayJoin(near) FROM (
+        f"""SELECT trace_id, groupUniqArrayArray(near) FROM (
             SELECT trace_id, groupArray(trace_id) OVER (PARTITION BY key ORDER BY start, trace_id
                 ROWS BETWEEN {NEIGHBOUR_TRACES} PRECEDING AND {NEIGHBOUR_TRACES} FOLLOWING) AS near
             FROM (
@@ -172,7 +190,7 @@ def conversation_neighbours(clickhouse: ClickHouse, project_id: int, traces: dic
                     AND minute BETWEEN {{first:UInt32}} AND {{last:UInt32}}
                 GROUP BY key, trace_id
             )
-        ) WHERE trace_id IN {{ids:Array(String)}} AND length(near) > 1""",
+        ) WHERE trace_id IN {{ids:Array(String)}} AND length(near) > 1 GROUP BY trace_id""",
         {
             "project": project_id,
             "keys": list(keys),
@@ -181,15 +199,14 @@ def conversation_neighbours(clickhouse: ClickHouse, project_id: int, traces: dic
             "last": max(minutes) + NEIGHBOUR_SECONDS,
         },
     )
-    return {trace_id for (trace_id,) in rows}
+    return {trace_id: set(near) for trace_id, near in rows}
 
 
-def index_runs(clickhouse: ClickHouse, project_id: int, runs: Collection[tuple[list[str], int]]) -> None:
-    """Notes each run's traces and start, so that any of its traces leads to the others and to the run's rows."""
-    pairs = [
-        (project_id, key, "run", other, minute_of(start_ns), 0, 0)
-        for trace_ids, start_ns in runs
-        for member in trace_ids
-        for key, other in {(member, trace_ids[0]), (trace_ids[0], member)}
-    ]
-    clickhouse.insert("trace_index", INDEX_COLUMNS, pairs)
+def run_entries(trace_ids: list[str], start_ns: int) -> list[Entry]:
+    """Any of a run's traces leads to the others and to the run's rows."""
+    pairs = {pair for member in trace_ids for pair in ((member, trace_ids[0]), (trace_ids[0], member))}
+    return [Entry(key, "run", other, minute_of(start_ns)) for key, other in pairs]
+
+
+def add_to_index(clickhouse: ClickHouse, project_id: int, entries: Iterable[Entry]) -> None:
+    clickhouse.insert("trace_index", INDEX_COLUMNS, [(project_id, *entry, 0) for entry in entries])

@@ -10,6 +10,7 @@ from itertools import takewhile
 BENCHMARKS = {
     "writes": "Ingest and analysis, disk, memory and idle cost",
     "reads": "Chains, pages, lists and search at 10 million spans",
+    "digest_workers": "One project's digest with one Celery worker and with two",
     "sources": "What each way in costs",
     "proxy": "The latency that the proxy adds",
     "drift": "False alarms, delay and cost of the drift detector",
@@ -21,7 +22,7 @@ def main(arguments):
     names = list(takewhile(lambda word: not word.startswith("-"), arguments))
     options = arguments[len(names) :]
     if not BENCHMARKS.keys() >= set(names) or (options and not names):
-        return "\n".join([__doc__, *(f"  {name:11}{subject}" for name, subject in BENCHMARKS.items())])
+        return "\n".join([__doc__, *(f"  {name:15}{subject}" for name, subject in BENCHMARKS.items())])
     failed = []
     for name in names or BENCHMARKS:
         print(f"\n# {name}: {BENCHMARKS[name]}", flush=True)

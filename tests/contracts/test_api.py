@@ -5,7 +5,7 @@ import pytest
 from attribution.contracts import backfills, queries, registry, tasks
 from attribution.contracts.books import contract_book
 from attribution.contracts.models import Withdrawal
-from attribution.runs import digest
+from attribution.runs import batches
 from attribution.runs.digest import digest_waiting
 from attribution.storage import writer
 from ingest.store.errors import StorageUnavailable
@@ -160,13 +160,13 @@ def test_every_stored_turn_that_a_new_version_judges_is_checked_again(project, r
 
 
 def test_a_backfill_covers_what_a_running_digest_judged_by_the_old_contracts(project, monkeypatch):
-    analyse = digest.analyse_stored
+    gather = batches.gather_runs
 
-    def register_meanwhile(*arguments, **options):
+    def register_meanwhile(*arguments):
         registry.register(project, [contract()], backfill=True)
-        return analyse(*arguments, **options)
+        return gather(*arguments)
 
-    monkeypatch.setattr(digest, "analyse_stored", register_meanwhile)
+    monkeypatch.setattr(batches, "gather_runs", register_meanwhile)
     writer().write(project.id, records(*quote_run(-1)))
     assert violations(project) == [("obligation_fail", "1")]
 

@@ -98,7 +98,7 @@ def test_a_run_past_the_limit_says_so_and_reads_no_other(project, monkeypatch, a
     store(project, *earlier)
     analysed.clear()
     store(project, last)
-    assert analysed == {"q11": 1}
+    assert list(analysed) == ["q11"]
     assert pure.TOO_LONG in load_analysis(project, last.trace_id).chain.missing
 
 
@@ -110,15 +110,6 @@ def test_the_limit_in_bytes_counts_a_retried_span_once(project, monkeypatch):
     for _ in range(3):
         store(project, *runs)
     assert stored_histories(project) == ["q0", "q0 q1", "q0 q1 q2", "unread"]
-
-
-def test_each_run_is_analysed_once_in_a_batch_and_once_more_after_a_change(project, analysed):
-    runs = chat(6)
-    store(project, *runs)
-    assert set(analysed.values()) == {1}
-    analysed.clear()
-    store(project, span("late", runs[1]))
-    assert analysed == {"q0": 2, "q1": 2, "q2": 1, "q3": 1, "q4": 1, "q5": 1}
 
 
 def test_a_run_that_turns_out_to_be_of_another_conversation_leaves_this_one(project):

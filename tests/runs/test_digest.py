@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from attribution.runs import conversations, derived, digest, gathering
+from attribution.runs import batches, conversations, derived, digest, gathering
 from attribution.runs.queries.status import count_spans
 from attribution.storage import writer
 from ingest.store import arrivals, traces
@@ -134,26 +134,26 @@ def test_a_row_that_its_table_refuses_spares_the_other_runs(project, monkeypatch
 
 
 def test_a_project_does_not_wait_for_the_end_of_another_s_batch(make_project, monkeypatch):
-    busy, quiet, add, order = make_project("busy"), make_project("quiet"), derived.DerivedRows.add, []
+    busy, quiet, add, order = make_project("busy"), make_project("quiet"), batches.rows_of_run, []
 
-    def add_while_more_arrives(rows, run):
-        if rows.project_id == busy.id and not order:
-            writer().write(quiet.id, records(agent("worker")))
-        order.extend({rows.project_id} & {busy.id, quiet.id})
-        add(rows, run)
+    def add_while_more_arrives(digested):
+        if digested.analysis.run.workflow == "busy" and not order:
+            writer().write(quiet.id, records(agent("quiet")))
+        order.extend({digested.analysis.run.workflow} & {"busy", "quiet"})
+        return add(digested)
 
     monkeypatch.setattr(digest, "SLICE_SECONDS", 0)
-    monkeypatch.setattr(derived.DerivedRows, "add", add_while_more_arrives)
-    store(busy, *(agent("worker") for _ in range(3)))
-    assert order == [busy.id, quiet.id, busy.id, busy.id]
+    monkeypatch.setattr(batches, "rows_of_run", add_while_more_arrives)
+    store(busy, *(agent("busy") for _ in range(3)))
+    assert order == ["busy", "quiet", "busy", "busy"]
     assert [len(table(project, "runs")) for project in (busy, quiet)] == [3, 1]
 
 
 def test_a_project_that_fails_spares_the_others(make_project, monkeypatch):
-    broken, sound, rules = make_project("broken"), make_project("sound"), digest.project_rules
+    broken, sound, rules = make_project("broken"), make_project("sound"), batches.project_rules
     writer().write(broken.id, records(agent("worker")))
     with monkeypatch.context() as patch:
-        patch.setattr(digest, "project_rules", lambda key: 1 / 0 if key == broken.id else rules(key))
+        patch.setattr(batches, "project_rules", lambda key: 1 / 0 if key == broken.id else rules(key))
         with pytest.raises(ZeroDivisionError):
             store(sound, agent("worker"))
     assert [len(table(project, "runs")) for project in (broken, sound)] == [0, 1]

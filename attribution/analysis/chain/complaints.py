@@ -18,7 +18,7 @@ from attribution.analysis.provenance.search import disputed_origins
 from attribution.analysis.ranking import is_proof
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.matching import same_value
-from attribution.analysis.text.values import extract_values, squeeze
+from attribution.analysis.text.values import Value, extract_values, squeeze
 from attribution.analysis.wording import excerpt, sentence
 
 _DISTINCTIVE = 4  # Characters. A shorter value may come up again by chance.
@@ -39,9 +39,22 @@ def still_at_work(run: Run, earlier: list[Finding]) -> Iterator[Finding]:
             yield finding
 
 
+def may_reach_later_runs(analysis: Analysis) -> bool:
+    """Whether `still_at_work` could bring any of its findings into another run."""
+    own = ("", analysis.run.run_id)
+    return any(
+        finding.concerns not in own or (is_proof(finding) and _distinctive(finding.value))
+        for finding in analysis.findings
+    )
+
+
+def _distinctive(value: str) -> list[Value]:
+    return extract_values(value)[:1] if len(squeeze(value)) >= _DISTINCTIVE else []
+
+
 def _is_repeated(value: str, run: Run) -> bool:
     """Unless a tool has since returned it, or the answer is owning up to it."""
-    wrong = extract_values(value)[:1] if len(squeeze(value)) >= _DISTINCTIVE else []
+    wrong = _distinctive(value)
     if not wrong or not any(
         same_value(said, wrong[0]) and said.step == wrong[0].step for said in extract_values(run.result or "")
     ):

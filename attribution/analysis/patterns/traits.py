@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from functools import lru_cache
+from itertools import dropwhile
 from typing import NamedTuple
 
 from attribution.analysis.calls import RECENT_RUNS, calls_of, found_nothing, is_action
@@ -142,8 +143,18 @@ def _of_calls(run: Run) -> Iterator[str]:
 
 
 def _call_before(run: Run, agent: str) -> str:
-    """The agent's last tool in the conversation's earlier runs."""
-    for earlier in reversed(run.conversation[-RECENT_RUNS:-1]) if run.previous else ():
+    """The agent's last tool in the conversation's earlier runs. A recorded prompt shows it without reading them."""
+    if not run.conversation_id:
+        return ""
+    thoughts = (step for turn in run.turns if turn.agent == agent for step in turn.steps if step.kind is StepKind.LLM)
+    if (opening := next(thoughts, None)) and (prompt := opening.prompt()):
+        earlier_messages = dropwhile(lambda message: message.role != "user", reversed(prompt))
+        if not (names := [call.name for message in earlier_messages for call in reversed(message.requests)]):
+            return ""
+        # A history that agents share also holds the calls of the others.
+        own = opening.offered_tools() or names
+        return next((name for name in names if name in own), "")
+    for earlier in reversed(run.conversation[-RECENT_RUNS:-1]):
         if calls := [step for turn in earlier.turns if turn.agent == agent for step in calls_of(turn)]:
             return calls[-1].name
     return ""

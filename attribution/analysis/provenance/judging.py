@@ -46,6 +46,7 @@ def judge(ledger: Ledger, passage: Passage, claims: list[Value], least_points: i
         draft = draft_fault(ledger, passage, claim, sources, least_points)
         if _is_worth_telling(draft, least_points) or _may_be_miscalculated(draft, workings):
             drafts.append(draft)
+    drafts = [draft for draft in drafts if not ledger.was_said_before(draft.claim.value)]
     # Among many values from sources unseen, some resemble earlier ones by chance.
     if not drafts or (len(passage.values) > _FEW_VALUES and not ledger.is_complete(passage)):
         return []
@@ -67,7 +68,8 @@ def judge(ledger: Ledger, passage: Passage, claims: list[Value], least_points: i
 
 def _is_unexplained(claim: Value, ledger: Ledger, passage: Passage, workings: Workings) -> bool:
     """A total that adds up is the commonest new value, and the cheapest to clear."""
-    return not ledger.is_copied(passage, claim) and not (_is_exact_total(claim) and workings.adds_up(claim))
+    is_copied = ledger.is_copied_within_run(passage, claim)
+    return not is_copied and not (_is_exact_total(claim) and workings.adds_up(claim))
 
 
 def _excuse_variations(drafts: list[Fault]) -> None:

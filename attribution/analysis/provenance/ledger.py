@@ -48,6 +48,14 @@ def find_phrase(passage: Passage, phrase: str) -> Value | None:
     return Value(Kind.NAME, passage.text, start, start + len(phrase), key=squeeze(phrase)) if start >= 0 else None
 
 
+def _stands_in(text: str, value: Value) -> bool:
+    written = value.text.lstrip("$€£")
+    at = text.find(written)
+    while at >= 0 and (_JOINED_BEFORE.match(text, at) or _JOINED_AFTER.match(text, at + len(written))):
+        at = text.find(written, at + 1)
+    return at >= 0
+
+
 class Ledger:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -160,13 +168,11 @@ class Ledger:
 
     def was_said_before(self, value: Value) -> bool:
         """Letter for letter, in an earlier run. In a conversation that clears most values with no parsing."""
-        if self.run.previous is None:
-            return False
-        written, history = value.text.lstrip("$€£"), self._said_before
-        at = history.find(written)
-        while at >= 0 and (_JOINED_BEFORE.match(history, at) or _JOINED_AFTER.match(history, at + len(written))):
-            at = history.find(written, at + 1)
-        return at >= 0
+        return _stands_in(self._said_before, value)
+
+    def was_prompted(self, passage: Passage, value: Value) -> bool:
+        """Letter for letter, in its author's prompt. Where prompts hold the history, that spares reading its runs."""
+        return any(_stands_in(part.text, value) for part in self._prompt(passage))
 
     def recalled(self, passage: Passage) -> list[Passage]:
         """The latest results of earlier runs, which the author may still be working from."""
@@ -188,18 +194,20 @@ class Ledger:
     def is_new(self, passage: Passage, value: Value) -> bool:
         return self.first(passage, value).passage is passage
 
-    def is_copied(self, passage: Passage, value: Value) -> bool:
+    def is_copied_within_run(self, passage: Passage, value: Value) -> bool:
         """Stated before, or in another form in what came to the author's own turn."""
+        return not self.is_new(passage, value) or any(find_in(other, value) for other in self.received(passage))
+
+    def is_copied(self, passage: Passage, value: Value) -> bool:
         if value not in self._copied:
-            is_repeated = self.was_said_before(value) or self.first(passage, value).passage is not passage
-            self._copied[value] = is_repeated or any(find_in(other, value) for other in self.received(passage))
+            self._copied[value] = self.is_copied_within_run(passage, value) or self.was_said_before(value)
         return self._copied[value]
 
     def is_complete(self, passage: Passage) -> bool:
         """False when something that the author saw was not recorded, so that a value's absence proves nothing."""
         if passage.turn is None or passage.turn in self._unrecorded:
             return False
-        if self.run.unread_history or self.unseen(passage):
+        if self.unseen(passage) or self.run.unread_history:
             return False
         return passage.turn.input is not None or self.run.request is not None or bool(self.surroundings(passage))
 

@@ -105,10 +105,8 @@ def _first_statements(ledger: Ledger, *, thorough: bool) -> dict[Passage, list[V
     origins: set[Value] = set()
     for passage, claims in _claims(ledger, thorough):
         for claim in claims:
-            if ledger.was_said_before(claim):
-                continue
             origin, value = ledger.first(passage, claim)
-            if not origin.given and value not in origins:
+            if not origin.given and value not in origins and not ledger.was_prompted(origin, value):
                 statements.setdefault(origin, []).append(value)
                 origins.add(value)
                 if len(origins) == _MOST_CLAIMS:

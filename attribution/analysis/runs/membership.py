@@ -34,20 +34,22 @@ def split_runs(records: Records) -> list[Records]:
     return list(runs.values())
 
 
-def may_continue(trace: Records) -> bool:
-    """Whether a trace could join others through its conversation: it has one, and holds a single agent."""
+def sole_speaker(trace: Records) -> str | None:
+    """The one agent of a trace that could join others through its conversation, or "" if it has no name.
+
+    An agent hands no work to itself, so traces that all have the same speaker stay apart.
+    """
     agents = set()
     for span in trace.spans:
         if name := label(span.attributes, AGENT_KEYS):
             agents.add(name)
             if len(agents) > 1:
-                return False
+                return None
     if not _conversation(trace):
-        return False
+        return None
     nodes = classified_nodes(trace)
-    return len({node.name or node.owner for node in nodes if node.kind is Kind.AGENT} or agents) == 1 and not any(
-        node.kind is Kind.DELEGATION for node in nodes
-    )
+    agents = {node.name or node.owner for node in nodes if node.kind is Kind.AGENT} or agents
+    return agents.pop() if len(agents) == 1 and not any(node.kind is Kind.DELEGATION for node in nodes) else None
 
 
 def is_run(records: Records) -> bool:
@@ -102,7 +104,9 @@ def _conversation(trace: Records) -> str:
 
 def _conversations(traces: dict[str, Records]) -> list[list[Run]]:
     shared: dict[str, list[Records]] = {}
-    for trace in traces.values():
-        if may_continue(trace):
-            shared.setdefault(_conversation(trace), []).append(trace)
-    return [[build_run(trace) for trace in group] for group in shared.values() if len(group) > 1]
+    speakers: dict[str, set[str]] = {}
+    for trace_id, trace in traces.items():
+        if (speaker := sole_speaker(trace)) is not None:
+            shared.setdefault(key := _conversation(trace), []).append(trace)
+            speakers.setdefault(key, set()).add(speaker or trace_id)
+    return [[build_run(trace) for trace in group] for key, group in shared.items() if len(speakers[key]) > 1]

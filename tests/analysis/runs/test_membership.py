@@ -2,7 +2,7 @@ import json
 
 import msgspec
 
-from attribution.analysis.runs.membership import is_run, may_continue, split_runs
+from attribution.analysis.runs.membership import is_run, sole_speaker, split_runs
 from ingest.records import VIOLATION_EVENT, Records
 from tests.support.recorded import recording
 from tests.support.spans import agent, event, link, records, span
@@ -86,9 +86,9 @@ def test_repeating_a_request_in_one_conversation_starts_a_new_run():
 
 def test_only_a_single_agent_with_a_conversation_may_continue():
     lead = agent("lead", attributes=CHAT)
-    assert may_continue(records(lead))
-    assert not may_continue(records(lead, agent("scout", lead)))
-    assert not may_continue(records(agent("lead")))
+    assert sole_speaker(records(lead)) == "lead"
+    assert sole_speaker(records(lead, agent("scout", lead))) is None
+    assert sole_speaker(records(agent("lead"))) is None
 
 
 def test_setting_an_agent_up_is_not_a_run_but_a_plain_trace_is():
