@@ -1,4 +1,4 @@
-"""Backtrail behind nginx, configured as docs/production.md says."""
+"""Backtrail behind nginx, configured as docs/guides/run-in-production.md says."""
 
 import re
 import ssl
@@ -13,7 +13,7 @@ from tests.support.server import PASSWORD, Server
 from tests.support.spans import records
 from tests.support.traffic import priced
 
-GUIDE = Path(__file__).parents[3] / "docs/production.md"
+GUIDE = Path(__file__).parents[3] / "docs/guides/run-in-production.md"
 CERTIFY = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
 
 
