@@ -45,7 +45,9 @@ def save(project: Project, wanted: dict[str, Any], by: User | None) -> SavedView
 
 
 def path_of(project: Project, view: SavedView) -> str:
-    return f"{reverse(_VIEWS[view.page], args=[project.slug])}?{urlencode(view.parameters)}".removesuffix("?")
+    # PostgreSQL does not keep the order of a JSON object's keys.
+    query = [(name, view.parameters[name]) for name in PARAMETERS[view.page] if name in view.parameters]
+    return f"{reverse(_VIEWS[view.page], args=[project.slug])}?{urlencode(query)}".removesuffix("?")
 
 
 def forget(project: Project, mention: re.Pattern[str]) -> None:
