@@ -6,7 +6,7 @@ from tests.support.spans import agent, llm, tool
 from tests.support.storing import store
 from tests.support.traffic import HOUR_NS, QUOTE, priced, report
 
-PAGES = ["", "health/weekly", "health/turns", "health/violations", "workers", "workflows", "coverage"]
+PAGES = ["health", "health/weekly", "health/turns", "health/violations", "workers", "workflows", "coverage"]
 AWKWARD = "<i>a/b?c=1&d#e</i> 报价 'x' \\ {y:String} "
 
 
