@@ -70,6 +70,7 @@ class _Batch:
         self.project_id, self.between_runs, self.index, self.analysed = project_id, between_runs, index, analysed
         self.rules = project_rules(project_id)
         self.results: dict[str, Result] = {}
+        self.unlisted: list[Entry] = []
 
     def analyse(self, trace_ids: Collection[str]) -> None:
         kept: dict[str, StoredTrace] = {}
@@ -79,8 +80,13 @@ class _Batch:
             if not read.key:
                 self._keep(read, analysis_of(read, self.rules), leans=False)
                 continue
-            held.append(self._try_alone(read))
-            if (size := size + read.stored.size) >= PORTION_BYTES:
+            self.unlisted += _ids_that_no_span_gives(read)
+            tried = self._try_alone(read)
+            # Records that the gathering holds anyway may spare a read. Others cost more to hold than to read again.
+            if tried.wanted or not kept.keys().isdisjoint(read.stored.traces):
+                held.append(tried)
+                size += read.stored.size
+            if size >= PORTION_BYTES:
                 self._analyse_wanted(held, kept)
                 held, size = [], 0
         self._analyse_wanted(held, kept)
@@ -113,8 +119,9 @@ class _Batch:
         return read
 
     def _analyse_wanted(self, held: list[ReadRun], kept: dict[str, StoredTrace]) -> None:
-        if unlisted := [entry for read in held for entry in _ids_that_no_span_gives(read)]:
-            self.index(unlisted)
+        if self.unlisted:
+            self.index(self.unlisted)
+            self.unlisted = []
         for read, analysis in after_earlier_runs(self.project_id, held, kept, self.rules):
             self._keep(read, analysis, leans=True)
 

@@ -1,6 +1,8 @@
 """Where the conventions keep a span's messages: in attributes, in span events, or in log records."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -20,6 +22,7 @@ _FLAT_REPLY_KEYS = {
     ),
     "gen_ai.completion.": ("gen_ai.completion.0.role", "gen_ai.completion.0.content"),
 }
+_LONGEST_REMEMBERED = 100_000
 _ANY_REPLY_KEYS = (*_REPLY_KEYS, *chain(*_FLAT_REPLY_KEYS.values()))
 
 
@@ -65,7 +68,15 @@ def event_fields(span: Span, events: Sequence[Event]) -> Iterator[tuple[str, Att
 
 def _instructions(fields: Attributes) -> list[Message]:
     value = fields.get("gen_ai.system_instructions")
+    if isinstance(value, str) and len(value) < _LONGEST_REMEMBERED:
+        return [copy(message) for message in _usual_instructions(value)]
     return [] if value is None else message_from("system", _blocks_or_text(value))
+
+
+@lru_cache(maxsize=32)
+def _usual_instructions(recorded: str) -> list[Message]:
+    """Every call of an agent repeats them."""
+    return message_from("system", _blocks_or_text(recorded))
 
 
 def _reply_in_attributes(attributes: Attributes) -> list[Message]:

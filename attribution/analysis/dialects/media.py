@@ -26,7 +26,8 @@ _SIGNATURES = {
     "UklGR": "file",
     "SUQzB": "audio",
 }
-_HINTS = (";base64,", *_SIGNATURES)
+# Each with a character of it that most texts lack. One character is found many times faster than several.
+_HINTS = [(next(char for char in ";/VGQ" if char in hint), hint) for hint in (";base64,", *_SIGNATURES)]
 SHORTEST_BASE64, _STRIDE = 64, 256
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/]{128}")
 _ENCODED = re.compile(
@@ -78,8 +79,8 @@ def without_base64(text: str) -> str:
     """Searching every text would be slow, so it looks for known beginnings, and samples for a long run."""
     if len(text) < SHORTEST_BASE64:
         return text
-    for hint in _HINTS:
-        if hint in text:
+    for char, hint in _HINTS:
+        if char in text and hint in text:
             return _ENCODED.sub(_replacement, text)
     for start in range(0, len(text) - _STRIDE // 2, _STRIDE):
         if _LONG_RUN.match(text, start):

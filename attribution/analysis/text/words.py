@@ -30,7 +30,7 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=32)
 def word_set(prose: str) -> frozenset[str]:
     """Ten times as fast as `words`, for ruling a text out. Several detectors ask about the same answer in turn."""
     plain = prose if prose.isascii() else _WIDE_PUNCTUATION.sub(" ", prose)
