@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.coordination.model import Coordination
@@ -15,6 +16,8 @@ from ingest.records import DRIFT_REPORTER, Span
 if TYPE_CHECKING:
     from attribution.analysis.guards.matching import GuardCheck
     from attribution.analysis.rules import ActiveGuard
+
+T = TypeVar("T")
 
 # Features of a finding that the ranker treats specially.
 SHOWN = "shown"  # The trace itself shows the fault: nothing is left to judgement.
@@ -235,6 +238,20 @@ class Analysis:
     previous: "Analysis | None" = field(default=None, repr=False)  # Of the run before it in its conversation.
     findings: list[Finding] = field(default_factory=list, repr=False)  # In this run alone, whatever its outcome.
     guards: "dict[ActiveGuard, GuardCheck]" = field(default_factory=dict, repr=False)
+    readings: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+
+def once_an_analysis(read: Callable[[Analysis], T]) -> Callable[[Analysis], T]:
+    """For what every reader of a shared analysis asks. The result is shared too, and must not hold the analysis."""
+
+    @wraps(read)
+    def recall(analysis: Analysis) -> T:
+        readings: dict[object, T] = analysis.readings
+        if read not in readings:
+            readings[read] = read(analysis)
+        return readings[read]
+
+    return recall
 
 
 def decision_of(turn: Turn) -> str:

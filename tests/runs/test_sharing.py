@@ -3,6 +3,7 @@ from threading import Event
 
 import pytest
 
+from attribution.analysis.chain import checked
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.care import erasing
@@ -29,6 +30,13 @@ def test_a_run_is_not_analysed_again_while_nothing_of_it_changes(project, root):
     first = load_analysis(project, root.trace_id)
     writer().write(project.id, records(agent("unrelated")))
     assert load_analysis(project, root.trace_id) is first
+
+
+def test_a_second_view_of_a_page_looks_up_no_value_again(project, root, member, monkeypatch):
+    client, address = member(), f"/p/{project.slug}/runs/{root.trace_id}"
+    client.get(address)
+    monkeypatch.setattr(checked, "Ledger", None)
+    assert root.span_id in client.get(address).text
 
 
 @pytest.mark.parametrize(

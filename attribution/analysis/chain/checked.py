@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from attribution.analysis.calls import calls_of, is_action
-from attribution.analysis.findings import Analysis, ClauseState
+from attribution.analysis.findings import Analysis, ClauseState, once_an_analysis
 from attribution.analysis.provenance.ledger import Ledger
 from attribution.analysis.provenance.trail import untraced_values
 from attribution.analysis.text.lexicon import language_of
@@ -18,6 +18,7 @@ class Checked:
     not_done: list[str] = field(default_factory=list)
 
 
+@once_an_analysis
 def what_was_checked(analysis: Analysis) -> Checked:
     checked, run = Checked(), analysis.run
     if run.result:

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from attribution.analysis.costs import total_cost
-from attribution.analysis.findings import Analysis, Verdict
+from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
+from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Role, Step, StepKind, Turn
 from attribution.analysis.timing import measured_ms
 from attribution.web import formats, graphs
@@ -12,7 +13,7 @@ from attribution.web import formats, graphs
 MAX_DRAWN_AGENTS = 40
 
 
-@dataclass(slots=True)
+@dataclass
 class Agent:
     name: str
     first_turn: Turn
@@ -28,20 +29,20 @@ class Agent:
     def calls(self) -> int:
         return sum(step.kind is not StepKind.DISPATCH for step in self.steps)
 
-    @property
+    @lazy
     def errors(self) -> int:
         """A turn that failed because one of its calls did counts once."""
         return sum(sum(step.error is not None for step in turn.steps) or turn.error is not None for turn in self.turns)
 
-    @property
+    @lazy
     def tokens(self) -> int | None:
         return sum(turn.input_tokens + turn.output_tokens for turn in self.turns) or None
 
-    @property
+    @lazy
     def cost(self) -> float | None:
         return total_cost(self.steps)
 
-    @property
+    @lazy
     def duration_ms(self) -> float | None:
         measured = [took for turn in self.turns if (took := measured_ms(turn)) is not None]
         return sum(measured) if measured else None
@@ -53,6 +54,7 @@ class Agent:
         return "warn" if self.standing or self.errors or self.violations else "neutral"
 
 
+@once_an_analysis
 def roll_up(analysis: Analysis) -> list[Agent]:
     agents: dict[str, Agent] = {}
     for turn in analysis.run.turns:

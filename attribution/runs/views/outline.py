@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from attribution.analysis.findings import Analysis, Verdict
+from django.utils.html import json_script
+
+from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
 from attribution.analysis.model import Run, StepKind
 from attribution.analysis.runs.tree import display_order, span_warnings
 from attribution.analysis.text.spellings import typed_number
@@ -17,7 +19,12 @@ from ingest.records import Span
 NAME_CHARACTERS = 120
 
 
-def span_rows(analysis: Analysis) -> list[dict[str, Any]]:
+@once_an_analysis
+def span_rows_script(analysis: Analysis) -> str:
+    return json_script(_span_rows(analysis), "span-rows")
+
+
+def _span_rows(analysis: Analysis) -> list[dict[str, Any]]:
     run = analysis.run
     kinds: dict[str, str] = {step.span.span_id: step.kind.value for step in run.steps}
     kinds |= {turn.span.span_id: "turn" for turn in run.turns}

@@ -18,7 +18,7 @@ from attribution.runs.loading import load_analysis
 from attribution.runs.views.agents import agent_graph, roll_up
 from attribution.runs.views.chain import chain_steps, run_holding
 from attribution.runs.views.content import Text
-from attribution.runs.views.outline import matching_span_ids, span_rows
+from attribution.runs.views.outline import matching_span_ids, span_rows_script
 from attribution.runs.views.span_detail import span_detail
 from attribution.web import links
 from ingest.ids import TRACE_ID_BYTES, typed_id
@@ -63,7 +63,7 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
         "tool_calls": [call for each in run.conversation for call in calls_of(each)][-MAX_CHOICES:],
         "agents": agents,
         "agent_graph": agent_graph(agents),
-        "span_rows": span_rows(analysis),
+        "span_rows": span_rows_script(analysis),
         "view": span_detail(run, request.GET.get("span", "")) or span_detail(run, _opening_span_id(analysis)),
     }
     return render(request, "runs/detail.html", context)
