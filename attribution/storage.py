@@ -1,4 +1,4 @@
-"""This process's ClickHouse connections and writer."""
+"""This process's ClickHouse connections and writer, and the way to read one project's rows."""
 
 from functools import cache
 from threading import Lock
@@ -11,6 +11,8 @@ from ingest.store.client import ClickHouse
 from ingest.store.migrations import migrate
 from ingest.store.writer import Writer
 
+PROJECT = "project_id = {project:UInt32}"
+
 _opening = Lock()
 
 
@@ -21,6 +23,14 @@ def clickhouse() -> ClickHouse:
 def writer() -> Writer:
     with _opening:
         return _open()
+
+
+def of_project(source: str, *conditions: str, clause: str = "WHERE") -> str:
+    """What follows FROM in a read of one project's rows. More `AND`s may follow it, and any `OR` needs brackets.
+
+    `source` is a table with its FINAL, ARRAY JOIN or PREWHERE. The query fails without the parameter `project`.
+    """
+    return f"{source} {clause} {' AND '.join((PROJECT, *conditions))}"
 
 
 def migrate_all() -> None:

@@ -6,12 +6,11 @@ from typing import Any
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.care.erasing import OF_RUNS
 from attribution.care.models import Subject
-from attribution.care.store import PROJECT
 from attribution.projects.models import Project
 from attribution.runs.gathering import gather_runs
 from attribution.runs.queries.content import traces_with_attribute
 from attribution.sources.masking import masker, stored_forms
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.records import CONVERSATION_KEYS, USER_KEYS
 from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH
@@ -40,9 +39,8 @@ def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[s
 def _masked_ids(project_id: int, keys: Sequence[str]) -> list[str]:
     found = [f"JSONExtractString({column}, '{key}')" for column in ("attributes", "resource") for key in keys]
     rows = clickhouse().rows(
-        f"""SELECT DISTINCT id FROM records ARRAY JOIN [{", ".join(found)}] AS id
-        WHERE {PROJECT} AND (position(attributes, '[masked:') OR position(resource, '[masked:'))
-            AND position(id, '[masked:')""",
+        f"""SELECT DISTINCT id FROM {of_project(f"records ARRAY JOIN [{', '.join(found)}] AS id")}
+        AND (position(attributes, '[masked:') OR position(resource, '[masked:')) AND position(id, '[masked:')""",
         {"project": project_id},
     )
     return [text for (text,) in rows]
@@ -56,7 +54,7 @@ def named_traces(project_id: int, subject: str, value: str) -> list[str]:
     values = spellings(project_id, value, _masked_ids(project_id, keys))
     parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": values}
     selections = [
-        f"SELECT arrayJoin(trace_ids) AS trace_id FROM runs FINAL WHERE {PROJECT} AND {column} IN {VALUES}",
+        f"SELECT arrayJoin(trace_ids) AS trace_id FROM {of_project('runs FINAL')} AND {column} IN {VALUES}",
         *(traces_with_attribute(f"{key}={text}", parameters) for key in keys for text in values),
     ]
     rows = clickhouse().rows(f"SELECT DISTINCT trace_id FROM ({' UNION ALL '.join(selections)})", parameters)
@@ -82,7 +80,7 @@ def later_runs(project_id: int, trace_ids: Sequence[str]) -> set[str]:
 
 def own_labels(project_id: int, trace_ids: Sequence[str]) -> list[str]:
     """The values of output fields that no other run has. Drift may have quoted them."""
-    labels = f"SELECT DISTINCT arrayJoin(field_labels) AS label FROM turn_values WHERE {PROJECT} AND label != ''"
+    labels = f"SELECT DISTINCT arrayJoin(field_labels) AS label FROM {of_project('turn_values')} AND label != ''"
     rows = clickhouse().rows(
         f"""{labels} AND {OF_RUNS} EXCEPT {labels} AND NOT {OF_RUNS} AND label IN ({labels} AND {OF_RUNS})""",
         {"project": project_id, "ids": trace_ids},
@@ -93,7 +91,7 @@ def own_labels(project_id: int, trace_ids: Sequence[str]) -> list[str]:
 def task_names(project_id: int, trace_ids: Sequence[str]) -> list[str]:
     """Of the tasks that waited for a person. The first release wrote them in the audit log."""
     rows = clickhouse().rows(
-        f"SELECT DISTINCT task FROM waits WHERE {PROJECT} AND {OF_RUNS}", {"project": project_id, "ids": trace_ids}
+        f"SELECT DISTINCT task FROM {of_project('waits')} AND {OF_RUNS}", {"project": project_id, "ids": trace_ids}
     )
     return [storable(task) for (task,) in rows]
 
@@ -101,8 +99,8 @@ def task_names(project_id: int, trace_ids: Sequence[str]) -> list[str]:
 def count_stored(project_id: int, subject: str, value: str) -> int:
     """How many stored traces name the subject. Their runs may hold more."""
     count: int = clickhouse().value(
-        f"""SELECT uniqExact(key) FROM trace_index
-        WHERE {PROJECT} AND key IN {{ids:Array(String)}} AND relation = 'self'""",
+        f"""SELECT uniqExact(key) FROM {of_project("trace_index")}
+        AND key IN {{ids:Array(String)}} AND relation = 'self'""",
         {"project": project_id, "ids": named_traces(project_id, subject, value)},
     )
     return count

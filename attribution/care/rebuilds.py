@@ -8,11 +8,11 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 
 from attribution.care.models import Rebuild
-from attribution.care.store import PROJECT, clock_ns
+from attribution.care.store import clock_ns
 from attribution.projects.models import Project
 from attribution.runs.derived import TABLES
 from attribution.runs.rules import rules_changed
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.records import Event, Records, Span
 from ingest.store.arrivals import count_waiting, queue_again
 from ingest.store.rows import INDEX_COLUMNS, LAST_MINUTE, RECORD_COLUMNS, Row, from_row, to_batch
@@ -57,8 +57,8 @@ def advance(rebuild: Rebuild, now: datetime) -> None:
 
 def _index(rebuild: Rebuild) -> None:
     days = clickhouse().rows(
-        f"""SELECT intDiv(toUInt32(minute), {DAY_SECONDS}) * {DAY_SECONDS} AS day, count() FROM records
-        WHERE {PROJECT} GROUP BY day ORDER BY day""",
+        f"""SELECT intDiv(toUInt32(minute), {DAY_SECONDS}) * {DAY_SECONDS} AS day, count() FROM {of_project("records")}
+        GROUP BY day ORDER BY day""",
         {"project": rebuild.project_id},
     )
     done = sum(count for day, count in days if day < rebuild.next_day)
@@ -72,11 +72,11 @@ def _index(rebuild: Rebuild) -> None:
 
 def _index_entries(project_id: int, day: int) -> Iterator[tuple[int, list[Row]]]:
     """The entries that the writer makes for a day's records, in pieces, each with its number of records."""
-    sql = f"""SELECT {", ".join(RECORD_COLUMNS)} FROM records WHERE project_id = {project_id:d}
+    sql = f"""SELECT {", ".join(RECORD_COLUMNS)} FROM {of_project("records")}
         AND minute >= toDateTime({day:d}) AND minute < toDateTime({day + DAY_SECONDS:d})
         SETTINGS max_block_size = {RECORDS_A_BLOCK}, max_threads = 1"""
     count, entries = 0, list[Row]()
-    with clickhouse().client() as client, client.query_row_block_stream(sql) as blocks:
+    with clickhouse().client() as client, client.query_row_block_stream(sql, {"project": project_id}) as blocks:
         for block in blocks:
             read = [from_row(row) for row in block]
             spans, events = [r for r in read if isinstance(r, Span)], [r for r in read if isinstance(r, Event)]
@@ -89,7 +89,7 @@ def _index_entries(project_id: int, day: int) -> Iterator[tuple[int, list[Row]]]
 
 def _queue(rebuild: Rebuild) -> None:
     queued_ns = clock_ns()
-    selection = f"SELECT trace_id, minute FROM trace_index WHERE {PROJECT} AND relation = 'self'"
+    selection = f"SELECT trace_id, minute FROM {of_project('trace_index')} AND relation = 'self'"
     _save(rebuild, trace_count=queue_again(clickhouse(), rebuild.project_id, JOB, selection), queued_ns=queued_ns)
 
 
@@ -98,7 +98,7 @@ def _retire_unconfirmed(rebuild: Rebuild) -> None:
     for table in TABLES:
         clickhouse().command(
             f"""INSERT INTO {table} SELECT * REPLACE ({{queued:UInt64}} AS digested_ns, 1 AS deleted) FROM (
-                SELECT * FROM {table} FINAL WHERE {PROJECT} AND digested_ns < {{queued:UInt64}}
+                SELECT * FROM {of_project(f"{table} FINAL")} AND digested_ns < {{queued:UInt64}}
             )""",
             {"project": rebuild.project_id, "queued": rebuild.queued_ns},
         )

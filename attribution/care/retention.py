@@ -9,11 +9,11 @@ from django.http import HttpRequest
 from attribution.care import erasing, usage
 from attribution.care.models import Retention, cutoff
 from attribution.care.quotes import set_aside_files
-from attribution.care.store import PROJECT, erase, project_tables
+from attribution.care.store import erase, project_tables
 from attribution.jobs.leases import lease
 from attribution.projects import audit
 from attribution.projects.models import Project
-from attribution.storage import clickhouse
+from attribution.storage import PROJECT, clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 # The cutoff moves once a day, but an import can bring old runs at any time.
@@ -24,10 +24,10 @@ OLD_RECORD = f"(minute > {FIRST_MINUTE} AND minute < {CUTOFF})"
 OLD_RUN = f"run_started_at < {CUTOFF}"
 # What their own time does not expire: the late records of an expired run, and those with a broken clock.
 REMNANTS = f"""
-SELECT key FROM trace_index WHERE {PROJECT} AND relation = 'self' AND NOT {OLD_RECORD}
-    AND key IN (SELECT arrayJoin(trace_ids) FROM runs FINAL WHERE {PROJECT} AND {OLD_RUN})
+SELECT key FROM {of_project("trace_index")} AND relation = 'self' AND NOT {OLD_RECORD}
+    AND key IN (SELECT arrayJoin(trace_ids) FROM {of_project("runs FINAL")} AND {OLD_RUN})
 UNION DISTINCT
-SELECT trace_id FROM records WHERE {PROJECT} AND NOT {OLD_RECORD} GROUP BY trace_id HAVING max(received_at) < {CUTOFF}
+SELECT trace_id FROM {of_project("records")} AND NOT {OLD_RECORD} GROUP BY trace_id HAVING max(received_at) < {CUTOFF}
 """
 
 
@@ -56,10 +56,10 @@ def preview(project_id: int, days: int, now: datetime) -> Preview:
     before = cutoff(days, now)
     parameters = {"project": project_id, "cutoff": int(before.timestamp())}
     ((runs, all_runs),) = clickhouse().rows(
-        f"SELECT countIf({OLD_RUN}), count() FROM runs FINAL WHERE {PROJECT}", parameters
+        f"SELECT countIf({OLD_RUN}), count() FROM {of_project('runs FINAL')}", parameters
     )
     ((records, all_records),) = clickhouse().rows(
-        f"SELECT countIf({OLD_RECORD}), count() FROM records WHERE {PROJECT}", parameters
+        f"SELECT countIf({OLD_RECORD}), count() FROM {of_project('records')}", parameters
     )
     size = usage.measure(project_id).project_bytes * records // (all_records or 1)
     return Preview(before, runs, all_runs, records, size)

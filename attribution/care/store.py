@@ -9,7 +9,6 @@ from ingest.store.mutations import delete_rows
 
 # Whoever removes stored rows, or reads them all, holds this lease.
 CARE = "data-care"
-PROJECT = "project_id = {project:UInt32}"
 
 
 def project_tables() -> dict[str, list[str]]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from attribution.care.store import PROJECT, project_tables
-from attribution.storage import clickhouse
+from attribution.care.store import project_tables
+from attribution.storage import clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 RECORDS, INDEX, DERIVED = "Spans and events", "Index and queue", "Runs, turns and findings"
@@ -23,13 +23,13 @@ class Usage:
 
 def measure(project_id: int) -> Usage:
     stored = clickhouse().rows(f"SELECT table, sum(bytes_on_disk), sum(rows) FROM {clickhouse().parts} GROUP BY table")
-    counts = " UNION ALL ".join(f"SELECT '{table}', count() FROM {table} WHERE {PROJECT}" for table in project_tables())
+    counts = " UNION ALL ".join(f"SELECT '{table}', count() FROM {of_project(table)}" for table in project_tables())
     own: dict[str, int] = {row[0]: row[1] for row in clickhouse().rows(counts, {"project": project_id})}
     by_kind = dict.fromkeys((RECORDS, DERIVED, INDEX), 0)
     for table, size, rows in stored:
         by_kind[KINDS.get(table, DERIVED)] += min(size * own.get(table, 0) // (rows or 1), size)
     oldest = clickhouse().value(
-        f"SELECT minOrNull(minute) FROM records WHERE {PROJECT} AND minute > {FIRST_MINUTE}", {"project": project_id}
+        f"SELECT minOrNull(minute) FROM {of_project('records')} AND minute > {FIRST_MINUTE}", {"project": project_id}
     )
     return Usage(sum(by_kind.values()), by_kind, sum(size for _, size, _ in stored), oldest)
 

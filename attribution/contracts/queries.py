@@ -7,11 +7,11 @@ from typing import Any
 
 from attribution.analysis.text.words import name_key
 from attribution.runs.queries.content import SINCE, traces_with_attribute
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store import arrivals
 from ingest.times import to_ns
 
-_OF_WORKERS = "project_id = {project:UInt32} AND worker IN {workers:Array(String)}"
+_OF_WORKERS = "worker IN {workers:Array(String)}"
 _IN_ENVIRONMENT = "({environment:String} = '' OR environment = {environment:String})"
 
 
@@ -24,7 +24,7 @@ class StoredTurn:
 
 def worker_names(project_id: int) -> list[str]:
     rows = clickhouse().rows(
-        "SELECT DISTINCT worker FROM turns WHERE project_id = {project:UInt32} ORDER BY worker", {"project": project_id}
+        f"SELECT DISTINCT worker FROM {of_project('turns')} ORDER BY worker", {"project": project_id}
     )
     return [name for (name,) in rows]
 
@@ -37,7 +37,7 @@ def workers_named(project_id: int, *names: str) -> list[str]:
 
 def count_turns(project_id: int, workers: list[str], environment: str) -> int:
     count: int = clickhouse().value(
-        f"SELECT count() FROM turns FINAL WHERE {_OF_WORKERS} AND {_IN_ENVIRONMENT}",
+        f"SELECT count() FROM {of_project('turns FINAL', _OF_WORKERS)} AND {_IN_ENVIRONMENT}",
         {"project": project_id, "workers": workers, "environment": environment},
     )
     return count
@@ -45,9 +45,9 @@ def count_turns(project_id: int, workers: list[str], environment: str) -> int:
 
 def latest_turns(project_id: int, workers: list[str], environment: str, limit: int) -> list[StoredTurn]:
     rows = clickhouse().rows(
-        f"""SELECT trace_id, span_id, failed OR violated OR is_root OR run_outcome = 'bad' FROM turns FINAL
-        WHERE {_OF_WORKERS} AND {_IN_ENVIRONMENT} ORDER BY started_at DESC LIMIT {{limit:UInt32}}""",
-        {"project": project_id, "workers": workers, "environment": environment, "limit": limit},
+        f"""SELECT trace_id, span_id, failed OR violated OR is_root OR run_outcome = 'bad'
+        FROM {of_project("turns FINAL", _OF_WORKERS)} AND {_IN_ENVIRONMENT} ORDER BY started_at DESC LIMIT {limit:d}""",
+        {"project": project_id, "workers": workers, "environment": environment},
     )
     return [StoredTurn(trace_id, span_id, bool(suspect)) for trace_id, span_id, suspect in rows]
 
@@ -55,14 +55,14 @@ def latest_turns(project_id: int, workers: list[str], environment: str, limit: i
 def reported_worker(project_id: int, contract_id: str) -> str | None:
     """A worker that was reported to have broken the contract."""
     rows = clickhouse().rows(
-        "SELECT worker FROM violations WHERE project_id = {project:UInt32} AND contract_id = {contract:String} LIMIT 1",
+        f"SELECT worker FROM {of_project('violations')} AND contract_id = {{contract:String}} LIMIT 1",
         {"project": project_id, "contract": contract_id},
     )
     return rows[0][0] if rows else None
 
 
 def queue_waiting_traces(project_id: int, job: str) -> None:
-    selection = f"SELECT trace_id, minute FROM ({arrivals.WAITING}) WHERE project_id = {{project:UInt32}}"
+    selection = f"SELECT trace_id, minute FROM {of_project(f'({arrivals.WAITING})')}"
     arrivals.queue_again(clickhouse(), project_id, job, selection)
 
 
@@ -85,8 +85,8 @@ def queue_judged_traces(
     starts = {name: to_ns(earliest[name_key(name)]) // 1000 for name in stored}
     names = [f"{prefix}{version}{suffix}" for version in versions for prefix in ("", "v", "V") for suffix in ("", ".0")]
     start = "transform(worker, {workers:Array(String)}, {starts:Array(Int64)}, toInt64(0))"
-    selection = f"""SELECT trace_id, toUnixTimestamp(toStartOfMinute(started_at)) AS minute FROM turns
-        WHERE {_OF_WORKERS} AND NOT deleted
+    selection = f"""SELECT trace_id, toUnixTimestamp(toStartOfMinute(started_at)) AS minute
+        FROM {of_project("turns", _OF_WORKERS)} AND NOT deleted
             AND (toUnixTimestamp64Micro(started_at) >= {start} OR contract_version IN {{names:Array(String)}})"""
     parameters = {"workers": list(starts), "starts": list(starts.values()), "names": names}
     return arrivals.queue_again(clickhouse(), project_id, job, selection, **parameters)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.runs.queries.filters import UNPRICED, during_parameters, within
-from attribution.storage import clickhouse
+from attribution.runs.queries.filters import UNPRICED, during_parameters, in_period
+from attribution.storage import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 QUEUE_CANDIDATES = 1000
@@ -36,7 +36,6 @@ class Need(IntEnum):
         return ("Bad, with no root", "Root to confirm", "Looks doubtful", "Not judged")[self - 1]
 
 
-_PROJECT = "project_id = {project:UInt32}"
 _KEY = "if(conversation_id = '', key, xxh3(environment, conversation_id))"
 _TIME = "toUnixTimestamp64Nano(run_started_at)"
 _COMPLAINT = "outcome = 'bad' AND review = ''"
@@ -69,7 +68,7 @@ class ConversationFilter:
         chosen = {name: value for name in conditions if (value := getattr(self, name))}
         narrowed = f"PREWHERE {' AND '.join(conditions[name] for name in chosen)}" if chosen else ""
         parameters = during_parameters(self.project_id, self.during) | chosen
-        return f"runs FINAL {narrowed} WHERE {_PROJECT} AND {within('run_started_at')}", parameters
+        return in_period(f"runs FINAL {narrowed}"), parameters
 
 
 @dataclass(slots=True)
@@ -170,7 +169,7 @@ def _summaries(project_id: int, keys: list[int]) -> list[ConversationSummary]:
         return []
     rows = clickhouse().rows(
         f"""SELECT {_KEY} AS chat, {", ".join(_SUMMARY[field.name] for field in fields(ConversationSummary))}
-        FROM runs FINAL PREWHERE {_KEY} IN {{keys:Array(UInt64)}} WHERE {_PROJECT} GROUP BY chat""",
+        FROM {of_project(f"runs FINAL PREWHERE {_KEY} IN {{keys:Array(UInt64)}}")} GROUP BY chat""",
         {"project": project_id, "keys": keys},
     )
     found = {key: ConversationSummary(*row) for key, *row in rows}
@@ -201,9 +200,9 @@ def run_ids_of(project_id: int, run: Run) -> list[str]:
     """The digested runs of a run's conversation, in order, as far as a conversation is followed."""
     if not run.conversation_id:
         return []
+    runs = of_project("runs FINAL PREWHERE conversation_id = {id:String} AND environment = {env:String}")
     rows = clickhouse().rows(
-        f"""SELECT run_id FROM runs FINAL PREWHERE conversation_id = {{id:String}} AND environment = {{env:String}}
-        WHERE {_PROJECT} ORDER BY run_started_at, run_id LIMIT {MAX_TRACES + 1}""",
+        f"SELECT run_id FROM {runs} ORDER BY run_started_at, run_id LIMIT {MAX_TRACES + 1}",
         {"project": project_id, "id": run.conversation_id, "env": run.environment},
     )
     return [run_id for (run_id,) in rows]
@@ -219,7 +218,7 @@ def holders_of(project_id: int, ids: Collection[str], env: str = "") -> Holders:
     (row,) = clickhouse().rows(
         f"""WITH user_id IN {{ids:Array(String)}} AS is_user, conversation_id IN {{ids:Array(String)}} AS is_chat
         SELECT anyIf(user_id, is_user), argMaxIf(run_id, (environment = {{env:String}}, run_started_at), is_chat)
-        FROM runs FINAL PREWHERE is_user OR is_chat WHERE {_PROJECT}""",
+        FROM {of_project("runs FINAL PREWHERE is_user OR is_chat")}""",
         {"project": project_id, "ids": list(ids), "env": env},
     )
     return Holders(*row)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from attribution.runs.queries.filters import during_parameters, within
-from attribution.storage import clickhouse
+from attribution.runs.queries.filters import during_parameters, equal_to, in_period
+from attribution.storage import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MOST_SUBTASKS = 20
 _BUCKET = "intDiv(toUInt32(run_started_at), {width:UInt32}) * {width:UInt32}"
-_WAIT = "project_id = {project:UInt32} AND run_id = {run:String} AND span_id = {span:String} AND task = {task:String}"
+_WAIT = of_project("waits FINAL", "run_id = {run:String} AND span_id = {span:String} AND task = {task:String}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +28,9 @@ class Scope:
         """An empty value of `equal` means any, and one of `exactly` means empty."""
         equal = {"environment": self.environment, "workflow": self.workflow} | equal
         equal = {column: value for column, value in equal.items() if value} | (exactly or {})
-        conditions = "".join(f" AND {column} = {{{column}:String}}" for column in equal)
+        rows = in_period(f"{table} FINAL", *equal_to(equal))
         parameters = during_parameters(self.project_id, self.during) | equal | {"width": self.during.bucket_seconds}
-        found = clickhouse().rows(
-            f"""SELECT {columns} FROM {table} FINAL
-            WHERE project_id = {{project:UInt32}} AND {within("run_started_at")}{conditions} {rest}""",
-            parameters,
-        )
-        return list(found)
+        return list(clickhouse().rows(f"SELECT {columns} FROM {rows} {rest}", parameters))
 
 
 @dataclass(slots=True)
@@ -172,13 +167,13 @@ def wait_counts(scope: Scope) -> list[tuple[str, bool, int, int]]:
 
 def has_wait(project_id: int, run_id: str, span_id: str, task: str) -> bool:
     parameters = {"project": project_id, "run": run_id, "span": span_id, "task": task}
-    return bool(clickhouse().value(f"SELECT count() FROM waits FINAL WHERE {_WAIT}", parameters))
+    return bool(clickhouse().value(f"SELECT count() FROM {_WAIT}", parameters))
 
 
 def set_dealt_with(project_id: int, run_id: str, span_id: str, task: str, by: str) -> None:
     """Just above the row's own digest, so that any later digest replaces it."""
     clickhouse().command(
         f"""INSERT INTO waits SELECT * REPLACE ({{by:String}} AS dealt_with_by, digested_ns + 1 AS digested_ns)
-        FROM (SELECT * FROM waits FINAL WHERE {_WAIT})""",
+        FROM (SELECT * FROM {_WAIT})""",
         {"project": project_id, "run": run_id, "span": span_id, "task": task, "by": by},
     )

@@ -5,15 +5,14 @@ from typing import Any
 
 from attribution.analysis.lineage.combinations import DIMENSIONS
 from attribution.lineage.queries.samples import END_OF_TIME, Stretch, Subject
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store.arrivals import WAITING
 
 
 def digested_workers(project_id: int, after_ns: int, most: int) -> list[tuple[str, str]]:
     """Environment and worker, busiest first."""
     rows = clickhouse().rows(
-        f"""SELECT environment, worker FROM turn_values
-        WHERE project_id = {{project:UInt32}} AND digested_ns > {{after:UInt64}}
+        f"""SELECT environment, worker FROM {of_project("turn_values")} AND digested_ns > {{after:UInt64}}
         GROUP BY environment, worker ORDER BY count() DESC LIMIT {most}""",
         {"project": project_id, "after": after_ns},
     )
@@ -32,21 +31,20 @@ def projects_awaiting(traces: int, before: datetime) -> list[int]:
 
 def was_imported(subject: Subject, since: float) -> bool:
     """Whether all turns from then on came from an import."""
-    sql = f"SELECT min(imported) FROM turn_values WHERE {subject.condition} AND {Stretch(since, END_OF_TIME).condition}"
+    sql = f"SELECT min(imported) FROM {subject.rows('turn_values', Stretch(since, END_OF_TIME))}"
     return bool(clickhouse().value(sql, subject.parameters))
 
 
 def is_mostly_imported(subject: Subject, since: float) -> bool:
-    stretch = Stretch(since, END_OF_TIME)
-    sql = f"SELECT 2 * countIf(imported) > count() FROM turn_values WHERE {subject.condition} AND {stretch.condition}"
+    sql = f"SELECT 2 * countIf(imported) > count() FROM {subject.rows('turn_values', Stretch(since, END_OF_TIME))}"
     return bool(clickhouse().value(sql, subject.parameters))
 
 
 def turn_at(subject: Subject, time: float) -> dict[str, Any] | None:
     """The ids and versions of a turn that started then."""
     rows = clickhouse().dicts(
-        f"""SELECT trace_id, span_id, {", ".join(DIMENSIONS)} FROM turns FINAL
-        WHERE {subject.condition} AND {Stretch(time - 1e-5, time + 1e-5).condition} LIMIT 1""",
+        f"""SELECT trace_id, span_id, {", ".join(DIMENSIONS)}
+        FROM {subject.rows("turns FINAL", Stretch(time - 1e-5, time + 1e-5))} LIMIT 1""",
         subject.parameters,
     )
     return rows[0] if rows else None

@@ -10,8 +10,8 @@ from typing import Any
 from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
-from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, during_parameters, within
-from attribution.storage import clickhouse
+from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, during_parameters, in_period
+from attribution.storage import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MAX_OFFSET = 100_000
@@ -64,12 +64,8 @@ def totals(chosen: RunFilter) -> Figures:
 
 def rough_count(chosen: RunFilter) -> int:
     """Of all runs in the range. It is read from the index, and counts replaced rows too."""
-    return int(
-        clickhouse().value(
-            f"SELECT count() FROM runs WHERE project_id = {{project:UInt32}} AND {within('run_started_at')}",
-            during_parameters(chosen.project_id, chosen.during),
-        )
-    )
+    parameters = during_parameters(chosen.project_id, chosen.during)
+    return int(clickhouse().value(f"SELECT count() FROM {in_period('runs')}", parameters))
 
 
 def spans_to_read(chosen: RunFilter) -> int:
@@ -127,8 +123,7 @@ def attribute_keys(chosen: RunFilter) -> list[str]:
     rows, parameters = RunFilter(chosen.project_id, chosen.during, env=chosen.env).rows()
     sample = clickhouse().rows(
         f"""SELECT pair.1 AS name, count() FROM (
-            SELECT attributes, resource FROM records WHERE project_id = {{project:UInt32}}
-            AND event_id = '' AND minute IN (
+            SELECT attributes, resource FROM {of_project("records")} AND event_id = '' AND minute IN (
                 SELECT arrayJoin(minutes)
                 FROM (SELECT minutes FROM {rows} ORDER BY run_started_at DESC LIMIT {SAMPLED_RUNS})
             ) LIMIT {SAMPLED_RECORDS}
@@ -179,8 +174,8 @@ def _own_usage(chosen: RunFilter, dimension: Dimension, runs: str) -> str:
     conditions = [CONDITIONS[name] for name in sorted(shared & chosen.chosen.keys())]
     if chosen.chosen.keys() - shared:
         conditions.append(f"xxh3(run_id) IN (SELECT key FROM {runs})")
-    where = " AND ".join(["project_id = {project:UInt32}", within("run_started_at"), *conditions])
-    return f"SELECT {dimension.turn_column}, run_started_at, {_OF_TURN}, {_USAGE} FROM turns FINAL WHERE {where}"
+    turns = in_period("turns FINAL", *conditions)
+    return f"SELECT {dimension.turn_column}, run_started_at, {_OF_TURN}, {_USAGE} FROM {turns}"
 
 
 def _add(group: Group, is_total: int, bucket: int, figures: Sequence[Any]) -> None:

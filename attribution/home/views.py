@@ -21,10 +21,10 @@ from attribution.home.changes import latest_changes
 from attribution.home.comparison import Movement, movement
 from attribution.incidents.inbox import by_impact
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.projects.queries import has_records
 from attribution.runs.charts import VERDICT_COLORS
 from attribution.runs.queries import lists
 from attribution.runs.queries.filters import RunFilter
-from attribution.runs.queries.status import has_records
 from attribution.web import formats, links
 from attribution.web.timerange import ALL_TIME, TimeRange
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 
 _BUCKETS = 10**6
 MOST_RUNS = 500
@@ -21,7 +21,7 @@ def candidates(project_id: int, after_ns: int, received_since_ns: int, sample_pe
         f"""SELECT run_id, argMax(outcome, digested_ns) = 'bad' AS complaint,
             argMax(ended AND NOT imported AND outcome != 'good', digested_ns)
                 AND cityHash64(run_id) % {_BUCKETS} < {{buckets:UInt32}} AS sampled
-        FROM runs WHERE project_id = {{project:UInt32}} AND digested_ns > {{after:UInt64}} AND NOT deleted
+        FROM {of_project("runs")} AND digested_ns > {{after:UInt64}} AND NOT deleted
             AND received_at >= fromUnixTimestamp64Nano({{received:Int64}})
         GROUP BY run_id HAVING complaint OR sampled ORDER BY complaint DESC, sipHash64(run_id) LIMIT {MOST_RUNS}""",
         {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store.arrivals import WAITING
 
 WINDOW_SECONDS = {"5m": 300, "1h": 3600, "24h": 86_400}
@@ -25,7 +25,7 @@ def backlog(project_id: int) -> Sequence[Any]:
     """How many traces wait for a digest, and the seconds since the first of them arrived."""
     return clickhouse().rows(
         f"""SELECT uniqExact(trace_id) AS traces, if(traces > 0, toFloat64(now64(3)) - min(received_ns) / 1e9, 0)
-        FROM ({WAITING}) WHERE project_id = {{project:UInt32}}""",
+        FROM {of_project(f"({WAITING})")}""",
         {"project": project_id},
     )[0]
 
@@ -33,14 +33,13 @@ def backlog(project_id: int) -> Sequence[Any]:
 def _recent(table: str, time: str, groups: str, project_id: int) -> Sequence[Sequence[Any]]:
     """Each row is a group's values, then its count in each window."""
     counts = ", ".join(f"countIf({time} > now64() - {seconds})" for seconds in WINDOW_SECONDS.values())
-    recent = f"""FROM {table} FINAL
-        WHERE project_id = {{project:UInt32}} AND {time} > now64() - {max(WINDOW_SECONDS.values())}"""
+    recent = of_project(f"{table} FINAL", f"{time} > now64() - {max(WINDOW_SECONDS.values())}")
     largest = clickhouse().rows(
-        f"SELECT {groups}, [{counts}] {recent} GROUP BY {groups} ORDER BY count() DESC LIMIT {MAX_GROUPS}",
+        f"SELECT {groups}, [{counts}] FROM {recent} GROUP BY {groups} ORDER BY count() DESC LIMIT {MAX_GROUPS}",
         {"project": project_id},
     )
     if len(largest) < MAX_GROUPS:
         return largest
-    totals = clickhouse().value(f"SELECT [{counts}] {recent}", {"project": project_id})
+    totals = clickhouse().value(f"SELECT [{counts}] FROM {recent}", {"project": project_id})
     rest = [max(total - sum(row[-1][index] for row in largest), 0) for index, total in enumerate(totals)]
     return [*largest, [*[OTHERS] * (len(largest[0]) - 1), rest]]

@@ -1,6 +1,5 @@
-from attribution import storage
+from attribution.storage import clickhouse, of_project
 
 
-def has_data(project_id: int) -> bool:
-    query = "SELECT 1 FROM records WHERE project_id = {project:UInt32} LIMIT 1"
-    return bool(storage.clickhouse().rows(query, {"project": project_id}))
+def has_records(project_id: int) -> bool:
+    return bool(clickhouse().rows(f"SELECT 1 FROM {of_project('records')} LIMIT 1", {"project": project_id}))

@@ -10,7 +10,7 @@ from typing import Any
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.timing import measured_ms
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 COMMON_COLUMNS = ("project_id", "run_id", "run_started_at", "digested_ns")
@@ -66,8 +66,8 @@ class DerivedRows:
         # A later digest must always win, so all workers use one clock, and outbid rows from before it was set back.
         self.digested_ns: int = clickhouse().value(
             f"""WITH toUInt64(toUnixTimestamp64Nano(now64(9))) AS now_ns
-            SELECT greatest(now_ns, toUInt64(max(digested_ns) + {DIGEST_GAP_NS})) FROM runs
-            WHERE project_id = {{project:UInt32}} AND digested_ns >= now_ns - {DIGEST_GAP_NS}""",
+            SELECT greatest(now_ns, toUInt64(max(digested_ns) + {DIGEST_GAP_NS}))
+            FROM {of_project("runs")} AND digested_ns >= now_ns - {DIGEST_GAP_NS}""",
             {"project": project_id},
         )
         self._columns: dict[str, tuple[str, ...]] = {}
@@ -91,7 +91,7 @@ class DerivedRows:
         for name in TABLES:
             clickhouse().command(
                 f"""INSERT INTO {name} SELECT * REPLACE ({{digest:UInt64}} - 1 AS digested_ns, 1 AS deleted) FROM (
-                    SELECT * FROM {name} WHERE project_id = {{project:UInt32}} AND run_id IN {{runs:Array(String)}}
+                    SELECT * FROM {of_project(name)} AND run_id IN {{runs:Array(String)}}
                         AND toStartOfMinute(run_started_at) IN {{minutes:Array(DateTime)}}
                         AND digested_ns < {{digest:UInt64}} AND NOT deleted
                 )""",

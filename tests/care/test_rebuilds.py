@@ -5,6 +5,7 @@ from attribution.contracts.registry import register
 from attribution.runs.derived import TABLES
 from attribution.runs.digest import digest_waiting
 from attribution.runs.models import ModelPrice
+from attribution.storage import PROJECT
 from tests.support.contracts import contracts_from
 from tests.support.faults import announcements, arrive, broken, tick, turn
 from tests.support.refunds import refund
@@ -31,7 +32,7 @@ def test_the_records_alone_give_everything_back(project, member, care):
     store(project, first, second, *refund(842.5, age_seconds=40 * 86400).spans, *broken(2))
     before, index = derived(project), table(project, "trace_index", order="ALL")
     for name in ("trace_index", *TABLES):
-        stored.erase(name, stored.PROJECT, {"project": project.id})
+        stored.erase(name, PROJECT, {"project": project.id})
     rebuild(member(), care)
     assert derived(project) == before
     assert table(project, "trace_index", order="ALL") == index

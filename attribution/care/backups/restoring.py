@@ -24,7 +24,7 @@ from attribution.investigations.models import Investigator
 from attribution.jobs.leases import lease
 from attribution.projects import audit
 from attribution.projects.models import Project
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store.arrivals import queue_again
 from ingest.store.migrations import SCHEMA, UNFINISHED_RESTORE, migrate
 
@@ -33,11 +33,11 @@ EXACT_NUMBERS = {"precise_float_parsing": 1}
 # A record is stamped before it is written, and by another host's clock.
 WRITE_MARGIN_NS = 5 * 60 * 10**9
 CHANGED_DURING_BACKUP = f"""
-SELECT trace_id, minute FROM records
-WHERE {store.PROJECT} AND received_at >= fromUnixTimestamp64Nano({{since:Int64}} - {WRITE_MARGIN_NS})
+SELECT trace_id, minute FROM {of_project("records")}
+    AND received_at >= fromUnixTimestamp64Nano({{since:Int64}} - {WRITE_MARGIN_NS})
 UNION ALL
-SELECT arrayJoin(trace_ids), toStartOfMinute(run_started_at) FROM runs
-WHERE {store.PROJECT} AND digested_ns >= {{since:Int64}}
+SELECT arrayJoin(trace_ids), toStartOfMinute(run_started_at) FROM {of_project("runs")}
+    AND digested_ns >= {{since:Int64}}
 """
 
 Report = Callable[[str, float], None]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.analysis.text.words import name_key
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH, during_parameters, within
+from attribution.runs.queries.filters import MAX_VALUE_LENGTH, during_parameters, in_period
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -16,8 +16,8 @@ BREAKS_CONDUCT = f"arrayExists(name -> startsWith(name, '{CONDUCT_PREFIX}'), fie
 
 def of_workers_with(condition: str) -> str:
     """Workers are in the sort key, so finding them first leaves FINAL only their rows to merge."""
-    period = f"project_id = {{project:UInt32}} AND {within('started_at')}"
-    return f"worker IN (SELECT DISTINCT worker FROM turns WHERE {period} AND ({condition}))"
+    turns = in_period("turns", f"({condition})", time="started_at")
+    return f"worker IN (SELECT DISTINCT worker FROM {turns})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,24 +57,19 @@ class Selection:
 
     def rows(self) -> tuple[str, dict[str, Any]]:
         """`table FINAL WHERE ...` and its parameters."""
-        conditions = [
-            "project_id = {project:UInt32}",
-            within(self.TIME),
-            *(self.CONDITIONS[name] for name in self.chosen),
-        ]
+        conditions = [self.CONDITIONS[name] for name in self.chosen]
         parameters = {name: getattr(self, name) for name in self.CONDITIONS}
         parameters |= {name: self._spellings(parameters[name]) for name in NAMES_OF_AGENTS & parameters.keys()}
         parameters |= during_parameters(self.project_id, self.during)
-        return f"{self.TABLE} FINAL WHERE {' AND '.join(conditions)}", parameters
+        return in_period(f"{self.TABLE} FINAL", *conditions, time=self.TIME), parameters
 
     def _spellings(self, name: str) -> list[str]:
         if not name or not self.any_spelling:
             return [name]
         # A proxy may spell a worker's name as no turn does.
         stored = clickhouse().rows(
-            f"""SELECT DISTINCT worker FROM turns WHERE project_id = {{project:UInt32}} AND {within("started_at")}
-            UNION DISTINCT
-            SELECT DISTINCT worker FROM violations WHERE project_id = {{project:UInt32}} AND {within("occurred_at")}""",
+            f"""SELECT DISTINCT worker FROM {in_period("turns", time="started_at")}
+            UNION DISTINCT SELECT DISTINCT worker FROM {in_period("violations", time="occurred_at")}""",
             during_parameters(self.project_id, self.during),
         )
         return [name, *(other for (other,) in stored if name_key(other) == name_key(name))]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attribution.health.queries.selections import Selection, Turns, Violations
 from attribution.runs.queries.filters import UNPRICED
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
 _PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(is_root), countIf(retries > 0),
@@ -89,8 +89,8 @@ def listed(chosen: Turns, slowest: bool, limit: int, offset: int) -> list[Listed
     order = f"{'duration_ms' if slowest else 'started_at'} DESC, key DESC"
     place = "toDate(started_at), worker, started_at, key"
     found = clickhouse().rows(
-        f"""SELECT {", ".join(field.name for field in fields(ListedTurn)[:-1])} FROM turns FINAL
-        WHERE project_id = {{project:UInt32}} AND ({place}) IN (
+        f"""SELECT {", ".join(field.name for field in fields(ListedTurn)[:-1])} FROM {of_project("turns FINAL")}
+        AND ({place}) IN (
             SELECT {place} FROM {rows} ORDER BY {order} LIMIT {limit:d} OFFSET {offset:d}
         ) ORDER BY {order}""",
         parameters,

@@ -8,7 +8,7 @@ from attribution.contracts.queries import queue_waiting_traces, workers_named
 from attribution.incidents import timeline
 from attribution.incidents.actions import RefusedError
 from attribution.incidents.models import Change, Incident, SavedGuard
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store import arrivals
 
 MOST_GUARDS = 10  # Of one incident.
@@ -60,8 +60,8 @@ def queue_backfills() -> None:
             clickhouse(),
             incident.project_id,
             job,
-            f"""SELECT run_id AS trace_id, toUnixTimestamp(toStartOfMinute(run_started_at)) AS minute FROM runs FINAL
-            WHERE project_id = {{project:UInt32}} AND environment = {{environment:String}} AND {runs}""",
+            f"""SELECT run_id AS trace_id, toUnixTimestamp(toStartOfMinute(run_started_at)) AS minute
+            FROM {of_project("runs FINAL")} AND environment = {{environment:String}} AND {runs}""",
             guard=saved.pk,
             environment=incident.environment,
             workers=list(workers_named(incident.project_id, saved.guard.worker)),

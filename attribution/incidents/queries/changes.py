@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from attribution.incidents.queries.selection import Selection
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 
 NAMES = ("environment", "worker", "contract", "kind", "subject", "source")
 
@@ -37,8 +37,8 @@ def cause_sizes(project_id: int, since_ns: int) -> Sequence[Sequence[int]]:
     """The key and the runs of each changed cause that has no incident. Among equals, those that did harm lead."""
     unlisted = Selection.unlisted(project_id)
     return clickhouse().rows(
-        f"""SELECT cause, count() AS runs FROM causes FINAL WHERE {unlisted.where} AND cause IN (
-            SELECT cause FROM causes WHERE project_id = {{project:UInt32}} AND written_ns >= {since_ns:d}
+        f"""SELECT cause, count() AS runs FROM {unlisted.causes} AND cause IN (
+            SELECT cause FROM {of_project("causes")} AND written_ns >= {since_ns:d}
         ) GROUP BY cause ORDER BY runs DESC, countIf(bad OR escalated) DESC, min(run_started_at), cause""",
         unlisted.parameters,
     )

@@ -10,7 +10,7 @@ from attribution.incidents.models import Incident, Source, guards_of
 from attribution.incidents.queries.runs import count_by_bucket
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 # A fix that names a version leaves the runs on older ones out.
@@ -44,7 +44,7 @@ def way_of(incident: Incident) -> Way:
         return Way("outcome", "outcome = 'good'", "good")
     if incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL:
         # Where the contract judges none of the worker's turns, as when a proxy alone holds it, a clean run counts.
-        unchecked = f"""SELECT xxh3(run_id) FROM turns FINAL WHERE project_id = {{project:UInt32}}
+        unchecked = f"""SELECT xxh3(run_id) FROM {of_project("turns FINAL")}
             AND worker = {{worker:String}} AND started_at >= {{first:DateTime64(6)}}
             AND JSONExtractString(checks, {{contract:String}}) = '{Result.UNCHECKED}'"""
         given = {"contract": incident.contract, "first": ticks(incident.began_at)}

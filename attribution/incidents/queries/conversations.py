@@ -9,7 +9,7 @@ from attribution.incidents.models import Incident
 from attribution.incidents.queries.counts import END_USER
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.times import EPOCH
 
 MOST_CONVERSATIONS, MOST_RUNS = 2_000, 20_000
@@ -34,7 +34,7 @@ def sides_of(catch_all: Incident) -> Sides:
     parameters = {"project": catch_all.project_id, "cause": catch_all.key, "since": ticks(catch_all.fixed_at or EPOCH)}
     rows = clickhouse().rows(
         f"""SELECT argMax((traits, {END_USER}, suspect_trait), (run_started_at, key)), max(run_started_at) AS last
-        FROM causes FINAL WHERE project_id = {{project:UInt32}} AND cause = {{cause:Int64}}
+        FROM {of_project("causes FINAL")} AND cause = {{cause:Int64}}
             AND run_started_at > {{since:DateTime64(6)}} AND notEmpty(traits)
         GROUP BY {_CONVERSATION} AS conversation ORDER BY last DESC, conversation LIMIT {MOST_CONVERSATIONS}""",
         parameters,
@@ -45,8 +45,8 @@ def sides_of(catch_all: Incident) -> Sides:
     bad = [Conversation(frozenset(traits), user, suspect) for (traits, user, suspect), _ in rows]
     parameters |= {"environment": catch_all.environment, "workflow": catch_all.subject}
     parameters |= {"since": ticks(rows[-1][1] - MARGIN), "until": ticks(rows[0][1] + MARGIN)}
-    runs = """runs FINAL WHERE project_id = {project:UInt32} AND environment = {environment:String}
-        AND workflow = {workflow:String} AND run_started_at BETWEEN {since:DateTime64(6)} AND {until:DateTime64(6)}"""
+    runs = f"""{of_project("runs FINAL")} AND environment = {{environment:String}} AND workflow = {{workflow:String}}
+        AND run_started_at BETWEEN {{since:DateTime64(6)}} AND {{until:DateTime64(6)}}"""
     others = clickhouse().rows(
         f"""SELECT groupUniqArrayArray(traits), countIf(outcome = 'good') > 0 AS judged FROM {runs}
             AND {_CONVERSATION} % (SELECT intDiv(count(), {MOST_RUNS}) + 1 FROM {runs}) = 0

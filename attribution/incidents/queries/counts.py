@@ -94,4 +94,4 @@ def totals(chosen: Selection, starts: Sequence[datetime]) -> Sequence[int]:
 def variety(chosen: Selection) -> Sequence[int]:
     """How many causes there are, and of how many workers."""
     counts = "uniqExact(cause), uniqExactIf(worker, worker != '')"
-    return clickhouse().rows(f"SELECT {counts} FROM causes FINAL WHERE {chosen.where}", chosen.parameters)[0]
+    return clickhouse().rows(f"SELECT {counts} FROM {chosen.causes}", chosen.parameters)[0]

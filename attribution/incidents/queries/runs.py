@@ -121,7 +121,7 @@ def _commonest(counted: tuple[list[str], list[int]]) -> list[tuple[str, int]]:
 def findings(chosen: Selection) -> Sequence[Sequence[str]]:
     """Each worker, field and kind that could be called not a fault."""
     return clickhouse().rows(
-        f"SELECT DISTINCT worker, field, kind FROM causes FINAL WHERE {chosen.where} AND contract = ''",
+        f"SELECT DISTINCT worker, field, kind FROM {chosen.causes} AND contract = ''",
         chosen.parameters,
     )
 

@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from attribution.incidents.models import Incident, Pattern, Source, Suppression
 from attribution.runs.queries.filters import ticks
+from attribution.storage import of_project
 from ingest.times import EPOCH
 
 # Not a straggler: it began after the last fix, and not on a version that the fix replaced.
@@ -19,7 +20,7 @@ _SUMMARISED = (
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    where: str
+    causes: str  # `causes FINAL WHERE ...`
     parameters: dict[str, Any]
     is_merged: bool = False
     is_overflow: bool = False
@@ -38,21 +39,21 @@ class Selection:
             summaries = Incident.objects.filter(project_id=incident.project_id, source=Source.OVERFLOW)
             parameters["others"] = [*summaries.exclude(key=incident.key).values_list("environment", flat=True)]
             unlisted = cls.unlisted(incident.project_id)
-            where = f"{unlisted.where} AND {_SUMMARISED}"
-            return cls(where, unlisted.parameters | parameters, is_merged=True, is_overflow=True)
+            causes = f"{unlisted.causes} AND {_SUMMARISED}"
+            return cls(causes, unlisted.parameters | parameters, is_merged=True, is_overflow=True)
         members = [incident, *incident.merged.all()] if incident.pk else [incident]
         keys = [member.key for member in members]
         split = _split([member.pk for member in members if member.pk and member.source == Source.OUTCOME])
-        where, counted = _counted(incident.project_id, "IN", [*keys, *split])
+        causes, counted = _counted(incident.project_id, "IN", [*keys, *split])
         for index, (key, (order, own)) in enumerate(split.items()):
             first = f"arrayFirst(trait -> has(traits, trait), {{order{index}:Array(String)}})"
-            where += f" AND (cause != {key:d} OR {first} IN {{own{index}:Array(String)}})"
+            causes += f" AND (cause != {key:d} OR {first} IN {{own{index}:Array(String)}})"
             parameters |= {f"order{index}": order, f"own{index}": [*own, ""] if key in keys else own}
         scopes = {(member.worker, "" if member.worker else member.subject) for member in members if member.has_runs}
         if len(scopes) > 1:
             parameters["workers"] = sorted(worker for worker, _ in scopes if worker)
             parameters["workflows"] = sorted(workflow for worker, workflow in scopes if not worker)
-        return cls(where, counted | parameters, len(members) > 1, is_mixed=len(scopes) > 1)
+        return cls(causes, counted | parameters, len(members) > 1, is_mixed=len(scopes) > 1)
 
     @classmethod
     def unlisted(cls, project_id: int) -> "Selection":
@@ -64,7 +65,7 @@ class Selection:
     def rows(self) -> str:
         """Each run once, even if it has two of the causes that were merged."""
         once = " ORDER BY bad DESC, cause LIMIT 1 BY key" if self.is_merged else ""
-        return f"(SELECT * FROM causes FINAL WHERE {self.where}{once})"
+        return f"(SELECT * FROM {self.causes}{once})"
 
     @property
     def population(self) -> tuple[str, str]:
@@ -78,18 +79,17 @@ class Selection:
     @property
     def turns(self) -> str:
         """`turns FINAL WHERE ...` for those of the incident's own worker."""
-        scope = "project_id = {project:UInt32} AND environment = {environment:String}"
-        return f"turns FINAL WHERE {scope} AND worker = {{worker:String}}"
+        return of_project("turns FINAL", "environment = {environment:String}", "worker = {worker:String}")
 
     @property
     def peers(self) -> str:
         """`runs FINAL WHERE ...` for the runs that the worker took part in, or else those of the workflow."""
         if self.is_overflow:
-            return f"runs FINAL WHERE project_id = {{project:UInt32}} AND {_SUMMARISED}"
+            return of_project("runs FINAL", _SUMMARISED)
         alike = "has(agents, {worker:String})" if self.parameters["worker"] else "workflow = {workflow:String}"
         if self.is_mixed:
             alike = "(hasAny(agents, {workers:Array(String)}) OR workflow IN {workflows:Array(String)})"
-        return f"runs FINAL WHERE project_id = {{project:UInt32}} AND environment = {{environment:String}} AND {alike}"
+        return of_project("runs FINAL", "environment = {environment:String}", alike)
 
 
 def _split(incident_ids: list[int]) -> dict[int, tuple[list[str], list[str]]]:
@@ -108,7 +108,7 @@ def _split(incident_ids: list[int]) -> dict[int, tuple[list[str], list[str]]]:
 def _counted(project_id: int, operator: str, keys: list[int]) -> tuple[str, dict[str, Any]]:
     """Leaves out what a responder has called not a fault."""
     suppressed = list(Suppression.objects.filter(project_id=project_id).values_list("worker", "field", "kind"))
-    where = f"project_id = {{project:UInt32}} AND cause {operator} {{causes:Array(Int64)}}"
+    causes = of_project("causes FINAL", f"cause {operator} {{causes:Array(Int64)}}")
     if suppressed:
-        where += " AND (worker, field, kind) NOT IN {suppressed:Array(Tuple(String, String, String))}"
-    return where, {"project": project_id, "causes": keys, "suppressed": suppressed}
+        causes += " AND (worker, field, kind) NOT IN {suppressed:Array(Tuple(String, String, String))}"
+    return causes, {"project": project_id, "causes": keys, "suppressed": suppressed}

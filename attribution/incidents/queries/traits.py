@@ -9,7 +9,7 @@ import orjson
 from attribution.incidents.contrast import Trait
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 
 SAMPLE_RUNS = 100
 LOOK_BACK = timedelta(days=14)
@@ -41,10 +41,8 @@ def sample_traits(
 
 
 def _runs(keys: str, parameters: dict[str, Any]) -> Sequence[Sequence[Any]]:
-    return clickhouse().rows(
-        f"SELECT {COLUMNS} FROM runs FINAL WHERE project_id = {{project:UInt32}} AND (run_started_at, key) IN ({keys})",
-        parameters,
-    )
+    runs = of_project("runs FINAL", f"(run_started_at, key) IN ({keys})")
+    return clickhouse().rows(f"SELECT {COLUMNS} FROM {runs}", parameters)
 
 
 def _attributes(chosen: Selection, trace_ids: list[str]) -> dict[str, list[tuple[str, str]]]:
@@ -52,9 +50,9 @@ def _attributes(chosen: Selection, trace_ids: list[str]) -> dict[str, list[tuple
         f"""SELECT trace_id, groupUniqArrayArray(500)(arrayFilter(
             pair -> length(pair.2) <= {MAX_VALUE_BYTES} AND NOT match(pair.1, {{symptoms:String}}),
             arrayConcat(JSONExtractKeysAndValuesRaw(attributes), JSONExtractKeysAndValuesRaw(CAST(resource, 'String')))
-        )) FROM records WHERE project_id = {{project:UInt32}} AND event_id = '' AND (minute, trace_id) IN (
-            SELECT minute, trace_id FROM trace_index
-            WHERE project_id = {{project:UInt32}} AND key IN {{ids:Array(String)}} AND relation = 'self'
+        )) FROM {of_project("records")} AND event_id = '' AND (minute, trace_id) IN (
+            SELECT minute, trace_id FROM {of_project("trace_index")}
+            AND key IN {{ids:Array(String)}} AND relation = 'self'
         ) GROUP BY trace_id""",
         chosen.parameters | {"ids": trace_ids, "symptoms": SYMPTOMS},
     )

@@ -1,7 +1,7 @@
 """Turns by the fingerprint of their instructions or tools."""
 
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.store.arrivals import queue_again
 
 # So many fingerprints since yesterday, each in fewer than ten turns, are no series of edits.
@@ -16,7 +16,7 @@ def _column(dimension: str) -> str:
 def turns_on(project_id: int, worker: str, dimension: str, version: str) -> list[tuple[str, str]]:
     """A few, as trace and span ids."""
     rows = clickhouse().rows(
-        f"""SELECT trace_id, span_id FROM turns WHERE project_id = {{project:UInt32}} AND worker = {{worker:String}}
+        f"""SELECT trace_id, span_id FROM {of_project("turns")} AND worker = {{worker:String}}
         AND {_column(dimension)} = {{version:String}} AND NOT deleted LIMIT 5""",
         {"project": project_id, "worker": worker, "version": version},
     )
@@ -37,6 +37,6 @@ def unsteady_workers(dimension: str) -> list[tuple[int, str, list[tuple[str, str
 
 
 def queue_fingerprinted(project_id: int, worker: str, dimension: str) -> None:
-    selection = f"""SELECT trace_id, 0 AS minute FROM turns
-        WHERE project_id = {{project:UInt32}} AND worker = {{worker:String}} AND {_column(dimension)} != ''"""
+    selection = f"""SELECT trace_id, 0 AS minute FROM {of_project("turns")}
+        AND worker = {{worker:String}} AND {_column(dimension)} != ''"""
     queue_again(clickhouse(), project_id, "fingerprints", selection, worker=worker)

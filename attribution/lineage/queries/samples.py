@@ -13,7 +13,7 @@ from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.ladder import FULL_REFERENCE_DAYS
 from attribution.analysis.drift.sample import DAY, RECENT_TURNS, SAMPLED_TURNS, Coded, Column, Floats, Sample
 from attribution.analysis.lineage.combinations import DIMENSIONS, UNKNOWN_COMBINATION
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 
 HISTORY_DAYS = 45
 END_OF_TIME = 7.2e9
@@ -47,15 +47,16 @@ class Subject:
     environment: str | None  # None for all of them.
     version: tuple[str, str] | None = None  # A dimension, and the one version of it to read.
 
-    @property
-    def condition(self) -> str:
-        conditions = ["project_id = {project:UInt32}", "worker = {worker:String}"]
+    def rows(self, source: str, *stretches: "Stretch") -> str:
+        """As `of_project`, for its turns in any of the stretches."""
+        conditions = ["worker = {worker:String}"]
         if self.environment is not None:
             conditions.append("environment = {environment:String}")
         if self.version:
             place = DIMENSIONS.index(self.version[0]) + 1
             conditions.append(f"JSONExtractString(combination, {place}) = {{version:String}}")
-        return " AND ".join(conditions)
+        during = " OR ".join(f"({stretch.condition})" for stretch in stretches)
+        return of_project(source, *conditions, f"({during})")
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -88,7 +89,7 @@ def thinned(
     """The share of the stretch that holds about `most` turns. They are counted from `tier` up, if that holds enough."""
     for share in (4.0**-tier, 1):
         counted = clickhouse().value(
-            f"SELECT count() FROM turn_values WHERE {_rows(subject, [Stretch(start, end, share)])} {SHORT_READ}",
+            f"SELECT count() FROM {subject.rows('turn_values', Stretch(start, end, share))} {SHORT_READ}",
             subject.parameters,
         )
         if counted >= LEAST_COUNTED or share == 1:
@@ -100,10 +101,9 @@ def history(subject: Subject, start: float = 0, end: float = END_OF_TIME, recent
     """The latest turns, however far back they reach, after a sample of the weeks before them."""
     # The lowest tier holds three turns in four, and is stored by time.
     wanted = recent * 3 // 4
-    during = Stretch(start, end).condition
     count, first, last = clickhouse().rows(
         f"""SELECT count(), toFloat64(min(started_at)), toFloat64(max(started_at)) FROM (
-            SELECT started_at FROM turn_values WHERE {subject.condition} AND tier = 0 AND {during}
+            SELECT started_at FROM {subject.rows("turn_values", Stretch(start, end))} AND tier = 0
             ORDER BY started_at DESC LIMIT {wanted}) {SHORT_READ}""",
         subject.parameters,
     )[0]
@@ -135,9 +135,10 @@ def common_fields(subject: Subject, stretches: Sequence[Stretch], most: int) -> 
     """The output fields that hold numbers or labels, commonest first."""
     # A few of the older turns are enough to name their fields.
     stretches = [replace(part, share=part.share / 16) if part.share < 1 else part for part in stretches]
+    named = subject.rows("turn_values ARRAY JOIN field_names AS name, field_kinds AS kind", *stretches)
     rows = clickhouse().rows(
-        f"""SELECT name, count() AS turns FROM turn_values ARRAY JOIN field_names AS name, field_kinds AS kind
-        WHERE {_rows(subject, stretches)} AND NOT deleted AND kind IN ({Kind.NUMBER}, {Kind.LABEL}, {Kind.BOOLEAN})
+        f"""SELECT name, count() AS turns FROM {named}
+        AND NOT deleted AND kind IN ({Kind.NUMBER}, {Kind.LABEL}, {Kind.BOOLEAN})
         GROUP BY name ORDER BY turns DESC, name LIMIT {most} {SHORT_READ}""",
         subject.parameters,
     )
@@ -157,7 +158,7 @@ def read_sample(subject: Subject, stretches: Sequence[Stretch], names: Sequence[
             selected += [f"field_kinds[{place}]", f"field_numbers[{place}]", f"toLowCardinality(field_labels[{place}])"]
     with clickhouse().client() as client:
         result = client.query(
-            f"""SELECT {", ".join(selected)} FROM turn_values FINAL WHERE {_rows(subject, stretches)}
+            f"""SELECT {", ".join(selected)} FROM {subject.rows("turn_values FINAL", *stretches)}
             ORDER BY started_at DESC, key LIMIT {4 * SAMPLED_TURNS} {SHORT_READ}""",
             parameters,
         )
@@ -192,7 +193,3 @@ def _of_checked_turns(values: Floats) -> Floats:
     """Beside turns that a contract judged, one that none did is unknown. If none was judged, all count."""
     is_unchecked = values >= UNCHECKED
     return values - UNCHECKED if is_unchecked.all() else np.where(is_unchecked, -1, values)
-
-
-def _rows(subject: Subject, stretches: Sequence[Stretch]) -> str:
-    return f"{subject.condition} AND ({' OR '.join(f'({stretch.condition})' for stretch in stretches)})"

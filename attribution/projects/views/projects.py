@@ -16,7 +16,7 @@ def home(request: HttpRequest) -> HttpResponse:
     last_used = request.COOKIES.get(LAST_PROJECT_COOKIE)
     project = (
         next((project for project in visible if project.slug == last_used), None)
-        or next((project for project in visible if project.simulated or queries.has_data(project.id)), None)
+        or next((project for project in visible if project.simulated or queries.has_records(project.id)), None)
         or visible.first()
     )
     return redirect(project) if project else render(request, "projects/no_project.html")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from attribution.analysis.text.spellings import SPACED_NUMBER, Number, typed_number
+from attribution.storage import of_project
 from ingest.masking.masker import MASK
 
 MAX_TERMS = 16
@@ -90,7 +91,7 @@ def _has_attribute(key: str, value: str | None, parameters: dict[str, Any]) -> s
 
 
 def _traces(when: str) -> str:
-    return f"SELECT trace_id FROM records WHERE project_id = {{project:UInt32}} AND {when}"
+    return f"SELECT trace_id FROM {of_project('records', when)}"
 
 
 def _holds(term: str, quoted: bool, parameters: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
+from attribution.storage import of_project
 
 ATTRIBUTE = "attribute:"
 MAX_LABEL_LENGTH = 200
@@ -85,8 +86,8 @@ def labelled_traces(key: str, parameters: dict[str, Any], when: str) -> str:
     mentioned = f" AND (position(attributes, {word}) > 0 OR position(resource, {word}) > 0)"
     return f"""SELECT DISTINCT xxh3(trace_id) AS trace,
             trimBoth(leftUTF8({_unquoted("item")}, {MAX_LABEL_LENGTH})) AS label
-        FROM records ARRAY JOIN arrayFlatten(arrayMap(text -> {items}, {texts})) AS item
-        WHERE project_id = {{project:UInt32}} AND {when}{mentioned if _PLAIN.fullmatch(name) else ""} AND label != ''"""
+        FROM {of_project(f"records ARRAY JOIN arrayFlatten(arrayMap(text -> {items}, {texts})) AS item")}
+        AND {when}{mentioned if _PLAIN.fullmatch(name) else ""} AND label != ''"""
 
 
 def _unquoted(raw: str) -> str:

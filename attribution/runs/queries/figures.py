@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from attribution.runs.queries.filters import UNPRICED, RunFilter, during_parameters, within
-from attribution.storage import clickhouse
+from attribution.runs.queries.filters import UNPRICED, RunFilter, during_parameters, in_period
+from attribution.storage import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MAX_CHOICES = 200
@@ -63,8 +63,7 @@ def choices(project_id: int, during: TimeRange) -> Choices:
     # DISTINCT on one column at a time takes half as long as groupUniqArrayArray.
     menus = [
         f"""(SELECT groupArray(value) FROM (
-            SELECT DISTINCT {values} AS value FROM runs
-            WHERE project_id = {{project:UInt32}} AND {within("run_started_at")} ORDER BY value LIMIT {MAX_CHOICES}
+            SELECT DISTINCT {values} AS value FROM {in_period("runs")} ORDER BY value LIMIT {MAX_CHOICES}
         ))"""
         for values in ("workflow", "arrayJoin(agents)", "arrayJoin(versions)", "arrayJoin(contracts)")
     ]
@@ -75,7 +74,7 @@ def choices(project_id: int, during: TimeRange) -> Choices:
 def environments(project_id: int) -> list[str]:
     rows = clickhouse().poll(
         "runs",
-        f"""SELECT environment FROM runs WHERE project_id = {{project:UInt32}} AND environment != ''
+        f"""SELECT environment FROM {of_project("runs")} AND environment != ''
         GROUP BY environment ORDER BY environment LIMIT {MAX_CHOICES}""",
         {"project": project_id},
     )

@@ -9,6 +9,7 @@ from attribution.runs.queries.content import traces_with_label, traces_with_text
 from attribution.runs.queries.dimensions import ATTRIBUTE, in_group
 from attribution.runs.queries.ids import traces_with_id
 from attribution.sources.masking import masker, stored_forms
+from attribution.storage import of_project
 from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 
@@ -85,13 +86,9 @@ class RunFilter:
         parameters |= {name: getattr(self, name) for name in CONDITIONS}
         for name in ("user", "conversation"):
             parameters[name] = stored_forms(self.project_id, parameters[name])
-        conditions = [
-            "project_id = {project:UInt32}",
-            within("run_started_at"),
-            *(condition for name, condition in CONDITIONS.items() if getattr(self, name)),
-            *([TRAITS.get(self.has, "false")] if self.has else []),
-        ]
-        minutes = f"minute IN (SELECT arrayJoin(minutes) FROM runs WHERE {' AND '.join(conditions)})"
+        conditions = [condition for name, condition in CONDITIONS.items() if getattr(self, name)]
+        conditions += [TRAITS.get(self.has, "false")] if self.has else []
+        minutes = f"minute IN (SELECT arrayJoin(minutes) FROM {in_period('runs', *conditions)})"
         if self.q:
             searches = parameters["searches"] = stored_forms(self.project_id, self.q)
             found = traces_with_text(searches, parameters, minutes), traces_with_id(self.q, parameters, minutes)
@@ -103,7 +100,7 @@ class RunFilter:
             conditions.append(_has_trace_of(traces_with_label(pair, parameters, minutes) for pair in pairs))
         if self.group:
             conditions.append(in_group(self.group, parameters, minutes))
-        return f"runs FINAL WHERE {' AND '.join(conditions)}", parameters
+        return in_period("runs FINAL", *conditions), parameters
 
 
 def _has_trace_of(selections: Iterable[str | None]) -> str:
@@ -114,9 +111,18 @@ def _has_trace_of(selections: Iterable[str | None]) -> str:
 FILTER_NAMES = tuple(field.name for field in fields(RunFilter) if field.default == "")
 
 
-def within(column: str) -> str:
-    """The condition that `during_parameters` fills."""
-    return f"{column} >= {{since:DateTime64(9)}} AND {column} < {{until:DateTime64(9)}}"
+def in_period(source: str, *conditions: str, time: str = "run_started_at") -> str:
+    """As `of_project`, for the rows of a period. `during_parameters` fills both."""
+    return of_project(source, within(time), *conditions)
+
+
+def within(time: str) -> str:
+    return f"{time} >= {{since:DateTime64(9)}} AND {time} < {{until:DateTime64(9)}}"
+
+
+def equal_to(columns: Iterable[str]) -> list[str]:
+    """The conditions that each column equals the parameter of its name."""
+    return [f"{column} = {{{column}:String}}" for column in columns]
 
 
 def during_parameters(project_id: int, during: TimeRange) -> dict[str, Any]:

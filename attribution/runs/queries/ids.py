@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from attribution.storage import clickhouse
+from attribution.storage import clickhouse, of_project
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
 
 # An id is often copied together with its name, from a header or a log line.
@@ -23,14 +23,13 @@ def traces_with_id(text: str, parameters: dict[str, Any], when: str = "true") ->
     if not _START_OF_AN_ID.fullmatch(digits):
         return None
     parameters["id"] = digits
-    by_start = """SELECT trace_id, '' AS found_span FROM trace_index
-        WHERE project_id = {project:UInt32} AND startsWith(key, {id:String}) AND relation = 'self'"""
+    by_start = f"""SELECT trace_id, '' AS found_span FROM {of_project("trace_index")}
+        AND startsWith(key, {{id:String}}) AND relation = 'self'"""
     if len(digits) != 2 * SPAN_ID_BYTES:
         return by_start
     # Tracers with 64-bit ids show the second half of a trace's.
-    return f"""{by_start} UNION ALL SELECT trace_id, if(span_id = {{id:String}}, span_id, '') FROM records
-        WHERE project_id = {{project:UInt32}} AND {when}
-            AND (span_id = {{id:String}} OR endsWith(trace_id, {{id:String}}))"""
+    return f"""{by_start} UNION ALL SELECT trace_id, if(span_id = {{id:String}}, span_id, '')
+        FROM {of_project("records", when)} AND (span_id = {{id:String}} OR endsWith(trace_id, {{id:String}}))"""
 
 
 def only_trace_with_id(project_id: int, text: str) -> tuple[str, str] | None:

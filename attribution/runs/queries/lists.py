@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from attribution.runs.queries.filters import RunFilter, during_parameters, within
-from attribution.storage import clickhouse
+from attribution.runs.queries.filters import RunFilter, during_parameters, equal_to, in_period
+from attribution.storage import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 FIRST_WINDOW = timedelta(minutes=10)
@@ -65,8 +65,7 @@ def list_runs(chosen: RunFilter, limit: int, offset: int = 0, sort: str = NEWEST
     if not places:
         return []
     found = clickhouse().rows(
-        f"""SELECT {SUMMARY_COLUMNS} FROM runs FINAL
-        WHERE project_id = {{project:UInt32}} AND (run_started_at, key) IN (
+        f"""SELECT {SUMMARY_COLUMNS} FROM {of_project("runs FINAL")} AND (run_started_at, key) IN (
             WITH arrayJoin({{places:Array(Tuple(Int64, UInt64))}}) AS place
             SELECT fromUnixTimestamp64Nano(place.1, 'UTC'), place.2
         ) ORDER BY {SORTS[sort]}""",
@@ -111,8 +110,7 @@ def _sorted_places(chosen: RunFilter, limit: int, offset: int, sort: str) -> lis
 
 def newest_run_at(project_id: int, during: TimeRange) -> datetime | None:
     rows = clickhouse().rows(
-        f"""SELECT run_started_at FROM runs WHERE project_id = {{project:UInt32}} AND {within("run_started_at")}
-        ORDER BY project_id DESC, run_started_at DESC LIMIT 1""",
+        f"SELECT run_started_at FROM {in_period('runs')} ORDER BY project_id DESC, run_started_at DESC LIMIT 1",
         during_parameters(project_id, during),
     )
     return rows[0][0] if rows else None
@@ -120,8 +118,7 @@ def newest_run_at(project_id: int, during: TimeRange) -> datetime | None:
 
 def oldest_run_at(project_id: int) -> datetime | None:
     rows = clickhouse().rows(
-        """SELECT run_started_at FROM runs WHERE project_id = {project:UInt32}
-        ORDER BY project_id, run_started_at LIMIT 1""",
+        f"SELECT run_started_at FROM {of_project('runs')} ORDER BY project_id, run_started_at LIMIT 1",
         {"project": project_id},
     )
     return rows[0][0] if rows else None
@@ -131,11 +128,9 @@ def list_violations(
     project_id: int, during: TimeRange, equal: dict[str, str], limit: int, offset: int = 0
 ) -> list[dict[str, Any]]:
     """`equal` maps columns of `violations` to the values that they must have."""
-    conditions = "".join(f" AND {column} = {{{column}:String}}" for column in equal)
+    violations = in_period("violations FINAL", *equal_to(equal), time="occurred_at")
     rows = clickhouse().rows(
-        f"""SELECT document FROM violations FINAL
-        WHERE project_id = {{project:UInt32}} AND {within("occurred_at")}{conditions}
-        ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}""",
+        f"SELECT document FROM {violations} ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}",
         during_parameters(project_id, during) | equal,
     )
     return [orjson.loads(document) for (document,) in rows]

@@ -2,18 +2,12 @@
 
 from collections.abc import Mapping
 
-from attribution.storage import clickhouse
-
-
-def has_records(project_id: int) -> bool:
-    return bool(
-        clickhouse().rows("SELECT 1 FROM records WHERE project_id = {project:UInt32} LIMIT 1", {"project": project_id})
-    )
+from attribution.storage import clickhouse, of_project
 
 
 def count_spans(project_id: int) -> int:
-    sql = "SELECT count() FROM records FINAL PREWHERE project_id = {project:UInt32} AND event_id = ''"
-    return int(clickhouse().poll("records", sql, {"project": project_id})[0][0])
+    spans = of_project("records FINAL", "event_id = ''", clause="PREWHERE")
+    return int(clickhouse().poll("records", f"SELECT count() FROM {spans}", {"project": project_id})[0][0])
 
 
 def latest_digests(after_ns: Mapping[int, int]) -> dict[int, int]:

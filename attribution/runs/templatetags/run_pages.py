@@ -17,8 +17,8 @@ from attribution.analysis.provenance.trail import value_positions
 from attribution.analysis.timing import measured_ms
 from attribution.projects.addresses import absolute_url
 from attribution.projects.exporter import environment_lines
+from attribution.projects.queries import has_records
 from attribution.runs.queries import figures
-from attribution.runs.queries.status import has_records
 from attribution.runs.views.chain import VERDICT_TONES, ChainSteps, chain_steps
 from attribution.runs.views.content import plain_fields
 from attribution.web import links

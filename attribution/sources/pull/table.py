@@ -192,11 +192,8 @@ class _Turn:
             yield group
 
     def _copy(self, minutes: list[int], share: str, trusted: list[int]) -> None:
-        sql = f"""
-            SELECT {_OUR_HASH} AS hash FROM records
-            WHERE project_id = {{project:UInt32}} AND minute IN {{minutes:Array(UInt32)}}
-                AND event_id = '' AND hash {share}
-        """
+        sql = f"""SELECT {_OUR_HASH} AS hash FROM {storage.of_project("records")}
+            AND minute IN {{minutes:Array(UInt32)}} AND event_id = '' AND hash {share}"""
         stored = {row[0] for row in storage.clickhouse().rows(sql, {"project": self.project.id, "minutes": trusted})}
         missing = [found for found in self.reader.span_hashes(minutes, share) if found not in stored]
         sender = intake.Sender(self.project, Source.TABLE, self.state.name, history=minutes[0] < self.started)
