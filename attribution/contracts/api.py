@@ -70,7 +70,7 @@ class ApplyQuery(serializers.Serializer[None]):
 
 
 class SampleQuery(serializers.Serializer[None]):
-    environment = serializers.CharField(default="", allow_blank=True, help_text="Only turns of this environment.")
+    env = serializers.CharField(default="", allow_blank=True, source="environment", help_text="The environment.")
 
 
 class DraftQuery(SampleQuery):

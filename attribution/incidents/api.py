@@ -32,7 +32,7 @@ from attribution.runs.api.schemas import answer, page_of
 class IncidentQuery(serializers.Serializer[None]):
     state = serializers.ChoiceField(State.values, required=False)
     severity = serializers.ChoiceField(Severity.values, required=False)
-    environment = serializers.CharField(required=False)
+    env = serializers.CharField(required=False, source="environment", help_text="The environment.")
     worker = serializers.CharField(required=False)
     contract_id = serializers.CharField(required=False, source="contract")
     owner = serializers.CharField(required=False)

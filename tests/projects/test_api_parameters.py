@@ -1,5 +1,9 @@
 import re
 
+import pytest
+from django.utils import timezone
+
+from attribution.incidents.models import Incident
 from attribution.projects.openapi import openapi_document
 
 
@@ -11,6 +15,21 @@ def test_a_misspelt_filter_is_refused_with_the_right_spelling(api):
 
 def test_a_second_value_is_not_dropped(api):
     assert "takes one value" in api.get("/api/v1/runs?user=ann&user=bob").json()["detail"]
+
+
+@pytest.mark.parametrize(("path", "name"), [("runs", "agent"), ("violations", "worker_id"), ("incidents", "worker")])
+def test_a_filter_is_the_same_under_each_of_its_names(api, path, name):
+    assert api.get(f"/api/v1/{path}?worker=a&agent=a&worker_id=a").status_code == 200
+    assert api.get(f"/api/v1/{path}?worker=a&agent=b").json()["errors"][0]["field"] == name
+
+
+def test_either_name_for_the_environment_narrows_a_list(api, project):
+    times = dict.fromkeys(("first_seen_at", "last_seen_at", "opened_at", "began_at"), timezone.now())
+    for key, environment in enumerate(("production", "staging")):
+        Incident.objects.create(project=project, key=key, environment=environment, **times)
+    for name in ("env", "environment"):
+        found = api.get("/api/v1/incidents", {name: "staging"}).json()["results"]
+        assert [incident["environment"] for incident in found] == ["staging"]
 
 
 def test_every_operation_refuses_what_it_does_not_declare(api):

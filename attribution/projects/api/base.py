@@ -80,6 +80,7 @@ class ProjectAPIView(APIView):
         return self.read_scope if method in SAFE_METHODS else self.write_scope
 
     def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
+        parameters.respell(request)
         wrapped = super().initialize_request(request, *args, **kwargs)
         if "Transfer-Encoding" in request.headers:
             # DRF takes a body with no Content-Length for an empty one.

@@ -2,23 +2,31 @@
 
 import re
 from difflib import get_close_matches
+from typing import Any
 
+from django.http import HttpRequest
 from rest_framework import exceptions
 from rest_framework.request import Request
 
 from attribution.projects.openapi import openapi_document
 
 MOST_NAMED, LONGEST_NAME = 10, 60
+SYNONYMS = ({"env", "environment"}, {"worker", "agent", "worker_id"})
+
+
+def respell(request: HttpRequest) -> None:
+    """Gives each filter the name that the operation declares for it."""
+    known = (_declared(request) or {}).keys()
+    query = request.GET.copy()
+    for names in SYNONYMS:
+        if len(declared := names & known) == 1 and names & query.keys():
+            query.setlist(declared.pop(), [value for name in sorted(names) for value in query.pop(name, [])])
+    request.GET = query  # type: ignore[assignment]
 
 
 def refuse_unknown(request: Request) -> None:
-    if not request.query_params or not request.resolver_match:
+    if (known := _declared(request)) is None:
         return
-    path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", request.resolver_match.route)
-    method = "get" if request.method == "HEAD" else str(request.method).lower()
-    if (operation := openapi_document()["paths"].get(path, {}).get(method)) is None:
-        return
-    known = {one["name"]: one["schema"] for one in operation.get("parameters", ()) if one["in"] == "query"}
     faults = {}
     for name, values in request.query_params.lists():
         if name not in known:
@@ -31,6 +39,17 @@ def refuse_unknown(request: Request) -> None:
             break
     if faults:
         raise exceptions.ValidationError(faults)
+
+
+def _declared(request: HttpRequest) -> dict[str, Any] | None:
+    """The schema of each query parameter. None where there is nothing to check, or nothing to check against."""
+    if not request.GET or not request.resolver_match:
+        return None
+    path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", request.resolver_match.route)
+    method = "get" if request.method == "HEAD" else str(request.method).lower()
+    if (operation := openapi_document()["paths"].get(path, {}).get(method)) is None:
+        return None
+    return {one["name"]: one["schema"] for one in operation.get("parameters", ()) if one["in"] == "query"}
 
 
 def _advice(name: str, known: list[str]) -> str:
