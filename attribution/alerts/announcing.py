@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
 from attribution.alerts.models import PAGES, Channel, Delivery, Event, Status
@@ -31,6 +31,29 @@ def announce(entry: Entry, **_: Any) -> None:
             queue(incident, Event.RESOLVED, told(incident), entry.at, entry)
 
 
+@receiver(timeline.handed_over)
+def hand_over(giver: Incident, taker: Incident, **_: Any) -> None:
+    """The channels that know of the giver count as told of the taker, and hear of its end instead."""
+    moved = pages(giver).exclude(status=Status.DROPPED)
+    # A pager's alert keeps the giver's key. Like a summary's, it is closed with the incident that it now stands for.
+    moved.filter(attempt_count__gt=0, summary_id="").update(summary_id=str(giver.pk))
+    moved.filter(entry=None).update(entry=giver.entries.filter(change=Change.PAGED).last())
+    moved.update(incident=taker, episode=taker.opened_at)
+
+
+@receiver(timeline.delivery_asked)
+def describe_delivery(entry: Entry, since: datetime | None, **_: Any) -> str:
+    episode = Q(incident=entry.incident_id, episode__lte=entry.at) & (Q(episode__gte=since) if since else Q())
+    sent = Delivery.objects.filter(episode | Q(entry=entry), event__in=PAGES)
+    found = set(sent.values_list("status", "channel__name"))
+    if reached := sorted(name for status, name in found if status == Status.DELIVERED):
+        return f"Paged {', '.join(reached)}"
+    statuses = {status for status, _ in found}
+    if Status.WAITING in statuses:
+        return "Page not delivered yet"
+    return "Page held back" if Status.SILENCED in statuses else ""
+
+
 def pages(incident: Incident) -> QuerySet[Delivery]:
     """Those since the incident last opened or regressed."""
     return incident.deliveries.filter(episode=incident.opened_at, event__in=PAGES)
@@ -43,7 +66,8 @@ def told(incident: Incident) -> list[Channel]:
 
 def queue_page(incident: Incident, routes: Routes, now: datetime, entry: Entry | None = None) -> None:
     event = Event.REGRESSED if incident.state == State.REGRESSED else Event.OPENED
-    queue(incident, event, routes.channels_for(incident), now, entry)
+    inherited = {page.channel for page in pages(incident).exclude(status=Status.DROPPED).select_related("channel")}
+    queue(incident, event, routes.channels_for(incident) - inherited, now, entry)
 
 
 def queue(
@@ -58,13 +82,14 @@ def queue(
 
 
 def _announce_severity(incident: Incident, entry: Entry) -> None:
-    earlier = list(pages(incident).exclude(status=Status.DROPPED).select_related("channel"))
+    earlier = list(pages(incident).exclude(status=Status.DROPPED).select_related("channel", "entry"))
     known = {page.channel for page in earlier}
     # A message that has not left will carry the new severity, and a pager adds it to its open alert without a sound.
-    current = {
-        page.channel
-        for page in earlier
-        if page.status != Status.DELIVERED or (entry.at - page.queued_at < SAME_BURST and not page.channel.is_pager)
-    }
+    current = {page.channel for page in earlier if page.status != Status.DELIVERED or _is_same_news(page, entry)}
     wanted = Routes(incident.project_id).channels_for(incident) | known
     queue(incident, Event.SEVERITY_RAISED, wanted - current, entry.at, entry)
+
+
+def _is_same_news(page: Delivery, raised: Entry) -> bool:
+    is_inherited = page.entry is not None and page.entry.incident_id != raised.incident_id
+    return raised.at - page.queued_at < SAME_BURST and not (page.channel.is_pager or is_inherited)

@@ -8,6 +8,7 @@ from django.db.models import Q
 from attribution.analysis.drift.measures import BAD_OUTCOME_RATE, ROOT_RATE, TRAFFIC, VIOLATION_RATE
 from attribution.drift.models import Drift, Ending, Series
 from attribution.drift.models import State as SeriesState
+from attribution.incidents import timeline
 from attribution.incidents.conditions import Condition, clear_condition, open_condition
 from attribution.incidents.models import Cursor, Incident, Resolution, Severity, Source
 from attribution.incidents.queries.changes import changed_causes
@@ -17,6 +18,7 @@ DRIFT, SILENCE = "drift", "silence"
 RATES_OF_FAULTS = (VIOLATION_RATE, ROOT_RATE, BAD_OUTCOME_RATE)
 HISTORY = "It was found in history that was imported or arrived late."
 UNFOUNDED = "Further turns do not bear it out, or put it down to another agent, or its series is no longer watched."
+SYMPTOM = "It is a symptom of {}."
 # A fault that began with a drift is the better page, but takes longer to earn one.
 WAIT_FOR_FAULT = timedelta(minutes=5)
 SAME_ONSET = timedelta(hours=1)
@@ -35,6 +37,24 @@ def follow_drift(now: datetime) -> None:
         clear_condition(condition, now, *_ending(active[condition], now))
     for condition, found in spells.items():
         _keep_open(condition, found, active.get(condition), now)
+
+
+def page_fault(fault: Incident, now: datetime, reason: str) -> None:
+    """If its drift has paged first, that page stands, unless the fault is more severe. The fault must be locked."""
+    drifts = Incident.objects.active().filter(
+        project_id=fault.project_id,
+        environment=fault.environment,
+        source=Source.DRIFT,
+        kind=DRIFT,
+        worker__in=[fault.worker, *fault.downstream],
+        paged_at__isnull=False,
+    )
+    for drift in drifts.select_for_update().order_by("pk"):
+        if _began_together(fault, drift) and Severity(drift.severity).rank >= Severity(fault.severity).rank:
+            timeline.take_over_page(fault, drift, now, reason)
+            timeline.close(drift, Resolution.MERGED, now, SYMPTOM.format(fault))
+            return
+    timeline.page(fault, now, reason)
 
 
 def related_drift(incident: Incident) -> list[Series]:
@@ -105,9 +125,9 @@ def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | N
     paged = [fault for fault in faults if fault.paged_at]
     if incident is None and (paged or _may_be_a_symptom(condition, spells, faults, now)):
         return
-    if incident and (same := [fault for fault in paged if abs(fault.began_at - incident.began_at) < SAME_ONSET]):
+    if incident and (same := [fault for fault in paged if _began_together(fault, incident)]):
         # Not for good, as a responder's merge is: the worker's next drift may have nothing to do with that fault.
-        clear_condition(condition, now, f"It is a symptom of {same[0]}.", Resolution.MERGED)
+        clear_condition(condition, now, SYMPTOM.format(same[0]), Resolution.MERGED)
         return
     quiet = "Another incident has paged for this agent." if paged else "" if lead.live else HISTORY
     series = lead.series
@@ -126,6 +146,10 @@ def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | N
         quiet_because=quiet,
     )
     Incident.objects.active().filter(pk=opened.pk).update(explained=series.explained)
+
+
+def _began_together(fault: Incident, drift: Incident) -> bool:
+    return abs(fault.began_at - drift.began_at) < SAME_ONSET
 
 
 def _since(condition: Condition, spells: list[Drift]) -> datetime:

@@ -1,12 +1,15 @@
 """The earlier times that an incident was open, read from its timeline. Its own fields describe only the latest."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from attribution.incidents.models import Change, Entry, Incident
-from attribution.incidents.timeline import ENDINGS
+from attribution.incidents.timeline import ENDINGS, delivery_asked
 
 RETURNS = (Change.REGRESSED, Change.REOPENED, Change.SEPARATED)
+# A deleted channel takes its deliveries with it, and old ones expire, so "nobody was told" could be false.
+UNTOLD = "Due to page, with no delivery on record"
 
 
 @dataclass(slots=True)
@@ -46,3 +49,17 @@ def earlier_episodes(incident: Incident) -> list[Episode]:
         elif entry.change in ENDINGS:
             episode.ending = entry
     return found[:-1]
+
+
+def headed_entries(incident: Incident) -> Iterator[tuple[str, Entry]]:
+    """The timeline. It says "Paged" only of a page that reached a channel."""
+    since, has_ended = None, False
+    for entry in incident.entries.all():
+        if has_ended and entry.change in RETURNS:
+            since, has_ended = entry.at, False
+        has_ended = has_ended or entry.change in ENDINGS
+        if entry.change == Change.PAGED:
+            answers = delivery_asked.send(Incident, entry=entry, since=since)
+            yield next((words for _, words in answers if words), UNTOLD), entry
+        else:
+            yield entry.get_change_display(), entry

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from attribution.incidents.episodes import Episode, earlier_episodes
+from attribution.incidents.episodes import Episode, earlier_episodes, headed_entries
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.runs import Reach
 from attribution.web.formats import count, duration
@@ -24,9 +24,9 @@ def post_mortem(incident: Incident, reach: Reach) -> str:
         "\n## Timeline (UTC)\n",
         f"- {_time(incident.first_seen_at)}: First seen.",
         *(
-            f"- {_time(entry.at)}: {entry.get_change_display()}{entry.actor and ' by '}{_plain(entry.actor)}. "
+            f"- {_time(entry.at)}: {_plain(heading)}{entry.actor and ' by '}{_plain(entry.actor)}. "
             f"{_plain(entry.text)}".rstrip()
-            for entry in incident.entries.all()
+            for heading, entry in headed_entries(incident)
         ),
         *(f"\n## {question}\n\n_To be written._" for question in QUESTIONS),
     ]

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from attribution.incidents import describing, fix_versions, policy, timeline
+from attribution.incidents import describing, drifting, fix_versions, policy, timeline
 from attribution.incidents.counting import Round
 from attribution.incidents.models import Change, Incident, Resolution, Severity, Source
 from attribution.incidents.owners import refresh_owner
@@ -100,7 +100,7 @@ def _apply(incident: Incident, ruling: Ruling, this: Round) -> None:
         if this.thorough or ruling.pages or not incident.paging_reason:
             incident.severity, incident.paging_reason = ruling.severity, ruling.reason
         if ruling.pages and not incident.is_snoozed_at(now):
-            timeline.page(incident, now, ruling.reason)
+            drifting.page_fault(incident, now, ruling.reason)
     elif ruling.severity.rank > Severity(incident.severity).rank and not incident.is_snoozed_at(now):
         incident.severity = ruling.severity
         timeline.write(incident, Change.SEVERITY_RAISED, now, ruling.reason)

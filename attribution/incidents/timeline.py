@@ -11,6 +11,10 @@ from attribution.incidents.models import Change, Entry, Incident, Resolution, St
 
 # Sent with `entry` inside the change's transaction, so what a receiver stores is kept or lost together with it.
 announced = Signal()
+# Sent with `giver` and `taker` in the same way, before the taker's page is announced.
+handed_over = Signal()
+# Sent with a page's `entry`, and `since` when its incident had then been open. Whoever delivered it answers in words.
+delivery_asked = Signal()
 
 ENDINGS = (Change.RESOLVED, Change.WITHDRAWN, Change.MERGED)
 NEWS = (Change.PAGED, Change.SEVERITY_RAISED, Change.ACKNOWLEDGED, *ENDINGS)
@@ -44,6 +48,16 @@ def page(incident: Incident, now: datetime, reason: str) -> None:
         incident.state, incident.acknowledged_at = State.REGRESSED if incident.fixed_at else State.OPEN, None
     incident.paged_at, incident.paging_reason = now, reason
     write(incident, Change.PAGED, now, reason)
+
+
+def take_over_page(taker: Incident, giver: Incident, now: datetime, reason: str) -> None:
+    """The giver's page, and any answer to it, stand for the taker from now on."""
+    handed_over.send(Incident, giver=giver, taker=taker)
+    taker.paged_at, taker.paging_reason = giver.paged_at, reason
+    taker.snoozed_until = giver.snoozed_until
+    if answered_at := giver.acknowledged_at or taker.acknowledged_at:
+        taker.state, taker.acknowledged_at = State.ACKNOWLEDGED, answered_at
+    write(taker, Change.PAGED, now, f"{reason} It takes over the alert for {giver}, which is not sent twice.")
 
 
 def close(incident: Incident, resolution: Resolution, now: datetime, text: str = "", actor: str = "") -> None:

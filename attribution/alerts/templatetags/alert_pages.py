@@ -1,7 +1,7 @@
 from typing import Any
 
 from django import template
-from django.db.models import F
+from django.db.models import F, Q
 from django.template import Context
 from django.urls import reverse
 
@@ -39,7 +39,9 @@ def failing_channels(project: Project) -> list[Channel]:
 
 @register.simple_tag
 def deliveries_about(incident: Incident) -> list[Delivery]:
-    return list(history.deliveries(incident.project, {"incident": incident})[:SHOWN_BESIDE_INCIDENT])
+    """With those that another incident has taken over."""
+    about = history.deliveries(incident.project, {}).filter(Q(incident=incident) | Q(entry__in=incident.entries.all()))
+    return list(about[:SHOWN_BESIDE_INCIDENT])
 
 
 @register.simple_tag

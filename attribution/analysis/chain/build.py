@@ -22,6 +22,7 @@ from attribution.analysis.ranking import is_likely, rank
 from attribution.analysis.wording import excerpt, sentence
 
 NO_FAULT = "No fault found."
+BAD_BUT_UNPROVEN = "The result is bad, but no root is proven. The best lead: "
 
 
 def findings_in_play(run: Run, own: list[Finding], outcome: Outcome | None, previous: Analysis | None) -> list[Finding]:
@@ -74,8 +75,7 @@ def _doubt(run: Run, violations: list[Violation], suspects: list[Suspect], is_ba
     if suspects and is_likely(suspects[0]):
         return f"Likely root, says {suspects[0].author}: {suspects[0].reason}"
     if suspects:
-        opening = "The result is bad, but no root is proven" if is_bad else "No root is proven"
-        return f"{opening}. The best lead: {suspects[0].reason}"
+        return (BAD_BUT_UNPROVEN if is_bad else "No root is proven. The best lead: ") + suspects[0].reason
     if unsettled := next((found for found in violations if found.standing is not Standing.REPAIRED), None):
         return f"{unsettled.worker} was given input that broke {contract_name(unsettled)}, and its producer is unknown."
     if run.stop:

@@ -7,10 +7,12 @@ from django.db.models import QuerySet
 from django.template import Context
 from django.utils import timezone
 
+from attribution.analysis.chain.build import BAD_BUT_UNPROVEN
 from attribution.analysis.findings import Analysis
 from attribution.analysis.guards.backtesting import Group
 from attribution.analysis.guards.guard import Guard
 from attribution.incidents.causes import Cause, find_causes
+from attribution.incidents.episodes import headed_entries
 from attribution.incidents.forms import GUARD_FORMS, ProfileForm
 from attribution.incidents.inbox import by_impact
 from attribution.incidents.models import Change, Incident, Severity, State, Suppression
@@ -19,6 +21,7 @@ from attribution.incidents.patterns import incident_of
 from attribution.web import links
 
 register = template.Library()
+register.filter(headed_entries)
 
 TONES: dict[str, str] = {
     Severity.CRITICAL: "bad",
@@ -52,6 +55,12 @@ class RunCause:
 def tone(name: str) -> str:
     """Of a severity, a state, a change or a fix."""
     return TONES.get(name, "neutral")
+
+
+@register.filter
+def lead_first(reason: str) -> str:
+    """For a row of one line, which the opening that all such runs share would fill."""
+    return reason.replace(BAD_BUT_UNPROVEN, "Lead: ", 1)
 
 
 @register.filter

@@ -1,0 +1,100 @@
+"""One cause pages once, and the timeline says who was paged."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from attribution.alerts import untold
+from attribution.drift.models import Series
+from attribution.incidents import actions
+from attribution.incidents.drifting import follow_drift
+from attribution.incidents.episodes import UNTOLD, headed_entries
+from tests.alerts.documented import PAGER_KEY
+from tests.support.faults import arrive, broken, healthy, tick
+
+PAGER = f"https://events.pagerduty.com/integration/{PAGER_KEY}/enqueue"
+
+
+@pytest.fixture
+def drift(project):
+    def page():
+        now = timezone.now()
+        found = {"changed_at": now - timedelta(minutes=20), "description": "scorer got faster."}
+        names = {"project": project, "environment": "production", "worker": "scorer", "field": "$latency"}
+        Series.objects.create(state="drifting", **found, **names).drifts.create(detected_at=now, live=True, **found)
+        follow_drift(now)
+        project.incidents.update(severity="medium")  # As with a suspect change.
+        return project.incidents.get()
+
+    return page
+
+
+def burn(project):
+    """Pages at medium severity."""
+    *_, fault = arrive(project, *healthy(150, age=900), *broken(12, age=900))
+    assert (fault.severity, bool(fault.paged_at)) == ("medium", True)
+    return fault
+
+
+def page_headings(incident):
+    return [heading for heading, entry in headed_entries(incident) if entry.change == "paged"]
+
+
+def test_a_fault_takes_over_the_page_of_its_drift(project, drift, add_channel, receiver, deliver, member):
+    add_channel(receiver.url)
+    symptom = drift()
+    deliver()
+    fault = burn(project)
+    untold.catch_up(timezone.now())
+    follow_drift(timezone.now())
+    deliver()
+    assert list(project.incidents.active()) == [fault]
+    assert [sent["event"] for sent in receiver.documents] == ["opened"]
+    assert page_headings(symptom) == page_headings(fault) == ["Paged on-call"]
+    assert "Nobody was told" not in member().get(symptom.get_absolute_url()).text
+    arrive(project, *broken(30))
+    deliver()
+    actions.resolve(fault, "ana", timezone.now())
+    deliver()
+    assert [sent["event"] for sent in receiver.documents] == ["opened", "severity_raised", "resolved"]
+
+
+def test_a_pagers_alert_for_drift_stays_answered_and_closes_with_the_fault(
+    project, drift, add_channel, service, deliver
+):
+    add_channel(PAGER)
+    actions.acknowledge(drift(), "ana", timezone.now())
+    deliver()
+    fault = burn(project)
+    deliver()
+    [trigger] = service.documents
+    assert fault.state == "acknowledged"
+    actions.resolve(fault, "ana", timezone.now())
+    deliver()
+    assert trigger["dedup_key"] in [sent["dedup_key"] for sent in service.documents[1:]]
+
+
+def test_a_fault_that_is_more_severe_than_its_drift_pages(project, drift, add_channel, receiver, deliver):
+    add_channel(receiver.url)
+    drift()
+    deliver()
+    arrive(project, *broken(6))
+    deliver()
+    assert [sent["incidents"][0]["severity"] for sent in receiver.documents] == ["medium", "high"]
+
+
+def test_only_a_page_that_arrived_is_shown_as_paged(project, add_channel, receiver, deliver, member):
+    [incident] = arrive(project, *broken(6))
+    viewer, url = member(), incident.get_absolute_url()
+    for text in (viewer.get(url).text, viewer.get(f"{url}/post-mortem.md").text):
+        assert UNTOLD in text
+        assert "Paged" not in text
+    actions.resolve(incident, "ana", timezone.now())
+    add_channel(receiver.url)
+    arrive(project, *broken(6, age=0))
+    tick(30)
+    assert page_headings(incident) == [UNTOLD, "Page not delivered yet"]
+    incident.deliveries.update(due_at=timezone.now())
+    deliver()
+    assert page_headings(incident) == [UNTOLD, "Paged on-call"]
