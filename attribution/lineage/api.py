@@ -45,6 +45,7 @@ class DifferenceDocument(msgspec.Struct):
     second: Estimate | None
     change: Estimate | None
     verdict: str
+    note: str
 
 
 class ComparisonDocument(msgspec.Struct):

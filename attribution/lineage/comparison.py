@@ -26,10 +26,12 @@ class Difference:
     first: Estimate | None
     second: Estimate | None
     better: int = 0  # 1 where more is better, -1 where less is, 0 where neither.
+    note: str = ""  # What the estimates leave out.
+    is_comparable: bool = True
 
     @property
     def change(self) -> Estimate | None:
-        return self.second - self.first if self.first and self.second else None
+        return self.second - self.first if self.first and self.second and self.is_comparable else None
 
     @property
     def verdict(self) -> str:
@@ -83,8 +85,16 @@ def _rates(*totals: dict[str, Any]) -> Iterator[Difference]:
     yield Difference("bad outcomes, of those judged", SHARE, one, other, -1)
     one, other = (share_estimate(row["failures"], row["turns"]) for row in totals)
     yield Difference("error rate", SHARE, one, other, -1)
+    yield _cost(*totals)
+
+
+def _cost(*totals: dict[str, Any]) -> Difference:
+    """The turns that have no price may be the dear ones, so with any of them neither version is called cheaper."""
     one, other = (mean_estimate(row["mean_cost"], row["cost_deviation"], row["priced"]) for row in totals)
-    yield Difference("mean cost of a turn", DOLLARS, one, other, -1)
+    is_partial = (one or other) and any(row["priced"] < row["turns"] for row in totals)
+    shares = " and ".join(f"{row['priced']:,} of {row['turns']:,}" for row in totals)
+    note = f"Only turns with a price count: {shares}." if is_partial else ""
+    return Difference("mean cost of a turn", DOLLARS, one, other, -1, note, not any(row["unpriced"] for row in totals))
 
 
 def _sizes(*samples: Sample) -> Iterator[Difference]:

@@ -10,7 +10,7 @@ from attribution.contracts.registry import register
 from attribution.lineage.queries.samples import Subject, history, read_sample
 from tests.support.contracts import contracts_from
 from tests.support.histories import start_times, turn
-from tests.support.spans import agent
+from tests.support.spans import agent, llm
 from tests.support.storing import store
 
 CONTRACTS = [
@@ -168,3 +168,20 @@ def test_a_rollback_is_the_latest_change(project, member):
         *(turn("quoter", at, {}, model_version=name) for at, name in zip(start_times(120, 6), models, strict=True)),
     )
     assert "Its latest change was a rollback to model a" in member().get("/p/shop/lineage/worker?worker=quoter").text
+
+
+@pytest.mark.parametrize(
+    ("unpriced", "verdict", "note"),
+    [(0, "better", ""), (20, "unknown", "Only turns with a price count: 30 of 30 and 10 of 30.")],
+)
+def test_a_mean_cost_says_which_turns_it_leaves_out(project, api, member, unpriced, verdict, note):
+    spans = []
+    for index, start_ns in enumerate(start_times(60, 1)):
+        version, tokens = ("m1", 9000) if index < 30 else ("m2", 1000)
+        spans.append(own := turn("quoter", start_ns, "done", model_version=version))
+        spans.append(llm(own, tokens=(tokens + index, 10), model="in-house" if index >= 60 - unpriced else "gpt-4o"))
+    store(project, *spans)
+    query = "lineage/compare?worker=quoter&dimension=model_version&a=m1&b=m2"
+    [cost] = [row for row in api.get(f"/api/v1/{query}").json()["differences"] if row["unit"] == "USD"]
+    assert (cost["verdict"], cost["note"]) == (verdict, note)
+    assert note in member().get(f"/p/shop/{query}").text

@@ -8,7 +8,7 @@ from attribution.analysis.compliance import DECIDED
 from attribution.analysis.lineage.combinations import DIMENSIONS, read_combination, read_upstream
 from attribution.analysis.lineage.flows import Flow
 from attribution.analysis.lineage.timelines import Traffic
-from attribution.runs.queries.filters import during_parameters, within
+from attribution.runs.queries.filters import UNPRICED, during_parameters, within
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -72,7 +72,8 @@ def version_totals(scope: Scope, worker: str, dimension: str, versions: list[str
             countIf(failed) AS failures, countIf({is_checked}) AS checked,
             countIf(violated AND {is_checked}) AS checked_violations,
             countIf(run_outcome = 'good') AS good, countIf(run_outcome = 'bad') AS bad,
-            count(cost) AS priced, avg(cost) AS mean_cost, stddevSamp(cost) AS cost_deviation
+            count(cost) AS priced, countIf({UNPRICED}) AS unpriced,
+            avg(cost) AS mean_cost, stddevSamp(cost) AS cost_deviation
         FROM turns FINAL WHERE {where} AND {column} IN {{versions:Array(String)}} GROUP BY version""",
         parameters | {"versions": versions},
     )

@@ -71,10 +71,10 @@ def _named(lanes: list[Lane], version: str | None) -> Lane | None:
     return next((lane for lane in lanes if lane.version == version), None)
 
 
-def _row(difference: Difference) -> tuple[str, list[Shown], str, str]:
+def _row(difference: Difference) -> tuple[str, str, list[Shown], str, str]:
     unit = difference.unit
     cells = [_shown(difference.first, unit), _shown(difference.second, unit), _shown(difference.change, unit, True)]
-    return difference.measure, cells, *VERDICTS[difference.verdict]
+    return difference.measure, difference.note, cells, *VERDICTS[difference.verdict]
 
 
 def _shown(estimate: Estimate | None, unit: str, signed: bool = False) -> Shown:
