@@ -30,8 +30,8 @@ def find_suspect_changes() -> None:
         mine = Incident.objects.filter(pk=incident.pk)
         # Cleared first, so that one which trips the search is not tried for ever. Its next description asks again.
         mine.update(needs_explaining=False)
-        if incident.worker:
-            found = _explain(incident)
+        if worker := incident.worker or _usual_suspect(incident):
+            found = _explain(incident, worker)
             # The turns that showed a change may have expired since.
             if found.change or not incident.explained or not _has_expired(incident):
                 mine.update(explained=msgspec.to_builtins(found))
@@ -47,13 +47,24 @@ def explanation_of_run(project_id: int, analysis: Analysis) -> Explanation | Non
     return replace(found, began_at=incident.began_at) if analysis.run.end_ns >= to_ns(since) else None
 
 
-def _explain(incident: Incident) -> Explanation:
-    subject, until = (incident.project_id, incident.environment, incident.worker), incident.last_seen_at + MARGIN
+def _usual_suspect(incident: Incident) -> str:
+    """A workflow's catch-all has no agent of its own, and is where complaints about an edited prompt end up."""
+    kept = incident.kept_runs.all() if incident.source == Source.OUTCOME else []
+    leads = [suspect["agent"] for run in kept for suspect in run.chain["suspects"][:1]]
+    return max(leads, key=leads.count, default="")
+
+
+def _explain(incident: Incident, worker: str) -> Explanation:
+    subject, until = (incident.project_id, incident.environment, worker), incident.last_seen_at + MARGIN
     is_own_breach = incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL
     # Until a guard proves it, such a fault is at the root of no run.
     is_unproven = incident.needs_a_judge and 2 * incident.bad_count > incident.run_count
     measure = VIOLATION_RATE if is_own_breach else BAD_OUTCOME_RATE if is_unproven else ROOT_RATE
-    found = explain_change(*subject, incident.began_at, measure, until)
+    has_returned = incident.fixed_at is not None and incident.fixed_at < incident.began_at
+    found = explain_change(*subject, incident.began_at, measure, until, incident.fixed_at if has_returned else None)
+    # Too few turns may lie between the fix and the return to show anything.
+    if has_returned and not found.change:
+        found = explain_change(*subject, incident.began_at, measure, until)
     if not (change := found.change):
         return found
     # Lineage looks at all of a worker's faults, so what it found may be another incident's cause.

@@ -32,11 +32,15 @@ def explain_change(
     since: datetime,
     measure: str = VIOLATION_RATE,
     until: datetime | None = None,
+    normal_since: datetime | None = None,
 ) -> Explanation:
-    """`measure` is a name from `analysis.drift.measures`, or an output field's dotted path."""
+    """`measure` is a name from `analysis.drift.measures`, or an output field's dotted path.
+
+    Turns before `normal_since` are left out, since an earlier spell of the fault would pass for its start.
+    """
     subject, split = Subject(project_id, worker, environment), since.timestamp()
     after = thinned(subject, split, until.timestamp() if until else END_OF_TIME, TURNS_EACH_SIDE)
-    return _explain(subject, measure, split, after)
+    return _explain(subject, measure, split, after, normal_since.timestamp() if normal_since else 0)
 
 
 def explain_root(project_id: int, analysis: Analysis) -> Explanation | None:
@@ -57,8 +61,8 @@ def explain_root(project_id: int, analysis: Analysis) -> Explanation | None:
     return found
 
 
-def _explain(subject: Subject, measure: str, split: float, after: Stretch) -> Explanation:
-    before = history(subject, split - DAYS_BEFORE * DAY, split, TURNS_EACH_SIDE)
+def _explain(subject: Subject, measure: str, split: float, after: Stretch, earliest: float = 0) -> Explanation:
+    before = history(subject, max(split - DAYS_BEFORE * DAY, earliest), split, TURNS_EACH_SIDE)
     symptom = symptom_since(measure, read_sample(subject, [*before, after], [measure]), split)
     if symptom is None:
         title = measure_named(measure).title

@@ -1,5 +1,6 @@
 import json
 import time
+from datetime import timedelta
 from random import Random
 
 from django.utils import timezone
@@ -7,7 +8,8 @@ from django.utils import timezone
 from attribution.incidents import actions
 from attribution.incidents.queries.runs import affected_runs
 from attribution.incidents.queries.selection import Selection
-from tests.support.faults import announcements, arrive, outcome, tick
+from attribution.incidents.suspect_changes import find_suspect_changes
+from tests.support.faults import announcements, arrive, outcome, report, tick, turn
 from tests.support.spans import agent, llm, new_span_id, tool
 
 CATCH_ALL = "Bad results in helper with no proven root"
@@ -15,8 +17,8 @@ STALE = "Bad results when helper retrieves “Old guide”"
 LOCKED = "Bad results when open_file fails with “… is locked by another process”"
 
 
-def run(verdict=None, *, document="Guide", locked=False, user=None, age=3600):
-    about = {"user.id": user or new_span_id()}
+def run(verdict=None, *, document="Guide", locked=False, user=None, age=3600, model="m1"):
+    about = {"user.id": user or new_span_id(), "contract.model_version": model}
     turn = agent("helper", task="Help", output="Here you go.", zero_ns=time.time_ns() - age * 10**9, attributes=about)
     documents = [{"title": name, "content": "Text."} for name in (document, f"Ticket {new_span_id()}")]
     path = f"/srv/{new_span_id()}.txt"
@@ -87,3 +89,28 @@ def test_a_payment_sent_twice_is_severe_with_no_complaint(project):
     root = agent("planner", task="Pay", output="Paid.", zero_ns=time.time_ns() - 60 * 10**9, ms=1000)
     [incident] = arrive(project, root, *delivery(10), *delivery(200))
     assert (incident.kind, incident.severity) == ("duplicate_delivery", "high")
+
+
+def test_complaints_that_fit_no_pattern_still_get_their_suspect_change(project, member):
+    before = [run("good", age=age) for age in range(9000, 5000, -100)]
+    after = [run("good" if age % 300 else "bad", age=age, model="m2") for age in range(4800, 0, -100)]
+    incident = send(project, before + after)[CATCH_ALL]
+    find_suspect_changes()
+    page = member().get(incident.get_absolute_url())
+    assert (page.context["change"].worker, page.context["change"].new) == ("helper", "m2")
+    assert "Suspect change" in page.text
+    assert ">Lead: helper" in page.text
+
+
+def test_a_fault_that_came_back_is_put_down_to_the_change_that_brought_it_back(project):
+    def release(model, ages, share):
+        spans = [turn(age=age, model=model) for age in ages]
+        return [*spans, *(report(span) for span in spans[::share] if share > 1)]
+
+    arrive(project, *release("m1", range(9000, 7000, -20), 1), *release("m2", range(7000, 4000, -20), 3))
+    actions.resolve(project.incidents.get(), "ana", timezone.now() - timedelta(seconds=4000))
+    arrive(project, *release("m3", range(3900, 900, -20), 1), *release("m4", range(900, 0, -20), 6))
+    tick(700)
+    find_suspect_changes()
+    change = project.incidents.get().explanation.change
+    assert (change.old, change.new) == ("m3", "m4")
