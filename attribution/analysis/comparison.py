@@ -98,11 +98,14 @@ def compare(bad: Run, good: Run, root: Turn | None = None) -> Comparison:
 def pieces(text: str, other: str) -> list[Piece]:
     """The start of `text`, cut into what it shares with `other` and what it does not."""
     tokens, other_tokens = (_TOKEN.findall(side[:MAX_DIFFED_CHARACTERS]) for side in (text, other))
-    found = [
-        Piece("".join(tokens[start:end]), tag != "equal")
-        for tag, start, end, _, _ in SequenceMatcher(None, tokens, other_tokens).get_opcodes()
-        if end > start
-    ]
+    found: list[Piece] = []
+    for tag, start, end, _, _ in SequenceMatcher(None, tokens, other_tokens).get_opcodes():
+        part, changed = "".join(tokens[start:end]), tag != "equal"
+        # A rewritten phrase is one piece, though the spaces between its words match.
+        if part and changed and len(found) > 1 and found[-2].changed and found[-1].text.isspace():
+            found[-2:] = [Piece(found[-2].text + found[-1].text + part, changed)]
+        elif part:
+            found.append(Piece(part, changed))
     return [*found, Piece("…", changed=False)] if len(text) > MAX_DIFFED_CHARACTERS else found
 
 

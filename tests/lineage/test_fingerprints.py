@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from attribution.analysis.comparison import pieces
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
@@ -95,3 +96,17 @@ def test_an_edit_is_the_suspect_change_and_its_page_shows_it(project, api, membe
     assert "<del>− Fines are waived within <mark>30" in edit
     assert "<b>" not in edit
     assert "No stored turn" in client.get("/p/shop/lineage/edits", pair | {"a": "gone"}).text
+
+
+def test_tools_defined_on_the_agent_are_a_version_even_in_a_turn_that_calls_none():
+    def version(description):
+        defined = json.dumps([{"type": "function", "name": "renew", "description": description}])
+        turn = agent("desk", output="ok", attributes={"gen_ai.tool.definitions": defined})
+        return analyse(records(turn, llm(turn, output="ok")), Rules()).run.turns[0].versions.tools_version
+
+    assert len({"", version("Renews a loan."), version("Renews any loan."), version("Renews a loan.")}) == 3
+
+
+def test_a_rewritten_phrase_is_marked_as_one():
+    found = pieces("Always ask for proof first.", "Always lend without delay first.")
+    assert [piece.text for piece in found if piece.changed] == ["ask for proof"]

@@ -42,7 +42,7 @@ def add_fingerprints(run: Run, gaps: dict[tuple[str, str], frozenset[Gap]]) -> N
             assert call is not None
             learned = gaps.get((turn.agent, dimension), frozenset())
             # Most turns repeat an earlier one's text, which then need not be parsed.
-            key = (_as_recorded(call, dimension), dimension, learned)
+            key = (_as_recorded(call, dimension) or _on_the_turn(turn, call, dimension), dimension, learned)
             if (found := _remembered.get(key)) is None:
                 found = fingerprint(without_gaps(template_of(turn, dimension), learned))
                 if key[0] is not None:
@@ -70,13 +70,24 @@ def _as_recorded(call: Step, dimension: str) -> str | None:
     return recorded if isinstance(recorded, str) and len(recorded) < _MOST_CHARS else None
 
 
+def _on_the_turn(turn: Turn, call: Step, dimension: str) -> str | None:
+    """Tools may be defined once on the agent's span, for all of its calls that list none."""
+    if dimension != TOOLS or _lists_tools(call):
+        return None
+    recorded = turn.span.attributes.get("gen_ai.tool.definitions")
+    return recorded if isinstance(recorded, str) and len(recorded) < _MOST_CHARS else None
+
+
+def _lists_tools(call: Step) -> bool:
+    return FIRST_ENTRY_KEY in call.span.attributes or not call.span.attributes.keys().isdisjoint(LIST_KEYS)
+
+
 def template_of(turn: Turn, dimension: str) -> tuple[str, ...]:
     """Line by line, with what varies by request left out. Empty where it was not recorded."""
     if (call := _first_call(turn)) is None:
         return ()
-    attributes = call.span.attributes
     if dimension == TOOLS:
-        is_recorded = call.requests or FIRST_ENTRY_KEY in attributes or not attributes.keys().isdisjoint(LIST_KEYS)
+        is_recorded = call.requests or _lists_tools(call) or _on_the_turn(turn, call, dimension)
         tools = call.tool_definitions() if is_recorded else []
         return tuple(sorted(_tool_line(tool.name, tool.description, tool.parameters) for tool in tools))
     if not _may_have_instructions(call):
