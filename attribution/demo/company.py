@@ -3,6 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
+from django.db.models import F
 from msgspec.structs import replace
 
 from attribution.analysis.contracts.reading import load_contracts
@@ -13,6 +14,7 @@ from attribution.projects.models import Project
 from attribution.runs.models import Evaluator, ModelPrice
 
 CONTRACTS = Path(__file__).with_name("contracts")
+AUTHOR = "the simulation"
 # How long before the first start each version number took effect.
 CONTRACT_AGES = {1: timedelta(days=45), 2: timedelta(days=12)}
 # US dollars for a million input and output tokens.
@@ -39,7 +41,9 @@ def configure(project: Project) -> None:
         replace(contract, effective_from=project.created_at - CONTRACT_AGES[contract.version])
         for contract in load_contracts(CONTRACTS)
     ]
-    register(project, sorted(contracts, key=lambda contract: contract.version), by="the simulation")
+    register(project, sorted(contracts, key=lambda contract: contract.version), by=AUTHOR)
+    # Registered just now, they would crowd the story's releases out of what changed lately.
+    project.contract_versions.filter(registered_by=AUTHOR).update(registered_at=F("effective_at"))
     ci.send_results(project)
     for model, (input_price, output_price) in PRICES.items():
         prices = {"input_price": input_price, "output_price": output_price}

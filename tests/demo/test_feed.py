@@ -85,3 +85,9 @@ def test_a_simulated_investigation_is_shown_as_one(project, origin, member):
     page = member().get(f"/p/shop/runs/{flagged.run_id}").text
     assert all(words in page for words in ("Simulated", "simulated model", "that the policy excludes"))
     assert set(project.judgements.values_list("kept", flat=True)) == {True, False}
+
+
+def test_the_contracts_are_no_news_on_the_first_day(project):
+    company.configure(project)
+    registered = project.contract_versions.values_list("registered_at", flat=True)
+    assert {(project.created_at - moment).days for moment in registered} == {12, 45}

@@ -49,10 +49,13 @@ def test_a_second_upload_adds_nothing(upload, api, project):
 
 
 def test_a_log_with_no_times_shows_none(upload, api, member, project):
-    page = member().get(link(upload(log=jsonl(bike_chat())), "Read the first chain")).text
+    log = jsonl({"messages": bike_chat(), "outcome": "bad"})
+    page = member().get(link(upload(log=log), "Read the first chain")).text
     assert "not timed" in page
     assert not re.search(r"\d ms\b|1970", page)
     listed = api.get("/api/v1/runs").json()["results"]
+    judged = member().get(f"/p/shop/runs/{listed[0]['run_id']}").text
+    assert ("Marked bad" in judged, "1970" in judged) == (True, False)
     run = api.get(f"/api/v1/runs/{listed[0]['run_id']}").json()
     assert {each["duration_ms"] for each in (*listed, run, *run["turns"])} == {None}
 

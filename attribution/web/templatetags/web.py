@@ -46,8 +46,14 @@ def _time_element(moment: datetime, text: str) -> SafeString:
 
 
 @register.filter
+def is_undated(value: datetime | int) -> bool:
+    """The records of an undated log lie in January 1970."""
+    return isinstance(value, int) and value < _JANUARY_1970_ENDS_NS
+
+
+@register.filter
 def ago(value: datetime | int | None) -> str:
-    if not value:
+    if not value or is_undated(value):
         return formats.UNKNOWN
     moment = formats.local_time(value)
     return _time_element(moment, formats.relative_time(moment, timezone.now()))
@@ -55,8 +61,7 @@ def ago(value: datetime | int | None) -> str:
 
 @register.filter
 def when(value: datetime | int | None) -> str:
-    # The spans of an undated log lie in January 1970.
-    if not value or (isinstance(value, int) and value < _JANUARY_1970_ENDS_NS):
+    if not value or is_undated(value):
         return formats.UNKNOWN
     moment = formats.local_time(value)
     year = "" if moment.year == timezone.localtime().year else f", {moment.year}"
