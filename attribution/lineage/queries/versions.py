@@ -8,7 +8,7 @@ from attribution.analysis.compliance import DECIDED
 from attribution.analysis.lineage.combinations import DIMENSIONS, read_combination, read_upstream
 from attribution.analysis.lineage.flows import Flow
 from attribution.analysis.lineage.timelines import Traffic
-from attribution.runs.queries.filters import UNPRICED, during_parameters, within
+from attribution.runs.queries.filters import UNPRICED, during_parameters, in_period
 from attribution.storage import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -23,23 +23,22 @@ class Scope:
     during: TimeRange
     environment: str = ""  # Empty for all.
 
-    def where(self, workers: list[str] | None) -> tuple[str, dict[str, Any]]:
-        conditions = ["project_id = {project:UInt32}", within("started_at")]
-        if self.environment:
-            conditions.append("environment = {environment:String}")
+    def rows(self, table: str, workers: list[str] | None) -> tuple[str, dict[str, Any]]:
+        conditions = ["environment = {environment:String}"] if self.environment else []
         if workers is not None:
             conditions.append("worker IN {workers:Array(String)}")
         parameters = {"environment": self.environment, "workers": workers or []}
-        return " AND ".join(conditions), during_parameters(self.project_id, self.during) | parameters
+        turns = in_period(f"{table} FINAL", *conditions, time="started_at")
+        return turns, during_parameters(self.project_id, self.during) | parameters
 
 
 def traffic(scope: Scope, workers: list[str] | None = None) -> dict[str, list[Traffic]]:
     """By worker. A bucket is named by its place in `scope.during.buckets`."""
-    where, parameters = scope.where(workers)
+    turns, parameters = scope.rows("turn_values", workers)
     width = scope.during.bucket_seconds
     rows = clickhouse().rows(
         f"""SELECT worker, combination, intDiv(toInt64(started_at), {width}) AS bucket, {TALLY}
-        FROM turn_values FINAL WHERE {where} GROUP BY ALL ORDER BY bucket DESC LIMIT {MAX_ROWS}""",
+        FROM {turns} GROUP BY ALL ORDER BY bucket DESC LIMIT {MAX_ROWS}""",
         parameters,
     )
     found, first = defaultdict(list), scope.during.start_ns // 10**9 // width
@@ -50,9 +49,9 @@ def traffic(scope: Scope, workers: list[str] | None = None) -> dict[str, list[Tr
 
 def flows(scope: Scope, workers: list[str] | None = None) -> list[Flow]:
     """Busiest first."""
-    where, parameters = scope.where(workers)
+    turns, parameters = scope.rows("turn_values", workers)
     rows = clickhouse().rows(
-        f"""SELECT worker, combination, upstream, {TALLY} FROM turn_values FINAL WHERE {where}
+        f"""SELECT worker, combination, upstream, {TALLY} FROM {turns}
         GROUP BY ALL ORDER BY count() DESC LIMIT {MAX_FLOWS}""",
         parameters,
     )
@@ -65,7 +64,7 @@ def flows(scope: Scope, workers: list[str] | None = None) -> list[Flow]:
 def version_totals(scope: Scope, worker: str, dimension: str, versions: list[str]) -> dict[str, dict[str, Any]]:
     """By version."""
     column = DIMENSIONS[DIMENSIONS.index(dimension)]
-    where, parameters = scope.where([worker])
+    turns, parameters = scope.rows("turns", [worker])
     is_checked = f"""match(checks, ':"({"|".join(sorted(DECIDED))})"')"""
     rows = clickhouse().dicts(
         f"""SELECT {column} AS version, count() AS turns, countIf(violated) AS violations,
@@ -74,7 +73,7 @@ def version_totals(scope: Scope, worker: str, dimension: str, versions: list[str
             countIf(run_outcome = 'good') AS good, countIf(run_outcome = 'bad') AS bad,
             count(cost) AS priced, countIf({UNPRICED}) AS unpriced,
             avg(cost) AS mean_cost, stddevSamp(cost) AS cost_deviation
-        FROM turns FINAL WHERE {where} AND {column} IN {{versions:Array(String)}} GROUP BY version""",
+        FROM {turns} AND {column} IN {{versions:Array(String)}} GROUP BY version""",
         parameters | {"versions": versions},
     )
     return {row["version"]: row for row in rows}

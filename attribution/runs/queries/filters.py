@@ -113,11 +113,7 @@ FILTER_NAMES = tuple(field.name for field in fields(RunFilter) if field.default 
 
 def in_period(source: str, *conditions: str, time: str = "run_started_at") -> str:
     """As `of_project`, for the rows of a period. `during_parameters` fills both."""
-    return of_project(source, within(time), *conditions)
-
-
-def within(time: str) -> str:
-    return f"{time} >= {{since:DateTime64(9)}} AND {time} < {{until:DateTime64(9)}}"
+    return of_project(source, f"{time} >= {{since:DateTime64(9)}} AND {time} < {{until:DateTime64(9)}}", *conditions)
 
 
 def equal_to(columns: Iterable[str]) -> list[str]:
