@@ -114,3 +114,15 @@ def test_a_fault_that_came_back_is_put_down_to_the_change_that_brought_it_back(p
     find_suspect_changes()
     change = project.incidents.get().explanation.change
     assert (change.old, change.new) == ("m3", "m4")
+
+
+def test_what_ends_every_conversation_does_not_set_the_complaints_apart(project, member):
+    def conversation(number):
+        stages = enumerate(("hello", "question", "answer", "goodbye"))
+        about = {"gen_ai.conversation.id": f"c{number}"}
+        spans = [turn(age=900 - 10 * number - at, attributes=about | {"stage": stage}) for at, stage in stages]
+        return [*spans, outcome(spans[-1])] if number % 2 else spans
+
+    [incident] = arrive(project, *(item for number in range(24) for item in conversation(number)))
+    page = member().get(f"{incident.get_absolute_url()}/contrast").context
+    assert (page["bad"], page["good"], page["differences"]) == (12, 12, [])

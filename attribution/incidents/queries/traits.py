@@ -15,13 +15,14 @@ SAMPLE_RUNS = 100
 LOOK_BACK = timedelta(days=14)
 LOOK_AHEAD = timedelta(hours=1)
 MAX_VALUE_BYTES = 80
+MOSTLY = 0.8
 # Content and usage are what went wrong, rather than a circumstance of it.
 SYMPTOMS = r"(?i)^(input|output)\.|usage|token_count|messages|tool\.call\.|^exception\.|^error\."
 COLUMNS = "trace_ids, workflow, agents, version_agents, versions"
 
 
 def sample_traits(
-    chosen: Selection, began_at: datetime, last_seen_at: datetime
+    chosen: Selection, began_at: datetime, last_seen_at: datetime, from_feedback: bool
 ) -> tuple[list[set[Trait]], list[set[Trait]]]:
     """Half of the good runs are from before it began: after a full roll-out, the others have the new version too."""
     members = f"SELECT run_started_at, key FROM {chosen.rows}"
@@ -35,9 +36,27 @@ def sample_traits(
     # Strays from long before would differ from the good runs in everything that has changed since.
     current = f"{members} WHERE started_at >= {{began:DateTime64(6)}}"
     bad = _runs(f"{current} ORDER BY run_started_at DESC LIMIT {SAMPLE_RUNS}", parameters)
+    # Where feedback comes at the end of a conversation, whatever ends one would set the bad runs apart.
+    if from_feedback and _share_at_an_end(chosen, parameters) >= MOSTLY:
+        clean += f" AND (run_started_at, key) IN ({_last_runs()})"
     good = [run for half in halves for run in _runs(f"{clean} {between % half} LIMIT {SAMPLE_RUNS // 2}", parameters)]
     attributes = _attributes(chosen, [trace_id for run in (*bad, *good) for trace_id in run[0]])
     return [_traits(run, attributes) for run in bad], [_traits(run, attributes) for run in good]
+
+
+def _last_runs(*conditions: str) -> str:
+    runs = of_project("runs FINAL", "conversation_id != ''", "run_started_at >= {since:DateTime64(6)}", *conditions)
+    return f"SELECT max(run_started_at), argMax(key, run_started_at) FROM {runs} GROUP BY conversation_id"
+
+
+def _share_at_an_end(chosen: Selection, parameters: dict[str, Any]) -> float:
+    last = _last_runs(f"conversation_id IN (SELECT conversation_id FROM {chosen.rows})")
+    share: float = clickhouse().value(
+        f"""SELECT countIf((run_started_at, key) IN ({last})) / greatest(count(), 1) FROM {chosen.rows}
+        WHERE started_at >= {{began:DateTime64(6)}}""",
+        parameters,
+    )
+    return share
 
 
 def _runs(keys: str, parameters: dict[str, Any]) -> Sequence[Sequence[Any]]:

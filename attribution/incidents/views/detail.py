@@ -94,7 +94,7 @@ def _about_runs(request: ProjectRequest, incident: Incident) -> dict[str, Any]:
 @project_page()
 def contrast(request: ProjectRequest, incident_id: int) -> HttpResponse:
     incident = incident_or_404(request, incident_id)
-    bad, good = sample_traits(Selection.of(incident), incident.began_at, incident.last_seen_at)
+    bad, good = sample_traits(Selection.of(incident), incident.began_at, incident.last_seen_at, incident.needs_a_judge)
     context = {"differences": differences(bad, good), "bad": len(bad), "good": len(good)}
     return render(request, "incidents/contrast.html", context)
 
