@@ -130,7 +130,7 @@ class _Copies:
     warning: str = ""  # Why its content is left out.
 
     def add(self, row: Row) -> None:
-        key, version = row[1] + row[2], row[VERSION]
+        key, version = f"{row[1]} {row[2]}" if row[1] else row[2], row[VERSION]
         if earlier := self.kept.get(key):
             if version <= earlier[VERSION]:
                 return

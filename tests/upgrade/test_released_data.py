@@ -48,7 +48,9 @@ def upgraded(request, release, tmp_path_factory):
 
 def answer(server, path):
     """Lists end at the present by default, which would tie the tests to this machine's clock."""
-    address = httpx.URL(f"/api/v1/{path}").copy_add_param("until", "2099-01-01T00:00:00Z")
+    address = httpx.URL(f"/api/v1/{path}")
+    if address.path.endswith(("/runs", "/violations")):
+        address = address.copy_add_param("until", "2099-01-01T00:00:00Z")
     return server.api.get(address).raise_for_status().json()
 
 
