@@ -9,7 +9,7 @@ from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects import keys
 from attribution.projects.models import Membership, Project, Role, Scope
 from ingest.store.migrations import migrate
@@ -76,8 +76,8 @@ def _failed_if_skipped_in_ci(report):
 
 @pytest.fixture(scope="session")
 def clickhouse():
-    migrate(storage.clickhouse())
-    return storage.clickhouse()
+    migrate(trace_store.clickhouse())
+    return trace_store.clickhouse()
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from attribution.alerts import outbox
+from attribution.alerts.encryption import Address, seal, unseal
 from attribution.alerts.models import Channel, Kind
-from attribution.alerts.sealing import Address, seal, unseal
 from attribution.alerts.transports import addresses, guard, webhook
 
 MAX_CHANNELS = 100

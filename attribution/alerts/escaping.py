@@ -7,7 +7,7 @@ import re
 import unicodedata
 from typing import Protocol
 
-from attribution.analysis.wording import excerpt
+from attribution.analysis.excerpts import excerpt
 
 _SCHEME = re.compile(
     r":(?=//)|(?:\b(?:https?|ftp|file|mailto|tel|sms|callto|sips?|xmpp|skype|news|javascript|ms-[\w-]+)):(?=\S)",

@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from attribution.alerts.escaping import Escape
 from attribution.alerts.models import PAGES, Channel, Delivery, Event
-from attribution.analysis.wording import sentence
+from attribution.analysis.excerpts import sentence
 from attribution.incidents.episodes import earlier_episodes
 from attribution.incidents.models import Entry, Incident, Severity
 from attribution.web import formats

@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.arrivals import WAITING
 
 

@@ -16,9 +16,9 @@ from rest_framework.schemas.openapi import AutoSchema
 from attribution.analysis.contracts.problems import ContractError
 from attribution.analysis.contracts.reading import read_contracts
 from attribution.analysis.documents import chain_document
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis
 from attribution.analysis.investigation.records import RefusedFindingError
-from attribution.analysis.wording import excerpt
 from attribution.assistants import arguments
 from attribution.contracts.api import BacktestView, backtest_one
 from attribution.incidents.documents import detail_document, incident_document, run_document

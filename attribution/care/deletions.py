@@ -7,13 +7,13 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from attribution.care import erasing, finding, quotes, store
+from attribution.care import erasing, erasing_copies, finding, store
 from attribution.care.models import Deletion, Stage, Subject
 from attribution.projects import audit, keys
 from attribution.projects.models import Project
 from attribution.runs.claims import digest_stopped
 from attribution.sources import masking
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.arrivals import queue_traces
 from ingest.store.errors import StorageUnavailable
 from ingest.store.mutations import replicas_lag
@@ -80,7 +80,7 @@ def _erase(deletion: Deletion, now: datetime) -> None:
         for taken, step in enumerate(steps, 1):
             step.take()
             _save(deletion, progress=0.9 * taken / len(steps))
-    quotes.forget(deletion)
+    erasing_copies.forget(deletion)
     _save(
         deletion,
         stage=Stage.CLEARING,
@@ -124,7 +124,7 @@ def _finish_if_clear(deletion: Deletion, now: datetime) -> None:
         _save(deletion, retry_at=now + LOOK_AGAIN_AFTER, error="")
     elif not deletion.erased_at or _erase_stragglers(deletion):
         _save(deletion, erased_at=store.clock(), retry_at=now + LOOK_AGAIN_AFTER, error="")
-    elif quotes.compact_database():
+    elif erasing_copies.compact_database():
         _save(deletion, stage=Stage.DONE, trace_ids=[], former_mates=[], progress=1, error="", finished_at=now)
 
 
@@ -133,7 +133,7 @@ def _erase_stragglers(deletion: Deletion) -> bool:
     with digest_stopped(deletion.project_id):
         found = [step for step in _steps(deletion, deletion.trace_ids) if step.take()]
     if found:
-        quotes.forget(deletion)
+        erasing_copies.forget(deletion)
     return bool(found)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from attribution.care.store import erase, project_tables
-from attribution.storage import PROJECT
+from attribution.trace_store import PROJECT
 
 # A mutation's text is parsed again later, under the default limit of 256 KiB.
 IDS_A_MUTATION = 3000

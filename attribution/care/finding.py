@@ -10,7 +10,7 @@ from attribution.projects.models import Project
 from attribution.runs.gathering import gather_runs
 from attribution.runs.queries.content import traces_with_attribute
 from attribution.sources.masking import masker, stored_forms
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.records import CONVERSATION_KEYS, USER_KEYS
 from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH

@@ -10,9 +10,9 @@ from django.dispatch import receiver
 from attribution.care.models import Rebuild
 from attribution.care.store import clock_ns
 from attribution.projects.models import Project
-from attribution.runs.derived import TABLES
+from attribution.runs.derived import derived_tables
 from attribution.runs.rules import rules_changed
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.records import Event, Records, Span
 from ingest.store.arrivals import count_waiting, queue_again
 from ingest.store.rows import INDEX_COLUMNS, LAST_MINUTE, RECORD_COLUMNS, Row, from_row, to_batch
@@ -95,7 +95,7 @@ def _queue(rebuild: Rebuild) -> None:
 
 def _retire_unconfirmed(rebuild: Rebuild) -> None:
     """Every run has been digested since, so an older row is one that no record gives any more."""
-    for table in TABLES:
+    for table in derived_tables():
         clickhouse().command(
             f"""INSERT INTO {table} SELECT * REPLACE ({{queued:UInt64}} AS digested_ns, 1 AS deleted) FROM (
                 SELECT * FROM {of_project(f"{table} FINAL")} AND digested_ns < {{queued:UInt64}}

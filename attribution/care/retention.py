@@ -7,13 +7,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from attribution.care import erasing, usage
+from attribution.care.erasing_copies import set_aside_files
 from attribution.care.models import Retention, cutoff
-from attribution.care.quotes import set_aside_files
 from attribution.care.store import erase, project_tables
 from attribution.jobs.leases import lease
 from attribution.projects import audit
 from attribution.projects.models import Project
-from attribution.storage import PROJECT, clickhouse, of_project
+from attribution.trace_store import PROJECT, clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 # The cutoff moves once a day, but an import can bring old runs at any time.

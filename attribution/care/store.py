@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.mutations import delete_rows
 
 # Whoever removes stored rows, or reads them all, holds this lease.

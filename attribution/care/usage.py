@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from attribution.care.store import project_tables
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 RECORDS, INDEX, DERIVED = "Spans and events", "Index and queue", "Runs, turns and findings"

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from attribution.analysis.documents import ChainDocument, ViolationDocument, chain_document
 from attribution.analysis.documents.chains import EvidenceDocument, SuspectDocument
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, Verdict
-from attribution.analysis.wording import excerpt
 
 _COLOURS = {Verdict.ATTRIBUTED: "red", Verdict.UNDETERMINED: "yellow", Verdict.CLEAN: "white"}
 # Escape codes, and the marks that reverse the direction of text.

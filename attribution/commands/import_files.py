@@ -13,7 +13,7 @@ from attribution.commands.client import Client, ServerError, pass_client
 from attribution.commands.progress import progress_bar
 from ingest.files import Batch, SpanScores, find_files, last_batch, read_records
 from ingest.otlp import PROTOBUF, encode_logs, encode_traces
-from ingest.otlp.signals import SIGNALS
+from ingest.otlp.export_kinds import SIGNALS
 from ingest.records import Records
 
 # The header marks history, which opens incidents without paging anyone.

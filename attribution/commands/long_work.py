@@ -19,7 +19,7 @@ def long_work() -> Iterator[Report]:
     """Yields a function that shows what is being done and its share. Known failures end in one sentence."""
     try:
         with (
-            import_module("attribution.server.joining").exiting_on_refusal(),
+            import_module("attribution.server.startup").exiting_on_refusal(),
             progress_bar(Console(stderr=True), TaskProgressColumn(), TimeElapsedColumn()) as progress,
         ):
             task = progress.add_task("Starting", total=1)

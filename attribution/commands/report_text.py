@@ -9,8 +9,16 @@ from rich.text import Text
 
 from attribution.commands.chain_text import plain
 from attribution.commands.contract_files import BAD_INPUT
-from attribution.suites.junit import junit_xml
-from attribution.suites.results import Report, Result, Status, Suite, Tested, overall, tally
+from attribution.contract_tests.suites.junit import junit_xml
+from attribution.contract_tests.suites.results import (
+    Report,
+    Result,
+    Status,
+    Suite,
+    Tested,
+    overall,
+    tally,
+)
 
 EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1, Status.ERROR: BAD_INPUT, Status.SKIPPED: BAD_INPUT}
 _STYLES = {Status.FAILED: "red", Status.ERROR: "magenta", Status.PASSED: "green", Status.SKIPPED: "yellow"}

@@ -6,8 +6,8 @@ from typing import Any
 import click
 from rich.text import Text
 
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Verdict, ViolationType
-from attribution.analysis.wording import excerpt
 from attribution.commands.chain_text import heading, plain
 from attribution.commands.client import Client, pass_client
 from attribution.commands.listing import json_option, limit_option, local_time, moment, print_list

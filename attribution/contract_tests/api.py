@@ -15,6 +15,9 @@ from attribution.contract_tests.drafts import draft_for
 from attribution.contract_tests.extraction import UntestableError
 from attribution.contract_tests.reports import store_report
 from attribution.contract_tests.standings import Standing, standings
+from attribution.contract_tests.suites.cases import Case, Replay
+from attribution.contract_tests.suites.expectations import MAX_EXPECTED_CHARS
+from attribution.contract_tests.suites.results import Report, Status
 from attribution.projects import audit
 from attribution.projects.api import ProjectAPIView, paginate, validated
 from attribution.projects.api.errors import Conflict
@@ -22,9 +25,6 @@ from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Scope
 from attribution.runs.api.inputs import TraceIdField
 from attribution.runs.api.schemas import answer, page_of
-from attribution.suites.cases import Case, Replay
-from attribution.suites.expectations import MAX_EXPECTED_CHARS
-from attribution.suites.results import Report, Status
 
 
 class Receipt(msgspec.Struct):

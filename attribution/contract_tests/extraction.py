@@ -17,11 +17,11 @@ from attribution.analysis.model import Turn
 from attribution.analysis.provenance.faults import FaultKind
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import words
+from attribution.contract_tests.suites.cases import Case, WrongCall, WrongValue, answer_in
+from attribution.contract_tests.suites.expectations import is_only_denied, unmet
+from attribution.contract_tests.suites.recording import history_before, recorded_calls
 from attribution.incidents.causes import Cause
 from attribution.incidents.models import Source
-from attribution.suites.cases import Case, WrongCall, WrongValue, answer_in
-from attribution.suites.expectations import is_only_denied, unmet
-from attribution.suites.recording import history_before, recorded_calls
 
 MAX_CASE_BYTES = 4 * 2**20
 _SEEN_ONLY_IN_TRACES = (

@@ -2,8 +2,8 @@ from typing import Any
 
 from django import forms
 
-from attribution.suites.cases import Case
-from attribution.suites.expectations import MAX_EXPECTED_CHARS
+from attribution.contract_tests.suites.cases import Case
+from attribution.contract_tests.suites.expectations import MAX_EXPECTED_CHARS
 
 
 class CaseForm(forms.Form):

@@ -3,10 +3,10 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from attribution.contract_tests.suites.cases import Case, Replay
+from attribution.contract_tests.suites.results import Report
 from attribution.incidents.models import Incident
 from attribution.projects.models import Project
-from attribution.suites.cases import Case, Replay
-from attribution.suites.results import Report
 
 
 class StoredReport(models.Model):

@@ -9,9 +9,9 @@ from django.dispatch import receiver
 from msgspec.structs import replace
 
 from attribution.contract_tests.models import StoredReport
+from attribution.contract_tests.suites.results import Report, Status, Suite, overall
 from attribution.contracts.models import ContractVersion
 from attribution.projects.models import Project
-from attribution.suites.results import Report, Status, Suite, overall
 
 KEPT_REPORTS = 20
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.contract_tests.models import StoredReport
+from attribution.contract_tests.suites.results import Status, Suite, clause_names, overall
 from attribution.contracts.books import contract_book, current_contracts
 from attribution.projects.models import Project
-from attribution.suites.results import Status, Suite, clause_names, overall
 
 
 @dataclass(frozen=True)

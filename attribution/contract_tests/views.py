@@ -10,11 +10,11 @@ from attribution.contract_tests.drafts import Draft, draft_for, draft_of
 from attribution.contract_tests.extraction import UntestableError
 from attribution.contract_tests.forms import CaseForm
 from attribution.contract_tests.models import SavedCase
+from attribution.contract_tests.suites.results import Status, Suite, tally
+from attribution.contract_tests.suites.sets import written_set
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.suites.results import Status, Suite, tally
-from attribution.suites.sets import written_set
 from attribution.web.links import project_url
 from ingest.ids import TRACE_ID_BYTES, typed_id
 

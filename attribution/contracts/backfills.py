@@ -10,7 +10,7 @@ from django.db import transaction
 from attribution.contracts import queries
 from attribution.contracts.books import book_of
 from attribution.contracts.models import ContractVersion
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.arrivals import count_waiting
 
 

@@ -9,6 +9,7 @@ from django.db.models import Count, Max
 
 from attribution.analysis.contracts.book import ContractBook, Edition
 from attribution.analysis.contracts.contract import Contract
+from attribution.analysis.rules import Rules
 from attribution.contracts.models import ContractVersion
 
 
@@ -41,3 +42,7 @@ def _book(project_id: int, versions: int, changed_at: datetime | None) -> Contra
 
 def _read(rows: Iterable[ContractVersion]) -> ContractBook:
     return ContractBook(Edition(row.contract, row.effective_at, row.retired_at) for row in rows)
+
+
+def add_contracts(project_id: int, rules: Rules) -> None:
+    rules.contracts = contract_book(project_id)

@@ -7,7 +7,7 @@ from typing import Any
 
 from attribution.analysis.text.words import name_key
 from attribution.runs.queries.content import SINCE, traces_with_attribute
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store import arrivals
 from ingest.times import to_ns
 

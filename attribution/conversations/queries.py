@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
 from attribution.runs.queries.filters import UNPRICED, during_parameters, in_period
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 QUEUE_CANDIDATES = 1000

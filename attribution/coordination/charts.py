@@ -7,8 +7,8 @@ from django.http import HttpRequest
 
 from attribution.analysis.coordination.flags import Family
 from attribution.analysis.coordination.model import Status
+from attribution.coordination.page_labels import FAMILIES, STATUSES
 from attribution.coordination.queries import SubtaskFault
-from attribution.coordination.wording import FAMILIES, STATUSES
 from attribution.web import charts, formats, links
 from attribution.web.timerange import TimeRange
 

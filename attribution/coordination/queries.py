@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from attribution.runs.queries.filters import during_parameters, equal_to, in_period
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MOST_SUBTASKS = 20

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from attribution.analysis.coordination.model import Coordination, Status, Subtask
-from attribution.coordination.wording import STATUSES
+from attribution.coordination.page_labels import STATUSES
 from attribution.web import graphs
 
 MOST_SUBTASKS, MOST_AGENTS, MOST_EDGES = 40, 12, 200

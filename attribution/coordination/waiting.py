@@ -6,7 +6,7 @@ import uuid
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
 from attribution.coordination import queries
 from attribution.projects.models import Project
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.records import Event, Records
 
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.contract_tests.reports import store_report
+from attribution.contract_tests.suites.interface import SIDE_EFFECTS, named_examples
+from attribution.contract_tests.suites.results import Report, Result, Status, Suite
 from attribution.contracts.books import current_contracts
 from attribution.projects.models import Project
-from attribution.suites.interface import SIDE_EFFECTS, named_examples
-from attribution.suites.results import Report, Result, Status, Suite
 
 DAYS = 8
 # The contract whose replies changed in the latest night's run.

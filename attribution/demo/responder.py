@@ -11,7 +11,7 @@ from attribution.incidents import actions
 from attribution.incidents.guards.keeping import add_guard
 from attribution.incidents.models import Change, SavedGuard
 from attribution.projects.models import Project
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.arrivals import count_waiting
 
 ON_CALL = "simulated on-call"

@@ -9,7 +9,7 @@ from random import Random
 
 from attribution.demo.chats import Chat
 from attribution.demo.claims import Claim
-from attribution.demo.quotes import Quote, SoloQuote
+from attribution.demo.shipping_quotes import Quote, SoloQuote
 from attribution.demo.stories import STORIES
 from attribution.demo.workflow import Workflow
 

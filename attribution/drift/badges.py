@@ -3,13 +3,12 @@ from collections.abc import Iterator
 
 from attribution.analysis.drift.measures import TRAFFIC
 from attribution.drift.models import Series, State
-from attribution.health.badges import Badge, worker_badges
+from attribution.health.badges import Badge
 from attribution.projects.pages import ProjectRequest
 from attribution.web.links import project_url
 from attribution.web.timerange import TimeRange
 
 
-@worker_badges
 def drifting_workers(request: ProjectRequest, during: TimeRange) -> Iterator[Badge]:
     drifting = Series.objects.filter(
         project=request.project, state=State.DRIFTING, muted=False, changed_at__lt=during.end

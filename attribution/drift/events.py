@@ -2,7 +2,7 @@
 
 import time
 
-from attribution import storage
+from attribution import trace_store
 from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.findings import ViolationType
 from attribution.contracts.books import contract_book
@@ -28,5 +28,5 @@ def record_drift(drift: Drift, subject: Subject, turn_time: float) -> None:
         }
         fields = {name: value[:MAX_LABEL_CHARS] for name, value in report.items()} | {"message": drift.description}
         event = violation_event(fields, min(round(turn_time * 1e9), now_ns))
-        storage.writer().write(subject.project_id, Records([], [event]), imported=not drift.live)
+        trace_store.writer().write(subject.project_id, Records([], [event]), imported=not drift.live)
     Drift.objects.filter(pk=drift.pk).update(recorded=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from attribution.analysis.lineage.combinations import DIMENSIONS
 from attribution.lineage.queries.samples import END_OF_TIME, Stretch, Subject
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store.arrivals import WAITING
 
 

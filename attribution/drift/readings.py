@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from attribution.analysis.drift import wording
+from attribution.analysis.drift import state_text
 from attribution.analysis.drift.detector import TURNS_TO_LEARN, Assessment, assess
 from attribution.analysis.drift.ladder import LEAST_REFERENCE
 from attribution.analysis.drift.sample import Sample
@@ -77,11 +77,11 @@ def read_series(series: Series, found: Assessment, now: datetime) -> Reading:
     figures: dict[str, Any] = {"window_turns": window.turns, "window_seconds": window.seconds, "trend": _trend(found)}
     if found.needed:
         return Reading(State.LEARNING, _learning(subject, found), figures=figures | {"turns_needed": found.needed})
-    figures |= {"normal": wording.describe_normal(found), "smallest_change": wording.describe_sensitivity(found)}
+    figures |= {"normal": state_text.describe_normal(found), "smallest_change": state_text.describe_sensitivity(found)}
     steady = f"{subject} is steady: {figures['normal']}."
     if (shift := found.shift) is None:
         return Reading(State.STABLE, steady, figures=figures)
-    times, description = found.sample.times, wording.describe_shift(found, shift, series.worker)
+    times, description = found.sample.times, state_text.describe_shift(found, shift, series.worker)
     if not found.is_drifting:
         spell = Spell(moment(times[shift.start]), description, False, moment(times[shift.end]))
         return Reading(State.STABLE, steady, spell, figures)

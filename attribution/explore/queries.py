@@ -11,7 +11,7 @@ from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
 from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, during_parameters, in_period
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MAX_OFFSET = 100_000

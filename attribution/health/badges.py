@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from attribution import extensions
 from attribution.projects.pages import ProjectRequest
 from attribution.web.timerange import TimeRange
 
@@ -20,32 +21,18 @@ class Badge:
     is_total: bool = False  # It sums up the others with its icon, for a row that covers all environments.
 
 
-BadgeSource = Callable[[ProjectRequest, TimeRange], Iterable[Badge]]
-OwnerSource = Callable[[int], Iterable[tuple[str, str]]]
-_SOURCES: list[BadgeSource] = []
-_OWNER_SOURCES: list[OwnerSource] = []
-
-
-def worker_badges(source: BadgeSource) -> BadgeSource:
-    """Decorates a function, in an app's `badges` module, that gives all workers' badges. It is called once a page."""
-    _SOURCES.append(source)
-    return source
-
-
-def worker_owners(source: OwnerSource) -> OwnerSource:
-    """Decorates a function, in an app's `badges` module, that gives a project's workers with their owners."""
-    _OWNER_SOURCES.append(source)
-    return source
-
-
 def owners_of_workers(project_id: int) -> list[tuple[str, str]]:
-    return [pair for source in _OWNER_SOURCES for pair in source(project_id)]
+    return list(extensions.extension(extensions.WORKER_OWNERS)(project_id))
+
+
+def badge_sources() -> list[Callable[[ProjectRequest, TimeRange], Iterable[Badge]]]:
+    return [extensions.extension(name) for name in extensions.WORKER_BADGES]
 
 
 class PageBadges:
     def __init__(self, request: ProjectRequest, during: TimeRange) -> None:
         self._by_worker: dict[str, list[Badge]] = defaultdict(list)
-        for source in _SOURCES:
+        for source in badge_sources():
             for badge in source(request, during):
                 self._by_worker[badge.worker].append(badge)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from attribution.health import wording
+from attribution.health import summary_text
 from attribution.health.contract_health import ContractHealth
 from attribution.health.queries.turns import Performance
 from attribution.health.tallies import Ratio
@@ -37,7 +37,8 @@ def history(during: TimeRange, rows: Sequence[tuple[ContractHealth, Link]], drag
         ratios = [row.buckets.get(slot, Ratio()) for slot in slots]
         name = row.environment or "compliance"
         hover = [
-            f"{name}: {wording.share(r.compliance)}, {count(r.violated)} of {count(r.turns)} broken" for r in ratios
+            f"{name}: {summary_text.share(r.compliance)}, {count(r.violated)} of {count(r.turns)} broken"
+            for r in ratios
         ]
         values = [ratio.compliance for ratio in ratios]
         tone = charts.series_color(index)
@@ -45,7 +46,7 @@ def history(during: TimeRange, rows: Sequence[tuple[ContractHealth, Link]], drag
     objective = rows[0][0].objective
     lowest = min([objective or 0.99, *(value for trace in traces for value in trace["y"] if value is not None)])
     margin = max(1 - lowest, 0.01) * 0.12
-    shapes = [charts.threshold(objective, f"objective {wording.share(objective)}")] if objective else []
+    shapes = [charts.threshold(objective, f"objective {summary_text.share(objective)}")] if objective else []
     axis = {"range": [lowest - margin, 1 + margin]}
     options = {
         "y_format": ".2~%",

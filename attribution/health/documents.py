@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 
 from attribution.analysis.findings import ViolationType
-from attribution.health import wording
+from attribution.health import summary_text
 from attribution.health.contract_health import ContractHealth
 from attribution.health.states import State
 from ingest.times import timestamp
@@ -59,7 +59,7 @@ def health_document(row: ContractHealth) -> HealthDocument:
         owner=row.owner,
         registered=row.contract is not None,
         state=row.state,
-        summary=wording.explain(row),
+        summary=summary_text.explain(row),
         turns=row.ratio.turns,
         violated_turns=row.ratio.violated,
         unchecked_turns=row.unchecked,

@@ -13,7 +13,7 @@ from attribution.explore import queries
 from attribution.explore.charts import Series, over_time, smoothed
 from attribution.explore.measures import MEASURES, Figures
 from attribution.explore.selections import runs_url
-from attribution.health import wording
+from attribution.health import summary_text
 from attribution.health.board import Counts
 from attribution.health.contract_health import one_a_contract
 from attribution.health.views.rows import ShownRow
@@ -172,7 +172,7 @@ def contracts(request: ProjectRequest) -> HttpResponse:
     rows = Counts.read(request.project.id, during, links.environment(request)).without("part").health()
     worst = one_a_contract(rows)
     context = {
-        "headline": wording.headline(rows),
+        "headline": summary_text.headline(rows),
         "tally": Counter(row.state for row in worst).items(),
         "told": [ShownRow(request, during, row) for row in worst if row.state.needs_attention][:3],
     }

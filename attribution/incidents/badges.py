@@ -1,19 +1,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from attribution.health.badges import Badge, worker_badges, worker_owners
+from attribution.health.badges import Badge
 from attribution.incidents.models import Incident, WorkerProfile
 from attribution.projects.pages import ProjectRequest
 from attribution.web.links import project_url
 from attribution.web.timerange import TimeRange
 
 
-@worker_owners
 def owners_set_on_workers(project_id: int) -> Iterable[tuple[str, str]]:
     return WorkerProfile.objects.filter(project_id=project_id).exclude(owner="").values_list("worker", "owner")
 
 
-@worker_badges
 def workers_with_incidents(request: ProjectRequest, during: TimeRange) -> Iterator[Badge]:
     """Drift has a badge of its own."""
     by_worker: dict[tuple[str, str | None], list[Incident]] = defaultdict(list)

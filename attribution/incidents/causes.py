@@ -8,6 +8,7 @@ from attribution.analysis.compliance import charges
 from attribution.analysis.coordination.flags import KINDS, Family, Flag
 from attribution.analysis.coordination.humans import escalations
 from attribution.analysis.detectors.violations import contract_name
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.analysis.findings import Analysis, Finding, Standing, Suspect, Violation, ViolationType
 from attribution.analysis.guards.matching import GUARD_KIND
 from attribution.analysis.model import Step, Turn
@@ -15,7 +16,6 @@ from attribution.analysis.provenance.faults import FaultKind
 from attribution.analysis.ranking import is_likely
 from attribution.analysis.rules import ActiveGuard
 from attribution.analysis.text.words import name_key
-from attribution.analysis.wording import excerpt, sentence
 from attribution.incidents.harm import Harm, harm_of
 from attribution.incidents.keys import cause_key
 from attribution.incidents.models import Source

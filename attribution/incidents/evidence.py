@@ -10,8 +10,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from attribution.analysis.documents import chain_document
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis
-from attribution.analysis.wording import excerpt
 from attribution.incidents.models import Incident, KeptRun, KeptTrace
 from attribution.incidents.queries.runs import AffectedRun
 from attribution.runs.loading import load_analyses

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.investigation.prompt import KINDS
-from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS
+from attribution.analysis.investigation.quote_check import MAX_QUOTE_CHARS
 from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_KIND, RefusedFindingError
 from attribution.investigations.cases import case_file_of, submit_finding
 from attribution.investigations.endpoint import MAX_MODEL_CHARS

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from cryptography.fernet import InvalidToken
 from django.conf import settings
 
-from attribution.alerts.sealing import unseal
+from attribution.alerts.encryption import unseal
 from attribution.alerts.transports import guard
 from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.model import Message

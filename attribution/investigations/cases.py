@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterable
 
+from attribution.analysis.excerpts import sentence
 from attribution.analysis.findings import Analysis
 from attribution.analysis.investigation.case_file import CaseFile, build_case_file
 from attribution.analysis.investigation.records import OTHER_KIND, QuotedFinding, RefusedFindingError, locate_quote
-from attribution.analysis.wording import sentence
 from attribution.investigations.asking import investigator_of
 from attribution.projects.models import Project
 from attribution.sources.masking import masker
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.records import Records
 
 DROPS_CONTENT = "This project drops content on arrival (Settings, Masking), so there is nothing to read or to quote."

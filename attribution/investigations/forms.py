@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from cryptography.fernet import InvalidToken
 from django import forms
 
-from attribution.alerts.sealing import Address, seal, unseal
+from attribution.alerts.encryption import Address, seal, unseal
 from attribution.alerts.transports import guard
 from attribution.investigations.asking import PRIVATE
 from attribution.investigations.endpoint import is_sendable

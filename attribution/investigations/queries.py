@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 _BUCKETS = 10**6
 MOST_RUNS = 500

@@ -1,8 +1,8 @@
 """Which version change explains a shift in a worker's turns."""
 
-from collections.abc import Callable
 from datetime import datetime
 
+from attribution import extensions
 from attribution.analysis.drift.measures import ROOT_RATE, VIOLATION_RATE, measure_named
 from attribution.analysis.drift.sample import DAY
 from attribution.analysis.findings import Analysis
@@ -14,15 +14,6 @@ from attribution.runs.tables.columns import root_of
 
 DAYS_BEFORE = 14
 TURNS_EACH_SIDE = 3000
-
-KnownExplanation = Callable[[int, Analysis], Explanation | None]
-_KNOWN: list[KnownExplanation] = []
-
-
-def known_explanation(source: KnownExplanation) -> KnownExplanation:
-    """Decorates a higher app's function that may have explained a run's root already, so that their pages agree."""
-    _KNOWN.append(source)
-    return source
 
 
 def explain_change(
@@ -47,7 +38,8 @@ def explain_root(project_id: int, analysis: Analysis) -> Explanation | None:
     """For the root of an attributed run. A change counts only if the run itself was on the new version."""
     if (root := root_of(analysis)) is None:
         return None
-    if not (found := next(filter(None, (source(project_id, analysis) for source in _KNOWN)), None)):
+    found: Explanation | None = extensions.extension(extensions.KNOWN_EXPLANATION)(project_id, analysis)
+    if not found:
         subject, started = Subject(project_id, root.turn.agent, analysis.run.environment), root.turn.span.start_ns / 1e9
         measure = VIOLATION_RATE if root.violation else ROOT_RATE
         found = _explain(subject, measure, started, thinned(subject, started, started + DAY, TURNS_EACH_SIDE // 3))

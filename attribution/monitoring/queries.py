@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store.arrivals import WAITING
 
 WINDOW_SECONDS = {"5m": 300, "1h": 3600, "24h": 86_400}

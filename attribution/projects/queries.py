@@ -1,4 +1,4 @@
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 
 def has_records(project_id: int) -> bool:

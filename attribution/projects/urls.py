@@ -2,7 +2,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from attribution.projects.api import views as api_views
-from attribution.projects.views import accounts, audit, joining, keys, members, projects, reference
+from attribution.projects.views import accounts, audit, keys, members, one_time_links, projects, reference
 
 app_name = "projects"
 
@@ -35,6 +35,6 @@ public = [
     path("login/oidc/callback", accounts.finish_sign_on, name="finish_sign_on"),
     path("logout", LogoutView.as_view(), name="logout"),
     path("password", accounts.ChangePassword.as_view(), name="password"),
-    path("setup/<slug:token>", joining.set_up, name="set_up"),
-    path("join/<slug:token>", joining.join, name="join"),
+    path("setup/<slug:token>", one_time_links.set_up, name="set_up"),
+    path("join/<slug:token>", one_time_links.join, name="join"),
 ]

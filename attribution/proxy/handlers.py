@@ -17,10 +17,10 @@ from attribution.proxy.context import TraceContext
 from attribution.proxy.enforcement import Enforcer
 from attribution.proxy.export import Exporter
 from attribution.proxy.gate import Gate
-from attribution.proxy.held import HeldSteps
 from attribution.proxy.judge import Judge, check_input
 from attribution.proxy.ledgers import Ledgers, conversation_of
 from attribution.proxy.memory import Deliveries, ReusedIdError, message_id_of
+from attribution.proxy.reported_steps import HeldSteps
 from attribution.proxy.setup import Setup
 from attribution.proxy.spans import call_records
 from attribution.proxy.tools import OpenAttempts

@@ -8,10 +8,10 @@ import orjson
 from attribution.analysis.contracts.checker import Checker
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX, Contract, Schema
 from attribution.analysis.contracts.work import Work
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
-from attribution.analysis.wording import excerpt
 from attribution.proxy.calls import Attempt, Call, Reply, text_of
-from attribution.proxy.held import NOTHING_HELD, HeldSteps
+from attribution.proxy.reported_steps import NOTHING_HELD, HeldSteps
 
 KEPT, BROKEN, UNCHECKED = ClauseState.KEPT, ClauseState.BROKEN, ClauseState.UNCHECKED
 _ABOUT_MODELS = ("budgets.tokens", "budgets.model_calls", "budgets.calls")

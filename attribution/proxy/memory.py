@@ -11,8 +11,8 @@ from typing import NamedTuple
 from cachetools import LRUCache, TTLCache
 
 from attribution.proxy.calls import Call, Reply, Request, Result
+from attribution.proxy.delivered_messages import WorkedMessages
 from attribution.proxy.setup import MEBIBYTE
-from attribution.proxy.worked import WorkedMessages
 
 MESSAGE_ID_HEADERS = ("Idempotency-Key", "Message-Id", "X-Message-Id")
 MAX_BYTES = 64 * MEBIBYTE

@@ -21,7 +21,7 @@ from attribution.runs.conversations import (
 from attribution.runs.derived import DigestedRun, Row, rows_of_run
 from attribution.runs.gathering import PORTION_BYTES, StoredRun, gather_runs
 from attribution.runs.rules import project_rules
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.conversations import CARRIES, EVERY, LEANS, begun_lately, conversation_marks
 from ingest.store.rows import minute_of
 from ingest.store.traces import Entry, StoredTrace, run_entries

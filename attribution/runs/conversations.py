@@ -13,7 +13,7 @@ from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.membership import is_run
 from attribution.runs.gathering import PORTION_BYTES, StoredRun, gather_located, gather_runs, portions
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.arrivals import BATCH_TRACES
 from ingest.store.conversations import distinct_sizes, first_traces
 from ingest.store.rows import MAX_KEY_LENGTH, conversations

@@ -1,4 +1,4 @@
-"""The tables that the digest fills. Each app registers its own with `derived_table`.
+"""The tables that the digest fills. `extensions.DERIVED_TABLES` lists them.
 
 Every such table is a ReplacingMergeTree(digested_ns, deleted) that also has `project_id`, `run_id` and
 `run_started_at`. Those five columns are filled here, and rows that a run no longer gives are marked deleted here.
@@ -6,11 +6,13 @@ Every such table is a ReplacingMergeTree(digested_ns, deleted) that also has `pr
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+from attribution import extensions
 from attribution.analysis.findings import Analysis
 from attribution.analysis.timing import measured_ms
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 COMMON_COLUMNS = ("project_id", "run_id", "run_started_at", "digested_ns")
@@ -40,22 +42,17 @@ class DigestedRun:
 
 
 RowsOfRun = Callable[[DigestedRun], Iterable[Row]]
-TABLES: dict[str, RowsOfRun] = {}
 
 
-def derived_table(name: str) -> Callable[[RowsOfRun], RowsOfRun]:
-    """Decorates a function, in an app's `tables` module, that gives a run's rows. All have the same keys in order."""
-
-    def register(rows_of: RowsOfRun) -> RowsOfRun:
-        TABLES[name] = rows_of
-        return rows_of
-
-    return register
+@cache
+def derived_tables() -> dict[str, RowsOfRun]:
+    """All the rows that one function gives have the same keys, in the same order."""
+    return {table: extensions.extension(name) for table, name in extensions.DERIVED_TABLES.items()}
 
 
 def rows_of_run(run: DigestedRun) -> dict[str, list[Row]]:
     """By table, for those that it has rows in."""
-    return {name: rows for name, rows_of in TABLES.items() if (rows := list(rows_of(run)))}
+    return {name: rows for name, rows_of in derived_tables().items() if (rows := list(rows_of(run)))}
 
 
 class DerivedRows:
@@ -71,7 +68,7 @@ class DerivedRows:
             {"project": project_id},
         )
         self._columns: dict[str, tuple[str, ...]] = {}
-        self._rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES}
+        self._rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in derived_tables()}
 
     def add(self, run_id: str, started_ns: int, tables: dict[str, list[Row]]) -> None:
         common = (self.project_id, run_id, started_ns, self.digested_ns)
@@ -88,7 +85,7 @@ class DerivedRows:
 
     def retire_older(self, run_ids: Collection[str], start_minutes: Collection[int]) -> None:
         """Marks what earlier digests wrote for these runs as deleted, just below this digest's own rows."""
-        for name in TABLES:
+        for name in derived_tables():
             clickhouse().command(
                 f"""INSERT INTO {name} SELECT * REPLACE ({{digest:UInt64}} - 1 AS digested_ns, 1 AS deleted) FROM (
                     SELECT * FROM {of_project(name)} AND run_id IN {{runs:Array(String)}}

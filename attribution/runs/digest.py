@@ -12,7 +12,7 @@ from attribution.runs.batches import Result, analyse_batch, starts_of
 from attribution.runs.claims import Share, Written, share_of
 from attribution.runs.conversations import earliest
 from attribution.runs.derived import DerivedRows
-from attribution.storage import clickhouse, writer
+from attribution.trace_store import clickhouse, writer
 from ingest.store import arrivals
 from ingest.store.conversations import EVERY, FOLLOWING_JOB, LEANS, conversation_marks, queue_following
 from ingest.store.errors import StorageUnavailable

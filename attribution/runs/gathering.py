@@ -6,7 +6,7 @@ from hashlib import blake2b
 from itertools import chain
 
 from attribution.analysis.runs.membership import sole_speaker, split_runs
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.records import UPSTREAM_TRACE_KEY, Records
 from ingest.store.rows import linked_traces
 from ingest.store.traces import Location, StoredTrace, conversation_neighbours, locate_traces, read_traces

@@ -11,7 +11,7 @@ from attribution.analysis.outcomes import JUDGED_MODEL, OF_CONVERSATION, WITHDRA
 from attribution.projects.models import Project
 from attribution.sources.erased import REASON
 from attribution.sources.masking import erased, masker
-from attribution.storage import clickhouse, writer
+from attribution.trace_store import clickhouse, writer
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Attributes, Event, Records
 from ingest.store.conversations import latest_trace
 

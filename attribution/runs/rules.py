@@ -1,23 +1,14 @@
-"""A project's rules for analysis. Higher apps add theirs with `rules_source`, from their `tables` module."""
-
-from collections.abc import Callable
+"""A project's rules for analysis."""
 
 from django.dispatch import Signal
 
+from attribution import extensions
 from attribution.analysis.rules import EvaluatorRule, Price, Rules
 from attribution.runs.models import Evaluator, ModelPrice
 from attribution.sources.models import Masking
 
-RulesSource = Callable[[int, Rules], None]
-_SOURCES: list[RulesSource] = []
 # Sent with `project` when a change has made its stored runs stale.
 rules_changed = Signal()
-
-
-def rules_source(source: RulesSource) -> RulesSource:
-    """Decorates a function that fills its part of a project's rules."""
-    _SOURCES.append(source)
-    return source
 
 
 def project_rules(project_id: int) -> Rules:
@@ -33,6 +24,6 @@ def project_rules(project_id: int) -> Rules:
             price.cache_write_price,
             price.reasoning_price,
         )
-    for source in _SOURCES:
-        source(project_id, rules)
+    for name in extensions.RULES:
+        extensions.extension(name)(project_id, rules)
     return rules

@@ -11,7 +11,7 @@ from cachetools import TTLCache
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.rules import Rules
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.errors import Overloaded
 from ingest.store.watching import Parameters, still_hold, watching
 

@@ -13,8 +13,8 @@ from attribution.jobs.supervision import is_failing
 from attribution.jobs.threads import start_beat, start_worker
 from attribution.monitoring import heartbeat
 from attribution.monitoring.models import Role
-from attribution.server.joining import announce, exiting_on_refusal, join
 from attribution.server.memory import stay_lean
+from attribution.server.startup import announce, exiting_on_refusal, join
 
 
 def run_worker(queues: Sequence[str], alive_file: Path | None) -> None:

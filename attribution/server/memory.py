@@ -8,7 +8,7 @@ from django.conf import settings
 
 from attribution.jobs.supervision import keep_running
 from attribution.runs.sharing import forget_unused
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.errors import StorageUnavailable
 
 PERIOD_SECONDS, QUIET_PERIODS = 1, 3

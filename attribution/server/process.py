@@ -13,8 +13,8 @@ from attribution.monitoring.models import Role
 from attribution.projects import bootstrap
 from attribution.server.asgi import Application
 from attribution.server.grpc_port import GrpcPort
-from attribution.server.joining import announce, exiting_on_refusal, join
 from attribution.server.memory import stay_lean
+from attribution.server.startup import announce, exiting_on_refusal, join
 from attribution.server.welcome import welcome
 from attribution.sources.intake import store_missing_rules
 

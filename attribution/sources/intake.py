@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects.models import ApiKey, Project
 from attribution.sources import ledger, masking
 from attribution.sources.models import Masking, Source
@@ -33,7 +33,7 @@ def accept(sender: Sender, decoded: Decoded) -> None:
     masking.admit(sender.project.id, decoded)
     if records := decoded.records:
         try:
-            storage.writer().write(sender.project.id, records, sender.history or sender.source == Source.IMPORT)
+            trace_store.writer().write(sender.project.id, records, sender.history or sender.source == Source.IMPORT)
         except (Overloaded, StorageUnavailable) as error:
             turn_away(sender, str(error), temporary=True)
             raise

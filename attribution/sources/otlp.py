@@ -17,7 +17,7 @@ from attribution.sources.budget import RECEIVING
 from attribution.sources.models import Source
 from ingest.compression import MAX_BODY_BYTES, limited, sniff_encoding
 from ingest.decoded import Decoded, TooLargeError, UndecodableError
-from ingest.otlp.signals import Signal
+from ingest.otlp.export_kinds import Signal
 from ingest.store.errors import Overloaded, StorageUnavailable
 
 OVERLOAD_WAIT_SECONDS = 1

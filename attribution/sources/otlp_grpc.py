@@ -20,7 +20,7 @@ from attribution.sources.models import Source
 from attribution.sources.otlp import OVERLOAD_WAIT_SECONDS, RefusedError, ingest_key, receive, refusing_in_outages
 from ingest.compression import MAX_BODY_BYTES
 from ingest.otlp import PROTOBUF
-from ingest.otlp.signals import SIGNALS, Signal
+from ingest.otlp.export_kinds import SIGNALS, Signal
 
 Result = TypeVar("Result")
 Context = grpc.aio.ServicerContext

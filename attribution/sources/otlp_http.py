@@ -15,7 +15,7 @@ from attribution.sources.otlp import RefusedError, receive
 from ingest.compression import ENCODINGS, inflated_chunks
 from ingest.decoded import UndecodableError
 from ingest.otlp import JSON, PROTOBUF, media_type
-from ingest.otlp.signals import SIGNALS
+from ingest.otlp.export_kinds import SIGNALS
 from ingest.values import quoted
 
 _REFUSAL_HEADERS = {

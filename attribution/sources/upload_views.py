@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
@@ -38,5 +38,5 @@ def upload(request: ProjectRequest) -> HttpResponse:
 def analysing(request: ProjectRequest) -> HttpResponse:
     typed = request.GET.get("total", "")[:9]
     total = int(typed) if typed.isdecimal() else 0
-    waiting = min(count_waiting(storage.clickhouse(), request.project.id), total)
+    waiting = min(count_waiting(trace_store.clickhouse(), request.project.id), total)
     return render(request, "sources/analysing.html", {"waiting": waiting, "total": total, "done": total - waiting})

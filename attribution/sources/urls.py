@@ -2,7 +2,7 @@ from django.urls import path
 
 from attribution.sources import otlp_http, upload_views, views
 from attribution.sources.api import MaskingView
-from ingest.otlp.signals import SIGNALS
+from ingest.otlp.export_kinds import SIGNALS
 
 app_name = "sources"
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from attribution.alerts import untold
+from attribution.alerts import unrouted
 from attribution.drift.models import Series
 from attribution.incidents import actions
 from attribution.incidents.drifting import follow_drift
@@ -46,7 +46,7 @@ def test_a_fault_takes_over_the_page_of_its_drift(project, drift, add_channel, r
     symptom = drift()
     deliver()
     fault = burn(project)
-    untold.catch_up(timezone.now())
+    unrouted.catch_up(timezone.now())
     follow_drift(timezone.now())
     deliver()
     assert list(project.incidents.active()) == [fault]

@@ -3,8 +3,8 @@ import logging
 import pytest
 
 from attribution.alerts import outbox
+from attribution.alerts.encryption import Address
 from attribution.alerts.models import Attempt, Channel
-from attribution.alerts.sealing import Address
 from attribution.alerts.transports import addresses, guard
 from attribution.projects.models import AuditEntry
 from tests.support.receivers import MailReceiver

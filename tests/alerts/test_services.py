@@ -9,8 +9,8 @@ from django.utils import timezone
 from django.utils.http import http_date
 
 from attribution.alerts import outbox, pacing
+from attribution.alerts.encryption import Address, seal
 from attribution.alerts.models import Channel
-from attribution.alerts.sealing import Address, seal
 from attribution.alerts.transports import deadline
 from attribution.incidents import actions
 from tests.alerts.documented import DINGTALK, FEISHU, PAGER_KEY, SLACK, SLACK_BOT_TOKEN, TEAMS, WECOM

@@ -11,7 +11,7 @@ from attribution.alerts.watch.traffic import watch_traffic
 from attribution.incidents.models import Incident
 from attribution.runs.digest import digest_waiting
 from attribution.sources.models import Arrivals, Rejection
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.store.client import ClickHouse
 from ingest.store.errors import StorageUnavailable
 from tests.support.refunds import refund

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from river.drift import ADWIN
 
-from attribution.analysis.drift import wording
+from attribution.analysis.drift import state_text
 from attribution.analysis.drift.detector import assess
 from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.ladder import WINDOWS
@@ -167,7 +167,7 @@ def speed(seed, scale, cycle, traffic):
     started = time.process_time()
     for index in range(1000):
         found = assess(*views[index % len(views)])
-        found.window(), wording.describe_sensitivity(found)
+        found.window(), state_text.describe_sensitivity(found)
     print(f"1,000 series of {len(views[0][1]):,} turns each: {time.process_time() - started:.2f} s of CPU")
 
 

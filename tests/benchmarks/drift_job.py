@@ -20,7 +20,7 @@ from django.utils import timezone  # noqa: E402
 from attribution.drift.models import Series, Watch  # noqa: E402
 from attribution.drift.schedule import evaluate_due  # noqa: E402
 from attribution.projects.models import Project  # noqa: E402
-from attribution.storage import clickhouse  # noqa: E402
+from attribution.trace_store import clickhouse  # noqa: E402
 from ingest.store.migrations import migrate  # noqa: E402
 
 WORKERS, NEW_TURNS, SECONDS_APART = 100, 50, 30

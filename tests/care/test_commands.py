@@ -11,7 +11,7 @@ import msgspec
 import psycopg
 import pytest
 
-from attribution.alerts.sealing import Address, unseal
+from attribution.alerts.encryption import Address, unseal
 from attribution.care.backups import archive
 from tests.support.bursts import send_burst
 from tests.support.processes import Program, wait_for

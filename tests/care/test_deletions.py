@@ -21,7 +21,7 @@ from attribution.sources.erased import REASON, Erased
 from attribution.sources.folder import set_aside_folder
 from attribution.sources.masking import masker
 from attribution.sources.models import Rejection
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.store.errors import StorageUnavailable
 from tests.support.coordinated import Crew

@@ -2,10 +2,10 @@ from django.utils import timezone
 
 from attribution.care import store as stored
 from attribution.contracts.registry import register
-from attribution.runs.derived import TABLES
+from attribution.runs.derived import derived_tables
 from attribution.runs.digest import digest_waiting
 from attribution.runs.models import ModelPrice
-from attribution.storage import PROJECT
+from attribution.trace_store import PROJECT
 from tests.support.contracts import contracts_from
 from tests.support.faults import announcements, arrive, broken, tick, turn
 from tests.support.refunds import refund
@@ -23,7 +23,7 @@ def rebuild(admin, care):
 
 
 def derived(project):
-    return {name: table(project, name, "* EXCEPT digested_ns", "run_id, key") for name in TABLES}
+    return {name: table(project, name, "* EXCEPT digested_ns", "run_id, key") for name in derived_tables()}
 
 
 def test_the_records_alone_give_everything_back(project, member, care):
@@ -31,7 +31,7 @@ def test_the_records_alone_give_everything_back(project, member, care):
     second = agent("scorer", zero_ns=first.start_ns + 10**6, links=[link(first)])
     store(project, first, second, *refund(842.5, age_seconds=40 * 86400).spans, *broken(2))
     before, index = derived(project), table(project, "trace_index", order="ALL")
-    for name in ("trace_index", *TABLES):
+    for name in ("trace_index", *derived_tables()):
         stored.erase(name, PROJECT, {"project": project.id})
     rebuild(member(), care)
     assert derived(project) == before

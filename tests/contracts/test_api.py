@@ -7,7 +7,7 @@ from attribution.contracts.books import contract_book
 from attribution.contracts.models import Withdrawal
 from attribution.runs import batches
 from attribution.runs.digest import digest_waiting
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.store.errors import StorageUnavailable
 from tests.support.contracts import WORKER_STARTS_MS, contract, document, quote_run
 from tests.support.spans import MS, records

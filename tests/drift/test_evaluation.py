@@ -8,7 +8,7 @@ from attribution.drift import evaluation, responses, schedule
 from attribution.drift.models import Drift, Ending, State, Watch
 from attribution.lineage.queries import samples
 from attribution.runs.digest import digest_waiting
-from attribution.storage import clickhouse, writer
+from attribution.trace_store import clickhouse, writer
 from tests.support.histories import evaluated, scored_turns, start_times, turn
 from tests.support.spans import records
 from tests.support.storing import store, table

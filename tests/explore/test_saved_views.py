@@ -1,4 +1,4 @@
-from attribution.care import quotes
+from attribution.care import erasing_copies
 from attribution.care.models import Deletion, Subject
 from attribution.projects.models import Role
 
@@ -29,5 +29,5 @@ def test_the_api_saves_only_what_the_page_takes(api):
 def test_deleting_a_user_removes_the_views_that_name_them(project):
     for name, user in (("Hers", "ann-41"), ("His", "ann-412")):
         project.saved_views.create(name=name, page="runs", parameters={"user": user})
-    quotes.forget(Deletion(project_id=project.id, subject=Subject.USER, value="ann-41"))
+    erasing_copies.forget(Deletion(project_id=project.id, subject=Subject.USER, value="ann-41"))
     assert [view.name for view in project.saved_views.all()] == ["His"]

@@ -15,7 +15,7 @@ from attribution.analysis.contracts.reading import load_contracts, read_contract
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.demo.company import CONTRACTS
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.files import read_batches
 from ingest.records import Records
 from tests.support.contracts import quote_run

@@ -7,7 +7,7 @@ import pytest
 from attribution.demo import company
 from attribution.demo.stories import STORIES
 from attribution.runs.digest import digest_waiting
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, encode_traces
 from ingest.records import Records
 from tests.support.coordinated import SCENARIOS

@@ -220,9 +220,8 @@ def test_a_higher_app_marks_a_worker_in_its_environment_with_one_call(project, r
     register()
     store(project, *priced(env="production"), *priced(env="staging"))
     calls = []
-    monkeypatch.setattr(badges, "_SOURCES", [])
+    monkeypatch.setattr(badges, "badge_sources", lambda: [source])
 
-    @badges.worker_badges
     def source(request, during):
         calls.append(request.project)
         return [badges.Badge("pricing", "2 flaky tests", environment="staging")]
@@ -240,7 +239,7 @@ def test_a_row_of_all_environments_shows_each_kind_of_badge_once(project, member
         badges.Badge("pricing", "1 alarm", icon="alerts", environment="staging"),
         badges.Badge("pricing", "3 alarms", icon="alerts", is_total=True),
     ]
-    monkeypatch.setattr(badges, "_SOURCES", [lambda request, during: marks])
+    monkeypatch.setattr(badges, "badge_sources", lambda: [lambda request, during: marks])
 
     def shown(**query):
         page = member().get("/p/shop/workers/one", {"worker": "pricing", **query})

@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from attribution.analysis.contracts.contract import Contract
-from attribution.health import wording
+from attribution.health import summary_text
 from attribution.health.contract_health import ContractHealth
 from attribution.health.queries.compliance import PREVIOUS
 from attribution.health.states import State, find_change
@@ -68,7 +68,7 @@ def test_reports_from_before_registration_do_not_count_against_the_turns_since()
 def test_a_rise_within_the_budget_is_getting_worse():
     row = health({"kept": 9940, "broken": 60}, previous={"kept": 9990, "broken": 10})
     assert row.state is State.WORSENING
-    assert "Compliance fell from 99.9% to 99.4% since the period before." in wording.explain(row)
+    assert "Compliance fell from 99.9% to 99.4% since the period before." in summary_text.explain(row)
 
 
 def test_a_late_rise_is_seen_with_no_period_before():
@@ -78,7 +78,7 @@ def test_a_late_rise_is_seen_with_no_period_before():
 def test_a_burst_that_has_passed_is_not_getting_worse():
     row = health(*[{"kept": 992, "broken": 8}] * 6, *[{"kept": 1000}] * 2, previous={"kept": 8000})
     assert row.state is State.HEALTHY
-    assert "recovered" in wording.explain(row)
+    assert "recovered" in summary_text.explain(row)
 
 
 def test_a_rise_too_small_to_matter_is_ignored_however_certain():
@@ -97,9 +97,9 @@ def test_a_steady_contract_is_called_worse_on_under_one_board_in_a_hundred(turns
 
 
 def test_a_quiet_environment_does_not_hide_a_healthy_one():
-    assert wording.headline([health({"kept": 3}), health({"kept": 500})]) == "The one contract is healthy."
+    assert summary_text.headline([health({"kept": 3}), health({"kept": 500})]) == "The one contract is healthy."
 
 
 def test_the_headline_counts_a_contract_once_by_its_worst_environment():
     rows = [health({"broken": 50}), health({"kept": 50}), health({"kept": 50}, contract_id="stock")]
-    assert wording.headline(rows) == "1 of 2 contracts needs attention."
+    assert summary_text.headline(rows) == "1 of 2 contracts needs attention."

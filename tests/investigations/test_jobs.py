@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from attribution.alerts.sealing import Address, seal
+from attribution.alerts.encryption import Address, seal
 from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.model import Message
 from attribution.incidents.following import follow

@@ -8,7 +8,7 @@ from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from attribution import storage
+from attribution import trace_store
 from attribution.monitoring import heartbeat, queries
 from attribution.monitoring.logs import JsonFormatter
 from attribution.monitoring.models import Process, Role
@@ -46,7 +46,7 @@ def test_violations_count_once_in_each_window_and_only_in_their_project(project,
     recent, older = priced(hours_ago=0.02), priced(hours_ago=3)
     arrived = records(*recent, *older, report(recent[-1], name), report(older[-1], name))
     for _ in range(2):
-        storage.writer().write(project.id, arrived)
+        trace_store.writer().write(project.id, arrived)
         assert scrape(project, "backtrail_pending_traces") == {(): 2}
         digest_waiting()
     counts = scrape(project, "backtrail_violations", "contract", "worker", "type", "window")
@@ -58,7 +58,7 @@ def test_violations_count_once_in_each_window_and_only_in_their_project(project,
 def test_groups_past_the_limit_still_count(project, monkeypatch):
     monkeypatch.setattr(queries, "MAX_GROUPS", 1)
     run = priced(hours_ago=0.02)
-    storage.writer().write(project.id, records(*run, *(report(run[-1], name) for name in "abc")))
+    trace_store.writer().write(project.id, records(*run, *(report(run[-1], name) for name in "abc")))
     digest_waiting()
     counts = scrape(project, "backtrail_violations", "contract", "window")
     assert (counts["(others)", "1h"], sum(counts.values())) == (2, 3 * len(queries.WINDOW_SECONDS))

@@ -6,7 +6,7 @@ from django.urls import reverse
 from attribution.runs.judgements import record_review
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries.figures import review_counts
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, encode_traces
 from tests.support.spans import agent, llm, new_trace_id, records, span
 from tests.support.storing import ALL_TIME, store

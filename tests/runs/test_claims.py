@@ -6,7 +6,7 @@ from django.db import Error as DatabaseError
 from attribution.runs.claims import digest_stopped
 from attribution.runs.digest import digest_waiting
 from attribution.runs.models import Claim
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store import arrivals
 from tests.support.exchanges import tangled_conversation
 from tests.support.rivals import before_writing

@@ -10,7 +10,7 @@ from attribution.runs import conversations, derived
 from attribution.runs.digest import digest_waiting
 from attribution.runs.loading import load_analysis
 from attribution.runs.models import Evaluator
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.store import arrivals
 from tests.support.spans import ZERO_NS, agent, records, span
 from tests.support.storing import store, table
@@ -32,9 +32,9 @@ def history(analysis):
 
 @pytest.fixture(autouse=True)
 def rows_show_their_history(monkeypatch):
-    run_rows = derived.TABLES["runs"]
+    run_rows = derived.derived_tables()["runs"]
     monkeypatch.setitem(
-        derived.TABLES, "runs", lambda run: [row | {"result": history(run.analysis)} for row in run_rows(run)]
+        derived.derived_tables(), "runs", lambda run: [row | {"result": history(run.analysis)} for row in run_rows(run)]
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from attribution.runs import batches, conversations, derived, digest, gathering
 from attribution.runs.queries.status import count_spans
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.store import arrivals, traces
 from ingest.times import to_ns
 from ingest.violations import violation_event
@@ -124,8 +124,8 @@ def test_a_row_that_its_table_refuses_spares_the_other_runs(project, monkeypatch
         for row in run_rows(digested):
             yield row | ({"span_count": -1} if run.turns and run.turns[0].agent == "refused" else {})
 
-    run_rows = derived.TABLES["runs"]
-    monkeypatch.setitem(derived.TABLES, "runs", spoilt)
+    run_rows = derived.derived_tables()["runs"]
+    monkeypatch.setitem(derived.derived_tables(), "runs", spoilt)
     refused = agent("refused")
     store(project, refused, *(agent("sound") for _ in range(3)))
     assert table(project, "turns", "worker") == [{"worker": "sound"}] * 3

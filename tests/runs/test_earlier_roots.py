@@ -1,7 +1,7 @@
 """A run's page, when the step at fault lies in an earlier run of its conversation."""
 
 from attribution.runs.loading import load_analysis
-from attribution.storage import writer
+from attribution.trace_store import writer
 from tests.support.exchanges import complained, exchange
 
 

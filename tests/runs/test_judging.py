@@ -6,7 +6,7 @@ import pytest
 
 from attribution.runs.digest import digest_waiting
 from attribution.runs.loading import load_analysis
-from attribution.storage import writer
+from attribution.trace_store import writer
 from tests.support.refunds import refund
 
 

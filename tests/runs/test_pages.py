@@ -11,7 +11,7 @@ from attribution.runs.digest import digest_waiting
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries import figures
 from attribution.runs.views import listing
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, decode_traces, encode_traces
 from ingest.records import VIOLATION_EVENT, Records
 from tests.support.recorded import RECORDINGS, recording

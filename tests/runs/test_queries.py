@@ -9,7 +9,7 @@ from attribution.runs.queries.figures import choices, environments, volume
 from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
 from attribution.sources.masking import masker
-from attribution.storage import writer
+from attribution.trace_store import writer
 from attribution.web.timerange import TimeRange
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import ALL_TIME, store

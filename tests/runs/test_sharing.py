@@ -10,7 +10,7 @@ from attribution.care import erasing
 from attribution.runs import sharing
 from attribution.runs.loading import load_analysis
 from attribution.runs.models import ModelPrice
-from attribution.storage import writer
+from attribution.trace_store import writer
 from ingest.store.errors import Overloaded
 from ingest.store.rows import INDEX_COLUMNS, WRITTEN_COLUMNS, to_batch
 from ingest.store.traces import read_trace

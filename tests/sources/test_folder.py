@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from attribution import storage
+from attribution import trace_store
 from attribution.sources import folder, intake
 from attribution.sources.models import Rejection, WatchedFile
 from ingest.files import reader
@@ -101,7 +101,7 @@ def test_the_checkpoint_does_not_pass_what_storage_refused(inbox, scan, monkeypa
     scan()
     append(inbox / "t.json", line("b"))
     with monkeypatch.context() as broken:
-        broken.setattr(storage.writer(), "write", fail)
+        broken.setattr(trace_store.writer(), "write", fail)
         with pytest.raises(StorageUnavailable):
             scan()
     assert scan() == ["b"]

@@ -7,13 +7,13 @@ import pytest
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects import keys
 from attribution.projects.models import Scope
 from attribution.server import grpc_port
 from attribution.sources import otlp_grpc
 from ingest.compression import MAX_BODY_BYTES
-from ingest.otlp.signals import SIGNALS
+from ingest.otlp.export_kinds import SIGNALS
 from ingest.store.errors import Overloaded, StorageUnavailable
 from tests.support.otlp import as_protobuf, logs_document, sent_span, stored_names, traces_document
 from tests.support.processes import free_port
@@ -82,7 +82,7 @@ def test_a_passing_fault_says_when_to_retry(export, monkeypatch, fault, seconds)
     def fail(*_):
         raise fault("Not now")
 
-    monkeypatch.setattr(storage.writer(), "write", fail)
+    monkeypatch.setattr(trace_store.writer(), "write", fail)
     error, retry = refusal(export), RetryInfo()
     trailers = dict(error.trailing_metadata())
     assert Status.FromString(trailers["grpc-status-details-bin"]).details[0].Unpack(retry)

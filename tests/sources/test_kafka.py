@@ -4,7 +4,7 @@ import socket
 import pytest
 from confluent_kafka import TopicPartition
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects.models import Role
 from attribution.runs.queries.status import count_spans
 from attribution.sources.models import PullState, Rejection
@@ -75,7 +75,7 @@ def test_compressed_messages_are_stored_before_they_add_up(make_worker, produce,
     for _ in range(4):
         produce("spans", gzip.compress(as_protobuf(traces_document(sent_span({"text": "x" * kafka.BATCH_BYTES})))))
     sizes = []
-    monkeypatch.setattr(storage.writer(), "write", lambda _, records, __: sizes.append(len(records)))
+    monkeypatch.setattr(trace_store.writer(), "write", lambda _, records, __: sizes.append(len(records)))
     read_until(lambda: sum(sizes) == 4, make_worker())
     assert sizes == [1, 1, 1, 1]
 
@@ -111,7 +111,7 @@ def test_an_offset_is_committed_only_after_the_insert(make_worker, produce, proj
     worker = make_worker()
     read_until(lambda: committed(worker) == 1, worker)
     with monkeypatch.context() as patch:
-        patch.setattr(storage.writer(), "write", fail)
+        patch.setattr(trace_store.writer(), "write", fail)
         produce("spans", span_named("second"))
         read_until(lambda: PullState.objects.get().failing, worker)
         assert PullState.objects.values_list("waiting", "error").get() == (1, "The disk is full")

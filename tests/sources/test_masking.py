@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects.models import AuditEntry, Role
 from attribution.sources import folder, masking
 from attribution.sources.models import Rejection, WatchedFile
@@ -37,7 +37,7 @@ def send(api, *spans):
 
 
 def kept(project):
-    rows = storage.clickhouse().rows(f"SELECT * FROM records FINAL WHERE project_id = {project.id}")
+    rows = trace_store.clickhouse().rows(f"SELECT * FROM records FINAL WHERE project_id = {project.id}")
     return str([rows, list(Rejection.objects.values()), list(WatchedFile.objects.values())])
 
 

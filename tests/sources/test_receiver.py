@@ -8,7 +8,7 @@ from django.db import OperationalError
 from django.test import Client
 from google.rpc.status_pb2 import Status
 
-from attribution import storage
+from attribution import trace_store
 from attribution.projects import keys
 from attribution.projects.models import Scope
 from attribution.sources import ledger, otlp
@@ -16,7 +16,7 @@ from attribution.sources.budget import Budget
 from attribution.sources.models import Arrivals, Rejection
 from ingest.compression import MAX_BODY_BYTES
 from ingest.otlp import JSON, PROTOBUF
-from ingest.otlp.signals import SIGNALS
+from ingest.otlp.export_kinds import SIGNALS
 from ingest.store.errors import Overloaded, StorageUnavailable
 from tests.support.otlp import as_json, as_protobuf, logs_document, sent_span, stored_names, traces_document
 
@@ -107,7 +107,7 @@ def test_a_fault_of_storage_asks_for_a_retry_and_counts_nothing(api, monkeypatch
     def fail(*_, **__):
         raise fault
 
-    monkeypatch.setattr(storage.writer(), "write", fail)
+    monkeypatch.setattr(trace_store.writer(), "write", fail)
     response = post(api)
     assert (response.status_code, response.json()["message"]) == (status, str(fault))
     assert int(response["Retry-After"]) > 0

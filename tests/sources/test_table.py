@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from attribution import storage
+from attribution import trace_store
 from attribution.runs.digest import digest_waiting
 from attribution.sources.models import PullState, Rejection
 from attribution.sources.pull import table as table_module
@@ -72,7 +72,9 @@ def test_a_row_becomes_the_span_that_was_exported(front, project, api, attribute
     (span,) = api.get(f"/api/v1/traces/{row['TraceId']}").json()["spans"]
     assert (span["attributes"], span["duration_ms"]) == (sent | {"gen_ai.usage.input_tokens": 120}, 5)
     assert (span["events"][0]["attributes"], span["links"][0]["span_id"]) == ({"x.y": "z"}, "cd" * 8)
-    stored = storage.clickhouse().rows(f"SELECT kind, status, resource FROM records WHERE project_id = {project.id}")
+    stored = trace_store.clickhouse().rows(
+        f"SELECT kind, status, resource FROM records WHERE project_id = {project.id}"
+    )
     assert list(map(tuple, stored)) == [(3, 2, '{"service.name":"shop"}')]
     assert api.get(f"/api/v1/runs/{row['TraceId']}").json()["input_tokens"] == 120
 
@@ -148,7 +150,7 @@ def test_short_turns_and_small_steps_reach_every_row(table, project, monkeypatch
 
 
 def test_a_write_that_was_cut_short_is_repeated_and_digested(table, project, api, monkeypatch):
-    insert = storage.clickhouse().insert
+    insert = trace_store.clickhouse().insert
 
     def fail_last(name, *arguments, **settings):
         if name == "arrivals":
@@ -158,12 +160,12 @@ def test_a_write_that_was_cut_short_is_repeated_and_digested(table, project, api
     table.add("chat", SpanAttributes={"gen_ai.operation.name": "invoke_agent"})
     worker = table.worker()
     with monkeypatch.context() as patch:
-        patch.setattr(storage.clickhouse(), "insert", fail_last)
+        patch.setattr(trace_store.clickhouse(), "insert", fail_last)
         worker.turn(0)
     assert PullState.objects.get().error == "Gone"
     worker.turn()
     digest_waiting()
-    assert storage.clickhouse().value(f"SELECT count() FROM runs FINAL WHERE project_id = {project.id}") == 1
+    assert trace_store.clickhouse().value(f"SELECT count() FROM runs FINAL WHERE project_id = {project.id}") == 1
     assert not PullState.objects.get().failing
 
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from attribution.incidents.following import follow
 from attribution.incidents.models import Cursor
-from attribution.runs.derived import TABLES
+from attribution.runs.derived import derived_tables
 from ingest.records import OUTCOME_EVENT, VIOLATION_EVENT
 from tests.support.refunds import refund
 from tests.support.spans import agent, event
@@ -66,5 +66,5 @@ def wrong_refunds(count, age_seconds=20):
 
 
 def expire(clickhouse, project):
-    for table in ("records", "trace_index", *TABLES):
+    for table in ("records", "trace_index", *derived_tables()):
         clickhouse.command(f"ALTER TABLE {table} DELETE WHERE project_id = {project.id} SETTINGS mutations_sync = 1")

@@ -7,7 +7,7 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from attribution import storage
+from attribution import trace_store
 from tests.support.spans import MS, ZERO_NS, new_span_id, new_trace_id
 
 
@@ -52,4 +52,4 @@ def report(**fields):
 def stored_names(project):
     """The name of every stored span and event, once for each time that it was written."""
     sql = "SELECT name FROM records FINAL WHERE project_id = {id:UInt32} ORDER BY name"
-    return [name for (name,) in storage.clickhouse().rows(sql, {"id": project.id})]
+    return [name for (name,) in trace_store.clickhouse().rows(sql, {"id": project.id})]

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from attribution import storage
+from attribution import trace_store
 from attribution.sources.pull.turns import Puller
 
 
@@ -19,4 +19,6 @@ class Worker(Puller):
 
 
 def imported_by_name(project):
-    return dict(storage.clickhouse().rows(f"SELECT name, imported FROM records FINAL WHERE project_id = {project.id}"))
+    return dict(
+        trace_store.clickhouse().rows(f"SELECT name, imported FROM records FINAL WHERE project_id = {project.id}")
+    )

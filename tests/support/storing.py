@@ -1,7 +1,7 @@
 """Puts records through the real writer and digest, in the test's own process."""
 
 from attribution.runs.digest import digest_waiting
-from attribution.storage import clickhouse, writer
+from attribution.trace_store import clickhouse, writer
 from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 from tests.support.spans import records

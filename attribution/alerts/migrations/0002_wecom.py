@@ -4,7 +4,7 @@ from cryptography.fernet import InvalidToken
 from django.db import migrations, models
 from django.db.migrations.state import StateApps
 
-from attribution.alerts.sealing import Address, seal, unseal
+from attribution.alerts.encryption import Address, seal, unseal
 
 BOT_PATHS = {"/cgi-bin/webhook/send": "wecom", "/robot/send?": "dingtalk", "/open-apis/bot/v2/hook/": "feishu"}
 

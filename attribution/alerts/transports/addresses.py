@@ -20,8 +20,8 @@ from apprise.plugins.slack import NotifySlack
 from apprise.plugins.wecombot import NotifyWeComBot
 from apprise.plugins.workflows import NotifyWorkflows
 
+from attribution.alerts.encryption import Address
 from attribution.alerts.models import Kind
-from attribution.alerts.sealing import Address
 
 ASSET = AppriseAsset(app_id="Backtrail")
 

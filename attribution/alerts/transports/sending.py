@@ -5,9 +5,9 @@ import traceback
 
 from cryptography.fernet import InvalidToken
 
+from attribution.alerts.encryption import unseal
 from attribution.alerts.messages import Message
 from attribution.alerts.models import Kind
-from attribution.alerts.sealing import unseal
 from attribution.alerts.transports import addresses, bots, guard, mail, pagerduty, slack, teams, webhook
 from attribution.alerts.transports.deadline import deadline
 from attribution.alerts.transports.failures import SendError, muted_logs

@@ -7,7 +7,7 @@ from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from attribution.alerts.messages import clock
 from attribution.alerts.watch import rhythm
 from attribution.alerts.watch.stalls import SILENT, SOURCE_FAILING, open_stall
-from attribution.analysis.wording import excerpt, sentence
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.incidents.conditions import Condition, clear_condition
 from attribution.incidents.models import Incident
 from attribution.incidents.models import Source as IncidentSource

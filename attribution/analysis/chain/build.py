@@ -6,6 +6,7 @@ from attribution.analysis.chain.complaints import after_complaint, as_reviewed, 
 from attribution.analysis.chain.gaps import content_gap, missing_links
 from attribution.analysis.coordination.flags import Flag
 from attribution.analysis.detectors.violations import contract_name
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.analysis.findings import (
     Analysis,
     Chain,
@@ -19,7 +20,6 @@ from attribution.analysis.findings import (
 )
 from attribution.analysis.model import Run, Stop, StopKind
 from attribution.analysis.ranking import is_likely, rank
-from attribution.analysis.wording import excerpt, sentence
 
 NO_FAULT = "No fault found."
 BAD_BUT_UNPROVEN = "The result is bad, but no root is proven. The best lead: "

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from attribution.analysis.calls import calls_of, is_action
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, ClauseState, once_an_analysis
 from attribution.analysis.provenance.ledger import Ledger
 from attribution.analysis.provenance.trail import untraced_values
 from attribution.analysis.text.lexicon import language_of
-from attribution.analysis.wording import excerpt
 
 _MOST_NAMED, _MOST_VALUES = 5, 40
 

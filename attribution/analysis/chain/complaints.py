@@ -7,6 +7,7 @@ from itertools import islice
 from attribution.analysis.calls import RECENT_RUNS, answering_step, calls_of
 from attribution.analysis.detectors.catalogue import detect
 from attribution.analysis.detectors.values import as_finding
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.analysis.findings import Analysis, Basis, Finding, Outcome, Review
 from attribution.analysis.model import Run
 from attribution.analysis.provenance.counterparts import LEAD
@@ -19,7 +20,6 @@ from attribution.analysis.ranking import is_proof
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.matching import same_value
 from attribution.analysis.text.values import Value, extract_values, squeeze
-from attribution.analysis.wording import excerpt, sentence
 
 _DISTINCTIVE = 4  # Characters. A shorter value may come up again by chance.
 

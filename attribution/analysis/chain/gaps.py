@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from attribution.analysis.calls import answering_step, calls_of
+from attribution.analysis.excerpts import sentence
 from attribution.analysis.findings import Suspect, Violation, ViolationType
 from attribution.analysis.model import Run
-from attribution.analysis.wording import sentence
 
 _MOST_GAPS, _MOST_READ = 10, 20
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from attribution.analysis.contracts.contract import Discard, Escalate, Fallback, LastGood, Remedy, Retry
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Violation
-from attribution.analysis.wording import excerpt
 
 OBSERVE, REFUSE = "observe", "refuse"
 

@@ -13,7 +13,7 @@ from attribution.analysis.coordination.handoffs import score_handoffs
 from attribution.analysis.coordination.marks import Marks
 from attribution.analysis.coordination.model import Coordination, CoordinationRules
 from attribution.analysis.coordination.overlaps import overlap_flags
-from attribution.analysis.coordination.remits import clause_flags, foreign_field_flags
+from attribution.analysis.coordination.overreach import clause_flags, foreign_field_flags
 from attribution.analysis.coordination.reported import reported_coverage, reported_flags
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.coordination.summaries import read_summaries

@@ -14,9 +14,9 @@ from attribution.analysis.coordination.phrases import listed
 from attribution.analysis.coordination.sameness import Passage, agree, written
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.model import Role, StepKind
 from attribution.analysis.text.words import name_key
-from attribution.analysis.wording import excerpt
 
 _MOST_SIDES, _MOST_DISAGREEMENTS = 12, 20
 # Facts stamped this close together were read at the same time, by different clocks.

@@ -7,9 +7,9 @@ from attribution.analysis.coordination.flags import Flag, FlagKind
 from attribution.analysis.coordination.model import Status, Subtask
 from attribution.analysis.coordination.phrases import listed
 from attribution.analysis.coordination.scene import Scene
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.model import Turn
 from attribution.analysis.text.words import name_key
-from attribution.analysis.wording import excerpt
 
 _ADMITS_FAILURE = re.compile(
     r"could ?n[o'’]t|can ?not|can['’]t|unable|fail|unavailable|incomplete|sorry|escalat|timed out|konnte|fehlgeschlagen"

@@ -12,9 +12,9 @@ from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.coordination.summaries import Summary, seen_by
 from attribution.analysis.coordination.terms import LONGEST_STATEMENT, conveys, identifiers
 from attribution.analysis.dialects.values import label
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.model import Role, Run, StepKind, Turn
 from attribution.analysis.text.values import extract_values
-from attribution.analysis.wording import excerpt
 from ingest.records import CONVERSATION_KEYS
 
 _MOST_CONSTRAINTS = 50

@@ -7,9 +7,9 @@ from attribution.analysis.coordination.phrases import quoted
 from attribution.analysis.coordination.sameness import MOST_SCANNED, Passage
 from attribution.analysis.coordination.summaries import Summary, marked_findings, seen_by
 from attribution.analysis.coordination.terms import conveys, gist, identifiers
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.model import StepKind, Turn
 from attribution.analysis.text.values import Value, extract_values
-from attribution.analysis.wording import excerpt
 
 _MOST_VALUES = _MOST_INHERITED = 20
 # A statement repeats the earlier ones when they already hold this share of its terms.

@@ -11,9 +11,9 @@ from attribution.analysis.coordination.marks import end_of
 from attribution.analysis.coordination.model import Wait
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label, mapping
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Standing, Violation
 from attribution.analysis.model import Role, Run, StepKind, Turn
-from attribution.analysis.wording import excerpt
 
 DEALT_WITH_EVENT = "task.dealt_with"
 

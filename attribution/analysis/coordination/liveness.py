@@ -11,8 +11,8 @@ from attribution.analysis.coordination.phrases import lapse, listed, quoted
 from attribution.analysis.coordination.plans import Plan
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import amount
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.model import Run, StepKind, Turn
-from attribution.analysis.wording import excerpt
 from ingest.records import Span
 
 STORM_FAILURES = 5

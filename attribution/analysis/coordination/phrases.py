@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from attribution.analysis.wording import excerpt
+from attribution.analysis.excerpts import excerpt
 
 _MOST_LISTED = 5
 

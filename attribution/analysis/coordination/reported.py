@@ -7,8 +7,8 @@ from attribution.analysis.coordination.marks import Marks, names
 from attribution.analysis.coordination.model import Status, Subtask
 from attribution.analysis.coordination.phrases import listed
 from attribution.analysis.dialects.values import label, mapping
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.analysis.text.words import name_key
-from attribution.analysis.wording import excerpt, sentence
 from ingest.trajectories.names import COVERAGE_KEY, FLAG_EVENT, REVIEWED_KEY
 
 

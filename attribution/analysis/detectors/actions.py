@@ -18,12 +18,12 @@ from attribution.analysis.calls import (
     verbs_of,
 )
 from attribution.analysis.dialects.values import mapping
+from attribution.analysis.excerpts import cite, excerpt, objection_in, request_span_id, sentence
 from attribution.analysis.findings import Evidence, Finding
 from attribution.analysis.model import Run, Step, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import sentences, words
-from attribution.analysis.wording import cite, excerpt, objection_in, request_span_id, sentence
 
 _MOST_ACTIONS, _READ_CHARS = 60, 2_000
 _CLAUSE_END = re.compile(r"[,;:!(]|\.(?: |$)| (?:and|but|or|just|yet) ")

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from attribution.analysis.calls import RECENT_RUNS, answering_step, calls_of, came_to_nothing, is_action, name_words
+from attribution.analysis.excerpts import cite, excerpt, objection_in, sentence
 from attribution.analysis.findings import Evidence, Finding
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.statements import is_asserted
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import sentences
-from attribution.analysis.wording import cite, excerpt, objection_in, sentence
 
 _PLANNED_STEP = re.compile(r"^\W{0,4}(?:step )?\d\d?[.):] .+", re.MULTILINE | re.IGNORECASE)
 _IDENTIFIER = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")

@@ -17,6 +17,7 @@ from attribution.analysis.calls import (
     verb_in,
     verbs_of,
 )
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
 from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Message, Role, Run, Step, StepKind, Turn
@@ -25,7 +26,6 @@ from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.values import extract_values
 from attribution.analysis.text.words import sentences, words
-from attribution.analysis.wording import cite, excerpt, sentence
 
 _VERBS = EVERY_LANGUAGE.section("tools.deeds")
 _CUES = Wording(

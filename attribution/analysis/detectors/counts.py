@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from attribution.analysis.calls import answering_step, calls_of
 from attribution.analysis.dialects.values import parsed
+from attribution.analysis.excerpts import cite, excerpt
 from attribution.analysis.findings import SHOWN, Finding
 from attribution.analysis.model import Run, Step, Turn
 from attribution.analysis.text.dates import MONTHS
@@ -16,7 +17,6 @@ from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.values import extract_values
 from attribution.analysis.text.words import sentences, words
-from attribution.analysis.wording import cite, excerpt
 
 _NUMBERS = {word: number for word, number in EVERY_LANGUAGE.numbered("numbers").items() if number > 2} | {"two": 2}
 _COUNT = re.compile(rf"(?<![\w$€£#.,/-])(\d{{1,3}}|{'|'.join(_NUMBERS)})\** ((?:[\w-]+\** ){{0,3}}?[\w-]{{3,}}s)\b")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from attribution.analysis.calls import answering_step
 from attribution.analysis.chain.turns import TurnIndex
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import Evaluation, Finding
 from attribution.analysis.model import Run
-from attribution.analysis.wording import cite, excerpt, sentence
 
 
 def evaluation_findings(run: Run, standing: list[Evaluation]) -> Iterator[Finding]:

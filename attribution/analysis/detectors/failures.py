@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from attribution.analysis.attempts import is_timeout
 from attribution.analysis.calls import answering_step, found_nothing
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Finding
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
-from attribution.analysis.wording import cite, excerpt, sentence
 
 _TOKEN_LIMIT = "was cut off at the token limit"
 _FILTERED = "was stopped by the provider's content filter"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from attribution.analysis.excerpts import cite
 from attribution.analysis.findings import STATED, Basis, Evidence, Finding
-from attribution.analysis.investigation.quotes import Place
+from attribution.analysis.investigation.quote_check import Place
 from attribution.analysis.investigation.records import stored_findings
 from attribution.analysis.model import Run, StepKind, Turn
-from attribution.analysis.wording import cite
 
 
 def investigated_steps(run: Run) -> Iterator[Finding]:

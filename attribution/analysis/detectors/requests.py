@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from attribution.analysis.calls import RECENT_RUNS, answering_step, calls_of
 from attribution.analysis.dialects.values import mapping
+from attribution.analysis.excerpts import cite, excerpt, request_span_id
 from attribution.analysis.findings import Finding
 from attribution.analysis.model import Run, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import sentences, words
-from attribution.analysis.wording import cite, excerpt, request_span_id
 
 _CLAUSE_END = re.compile(r"[,;:，；]| (?:but|aber|mais|pero) ")
 _PART_END = re.compile(

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from attribution.analysis.calls import answering_step, is_action
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
 from attribution.analysis.model import Run, StepKind, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
 from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import sentences, terms, word_set, words
-from attribution.analysis.wording import cite, excerpt, sentence
 
 _STATES, _OPPOSITES = EVERY_LANGUAGE.section("states"), EVERY_LANGUAGE.section("opposites")
 _OPPOSITE_OF = {

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from attribution.analysis.calls import answering_step, calls_of, counted_failures, is_action, runs_tests
+from attribution.analysis.excerpts import cite, excerpt
 from attribution.analysis.findings import Evidence, Finding
 from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Role, Run, Step, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import sentences, terms, words
-from attribution.analysis.wording import cite, excerpt
 
 _ADDRESS = re.compile(r"(?:https?://(?:www\.)?(?=[\w.-]+/\w)|\b(?=10\.\d{4,9}/))([^\s<>\"'()\[\]*`]*\w)")
 _QUOTATION = re.compile(r'["“]([^"“”\n]{30,400})["”]')

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 
 from attribution.analysis.calls import answering_step
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import Finding
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.names import extract_names
 from attribution.analysis.text.values import Kind, Value, extract_values
 from attribution.analysis.text.words import terms
-from attribution.analysis.wording import cite, excerpt, sentence
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _READ_CHARS, _MOST_TURNS = 8_000, 200

@@ -3,6 +3,7 @@
 from attribution.analysis.calls import answering_step
 from attribution.analysis.chain.producers import refused_input
 from attribution.analysis.chain.turns import TurnIndex
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import (
     SHOWN,
     Basis,
@@ -14,7 +15,6 @@ from attribution.analysis.findings import (
     decision_of,
 )
 from attribution.analysis.model import Run, Turn
-from attribution.analysis.wording import cite, excerpt, sentence
 
 _CLAUSES = {
     ViolationType.OBLIGATION_FAIL: "its output does not meet the obligation",

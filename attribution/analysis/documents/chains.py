@@ -7,8 +7,8 @@ from attribution.analysis.contracts.documents import CheckDocument, check_docume
 from attribution.analysis.coordination.documents import FlagDocument, flag_document
 from attribution.analysis.documents.outcomes import OutcomeDocument, ReviewDocument, outcome_document, review_document
 from attribution.analysis.documents.violations import ViolationDocument, violation_document
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, Suspect
-from attribution.analysis.wording import excerpt
 
 
 class EvidenceDocument(TypedDict):

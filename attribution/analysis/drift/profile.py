@@ -6,8 +6,8 @@ import numpy as np
 
 from attribution.analysis.drift.detector import Assessment
 from attribution.analysis.drift.sample import Floats, Sample
+from attribution.analysis.drift.state_text import typical
 from attribution.analysis.drift.tracks import Aspect
-from attribution.analysis.drift.wording import typical
 
 POINTS = 140
 LEAST_TURNS = 5

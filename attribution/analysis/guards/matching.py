@@ -15,6 +15,7 @@ from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.detectors.catalogue import detect
 from attribution.analysis.dialects.retrieval import document_names
+from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Analysis, Basis, Clause, ClauseState, Evidence, Finding
 from attribution.analysis.guards.guard import Guard
 from attribution.analysis.investigation.records import stored_findings
@@ -24,7 +25,6 @@ from attribution.analysis.rules import ActiveGuard
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import UNSPACED, name_key, sentences
-from attribution.analysis.wording import cite, excerpt, sentence
 
 GUARD_KIND = "guard_match"
 

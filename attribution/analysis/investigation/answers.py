@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.analysis.investigation.case_file import CaseFile, Criterion
 from attribution.analysis.investigation.prompt import KINDS, MOST_FINDINGS
-from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS, find_quote
+from attribution.analysis.investigation.quote_check import MAX_QUOTE_CHARS, find_quote
 from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_KIND, QuotedFinding
 from attribution.analysis.ranking import LIKELY
-from attribution.analysis.wording import excerpt, sentence
 from ingest.values import storable
 
 MOST_STEPS_READ = 5

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import Analysis
 from attribution.analysis.guards.matching import GuardState
-from attribution.analysis.investigation.quotes import Mask, Place
+from attribution.analysis.investigation.quote_check import Mask, Place
 from attribution.analysis.investigation.shortening import GAP, fair_share, shorten, words
 from attribution.analysis.investigation.transcript import AS_ABOVE, Passage, Transcript, Weight
 

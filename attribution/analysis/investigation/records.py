@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from attribution.analysis.dialects.values import amount, label
-from attribution.analysis.investigation.quotes import MAX_QUOTE_CHARS, Mask, Place, bare, find_quote, places
+from attribution.analysis.investigation.quote_check import MAX_QUOTE_CHARS, Mask, Place, bare, find_quote, places
 from attribution.analysis.model import Run
 from ingest.masking.masker import MASK
 from ingest.records import Event

@@ -9,9 +9,9 @@ from functools import partial
 from itertools import groupby
 
 from attribution.analysis.dialects.values import spellings
-from attribution.analysis.investigation.quotes import Mask, Place, call_text, legible
+from attribution.analysis.excerpts import excerpt
+from attribution.analysis.investigation.quote_check import Mask, Place, call_text, legible
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
-from attribution.analysis.wording import excerpt
 
 AS_ABOVE = "[as above]"
 # Shorter texts are written out again: they recur by chance, and pointing to them saves nothing.

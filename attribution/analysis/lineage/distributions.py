@@ -8,8 +8,8 @@ import numpy as np
 
 from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.sample import Column, Floats
+from attribution.analysis.drift.state_text import KIND_WORDS
 from attribution.analysis.drift.tracks import LABEL_KINDS
-from attribution.analysis.drift.wording import KIND_WORDS
 
 BINS = 32
 ROUNDING = 1e-3  # Of a bin: 0.3 is stored as 0.29999998.

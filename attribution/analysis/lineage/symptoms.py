@@ -7,8 +7,8 @@ from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.ladder import contrast
 from attribution.analysis.drift.measures import amount, measure_named, share
 from attribution.analysis.drift.sample import Flags, Floats, Sample
+from attribution.analysis.drift.state_text import typical
 from attribution.analysis.drift.tracks import Aspect, Form, Scale, fit_scale
-from attribution.analysis.drift.wording import typical
 from attribution.analysis.lineage.attribution import LEAST_EVIDENCE, Symptom, steepest_rise
 
 LEAST_TURNS_BEFORE = 10

@@ -12,9 +12,9 @@ from attribution.analysis.detectors.catalogue import DETECTORS
 from attribution.analysis.detectors.values import doubtful_values
 from attribution.analysis.dialects.retrieval import document_names
 from attribution.analysis.dialects.values import mapping
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, Basis, Finding
 from attribution.analysis.model import Run, Step, StepKind
-from attribution.analysis.wording import excerpt
 
 # Among a run's stored traits, it tells a run that has no others from one stored before there were any.
 READ = ""

@@ -4,9 +4,9 @@ from operator import attrgetter
 
 from attribution.analysis.contracts.enforced import was_withheld
 from attribution.analysis.dialects.values import mapping
+from attribution.analysis.excerpts import request_span_id
 from attribution.analysis.model import Run, Step, StepKind, ToolRequest, Turn
 from attribution.analysis.provenance.passages import Passage, Voice
-from attribution.analysis.wording import request_span_id
 
 
 def read_passages(run: Run) -> list[Passage]:

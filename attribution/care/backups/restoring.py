@@ -14,8 +14,8 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.utils import timezone
 
+from attribution.alerts.encryption import seal, unseal
 from attribution.alerts.models import Channel
-from attribution.alerts.sealing import seal, unseal
 from attribution.care import store
 from attribution.care.backups import archive, relational
 from attribution.care.backups.archive import DATABASE, BackupError, Manifest
@@ -24,7 +24,7 @@ from attribution.investigations.models import Investigator
 from attribution.jobs.leases import lease
 from attribution.projects import audit
 from attribution.projects.models import Project
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store.arrivals import queue_again
 from ingest.store.migrations import SCHEMA, UNFINISHED_RESTORE, migrate
 

@@ -15,7 +15,7 @@ from attribution.care.backups import archive, relational
 from attribution.care.backups.archive import CLICKHOUSE, DATABASE, BackupError, Manifest, Piece
 from attribution.jobs.leases import lease
 from attribution.projects import audit
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 
 # Each table is read at another moment. In this order a run's rows find their records, and records their index.
 # Work that was missed in between is queued again by the restore.

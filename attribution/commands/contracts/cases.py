@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from attribution.commands.client import Client, pass_client
-from attribution.suites.cases import Replay
-from attribution.suites.sets import written_set
+from attribution.contract_tests.suites.cases import Replay
+from attribution.contract_tests.suites.sets import written_set
 
 
 @click.command()

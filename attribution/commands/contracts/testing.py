@@ -18,11 +18,19 @@ from attribution.commands.chain_text import plain
 from attribution.commands.client import DEFAULT_URL, Client, ServerError
 from attribution.commands.contract_files import BAD_INPUT, contracts_in
 from attribution.commands.report_text import EXIT_CODES, print_report, write_junit
-from attribution.suites.cases import Replay
-from attribution.suites.options import Options
-from attribution.suites.results import MAX_SEED, Report, Status, Suite, clause_names, overall, tally
-from attribution.suites.running import run_suites
-from attribution.suites.worker import DEFAULT_TIMEOUT_SECONDS, Worker, connection
+from attribution.contract_tests.suites.cases import Replay
+from attribution.contract_tests.suites.options import Options
+from attribution.contract_tests.suites.results import (
+    MAX_SEED,
+    Report,
+    Status,
+    Suite,
+    clause_names,
+    overall,
+    tally,
+)
+from attribution.contract_tests.suites.running import run_suites
+from attribution.contract_tests.suites.worker import DEFAULT_TIMEOUT_SECONDS, Worker, connection
 
 SECONDS = click.FloatRange(0, 86_400, min_open=True)
 

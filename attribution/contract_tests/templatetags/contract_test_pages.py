@@ -12,9 +12,9 @@ from attribution.analysis.contracts.book import binds
 from attribution.contract_tests.cases import cases_for
 from attribution.contract_tests.models import SavedCase
 from attribution.contract_tests.standings import Standing, standings
+from attribution.contract_tests.suites.results import Status
 from attribution.contracts.books import contract_book
 from attribution.health.views.rows import ShownRow
-from attribution.suites.results import Status
 
 register = template.Library()
 

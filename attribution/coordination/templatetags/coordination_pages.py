@@ -4,8 +4,8 @@ from django import template
 
 from attribution.analysis.coordination.flags import KINDS
 from attribution.analysis.coordination.model import Status, marks_met
+from attribution.coordination.page_labels import STATES, STATUSES
 from attribution.coordination.run_map import run_map
-from attribution.coordination.wording import STATES, STATUSES
 
 register = template.Library()
 register.simple_tag(run_map)

@@ -5,8 +5,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from attribution.coordination import queries
+from attribution.coordination.page_labels import STATE_MEANINGS, STATES
 from attribution.coordination.waiting import mark_dealt_with
-from attribution.coordination.wording import STATE_MEANINGS, STATES
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page

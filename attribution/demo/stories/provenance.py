@@ -1,7 +1,7 @@
 """Wrong results that break no contract and are reported by nobody."""
 
-from attribution.demo.quotes import Quote, SoloQuote
 from attribution.demo.script import Agent, Document
+from attribution.demo.shipping_quotes import Quote, SoloQuote
 
 
 class Misquote(Quote):

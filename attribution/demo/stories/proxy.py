@@ -1,7 +1,7 @@
 """Violations that a proxy reports."""
 
-from attribution.demo.quotes import Quote
 from attribution.demo.script import Agent, Document
+from attribution.demo.shipping_quotes import Quote
 
 
 class ImpossibleTransit(Quote):

@@ -1,7 +1,7 @@
 """An error that did no harm."""
 
-from attribution.demo.quotes import Quote
 from attribution.demo.script import Agent, Document
+from attribution.demo.shipping_quotes import Quote
 
 
 class RetriedTariff(Quote):

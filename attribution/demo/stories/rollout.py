@@ -5,8 +5,8 @@ from math import inf
 
 from attribution.demo import releases
 from attribution.demo.claims import Claim
-from attribution.demo.quotes import Quote
 from attribution.demo.script import Agent, Document
+from attribution.demo.shipping_quotes import Quote
 
 
 class PriceInCents(Quote):

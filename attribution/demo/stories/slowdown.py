@@ -2,8 +2,8 @@
 
 from math import inf
 
-from attribution.demo.quotes import Quote
 from attribution.demo.script import Agent, Document
+from attribution.demo.shipping_quotes import Quote
 
 
 class SlowRoute(Quote):

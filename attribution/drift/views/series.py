@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from attribution.analysis.drift.detector import TURNS_TO_LEARN, Assessment
 from attribution.analysis.drift.measures import TRAFFIC
 from attribution.analysis.drift.sample import Sample
-from attribution.analysis.drift.wording import track_title
+from attribution.analysis.drift.state_text import track_title
 from attribution.drift import charts, responses
 from attribution.drift.evaluation import stretches_for, subject_of
 from attribution.drift.models import Series

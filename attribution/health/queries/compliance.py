@@ -8,7 +8,7 @@ from typing import Any, Literal
 import orjson
 
 from attribution.health.queries.selections import Turns, of_workers_with
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
 
 PREVIOUS = -1

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.analysis.text.words import name_key
 from attribution.runs.queries.filters import MAX_VALUE_LENGTH, during_parameters, in_period
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
 
 NAMES_OF_AGENTS = {"worker", "dispatcher", "charged"}

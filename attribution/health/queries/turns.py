@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attribution.health.queries.selections import Selection, Turns, Violations
 from attribution.runs.queries.filters import UNPRICED
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
 _PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(is_root), countIf(retries > 0),

@@ -7,7 +7,7 @@ from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.health.queries.compliance import Split
 from attribution.health.queries.selections import BREAKS_CONDUCT, Violations
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 
 
 @dataclass(slots=True)

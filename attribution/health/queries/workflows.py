@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from attribution.runs.queries.filters import UNPRICED, RunFilter
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 
 MAX_WORKFLOWS = 200
 

@@ -1,12 +1,12 @@
 from django import template
 
 from attribution.analysis.findings import ViolationType
-from attribution.health import wording
+from attribution.health import summary_text
 from attribution.runs.charts import VIOLATION_COLORS
 from attribution.web import charts
 
 register = template.Library()
-register.filter(wording.share)
+register.filter(summary_text.share)
 
 
 @register.filter

@@ -11,7 +11,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from attribution.analysis.text.words import name_key
-from attribution.health import documents, wording
+from attribution.health import documents, summary_text
 from attribution.health.badges import PageBadges
 from attribution.health.board import Counts
 from attribution.health.contract_health import ContractHealth, one_a_contract
@@ -103,7 +103,7 @@ def _context(request: ProjectRequest, during: TimeRange, counts: Counts, groupin
     return {
         "time_range": during,
         **table_context(shown),
-        "headline": wording.headline(rows),
+        "headline": summary_text.headline(rows),
         "tally": Counter(row.health.state for row in spoken_for).items(),
         "told": [row for row in shown if row.health.state.needs_attention],
         "healthy": [row for row in spoken_for if row.health.state is State.HEALTHY],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from attribution.health import wording
+from attribution.health import summary_text
 from attribution.health.badges import Badge, PageBadges
 from attribution.health.contract_health import ContractHealth
 from attribution.health.states import LOW_BUDGET, State
@@ -26,15 +26,15 @@ class ShownRow:
 
     @property
     def explanation(self) -> str:
-        return wording.explain(self.health)
+        return summary_text.explain(self.health)
 
     @property
     def predicate(self) -> str:
-        return wording.PREDICATES[self.health.state]
+        return summary_text.PREDICATES[self.health.state]
 
     @property
     def budget(self) -> str:
-        return wording.budget(self.health.budget_left)
+        return summary_text.budget(self.health.budget_left)
 
     @property
     def budget_tone(self) -> str:

@@ -8,7 +8,7 @@ from attribution.contracts.queries import queue_waiting_traces, workers_named
 from attribution.incidents import timeline
 from attribution.incidents.actions import RefusedError
 from attribution.incidents.models import Change, Incident, SavedGuard
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store import arrivals
 
 MOST_GUARDS = 10  # Of one incident.

@@ -1,14 +1,14 @@
 """Tries guards on the conversations around an incident."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from attribution import extensions
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.guards.backtesting import Backtest, Group, Past, backtest
 from attribution.analysis.guards.guard import Guard, GuardError, read_guard
 from attribution.analysis.guards.proposing import first_suspects, propose
 from attribution.analysis.ranking import is_likely
-from attribution.analysis.wording import excerpt
 from attribution.contracts.queries import workers_named
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.conversations import sample_history
@@ -16,9 +16,6 @@ from attribution.incidents.queries.selection import Selection
 from attribution.projects.models import Project
 from attribution.runs.conversations import analyse_stored
 from attribution.runs.rules import project_rules
-
-# Filled by the app that asks models: whether a project has one.
-MODEL_CHECKS: list[Callable[[Project], object]] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +32,7 @@ class History:
 
 
 def has_model(project: Project) -> bool:
-    return any(check(project) for check in MODEL_CHECKS)
+    return extensions.extension(extensions.MODEL_ENDPOINT)(project) is not None
 
 
 def usable_guard(project: Project, document: object) -> Guard:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from attribution.incidents.queries.selection import Selection
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 NAMES = ("environment", "worker", "contract", "kind", "subject", "source")
 

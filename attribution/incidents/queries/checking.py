@@ -10,7 +10,7 @@ from attribution.incidents.models import Incident, Source, guards_of
 from attribution.incidents.queries.runs import count_by_bucket
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 # A fix that names a version leaves the runs on older ones out.

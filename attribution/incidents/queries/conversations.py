@@ -9,7 +9,7 @@ from attribution.incidents.models import Incident
 from attribution.incidents.queries.counts import END_USER
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.times import EPOCH
 
 MOST_CONVERSATIONS, MOST_RUNS = 2_000, 20_000

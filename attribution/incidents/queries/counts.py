@@ -8,7 +8,7 @@ from attribution.incidents.models import Source
 from attribution.incidents.policy import GRACE, MIN_COMPLAINANTS, WINDOWS
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 
 WAITING = "(from_absence AND received_at > {grace:DateTime64(6)})"
 END_USER = "xxh3(multiIf(user_id != '', user_id, conversation_id != '', conversation_id, run_id))"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from attribution.incidents.queries.selection import CURRENT, Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
 
 SAMPLED_TIMES = 1000

@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from attribution.incidents.models import Incident, Pattern, Source, Suppression
 from attribution.runs.queries.filters import ticks
-from attribution.storage import of_project
+from attribution.trace_store import of_project
 from ingest.times import EPOCH
 
 # Not a straggler: it began after the last fix, and not on a version that the fix replaced.

@@ -9,7 +9,7 @@ import orjson
 from attribution.incidents.contrast import Trait
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 SAMPLE_RUNS = 100
 LOOK_BACK = timedelta(days=14)

@@ -6,7 +6,7 @@ from datetime import datetime
 from attribution.analysis.lineage.combinations import DIMENSIONS
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 
 
 @dataclass(frozen=True, slots=True)

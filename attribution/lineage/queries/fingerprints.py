@@ -1,7 +1,7 @@
 """Turns by the fingerprint of their instructions or tools."""
 
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.store.arrivals import queue_again
 
 # So many fingerprints since yesterday, each in fewer than ten turns, are no series of edits.

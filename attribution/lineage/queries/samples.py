@@ -13,7 +13,7 @@ from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.ladder import FULL_REFERENCE_DAYS
 from attribution.analysis.drift.sample import DAY, RECENT_TURNS, SAMPLED_TURNS, Coded, Column, Floats, Sample
 from attribution.analysis.lineage.combinations import DIMENSIONS, UNKNOWN_COMBINATION
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 HISTORY_DAYS = 45
 END_OF_TIME = 7.2e9

@@ -9,7 +9,7 @@ from attribution.analysis.lineage.combinations import DIMENSIONS, read_combinati
 from attribution.analysis.lineage.flows import Flow
 from attribution.analysis.lineage.timelines import Traffic
 from attribution.runs.queries.filters import UNPRICED, during_parameters, in_period
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
 
 MAX_ROWS = 50_000

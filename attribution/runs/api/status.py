@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from attribution.projects.api import ProjectAPIView
 from attribution.runs.api.schemas import answer
 from attribution.runs.queries.status import count_spans, stored_bytes
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.store.arrivals import count_waiting
 
 

@@ -10,7 +10,7 @@ from attribution.analysis.timing import measured_ms
 from attribution.projects.api import ProjectAPIView
 from attribution.runs.api.inputs import trace_id_in_path
 from attribution.runs.api.schemas import answer
-from attribution.storage import clickhouse
+from attribution.trace_store import clickhouse
 from ingest.records import STATUS_ERROR, STATUS_OK, Attributes, Span
 from ingest.store.traces import read_trace
 from ingest.times import from_ns

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from attribution.analysis.text.spellings import SPACED_NUMBER, Number, typed_number
-from attribution.storage import of_project
+from attribution.trace_store import of_project
 from ingest.masking.masker import MASK
 
 MAX_TERMS = 16

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
-from attribution.storage import of_project
+from attribution.trace_store import of_project
 
 ATTRIBUTE = "attribute:"
 MAX_LABEL_LENGTH = 200

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from attribution.runs.queries.filters import UNPRICED, RunFilter, during_parameters, in_period
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MAX_CHOICES = 200

@@ -9,7 +9,7 @@ from attribution.runs.queries.content import traces_with_label, traces_with_text
 from attribution.runs.queries.dimensions import ATTRIBUTE, in_group
 from attribution.runs.queries.ids import traces_with_id
 from attribution.sources.masking import masker, stored_forms
-from attribution.storage import of_project
+from attribution.trace_store import of_project
 from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 

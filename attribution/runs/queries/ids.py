@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
 
 # An id is often copied together with its name, from a header or a log line.

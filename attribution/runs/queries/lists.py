@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from attribution.runs.queries.filters import RunFilter, during_parameters, equal_to, in_period
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 FIRST_WINDOW = timedelta(minutes=10)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from attribution.storage import clickhouse, of_project
+from attribution.trace_store import clickhouse, of_project
 
 
 def count_spans(project_id: int) -> int:

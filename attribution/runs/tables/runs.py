@@ -4,7 +4,7 @@ from attribution.analysis.findings import Suspect
 from attribution.analysis.lineage.combinations import combination_of, known_versions
 from attribution.analysis.model import Run
 from attribution.analysis.patterns.traits import run_traits
-from attribution.runs.derived import DigestedRun, Row, derived_table
+from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
 from ingest.store.rows import minute_of
 from ingest.values import shortened
@@ -12,7 +12,6 @@ from ingest.values import shortened
 PREVIEW_LENGTH = 160
 
 
-@derived_table("runs")
 def run_rows(digested: DigestedRun) -> Iterator[Row]:
     analysis, run = digested.analysis, digested.analysis.run
     versions = dict.fromkeys(

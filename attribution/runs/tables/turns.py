@@ -4,11 +4,10 @@ import orjson
 
 from attribution.analysis.attempts import retries, timeouts
 from attribution.analysis.compliance import charges, turn_results
-from attribution.runs.derived import DigestedRun, Row, derived_table
+from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage, version_columns
 
 
-@derived_table("turns")
 def turn_rows(digested: DigestedRun) -> Iterator[Row]:
     analysis, run = digested.analysis, digested.analysis.run
     root, outcome = root_of(analysis), outcome_word(analysis)

@@ -4,11 +4,10 @@ import orjson
 
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.documents import violation_document
-from attribution.runs.derived import DigestedRun, Row, derived_table
+from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import version_columns
 
 
-@derived_table("violations")
 def violation_rows(digested: DigestedRun) -> Iterator[Row]:
     run = digested.analysis.run
     for violation in digested.analysis.violations:

@@ -12,7 +12,7 @@ from functools import cached_property
 import clickhouse_connect
 from clickhouse_connect.driver.client import Client
 
-from attribution import storage
+from attribution import trace_store
 from attribution.jobs.leases import lease
 from attribution.projects.models import Project
 from attribution.sources import intake
@@ -192,9 +192,11 @@ class _Turn:
             yield group
 
     def _copy(self, minutes: list[int], share: str, trusted: list[int]) -> None:
-        sql = f"""SELECT {_OUR_HASH} AS hash FROM {storage.of_project("records")}
+        sql = f"""SELECT {_OUR_HASH} AS hash FROM {trace_store.of_project("records")}
             AND minute IN {{minutes:Array(UInt32)}} AND event_id = '' AND hash {share}"""
-        stored = {row[0] for row in storage.clickhouse().rows(sql, {"project": self.project.id, "minutes": trusted})}
+        stored = {
+            row[0] for row in trace_store.clickhouse().rows(sql, {"project": self.project.id, "minutes": trusted})
+        }
         missing = [found for found in self.reader.span_hashes(minutes, share) if found not in stored]
         sender = intake.Sender(self.project, Source.TABLE, self.state.name, history=minutes[0] < self.started)
         for start in range(0, len(missing), ROWS_A_FETCH):

@@ -3,7 +3,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from attribution.analysis.drift import wording
+from attribution.analysis.drift import state_text
 from attribution.analysis.drift.detector import assess
 from attribution.analysis.drift.measures import ERROR_RATE, LATENCY
 from attribution.analysis.drift.profile import profile
@@ -25,7 +25,7 @@ def assessed(*parts, name="field", seconds_apart=600, changed_at=None):
 
 def sentence(found):
     assert found.is_drifting
-    return wording.describe_shift(found, found.shift, "w")
+    return state_text.describe_shift(found, found.shift, "w")
 
 
 @pytest.mark.parametrize("a_day", [20, 500, 50_000])

@@ -9,7 +9,7 @@ from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.investigation.answers import read_answer
 from attribution.analysis.investigation.case_file import build_case_file
 from attribution.analysis.investigation.dialogue import MOST_CALLS, ModelError, investigate
-from attribution.analysis.investigation.quotes import find_quote
+from attribution.analysis.investigation.quote_check import find_quote
 from attribution.analysis.rules import Rules
 from tests.support.investigated import FINDING, REASON, last_analysis, library_chat, reply
 

@@ -6,7 +6,7 @@ import pytest
 from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.investigation.case_file import BUDGET_CHARS, build_case_file
-from attribution.analysis.investigation.quotes import find_quote
+from attribution.analysis.investigation.quote_check import find_quote
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from ingest.masking import Masker

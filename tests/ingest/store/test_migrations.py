@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from attribution.runs.derived import TABLES
+from attribution.runs.derived import derived_tables
 from ingest.store.migrations import SCHEMA, SchemaError, migrate
 from ingest.store.older_servers import with_known_settings
 
@@ -45,7 +45,7 @@ def test_every_table_syncs_what_it_inserts_and_what_it_merges(clickhouse):
     engines = dict(clickhouse.rows("SELECT name, engine_full FROM system.tables WHERE engine LIKE '%MergeTree'"))
     synced = ("fsync_after_insert = 1", "min_rows_to_fsync_after_merge = 1")
     assert {name for name, engine in engines.items() if all(setting in engine for setting in synced)} >= {
-        *TABLES,
+        *derived_tables(),
         "records",
         "trace_index",
         "arrivals",

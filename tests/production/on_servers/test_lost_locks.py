@@ -6,7 +6,7 @@ from django.db import connection
 
 from attribution.runs import derived
 from attribution.runs.digest import digest_waiting
-from attribution.storage import clickhouse, writer
+from attribution.trace_store import clickhouse, writer
 from ingest.store import arrivals
 from tests.support.rivals import as_another_worker, before_writing
 from tests.support.spans import agent, link, records, span
@@ -64,4 +64,6 @@ def test_an_insert_that_outlives_its_lock_is_undone(project, monkeypatch):
     connection.close()
     digest_waiting()
     assert table(project, "runs", "trace_ids") == [{"trace_ids": [planner.trace_id, worker.trace_id]}]
-    assert {row["run_id"] for name in derived.TABLES for row in table(project, name, "run_id")} == {planner.trace_id}
+    assert {row["run_id"] for name in derived.derived_tables() for row in table(project, name, "run_id")} == {
+        planner.trace_id
+    }

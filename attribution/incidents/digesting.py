@@ -6,14 +6,10 @@ from attribution.analysis.rules import Rules
 from attribution.incidents.causes import budgets_spent, find_causes
 from attribution.incidents.guards.keeping import active_guards
 from attribution.incidents.models import Source
-from attribution.incidents.suspect_changes import explanation_of_run
-from attribution.lineage.suspects import known_explanation
-from attribution.runs.derived import DigestedRun, Row, derived_table
-from attribution.runs.rules import rules_source
+from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import version_columns
 
 
-@derived_table("causes")
 def cause_rows(digested: DigestedRun) -> Iterator[Row]:
     analysis, run = digested.analysis, digested.analysis.run
     for cause in find_causes(analysis):
@@ -50,9 +46,5 @@ def cause_rows(digested: DigestedRun) -> Iterator[Row]:
         }
 
 
-@rules_source
 def add_guards(project_id: int, rules: Rules) -> None:
     rules.guards = active_guards(project_id)
-
-
-known_explanation(explanation_of_run)

@@ -15,7 +15,7 @@ from attribution.jobs.leases import lease
 from attribution.projects import audit
 from attribution.projects.models import Project
 from attribution.runs.digest import digest_waiting
-from attribution.storage import migrate_all
+from attribution.trace_store import migrate_all
 
 PAUSE_SECONDS = 0.5
 

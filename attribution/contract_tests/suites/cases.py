@@ -12,7 +12,7 @@ from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.guards.guard import Guard
 from attribution.analysis.model import Step
-from attribution.suites.expectations import is_only_denied, unmet
+from attribution.contract_tests.suites.expectations import is_only_denied, unmet
 
 
 def answer_in(output: str, schema: Schema | None = None) -> Any:

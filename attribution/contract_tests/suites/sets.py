@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from attribution.analysis.guards.guard import GuardError, read_guard
-from attribution.suites.cases import Replay
+from attribution.contract_tests.suites.cases import Replay
 
 
 class SetError(ValueError):

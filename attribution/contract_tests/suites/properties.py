@@ -13,11 +13,18 @@ from hypothesis import HealthCheck, Phase
 from hypothesis.errors import HypothesisException
 from msgspec.structs import replace
 
-from attribution.analysis.wording import excerpt
-from attribution.suites.inputs import inputs_for
-from attribution.suites.options import Options
-from attribution.suites.results import Result, Status, Suite
-from attribution.suites.worker import REPLY, SHOWN_CHARACTERS, Exchange, Worker, encoded, transcript
+from attribution.analysis.excerpts import excerpt
+from attribution.contract_tests.suites.inputs import inputs_for
+from attribution.contract_tests.suites.options import Options
+from attribution.contract_tests.suites.results import Result, Status, Suite
+from attribution.contract_tests.suites.worker import (
+    REPLY,
+    SHOWN_CHARACTERS,
+    Exchange,
+    Worker,
+    encoded,
+    transcript,
+)
 
 MAX_SHRINKING_CALLS = 300
 

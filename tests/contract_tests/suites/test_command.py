@@ -11,9 +11,9 @@ from click.testing import CliRunner
 from hypothesis import given, strategies
 
 from attribution.commands.contracts import command
-from attribution.suites.junit import junit_xml
-from attribution.suites.results import Report, Result, Status, Suite
-from attribution.suites.snapshots import IGNORED, masked
+from attribution.contract_tests.suites.junit import junit_xml
+from attribution.contract_tests.suites.results import Report, Result, Status, Suite
+from attribution.contract_tests.suites.snapshots import IGNORED, masked
 from tests.support.contracts import QUOTE, document
 from tests.support.workers import http_worker
 

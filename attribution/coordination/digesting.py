@@ -2,39 +2,33 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import wraps
 
 from attribution.analysis.coordination.model import Coordination, CoordinationRules, Delivery, Status
 from attribution.analysis.rules import Rules
 from attribution.coordination.models import CoordinationSettings
-from attribution.runs.derived import DigestedRun, Row, derived_table
-from attribution.runs.rules import rules_source
+from attribution.runs.derived import DigestedRun, Row, RowsOfRun
 
 RowsOf = Callable[[Coordination, DigestedRun], Iterable[Row]]
 
 
-@rules_source
 def add_settings(project_id: int, rules: Rules) -> None:
     if saved := CoordinationSettings.objects.filter(project_id=project_id).first():
         sources = filter(None, (source.strip() for source in re.split(r"[\n,;]", saved.sources.casefold())))
         rules.coordination = CoordinationRules(saved.replan_limit, tuple(sources))
 
 
-def _table(name: str) -> Callable[[RowsOf], None]:
+def _numbered(rows_of: RowsOf) -> RowsOfRun:
     """Adds the columns that all of these tables have."""
 
-    def register(rows_of: RowsOf) -> None:
-        @derived_table(name)
-        @wraps(rows_of)
-        def numbered(digested: DigestedRun) -> Iterator[Row]:
-            run = digested.analysis.run
-            for position, row in enumerate(rows_of(digested.analysis.coordination, digested)):
-                yield row | {"position": position, "workflow": run.workflow, "environment": run.environment}
+    def numbered(digested: DigestedRun) -> Iterator[Row]:
+        run = digested.analysis.run
+        for position, row in enumerate(rows_of(digested.analysis.coordination, digested)):
+            yield row | {"position": position, "workflow": run.workflow, "environment": run.environment}
 
-    return register
+    return numbered
 
 
-@_table("flags")
+@_numbered
 def flag_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
     for flag in found.flags:
         yield {
@@ -50,7 +44,7 @@ def flag_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
         }
 
 
-@_table("subtask_faults")
+@_numbered
 def subtask_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
     for subtask in found.subtasks:
         if subtask.status is Status.DROPPED or subtask.status is Status.TWICE:
@@ -63,7 +57,7 @@ def subtask_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
             }
 
 
-@_table("deliveries")
+@_numbered
 def delivery_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
     boundaries: dict[tuple[str, str], list[Delivery]] = {}
     for delivery in found.deliveries:
@@ -78,7 +72,7 @@ def delivery_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
         }
 
 
-@_table("handoffs")
+@_numbered
 def handoff_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
     for handoff in found.handoffs:
         yield {
@@ -91,7 +85,7 @@ def handoff_rows(found: Coordination, _: DigestedRun) -> Iterator[Row]:
         }
 
 
-@_table("waits")
+@_numbered
 def wait_rows(found: Coordination, digested: DigestedRun) -> Iterator[Row]:
     for wait in found.waits:
         yield {

@@ -7,12 +7,12 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 from types import ModuleType
 
-from attribution.suites.cases import Replay
-from attribution.suites.interface import SIDE_EFFECTS, interface_suite
-from attribution.suites.options import Options
-from attribution.suites.results import Report, Result, Status, Suite
-from attribution.suites.snapshots import snapshots_suite
-from attribution.suites.worker import Worker
+from attribution.contract_tests.suites.cases import Replay
+from attribution.contract_tests.suites.interface import SIDE_EFFECTS, interface_suite
+from attribution.contract_tests.suites.options import Options
+from attribution.contract_tests.suites.results import Report, Result, Status, Suite
+from attribution.contract_tests.suites.snapshots import snapshots_suite
+from attribution.contract_tests.suites.worker import Worker
 
 
 def run_suites(worker: Worker, replays: list[Replay], options: Options, on_progress: Callable[[str], None]) -> Report:
@@ -51,6 +51,6 @@ def _properties_module() -> Iterator[ModuleType]:
     with TemporaryDirectory() as home:
         set_home(home)
         try:
-            yield import_module("attribution.suites.properties")
+            yield import_module("attribution.contract_tests.suites.properties")
         finally:
             set_home(None)

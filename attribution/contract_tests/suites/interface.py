@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from attribution.analysis.contracts.contract import Contract, Example
 from attribution.analysis.contracts.payloads import payload
-from attribution.suites.cases import Replay
-from attribution.suites.expectations import differences
-from attribution.suites.results import Result, Status, Suite
-from attribution.suites.worker import Worker, transcript
+from attribution.contract_tests.suites.cases import Replay
+from attribution.contract_tests.suites.expectations import differences
+from attribution.contract_tests.suites.results import Result, Status, Suite
+from attribution.contract_tests.suites.worker import Worker, transcript
 
 MAX_FAULTS = 5
 NO_EXAMPLES = "the contract has no examples"

@@ -8,9 +8,9 @@ from attribution.analysis.coordination.flags import Flag, FlagKind
 from attribution.analysis.coordination.messages import Message
 from attribution.analysis.coordination.sameness import Passage, agree, written
 from attribution.analysis.dialects.values import label, mapping
+from attribution.analysis.excerpts import excerpt, sentence
 from attribution.analysis.findings import Check, ClauseState
 from attribution.analysis.model import Role, Run, Turn
-from attribution.analysis.wording import excerpt, sentence
 
 _MOST_COMPARED = 50
 

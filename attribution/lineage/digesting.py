@@ -7,20 +7,17 @@ from attribution.analysis.lineage.combinations import lineage_texts
 from attribution.analysis.rules import Rules
 from attribution.analysis.timing import measured_ms
 from attribution.lineage.texts import learned_gaps
-from attribution.runs.derived import DigestedRun, Row, derived_table
-from attribution.runs.rules import rules_source
+from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import outcome_word, root_of
 
 MAX_COUNT = 2**31 - 1
 NO_FIELDS = ((), (), (), ())
 
 
-@rules_source
 def add_gaps(project_id: int, rules: Rules) -> None:
     rules.gaps = learned_gaps(project_id)
 
 
-@derived_table("turn_values")
 def turn_value_rows(digested: DigestedRun) -> Iterator[Row]:
     analysis, run = digested.analysis, digested.analysis.run
     root, in_bad_run = root_of(analysis), outcome_word(analysis) == "bad"

@@ -9,14 +9,14 @@ from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.payloads import json_or_text
 from attribution.analysis.detectors.violations import contract_name
+from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, ClauseState, Standing, Verdict, Violation
 from attribution.analysis.guards.matching import check_guard
 from attribution.analysis.model import Turn
 from attribution.analysis.text.words import name_key
-from attribution.analysis.wording import excerpt
-from attribution.suites.cases import Case, Replay, WrongCall, answer_in
-from attribution.suites.recording import history_before, turns_of
-from attribution.suites.results import Judgement, Status
+from attribution.contract_tests.suites.cases import Case, Replay, WrongCall, answer_in
+from attribution.contract_tests.suites.recording import history_before, turns_of
+from attribution.contract_tests.suites.results import Judgement, Status
 
 CASE_ATTRIBUTE = "backtrail.case"
 MOST_FAULTS = 5

@@ -16,7 +16,7 @@ from attribution.monitoring import heartbeat
 from attribution.monitoring.models import Role
 from attribution.monitoring.tracing import export_own_traces
 from attribution.sources.folder import inbox
-from attribution.storage import migrate_all
+from attribution.trace_store import migrate_all
 from ingest.store.errors import StorageUnavailable
 from ingest.store.migrations import SchemaError
 

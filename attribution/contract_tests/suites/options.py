@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from attribution.suites.results import Suite
+from attribution.contract_tests.suites.results import Suite
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from attribution.suites.results import Status, Tested
+from attribution.contract_tests.suites.results import Status, Tested
 
 _TAGS = {Status.FAILED: "failure", Status.ERROR: "error", Status.SKIPPED: "skipped"}
 _COUNTS = {Status.FAILED: "failures", Status.ERROR: "errors", Status.SKIPPED: "skipped"}
