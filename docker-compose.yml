@@ -1,4 +1,4 @@
-# `docker compose up` needs nothing beforehand. Settings go in .env: see docs/production.md.
+# `docker compose up` needs nothing beforehand. Settings go in .env: see docs/reference/production.md.
 name: backtrail
 
 x-service: &service

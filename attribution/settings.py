@@ -1,4 +1,4 @@
-"""Django and Celery settings. docs/configuration.md describes each variable."""
+"""Django and Celery settings. docs/reference/configuration.md describes each variable."""
 
 import ssl
 from pathlib import Path

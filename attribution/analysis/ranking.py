@@ -1,7 +1,7 @@
 """From findings and the outcome to suspects. Every weight and threshold of attribution is here.
 
 A step's confidence is the logistic function of the sum of its findings' weights: the chance that the step is at fault,
-if the conversation went wrong. docs/verdicts.md says how the weights were fitted and checked.
+if the conversation went wrong. docs/reference/verdicts.md says how the weights were fitted and checked.
 """
 
 import math

@@ -180,6 +180,6 @@ def test_any_value_gives_a_contract_or_problems(key, value):
 
 
 def test_the_manuals_example_is_valid():
-    manual = (Path(__file__).parents[3] / "docs" / "contracts.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "reference" / "contracts.md").read_text()
     [found] = read_contracts(manual.split("```yaml")[1].split("```")[0])
     assert all(found.parts.values())
