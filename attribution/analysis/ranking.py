@@ -119,6 +119,7 @@ _DOUBTS = frozenset(
 )
 # An answer that follows actions is seldom the fault, unless the record speaks against it.
 _BELIED = frozenset(("false_claim", "reversed_statement", "miscount", "unreported_failure", "injected_instruction"))
+_FAILURES = frozenset(("unrecovered_error", "timeout", "failed_turn"))
 _HARMLESS = frozenset(("repaired", "found_nothing"))
 _SUREST = 0.99  # What a model's own certainty counts for, at most.
 _FIELDS = [field.name for field in fields(Finding)]
@@ -146,6 +147,9 @@ def features_of(findings: Iterable[Finding]) -> dict[str, float]:
                 features[name] = max(value, features.get(name, value))
     if not _BELIED.isdisjoint(features):
         features.pop("after_actions", None)
+    if "origin" in features:
+        # The violation is that very failure. Counted twice, a fallback that was down would outrank the first fault.
+        features = {name: value for name, value in features.items() if name not in _FAILURES}
     return features
 
 
