@@ -64,7 +64,8 @@ def _share(title: str, explanation: str, amount: str, per: str, **counted: str) 
 
 
 def _time(title: str, explanation: str, amount: str) -> Measure:
-    return Measure(title, explanation, amount, formats.duration_ms, {"ticksuffix": " s"}, sort="-duration_ms")
+    axis = {"ticksuffix": " s", "exponentformat": "none"}
+    return Measure(title, explanation, amount, formats.duration_ms, axis, sort="-duration_ms")
 
 
 _COUNT, _DOLLARS = {"tickformat": "~s"}, {"tickprefix": "$"}

@@ -86,7 +86,7 @@ def performance(
         bars("input", lambda bucket: bucket.input_tokens / bucket.turns, "accent"),
         bars("output", lambda bucket: bucket.output_tokens / bucket.turns, "series-2"),
     ]
-    in_seconds = {"ticksuffix": " s", "rangemode": "tozero", "hoverformat": ".3~r"}
+    in_seconds = {"ticksuffix": " s", "exponentformat": "none", "rangemode": "tozero", "hoverformat": ".3~r"}
     figures = {
         "Turns": _figure("Turns over time", during, traffic, drag_url, showlegend=True),
         "Latency": _figure(

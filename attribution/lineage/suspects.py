@@ -58,5 +58,5 @@ def _explain(subject: Subject, measure: str, split: float, after: Stretch, earli
     symptom = symptom_since(measure, read_sample(subject, [*before, after], [measure]), split)
     if symptom is None:
         title = measure_named(measure).title
-        return Explanation(f"No version change explains it: {subject.worker}'s {title} shows no clear shift.")
+        return Explanation(f"No version change can be named: {subject.worker}'s {title} shows no clear shift so far.")
     return explain(subject.worker, symptom)
