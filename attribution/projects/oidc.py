@@ -46,7 +46,7 @@ def finish(request: HttpRequest, invited: bool) -> User:
     with _provider() as provider:
         token = provider.authorize_access_token(request)
         if not (claims := token.get("userinfo")):
-            raise SignOnError("The provider sent no ID token.")
+            raise SignOnError("The sign-on provider sent no ID token.")
         # Some providers keep groups out of the ID token.
         if _group_names(claims) is None and "userinfo_endpoint" in provider.server_metadata:
             claims = {**provider.userinfo(token=token), **claims}
