@@ -13,7 +13,13 @@ from tests.support.processes import wait_for
 from tests.support.server import Server
 
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 360, "height": 740}
-DOWNLOADS = {"incidents:runs", "incidents:post_mortem", "coordination:export", "projects:api_schema"}
+DOWNLOADS = {
+    "incidents:runs",
+    "incidents:post_mortem",
+    "coordination:export",
+    "projects:api_schema",
+    "investigations:case_file",
+}
 IN_EVERY_PROJECT = {
     "home:page",
     "explore:page",

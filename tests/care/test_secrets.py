@@ -137,7 +137,8 @@ def test_a_marked_secret_is_found_nowhere(project, api, member, holders, setting
     admin, sampled = member(), random.sample(trace_ids, 8)
     lists = [f"/{route}" for route in routes() if route.startswith("api/") and "<" not in route]
     for path in [*set(lists) - {"/api/v1/schema"}, *(f"/api/v1/traces/{trace_id}" for trace_id in sampled)]:
-        seen[path] = text_of(api.get(path, {"limit": 1000}))
+        paged = api.get(path, {"limit": 1000})
+        seen[path] = text_of(api.get(path) if paged.status_code == 400 else paged)
     incidents = [f"/p/shop/incidents/{incident.pk}" for incident in project.incidents.all()[:3]]
     exports = [f"{page}/{name}" for page in incidents for name in ("runs.csv", "post-mortem.md")]
     for path in [*pages_without_ids(project), *(f"/p/shop/runs/{run}" for run in sampled), *incidents, *exports]:

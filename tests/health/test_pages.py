@@ -52,7 +52,7 @@ def test_every_page_opens_with_nothing_to_show(api, member, query):
     register(api)
     client = member()
     paths = [*(f"{path}?" for path in PAGES), "workers/one?worker=nobody&", "health/contract?contract=unknown&"]
-    assert {client.get(f"/p/shop/{path}{query}").status_code for path in paths} == {200}
+    assert {client.get(f"/p/shop/{path}{query}", follow=True).status_code for path in paths} == {200}
 
 
 def test_two_workflows_are_compared_only_beyond_chance(project, api, member):
