@@ -43,7 +43,8 @@ class ModelPrice(models.Model):
 class Claim(models.Model):
     """A batch that one worker is analysing while others go on with the project. It may be written while this stands."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    # Traces may still wait for a project that has just been deleted.
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_constraint=False)
     trace_ids = models.JSONField()
     # What the others have written since: their traces, and by conversation where their changes began.
     overtaken = models.JSONField(default=list)

@@ -6,7 +6,6 @@ from django.db import Error as DatabaseError
 from attribution.runs.claims import digest_stopped
 from attribution.runs.digest import digest_waiting
 from attribution.runs.models import Claim
-from attribution.trace_store import clickhouse
 from ingest.store import arrivals
 from tests.support.exchanges import tangled_conversation
 from tests.support.rivals import before_writing
@@ -17,18 +16,20 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture
-def shared(settings, monkeypatch):
+def shared(settings, monkeypatch, clickhouse, transactional_db):
+    # Traces that earlier tests left waiting would take the place of this test's first batch.
+    digest_waiting()
     settings.BROKER_URL = "redis://unused"
     monkeypatch.setattr(arrivals, "SMALL_TRACES", 1)
 
 
-def test_a_second_worker_goes_on_with_what_the_first_has_not_claimed(project, shared, monkeypatch):
+def test_a_second_worker_goes_on_with_what_the_first_has_not_claimed(project, shared, monkeypatch, clickhouse):
     monkeypatch.setattr(arrivals, "BATCH_TRACES", 2)
     seen = []
     before_writing(monkeypatch, lambda: (digest_waiting(), seen.append(len(table(project, "runs")))))
     store(project, *(agent("worker") for _ in range(5)))
     assert (seen, len(table(project, "runs")), Claim.objects.count()) == ([3], 5, 0)
-    assert clickhouse().rows(f"SELECT sum(waiting) FROM arrivals WHERE project_id = {project.id}") == [(0,)]
+    assert clickhouse.rows(f"SELECT sum(waiting) FROM arrivals WHERE project_id = {project.id}") == [(0,)]
 
 
 def test_a_run_that_another_worker_has_since_written_is_not_written_stale(project, shared, monkeypatch):
