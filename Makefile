@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
+CRAWL := tests/browser/test_every_page.py
 
-.PHONY: install demo test test-servers test-cluster benchmark lint lock
+.PHONY: install demo test test-pages test-servers test-cluster benchmark lint lock
 
 install: $(INSTALLED)
 
@@ -17,7 +18,11 @@ demo: $(INSTALLED)
 	$(BIN)/backtrail serve --demo --data-dir backtrail-data
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(PARALLEL)
+	$(BIN)/pytest $(PARALLEL) --ignore $(CRAWL)
+
+# Opens every kind of page in Chromium, and checks its accessibility in both themes and its width on a phone.
+test-pages: $(INSTALLED)
+	$(BIN)/pytest $(CRAWL)
 
 # Needs PostgreSQL's and Redis's programs. Leaves out the tests that touch no store, and those in a browser.
 test-servers: $(INSTALLED)

@@ -36,7 +36,7 @@ class Rig:
         self.script = {name: [{"price": 6.5}] for name in ("pricing", "backup", "tariff")}
         self.script |= {"release": [204], "api": [404], "v1": [self.take_export]}
         self.seen = defaultdict(list)
-        self.exported = Records()
+        self.exported, self._taken = Records(), set()
         self._proxy = AsyncExitStack()
 
     async def start(self, contract=None, tools=(), **options):
@@ -68,7 +68,10 @@ class Rig:
 
     async def take_export(self, request):
         decode = decode_traces if request.path == "/v1/traces" else decode_logs
-        self.exported.extend(decode(await request.read(), PROTOBUF).records)
+        # A batch that is under way when the proxy stops is sent again, and Backtrail stores it once.
+        if (body := await request.read()) not in self._taken:
+            self._taken.add(body)
+            self.exported.extend(decode(body, PROTOBUF).records)
         return web.Response()
 
     def _addresses(self, *names):
