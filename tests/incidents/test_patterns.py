@@ -61,8 +61,9 @@ def test_a_pattern_gives_way_to_later_runs_unless_a_responder_has_taken_it(proje
     incidents = send(project, runs(7, "bad", document="Old guide") + runs(7, "bad", locked=True) + runs(30))
     assert sizes(incidents) == {STALE: 7, LOCKED: 7}
     actions.acknowledge(incidents[LOCKED], "ana", timezone.now())
-    incidents = send(project, runs(30, document="Old guide", locked=True))
-    assert sizes(incidents) == {LOCKED: 7, CATCH_ALL: 7}
+    # It is the next bad run that has the patterns worked out again.
+    incidents = send(project, runs(30, document="Old guide", locked=True) + runs(1, "bad"))
+    assert sizes(incidents) == {LOCKED: 7, CATCH_ALL: 8}
 
 
 def test_merged_patterns_count_together_and_outlive_their_catch_all(project):
