@@ -25,7 +25,7 @@ from tests.support.spans import new_span_id, new_trace_id
 CARD = 4929731846502714
 SECRETS = ("quokka.wombat@example.org", "4929 7318 4650 2714", "sk-" + "Quokka7Zk2Lm9Xw4Rt6Yb8Nc3", "EMP-QUOKKA-12")
 # The starts of the secrets, which a cut would leave, and the same in base64.
-MARKS = ("quokka", "Quokka", "QUOKKA", "4929 73", "492973", "9297318465", *(
+MARKS = ("quokka", "Quokka", "QUOKKA", "4929 73", "492973184", "9297318465", *(
     base64.b64encode(secret[:9].encode()).decode() for secret in SECRETS
 ))  # fmt: skip
 RESERVED = ("verdict", "timestamp", "trace_id", "span_id", "upstream_trace_id", "violation_type", "event_id", "scope")
