@@ -1,12 +1,10 @@
 """Finds the conversation and the user that a span names, wherever its library keeps them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-import orjson
-
+from ingest.json_text import json_or_text, unquoted
 from ingest.records import CONVERSATION_KEYS, USER_KEYS, Attributes
 
 
@@ -32,8 +30,7 @@ class Identity:
 
     def _in_metadata(self, metadata: Any) -> str:
         if isinstance(metadata, str) and any(name in metadata for name in self._names):
-            with suppress(orjson.JSONDecodeError):
-                metadata = orjson.loads(metadata)
+            metadata = json_or_text(metadata)
         if not isinstance(metadata, dict):
             return ""
         return next(filter(None, (_id(metadata.get(name)) for name in self._names)), "")
@@ -42,10 +39,7 @@ class Identity:
 def _id(value: Any) -> str:
     if isinstance(value, str):
         # MLflow and Langfuse write values as JSON.
-        if value.startswith('"'):
-            with suppress(orjson.JSONDecodeError):
-                return str(orjson.loads(value))
-        return value
+        return str(unquoted(value))
     return str(value) if isinstance(value, int | float) else ""
 
 

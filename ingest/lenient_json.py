@@ -12,6 +12,9 @@ MAX_CONTAINERS, MAX_ITEMS = 4_000_000, 8_000_000
 _MOST_TEXTS_SKIPPED = 1_000_000
 _TEXTS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
+# The value that starts at a position in a text, and where it ends. Models put real line breaks inside strings.
+value_at = json.JSONDecoder(strict=False).raw_decode
+
 
 class InvalidJSONError(UndecodableError):
     def __init__(self, problem: str, line: int = 1) -> None:

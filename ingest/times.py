@@ -13,6 +13,7 @@ _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 # "UTC+2" means two hours ahead to a person, and two behind to POSIX and dateutil.
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)")
+TIME_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def to_ns(moment: datetime) -> int:
@@ -75,3 +76,18 @@ def _zone(name: str | None, offset_seconds: int | None) -> tz.tzoffset | None:
     if name and offset_seconds is None:
         raise ValueError(f"names the zone {name}, which can mean several offsets; write one such as +02:00")
     return None if offset_seconds is None else tz.tzoffset(None, offset_seconds)
+
+
+def duration_text(seconds: float) -> str:
+    """As people read it: 4.2 ms, 12.5 s, 1 d 2 h."""
+    if seconds < 0:
+        return f"-{duration_text(-seconds)}"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.{1 if 0 < seconds < 0.01 else 0}f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.3g} s"
+    whole = round(seconds)
+    index = next(index for index, (_, size) in enumerate(TIME_UNITS) if whole >= size)
+    (unit, size), (small_unit, small_size) = TIME_UNITS[index : index + 2]
+    rest = whole % size // small_size
+    return f"{whole // size} {unit}" + (f" {rest} {small_unit}" if rest else "")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
+import msgspec
 
 MAX_TEXT_CHARS = 8 * 2**20
 MAX_NAME_CHARS = 2_000
@@ -15,6 +15,7 @@ MAX_DEPTH = 32
 MAX_INT = 2**63 - 1
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 def storable(text: str) -> str:
@@ -67,7 +68,18 @@ def clean_json(value: Any, warnings: list[str], depth: int = 0) -> Any:
 
 def content_id(*parts: Any) -> str:
     """Equal content gives an equal id, whatever the order of its keys."""
-    return hashlib.blake2b(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()
+    return hashlib.blake2b(_sorted_json(_signed_exponents(parts)), digest_size=16).hexdigest()
+
+
+def _signed_exponents(value: Any) -> Any:
+    """Stored ids were made from 1e+16, which the encoder writes as 1e16."""
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else _signed_exponents(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) is str else _signed_exponents(item) for item in value]
+    if type(value) is float and abs(value) >= 1e16:
+        return msgspec.Raw(_sorted_json(value).replace(b"e", b"e+"))
+    return value
 
 
 def shortened(text: str, limit: int) -> str:

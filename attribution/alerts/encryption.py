@@ -3,9 +3,10 @@
 import base64
 from dataclasses import dataclass
 
-import orjson
 from cryptography.fernet import Fernet
 from django.utils.crypto import salted_hmac
+
+from ingest.json_text import from_json, json_bytes
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -15,12 +16,12 @@ class Address:
 
 
 def seal(address: Address) -> str:
-    return _cipher().encrypt(orjson.dumps([address.url, address.secret])).decode()
+    return _cipher().encrypt(json_bytes([address.url, address.secret])).decode()
 
 
 def unseal(sealed: str, secret_key: str | None = None) -> Address:
     """Raises InvalidToken if it was sealed under another key. The default is the server's."""
-    return Address(*orjson.loads(_cipher(secret_key).decrypt(sealed)))
+    return Address(*from_json(_cipher(secret_key).decrypt(sealed)))
 
 
 def _cipher(secret_key: str | None = None) -> Fernet:

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 from itertools import islice
 
-from attribution.analysis.contracts.payloads import json_or_text
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from ingest.json_text import json_or_text
 
 # Keeps the page readable, and the word diff, which is quadratic at worst, quick.
 MAX_MOMENTS = 400

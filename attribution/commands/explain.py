@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import click
-import orjson
 from rich.console import Console
 from rich.progress import track
 
@@ -22,6 +21,7 @@ from attribution.commands.chain_text import plain, print_chain, print_chains, ta
 from attribution.commands.client import Client, ServerError, server_options
 from attribution.commands.contract_files import contracts_in
 from attribution.commands.gate import Gate
+from attribution.commands.listing import print_json
 from ingest.files import Batch, Problem, SpanScores, find_files, last_batch, read_records
 from ingest.ids import TRACE_ID_BYTES, typed_id
 from ingest.records import Records
@@ -84,7 +84,7 @@ def command(
     if reader and analyses and (findings := list(reader.findings(analyses, most))):
         analyses = _analysed(Records(records.spans, [*records.events, *findings]), rules, only, errors)
     if as_json:
-        click.echo(orjson.dumps([*map(chain_document, analyses)], option=orjson.OPT_INDENT_2))
+        print_json([*map(chain_document, analyses)])
         if len(analyses) > 1:
             errors.print(tally(analyses))
     elif analyses and (in_full or not gate):
@@ -128,7 +128,7 @@ def _ask_server(client: Client, trace_ids: list[str], as_json: bool) -> int:
             click.echo(plain(f"{trace_id}: {error.message}").plain, err=True)
             status = BAD_INPUT
     if as_json:
-        click.echo(orjson.dumps([*chains.values()], option=orjson.OPT_INDENT_2))
+        print_json([*chains.values()])
     else:
         for chain in chains.values():
             print_chain(Console(), chain)

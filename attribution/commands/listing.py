@@ -6,9 +6,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import click
-import orjson
+import msgspec
 from rich.console import Console
 from rich.text import Text
+
+from ingest.json_text import json_bytes
 
 _AGO = re.compile(r"(\d{1,5})([mhd])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
@@ -33,10 +35,14 @@ def local_time(timestamp: str) -> Text:
     return Text(f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}")
 
 
+def print_json(value: Any) -> None:
+    click.echo(msgspec.json.format(json_bytes(value)))
+
+
 def print_list(found: list[Any], limit: int, as_json: bool, noun: str, lines: Callable[[Any], list[Text]]) -> None:
     """`found` is newest first, and longer than `limit` if there are more."""
     if as_json:
-        click.echo(orjson.dumps(found[:limit], option=orjson.OPT_INDENT_2))
+        print_json(found[:limit])
     else:
         console = Console()
         for row in found[:limit]:

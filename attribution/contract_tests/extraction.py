@@ -8,7 +8,7 @@ import msgspec
 
 from attribution.analysis.calls import asking_steps, calls_of, hands_to_a_person, is_action
 from attribution.analysis.contracts.contract import Schema
-from attribution.analysis.contracts.payloads import ABSENT, field_at, is_masked, json_or_text, payload, was_cut
+from attribution.analysis.contracts.payloads import ABSENT, field_at, is_masked, payload, was_cut
 from attribution.analysis.contracts.schemas import schema_faults
 from attribution.analysis.findings import Analysis, Basis, Suspect, Violation, ViolationType
 from attribution.analysis.guards.guard import Guard
@@ -22,6 +22,7 @@ from attribution.contract_tests.suites.expectations import is_only_denied, unmet
 from attribution.contract_tests.suites.recording import history_before, recorded_calls
 from attribution.incidents.causes import Cause
 from attribution.incidents.models import Source
+from ingest.json_text import json_or_text
 
 MAX_CASE_BYTES = 4 * 2**20
 _SEEN_ONLY_IN_TRACES = (

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
@@ -20,6 +19,7 @@ from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import Decoded, TooLargeError, UndecodableError
 from ingest.files.formats import pieces
 from ingest.files.pieces import Position
+from ingest.json_text import json_bytes
 from ingest.lenient_json import parse_json
 from ingest.otlp.rules import MAX_RECORDS
 from ingest.trajectories.decode import decode_trajectory
@@ -92,7 +92,7 @@ def _lines(chosen: RunFilter, with_variants: bool) -> Iterator[bytes]:
             if analysis.run.turns:
                 trajectory = trajectory_of(analysis)
                 for document in (trajectory, *(negative_variants(trajectory) if with_variants else ())):
-                    yield orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
+                    yield json_bytes(document) + b"\n"
 
 
 def _run_ids(chosen: RunFilter) -> Iterator[list[str]]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-import orjson
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -16,6 +15,7 @@ from attribution.incidents.models import Incident, KeptRun, KeptTrace
 from attribution.incidents.queries.runs import AffectedRun
 from attribution.runs.loading import load_analyses
 from attribution.runs.views.chain import chain_steps
+from ingest.json_text import json_text
 
 KEPT_RUNS = 3
 MAX_TEXT_CHARACTERS = 4000
@@ -55,7 +55,7 @@ def _copy(incident: Incident, run: AffectedRun, rank: int, analysis: Analysis) -
         started_at=run.run_started_at,
         user_id=run.user_id.replace("\0", ""),
         conversation_id=run.conversation_id.replace("\0", ""),
-        document=orjson.dumps(document).decode(),
+        document=json_text(document),
     )
     KeptTrace.objects.bulk_create(KeptTrace(run=kept, trace_id=trace_id) for trace_id in analysis.run.trace_ids)
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import orjson
 from multidict import CIMultiDict
 
 from attribution.analysis.findings import Clause, ClauseState
 from attribution.proxy.calls import Call, Reply, Result, ToolUse
+from ingest.json_text import json_bytes
 
 RESULT_HEADER = "Backtrail-Result"
 UNCHECKED_HEADER = "Backtrail-Unchecked"
@@ -23,7 +23,7 @@ def delivery(reply: Reply, result: Result, clauses: list[Clause]) -> Reply:
 
 def problem(status: int, result: Result, detail: str, **more: Any) -> Reply:
     headers = CIMultiDict({"Content-Type": "application/problem+json", RESULT_HEADER: result.value})
-    return Reply(status, headers, orjson.dumps({"status": status, "result": result, "detail": detail, **more}))
+    return Reply(status, headers, json_bytes({"status": status, "result": result, "detail": detail, **more}))
 
 
 def breach(call: Call, result: Result, ending: str) -> Reply:

@@ -4,7 +4,6 @@ import asyncio
 import random
 import time
 
-import orjson
 from multidict import CIMultiDict
 
 from attribution.analysis.contracts.contract import Discard, Escalate, Fallback, LastGood, Remedy, Retry
@@ -17,6 +16,7 @@ from attribution.proxy.memory import LastGoodResults
 from attribution.proxy.setup import Setup
 from attribution.proxy.tools import OpenAttempts
 from attribution.proxy.upstream import Upstream
+from ingest.json_text import json_bytes
 
 LONGEST_BACKOFF_SECONDS = 60
 HOOK_SECONDS = 10
@@ -145,4 +145,4 @@ def _compensation(call: Call) -> Request:
         "input": text_of(call.request.body),
         "outputs": [{"worker": a.worker, "output": text_of(a.reply.body)} for a in call.attempts if a.reply],
     }
-    return Request("POST", "", CIMultiDict({"Content-Type": "application/json"}), orjson.dumps(document))
+    return Request("POST", "", CIMultiDict({"Content-Type": "application/json"}), json_bytes(document))

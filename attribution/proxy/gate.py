@@ -6,12 +6,10 @@ import time
 from functools import partial
 from urllib.parse import parse_qsl, unquote
 
-import orjson
 from aiohttp import web
 
 from attribution.analysis.contracts import history
 from attribution.analysis.contracts.checker import Checker
-from attribution.analysis.contracts.payloads import json_or_text
 from attribution.analysis.contracts.work import ToolCall
 from attribution.analysis.findings import Clause, ClauseState
 from attribution.proxy import answers
@@ -23,6 +21,7 @@ from attribution.proxy.setup import Setup
 from attribution.proxy.spans import tool_records
 from attribution.proxy.tools import OpenAttempts
 from attribution.proxy.upstream import Upstream, read_request
+from ingest.json_text import NOT_WRITABLE, json_or_text, json_text
 
 _TOOL_TARGET = re.compile(r"/([^/?]*)(.*)", re.DOTALL)
 _UNTIED = "The call names no conversation, and could not be tied to one attempt."
@@ -119,6 +118,6 @@ def arguments_of(request: Request, body: bytes) -> str:
     elif text and not (further and isinstance(fields, dict)):
         return text
     try:
-        return orjson.dumps(further | fields).decode()
-    except orjson.JSONEncodeError:
+        return json_text(further | fields)
+    except NOT_WRITABLE:
         return text  # It is nested too deeply to write again.

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import orjson
-
 from attribution.analysis.contracts.checker import Checker
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX, Contract, Schema
 from attribution.analysis.contracts.work import Work
@@ -12,6 +10,7 @@ from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.proxy.calls import Attempt, Call, Reply, text_of
 from attribution.proxy.reported_steps import NOTHING_HELD, HeldSteps
+from ingest.json_text import NOT_JSON, from_json, json_text
 
 KEPT, BROKEN, UNCHECKED = ClauseState.KEPT, ClauseState.BROKEN, ClauseState.UNCHECKED
 _ABOUT_MODELS = ("budgets.tokens", "budgets.model_calls", "budgets.calls")
@@ -109,9 +108,9 @@ def _as_json(body: bytes, must_be_json: bool) -> str | None:
     """The checker finds JSON inside prose, but the other side gets these very bytes and will not."""
     text = text_of(body) or ""
     try:
-        orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError:
-        return None if must_be_json else orjson.dumps(text).decode()
+        from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except NOT_JSON:
+        return None if must_be_json else json_text(text)
     return text
 
 

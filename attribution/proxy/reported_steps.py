@@ -9,7 +9,6 @@ from datetime import datetime
 from typing import Any
 
 import aiohttp
-import orjson
 
 from attribution.analysis.contracts.work import ToolCall, Work
 from attribution.analysis.dialects.node import Kind
@@ -18,6 +17,7 @@ from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.reading import classified_nodes
 from attribution.proxy.setup import MEBIBYTE, Setup
 from attribution.proxy.upstream import read_up_to
+from ingest.json_text import NOT_JSON, from_json
 from ingest.records import STATUS_ERROR, STATUS_UNSET, Event, Records, Span, SpanEvent
 from ingest.times import to_ns
 
@@ -77,10 +77,10 @@ class HeldSteps:
             if response.status == 404:
                 return {}
             if response.status == 200:
-                return {"spans": [], "events": []} | orjson.loads(body) if len(body) <= MAX_TRACE_BYTES else None
+                return {"spans": [], "events": []} | from_json(body) if len(body) <= MAX_TRACE_BYTES else None
             hint = "; set BACKTRAIL_READ_KEY to a key that may read" * (response.status in (401, 403))
             problem = f"answered {response.status}{hint}"
-        except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as error:
+        except (aiohttp.ClientError, TimeoutError, *NOT_JSON) as error:
             problem = f"gave no trace ({type(error).__name__})"
         logger.warning("Evidence that Backtrail holds is unchecked for now: it %s.", problem)
         self._resting_until = time.monotonic() + REST_AFTER_FAILURE_SECONDS

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-import orjson
-
 from attribution.analysis.contracts.contract import VERSION_KEYS, Contract
 from attribution.analysis.contracts.enforced import (
     BROKEN_CLAUSES,
@@ -19,6 +17,7 @@ from attribution.analysis.contracts.remedies import OBSERVE, REFUSE, join_path
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.proxy.calls import Attempt, Call, Result, ToolUse, text_of
 from attribution.proxy.context import TraceContext
+from ingest.json_text import json_text
 from ingest.records import (
     CONVERSATION_KEYS,
     PROXY_REPORTER,
@@ -196,4 +195,4 @@ def _cut(text: str | None) -> str | None:
 def _messages(role: str, text: str | None) -> str | None:
     if text is None:
         return None
-    return orjson.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}]).decode()
+    return json_text([{"role": role, "parts": [{"type": "text", "content": text}]}])

@@ -6,10 +6,9 @@ from typing import TypeGuard
 
 from django.utils import timezone
 
-from ingest.times import from_ns
+from ingest.times import TIME_UNITS, duration_text, from_ns
 
 UNKNOWN = "–"
-_TIME_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def _known(value: object) -> TypeGuard[float]:
@@ -60,19 +59,7 @@ def money(dollars: object) -> str:
 def duration(value: object) -> str:
     """Takes seconds or a timedelta."""
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
-    if not _known(seconds):
-        return UNKNOWN
-    if seconds < 0:
-        return f"-{duration(-seconds)}"
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.{1 if 0 < seconds < 0.01 else 0}f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.3g} s"
-    whole = round(seconds)
-    index = next(index for index, (_, size) in enumerate(_TIME_UNITS) if whole >= size)
-    (unit, size), (small_unit, small_size) = _TIME_UNITS[index : index + 2]
-    rest = whole % size // small_size
-    return f"{whole // size} {unit}" + (f" {rest} {small_unit}" if rest else "")
+    return duration_text(seconds) if _known(seconds) else UNKNOWN
 
 
 def duration_ms(value: object) -> str:
@@ -96,6 +83,6 @@ def relative_time(moment: datetime, now: datetime) -> str:
         return "just now"
     if abs(seconds) >= 30 * 86400:
         return f"{moment:%b} {moment.day}, {moment.year}"
-    unit, size = next(unit for unit in _TIME_UNITS if abs(seconds) >= unit[1])
+    unit, size = next(unit for unit in TIME_UNITS if abs(seconds) >= unit[1])
     amount = f"{abs(seconds) // size:.0f} {unit}"
     return f"{amount} ago" if seconds > 0 else f"in {amount}"

@@ -3,23 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
-import orjson
-
 from ingest.decoded import Decoded
-from ingest.history.fields import (
-    Fields,
-    as_text,
-    finished,
-    first,
-    label,
-    mapping,
-    mappings,
-    number,
-    span_id_of,
-    trace_id_of,
-)
+from ingest.history.fields import Fields, finished, first, label, mapping, mappings, number, span_id_of, trace_id_of
 from ingest.history.printed import SPAN_KINDS, STATUSES
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
+from ingest.json_text import json_bytes, text_or_json
 from ingest.otlp import JSON, decode_traces
 from ingest.otlp.rules import Allowance, add_link
 from ingest.records import STATUS_ERROR, Attributes, Records, Span, SpanEvent
@@ -49,7 +37,7 @@ def read_tempo(document: Fields) -> Decoded:
 
 
 def read_otlp(document: Fields) -> Decoded:
-    return decode_traces(orjson.dumps(document), JSON)
+    return decode_traces(json_bytes(document), JSON)
 
 
 def read_otlp_span(span: Fields) -> Decoded:
@@ -109,7 +97,7 @@ def _span(sent: Fields, resource: Attributes) -> Span:
         start_ns + _ns(sent, "duration"),
         tags,
         status=STATUS_ERROR if failed else STATUSES.get(label(own, "otel.status_code"), 0),
-        status_message=as_text(own["otel.status_description"]) or "",
+        status_message=text_or_json(own["otel.status_description"]) or "",
         kind=SPAN_KINDS.get(label(own, "span.kind").upper(), 0),
         resource=resource,
         scope=label(own, "otel.scope.name", "otel.library.name"),

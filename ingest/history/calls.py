@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ingest.history.fields import Fields, as_text, first, label, listed, mapping, parsed, present
+from ingest.history.fields import Fields, first, label, listed, mapping, parsed, present
+from ingest.json_text import text_or_json
 from ingest.records import Attributes
 
 LANGCHAIN_SCOPE = "openinference.instrumentation.langchain"
@@ -23,7 +24,7 @@ def with_metadata(attributes: Attributes) -> Attributes:
     if not spread:
         return attributes
     others = {key: value for key, value in attributes.items() if not key.startswith("metadata.")}
-    return others | {"metadata": as_text(mapping(attributes.get("metadata")) | present(spread))}
+    return others | {"metadata": text_or_json(mapping(attributes.get("metadata")) | present(spread))}
 
 
 def call_attributes(kind: str, name: str, given: Any, returned: Any, tags: Any) -> Attributes:
@@ -37,13 +38,13 @@ def call_attributes(kind: str, name: str, given: Any, returned: Any, tags: Any) 
             attributes["tool.id"] = label(message, "tool_call_id")
             attributes["gen_ai.tool.status"] = label(message, "status")
     elif kind == "LLM":
-        attributes["gen_ai.tool.definitions"] = as_text(listed(mapping(given).get("tools")) or None)
+        attributes["gen_ai.tool.definitions"] = text_or_json(listed(mapping(given).get("tools")) or None)
         given, returned = call_prompt(given), call_reply(returned)
     return present(attributes) | _valued("input", given) | _valued("output", returned)
 
 
 def _valued(side: str, value: Any) -> Attributes:
-    return {} if value is None else {f"{side}.value": as_text(value)}
+    return {} if value is None else {f"{side}.value": text_or_json(value)}
 
 
 def unwrapped(value: Any) -> Any:

@@ -6,10 +6,11 @@ from typing import Any
 
 from ingest.decoded import Decoded
 from ingest.history.chat_logs import ChatLog
-from ingest.history.fields import Fields, as_text, finished, first, label, listed, mapping, present
+from ingest.history.fields import Fields, finished, first, label, listed, mapping, present
 from ingest.history.messages import CALL, RESULT, Message
 from ingest.history.names import CONTINUES_KEY, UNTIMED_KEY
 from ingest.history.scores import BAD_WORDS, GOOD_WORDS
+from ingest.json_text import text_or_json
 from ingest.records import OUTCOME_EVENT, STATUS_ERROR, Attributes, Event, Records, Span
 from ingest.values import content_id
 
@@ -50,7 +51,7 @@ class _Script:
             }
         )
         self._agent = label(about, "agent", "agent_name") or "assistant"
-        self._metadata = as_text(mapping(about.get("metadata")) or None)
+        self._metadata = text_or_json(mapping(about.get("metadata")) or None)
         self._has_user = any(message.role == "user" for message in log.messages)
         self.spans: list[Span] = []
         self._root: Span | None = None
@@ -61,7 +62,7 @@ class _Script:
         self._waiting: dict[str, deque[Span]] = defaultdict(deque)  # Tool calls with no result yet, by their id.
         self._instructions: list[Fields] = []
         self._standing = present(
-            {"gen_ai.tool.definitions": as_text(listed(first(about, "tools", "functions")) or None)}
+            {"gen_ai.tool.definitions": text_or_json(listed(first(about, "tools", "functions")) or None)}
         )
         self._owed = 0  # Characters of the log that must pass before the instructions are repeated.
 
@@ -103,7 +104,7 @@ class _Script:
         about = self._log.about
         described = {
             "gen_ai.workflow.name": self._agent,
-            "gen_ai.input.messages": as_text(request and [request.document]),
+            "gen_ai.input.messages": text_or_json(request and [request.document]),
             "user.id": label(about, "user_id", "userId", "user"),
             "metadata": self._metadata,
         }
@@ -122,8 +123,8 @@ class _Script:
             self._turn = self._span("invoke_agent", agent, root, described, start_ns - 1)
             repeated = self._repeated()
             self._turn.attributes["gen_ai.tool.definitions"] = repeated.pop("gen_ai.tool.definitions", None)
-        said = as_text([message.document])
-        described = {"gen_ai.input.messages": as_text(self._unread), "gen_ai.output.messages": said}
+        said = text_or_json([message.document])
+        described = {"gen_ai.input.messages": text_or_json(self._unread), "gen_ai.output.messages": said}
         described |= message.call | repeated | {CONTINUES_KEY: self._last_call}
         call = self._span("chat", message.call.get("gen_ai.request.model", ""), self._turn, described, start_ns)
         self._last_call, self._unread = call.span_id, []
@@ -141,7 +142,7 @@ class _Script:
     def _repeated(self) -> Attributes:
         if self._owed > 0:
             return {}
-        repeated = self._standing | present({"gen_ai.system_instructions": as_text(self._instructions or None)})
+        repeated = self._standing | present({"gen_ai.system_instructions": text_or_json(self._instructions or None)})
         self._owed = sum(map(len, repeated.values()))
         return repeated
 

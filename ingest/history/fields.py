@@ -6,10 +6,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import orjson
-
 from ingest.decoded import UndecodableError
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
+from ingest.json_text import NOT_JSON, from_json
 from ingest.otlp.rules import finish_span
 from ingest.records import Attributes, Span
 from ingest.times import read_time, to_ns
@@ -32,7 +31,7 @@ def label(fields: Fields, *keys: str) -> str:
 
 
 def number(fields: Fields, *keys: str) -> int | float | None:
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError):
         if abs(found := float(first(fields, *keys))) < _LARGEST_EXACT:
             return int(found) if found.is_integer() else found
     return None
@@ -41,8 +40,8 @@ def number(fields: Fields, *keys: str) -> int | float | None:
 def parsed(value: Any) -> Any:
     """The object or list that a text holds, or else the value as it is."""
     if isinstance(value, str) and value.startswith(("{", "[")):
-        with suppress(orjson.JSONDecodeError):
-            return clean_json(orjson.loads(value), [])
+        with suppress(*NOT_JSON):
+            return clean_json(from_json(value), [])
     return value
 
 
@@ -56,10 +55,6 @@ def listed(value: Any) -> list[Any]:
 
 def mappings(value: Any) -> list[Fields]:
     return [item for item in listed(value) if isinstance(item, dict)]
-
-
-def as_text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def present(attributes: Attributes) -> Attributes:

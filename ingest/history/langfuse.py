@@ -6,7 +6,6 @@ from ingest.decoded import Decoded
 from ingest.history.calls import KIND_KEY, LANGCHAIN_SCOPE, call_attributes, is_langchain
 from ingest.history.fields import (
     Fields,
-    as_text,
     finished,
     label,
     mapping,
@@ -18,9 +17,10 @@ from ingest.history.fields import (
     time_ns,
     trace_id_of,
 )
-from ingest.history.literals import unquoted
+from ingest.history.literals import storable_unquoted
 from ingest.history.names import UNTIMED_KEY
 from ingest.history.scores import Score
+from ingest.json_text import text_or_json
 from ingest.records import STATUS_ERROR, Attributes, Records, Span
 
 _KINDS = {"GENERATION": "LLM", **{kind: kind for kind in ("AGENT", "TOOL", "RETRIEVER", "EMBEDDING")}}
@@ -93,8 +93,12 @@ def _repeats(root: Span, top: Span) -> bool:
 
 
 def _span(fields: Fields) -> Span:
-    name, given, returned = label(fields, "name"), unquoted(fields.get("input")), unquoted(fields.get("output"))
-    metadata = {key: unquoted(value) for key, value in mapping(fields.get("metadata")).items()}
+    name, given, returned = (
+        label(fields, "name"),
+        storable_unquoted(fields.get("input")),
+        storable_unquoted(fields.get("output")),
+    )
+    metadata = {key: storable_unquoted(value) for key, value in mapping(fields.get("metadata")).items()}
     # Of a span that reached it by OpenTelemetry, Langfuse keeps what it has no column for.
     sent, resource, scope = (mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes", "scope"))
     kind = _KINDS.get(label(fields, "type").upper(), "CHAIN")
@@ -103,7 +107,7 @@ def _span(fields: Fields) -> Span:
         {
             "session.id": label(fields, "session_id"),
             "user.id": label(fields, "user_id"),
-            "metadata": as_text(metadata or None),
+            "metadata": text_or_json(metadata or None),
             "llm.prompt_template.version": label(fields, "prompt_version"),
         }
     )
@@ -132,7 +136,7 @@ def _span(fields: Fields) -> Span:
         scope=origin,
     )
     if label(fields, "level").upper() == "ERROR":
-        span.status, span.status_message = STATUS_ERROR, as_text(fields.get("status_message")) or ""
+        span.status, span.status_message = STATUS_ERROR, text_or_json(fields.get("status_message")) or ""
     return finished(span)
 
 

@@ -6,7 +6,6 @@ from ingest.decoded import Decoded
 from ingest.history.calls import LANGCHAIN_SCOPE, call_attributes, is_langchain
 from ingest.history.fields import (
     Fields,
-    as_text,
     finished,
     first,
     label,
@@ -20,6 +19,7 @@ from ingest.history.fields import (
     trace_id_of,
 )
 from ingest.history.scores import Score
+from ingest.json_text import text_or_json
 from ingest.records import STATUS_ERROR, Attributes, Event, Records, Span
 
 _KINDS = ("LLM", "TOOL", "RETRIEVER", "EMBEDDING")
@@ -71,7 +71,7 @@ def _span(run: Fields) -> Span:
             # The run's own session_id is its project.
             "session.id": label(metadata, "session_id", "thread_id", "conversation_id") or label(run, "thread_id"),
             "user.id": label(metadata, "user_id"),
-            "metadata": as_text(metadata or None),
+            "metadata": text_or_json(metadata or None),
         }
     )
     if kind in ("LLM", "EMBEDDING"):
@@ -119,7 +119,7 @@ def _usage(run: Fields, metadata: Fields, parameters: Fields) -> Attributes:
             "llm.token_count.prompt_details.cache_write": number(cached, "cache_creation"),
             "llm.token_count.completion_details.reasoning": number(written, "reasoning"),
             "llm.cost.total": number(totals, "total_cost") or None,
-            "gen_ai.tool.definitions": as_text(listed(parameters.get("tools")) or None),
+            "gen_ai.tool.definitions": text_or_json(listed(parameters.get("tools")) or None),
         }
     )
 

@@ -1,11 +1,9 @@
 """Objects as Node's console and Python's repr print them, which is nearly JSON."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
-import orjson
-
+from ingest.json_text import json_text, unquoted
 from ingest.values import storable
 
 _TEXT = r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+"|`(?:[^`\\\n]++|\\.)*+`"""
@@ -29,19 +27,16 @@ def as_json(printed: str) -> bytes:
     return _TOKEN.sub(_token, printed).encode(errors="replace")
 
 
-def unquoted(value: Any) -> Any:
-    """The text inside a text that was written as JSON, or else the value as it is."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(orjson.JSONDecodeError):
-            return storable(orjson.loads(value))
-    return value
+def storable_unquoted(value: Any) -> Any:
+    text = unquoted(value)
+    return value if text is value else storable(text)
 
 
 def _token(match: re.Match[str]) -> str:
     if match["text"]:
         text = "".join(_ESCAPE.sub(_unescaped, part[1:-1]) for part in _TEXTS.findall(match["text"]))
         mark = f"… [cut from {len(text) + int(match['cut'].split()[1][:12]):,} characters]" if match["cut"] else ""
-        return orjson.dumps(storable(text + mark)).decode()
+        return json_text(storable(text + mark))
     if match["key"]:
         return f'"{match["key"]}"'
     return "" if match["drop"] else match["number"] or _WORDS.get(match["word"], "null")

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
-import orjson
 from msgspec import Struct
 
 from ingest.decoded import UndecodableError
-from ingest.history.fields import Fields, as_text, first, label, mapping, mappings, number, present, time_ns
+from ingest.history.fields import Fields, first, label, mapping, mappings, number, present, time_ns
+from ingest.json_text import json_bytes, text_or_json
 from ingest.records import Attributes
 from ingest.values import content_id, quoted
 
@@ -44,7 +44,7 @@ class Message(Struct):
 
     @property
     def size(self) -> int:
-        return len(orjson.dumps(self.document))
+        return len(json_bytes(self.document))
 
     @property
     def document(self) -> Fields:
@@ -145,7 +145,7 @@ def content_parts(body: Any) -> list[Fields]:
         return []
     blocks = body if isinstance(body, list) else [body]
     if not all(isinstance(block, str) or _is_block(block) for block in blocks):
-        blocks = [as_text(body)]
+        blocks = [text_or_json(body)]
     return [{"type": TEXT, "content": block} if isinstance(block, str) else _part(block) for block in blocks]
 
 
@@ -163,10 +163,10 @@ def _part(block: Fields) -> Fields:
     kind, call_id = label(block, "type"), label(block, *_CALL_ID_KEYS)
     if kind in _TEXTS:
         said = first(block, "text", "content", "refusal")
-        return {"type": TEXT, "content": as_text(said.get("value") if isinstance(said, dict) else said) or ""}
+        return {"type": TEXT, "content": text_or_json(said.get("value") if isinstance(said, dict) else said) or ""}
     if kind in _CALLS:
         call = mapping(first(block, "function", "custom")) or block
-        arguments = as_text(first(call, "arguments", "input", "args")) or "{}"
+        arguments = text_or_json(first(call, "arguments", "input", "args")) or "{}"
         return {"type": CALL, "id": call_id, "name": label(call, "name"), "arguments": arguments}
     if kind in _RESULTS:
         failed = block.get("is_error") is True or block.get("status") == "error"
@@ -174,7 +174,7 @@ def _part(block: Fields) -> Fields:
         return result | {"is_error": True} if failed else result
     if kind.endswith(("thinking", REASONING)):
         summary = "\n".join(label(step, "text") for step in mappings(block.get("summary")))
-        return {"type": REASONING, "content": as_text(first(block, "thinking", "content", "text")) or summary}
+        return {"type": REASONING, "content": text_or_json(first(block, "thinking", "content", "text")) or summary}
     if kind.endswith(("_tool_use", "_call")):
         name = label(block, "name") or kind.removesuffix("_call")
         return {"type": "server_tool_call", "id": call_id, "name": name, "server_tool_call": {**block, "type": name}}
@@ -192,6 +192,6 @@ def _result(body: Any) -> str:
         return (
             "\n".join(part["content"] for part in parts)
             if {p["type"] for p in parts} == {TEXT}
-            else str(as_text(parts))
+            else str(text_or_json(parts))
         )
-    return as_text(body) or ""
+    return text_or_json(body) or ""

@@ -8,7 +8,6 @@ from ingest.decoded import Decoded, UndecodableError
 from ingest.history.calls import KIND_KEY, with_metadata
 from ingest.history.fields import (
     Fields,
-    as_text,
     finished,
     first,
     label,
@@ -22,6 +21,7 @@ from ingest.history.fields import (
     trace_id_of,
 )
 from ingest.history.scores import PHOENIX, Score
+from ingest.json_text import text_or_json
 from ingest.otlp.rules import InvalidRecordError, add_link, finish_log
 from ingest.records import STATUS_ERROR, STATUS_OK, Attributes, Event, Records, Span, SpanEvent
 
@@ -79,7 +79,7 @@ def read_span(fields: Fields) -> Decoded:
             for event in mappings(fields.get("events"))
         ],
         status=STATUSES.get(label(status, "status_code").upper(), 0),
-        status_message=as_text(first(status, "description", "status_message")) or "",
+        status_message=text_or_json(first(status, "description", "status_message")) or "",
         kind=SPAN_KINDS.get(label(fields, "kind").removeprefix("SpanKind."), 0),
         resource=mapping(resource.get("attributes")) or resource or PHOENIX,
         scope=label(mapping(fields.get("instrumentation_scope")), "name"),
@@ -105,7 +105,7 @@ def read_node_span(fields: Fields) -> Decoded:
             for event in mappings(fields.get("events"))
         ],
         status=int(number(status, "code") or 0),
-        status_message=as_text(status.get("message")) or "",
+        status_message=text_or_json(status.get("message")) or "",
         kind=int(number(fields, "kind") or 0) + 1,  # The API counts from 0, and OTLP from 1.
         resource=mapping(mapping(fields.get("resource")).get("attributes")),
         scope=label(mapping(first(fields, "instrumentationScope", "instrumentationLibrary")), "name"),
@@ -170,7 +170,7 @@ def _flattened(fields: Fields, prefix: str = "") -> Attributes:
             # A data frame keeps whole numbers as floats in a column that has gaps.
             attributes[key] = number(fields, name) if "token" in key and isinstance(value, float) else value
         elif key.endswith(_JSON_ENDINGS) or key in _JSON_KEYS:
-            attributes[key] = as_text(value)
+            attributes[key] = text_or_json(value)
         elif isinstance(value, dict):
             attributes |= _flattened(value, f"{key}.")
         elif any(isinstance(item, dict) for item in value):

@@ -4,7 +4,8 @@ import re
 from typing import Any, NamedTuple
 
 from ingest.decoded import Decoded
-from ingest.history.fields import as_text, present
+from ingest.history.fields import present
+from ingest.json_text import text_or_json
 from ingest.records import EVALUATION_EVENT, Attributes, Event, Records
 from ingest.values import content_id
 
@@ -33,7 +34,7 @@ class Score(NamedTuple):
                 "gen_ai.evaluation.name": self.name,
                 "gen_ai.evaluation.score.value": self.value,
                 "gen_ai.evaluation.score.label": self.verdict or self.label,
-                "gen_ai.evaluation.explanation": as_text(self.comment),
+                "gen_ai.evaluation.explanation": text_or_json(self.comment),
             }
         )
         return Event(trace_id, span_id, content_id(span_id, time_ns, attributes), EVALUATION_EVENT, time_ns, attributes)

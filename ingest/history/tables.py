@@ -5,12 +5,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from ingest.decoded import Decoded
 from ingest.history.exports import ROW_KINDS, read_object
 from ingest.history.fields import number, snake_case
-from ingest.history.literals import as_json, unquoted
+from ingest.history.literals import as_json, storable_unquoted
+from ingest.json_text import NOT_JSON, from_json
 from ingest.values import clean_json, storable
 
 # pandas writes a list or a dict as Python prints it.
@@ -34,9 +33,9 @@ def _value(column: str, cell: str) -> Any:
         return None
     if _CONTENT.fullmatch(column):
         return cell
-    with suppress(orjson.JSONDecodeError):
+    with suppress(*NOT_JSON):
         if _PYTHON.match(cell) and column not in ("input", "output"):
-            return clean_json(orjson.loads(as_json(cell)), [])
+            return clean_json(from_json(as_json(cell)), [])
     if column.startswith("attributes.") and "token" in column and cell[0].isdecimal():
         return number({column: cell}, column)
-    return unquoted(cell)
+    return storable_unquoted(cell)

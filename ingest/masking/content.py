@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-import orjson
 
+from ingest.json_text import NOT_JSON, from_json, json_text
 from ingest.records import (
     CONVERSATION_KEYS,
     OUTCOME_EVENT,
@@ -107,10 +107,10 @@ def _structure(attributes: Attributes, event_name: str = "") -> Attributes:
     own = _OWN_LABELS.get(event_name, ())
     kept = {key: value for key, value in attributes.items() if _is_structure(key, value, key in own)}
     for key in attributes.keys() & _PARTLY_KEPT:
-        with suppress(orjson.JSONDecodeError):
-            sent = orjson.loads(attributes[key]) if isinstance(attributes[key], str) else attributes[key]
+        with suppress(*NOT_JSON):
+            sent = from_json(attributes[key]) if isinstance(attributes[key], str) else attributes[key]
             if outline := _counts(sent) if key in _COUNTED else _outline(sent, _OUTLINED[key]):
-                kept[key] = orjson.dumps(outline).decode()
+                kept[key] = json_text(outline)
     return kept
 
 

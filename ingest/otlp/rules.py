@@ -1,14 +1,12 @@
 """What makes a span or a log record acceptable, in either encoding."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple, NoReturn
-
-import orjson
 
 from ingest.decoded import TooLargeError
 from ingest.history.names import UNTIMED_KEY
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, id_bytes
+from ingest.json_text import json_bytes, json_or_text
 from ingest.records import (
     DROPPED_ATTRIBUTES_KEY,
     DROPPED_EVENTS_KEY,
@@ -89,7 +87,7 @@ class Allowance:
         raise refusal(f"A record or resource holds more than {MAX_RECORD_PARTS:,} {_PARTS}")
 
     def add_resource(self, resource: Attributes) -> None:
-        self._resource_bytes = len(orjson.dumps(resource))
+        self._resource_bytes = len(json_bytes(resource))
         self.add_scope("", 0)
 
     def add_scope(self, name: str, records: int) -> None:
@@ -203,6 +201,5 @@ def _violation_log(log: Event, now_ns: int) -> Event:
 def _body_fields(body: Any) -> Attributes:
     """Logging libraries put structured data in the body, as a map or as JSON text."""
     if isinstance(body, str):
-        with suppress(orjson.JSONDecodeError):
-            body = orjson.loads(body)
+        body = json_or_text(body)
     return body if isinstance(body, dict) else {}

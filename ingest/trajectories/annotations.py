@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
+from ingest.json_text import text_or_json
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Attributes, Event, Span, SpanEvent
 from ingest.trajectories.names import COVERAGE_KEY, FLAG_EVENT, REVIEWED_KEY
 from ingest.trajectories.shape import Annotations
@@ -14,15 +13,11 @@ _SUBJECT_KEYS = ("subject", "subtask", "task", "task_id", "id")
 _MESSAGE_KEYS = ("message", "description", "reason")
 
 
-def as_text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
-
-
 def annotate(root: Span, turns: list[Span], notes: Annotations) -> list[Event]:
     """Changes `root`, and gives the events that stand apart from any span."""
     if notes.coverage_map is not None:
         listed = {"gap": notes.gap_flags, "conflict": notes.conflict_flags}
-        root.attributes[COVERAGE_KEY] = as_text(notes.coverage_map)
+        root.attributes[COVERAGE_KEY] = text_or_json(notes.coverage_map)
         root.attributes[REVIEWED_KEY] = [family for family, flags in listed.items() if flags is not None]
     root.events = [SpanEvent(FLAG_EVENT, root.end_ns, flag) for flag in _flags(notes)]
     said: list[tuple[Span, str, Attributes]] = []
@@ -51,7 +46,7 @@ def _flags(notes: Annotations) -> Iterator[Attributes]:
 def _flag(kind: str, entry: Any, notes: Annotations) -> Attributes:
     fields = entry if isinstance(entry, dict) else {"subject": entry}
     subject = _first(fields, _SUBJECT_KEYS)
-    unread = as_text(entry) if kind and isinstance(entry, dict) and not subject else ""
+    unread = text_or_json(entry) if kind and isinstance(entry, dict) and not subject else ""
     return {
         "kind": _first(fields, ("kind",)) or kind,
         "subject": subject,
@@ -61,4 +56,4 @@ def _flag(kind: str, entry: Any, notes: Annotations) -> Attributes:
 
 
 def _first(fields: dict[str, Any], keys: tuple[str, ...]) -> str:
-    return next((text for key in keys if (text := as_text(fields.get(key)))), "")
+    return next((text for key in keys if (text := text_or_json(fields.get(key)))), "")

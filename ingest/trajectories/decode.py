@@ -5,9 +5,9 @@ from collections.abc import Collection
 from typing import Any
 
 import msgspec
-import orjson
 
 from ingest.decoded import Decoded, UndecodableError
+from ingest.json_text import json_text
 from ingest.records import Records
 from ingest.trajectories.annotations import annotate
 from ingest.trajectories.names import DOCUMENT_KEY
@@ -34,7 +34,7 @@ def decode_trajectory(document: Any) -> Decoded:
         raise UndecodableError(f"Not a valid trajectory: {error}") from None
     if not trajectory.agents:
         raise UndecodableError("Not a valid trajectory: `agents` is empty")
-    text = orjson.dumps(document).decode()
+    text = json_text(document)
     if len(text) > MAX_TEXT_CHARS or sum(len(agent.steps or ()) + 1 for agent in trajectory.agents) > MAX_STEPS:
         raise UndecodableError(f"A trajectory may have up to {MAX_STEPS:,} steps and {MAX_TEXT_CHARS:,} characters")
     script = Script(trajectory, content_id("trajectory", document), time.time_ns())

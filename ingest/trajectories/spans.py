@@ -4,9 +4,9 @@ from typing import Any
 
 from ingest.decoded import UndecodableError
 from ingest.history.names import UNTIMED_KEY
+from ingest.json_text import text_or_json
 from ingest.records import STATUS_ERROR, Attributes, Span, SpanEvent
 from ingest.times import read_time, to_ns
-from ingest.trajectories.annotations import as_text
 from ingest.trajectories.names import HANDOFF_EVENT
 from ingest.trajectories.shape import Action, Agent, Step, Trajectory
 from ingest.values import MAX_NAME_CHARS, clean_text, quoted
@@ -44,8 +44,8 @@ class Script:
         described = {
             "gen_ai.workflow.name": name,
             "gen_ai.conversation.id": trajectory.conversation_id,
-            "input.value": as_text(trajectory.global_goal),
-            "output.value": as_text(result),
+            "input.value": text_or_json(trajectory.global_goal),
+            "output.value": text_or_json(result),
             "trajectory.id": trajectory.trajectory_id,
             "trajectory.synthetic": True if trajectory.synthetic else None,
         }
@@ -63,9 +63,9 @@ class Script:
         task = next((given for given in (agent.input, handed, *(s.observation for s in steps[:1])) if given), None)
         described = {
             "gen_ai.agent.name": name,
-            "gen_ai.agent.description": as_text(agent.agent_role),
-            "input.value": as_text(task),
-            "output.value": as_text(agent.handoff_summary if agent.final_output is None else agent.final_output),
+            "gen_ai.agent.description": text_or_json(agent.agent_role),
+            "input.value": text_or_json(task),
+            "output.value": text_or_json(agent.handoff_summary if agent.final_output is None else agent.final_output),
             "gen_ai.usage.input_tokens": agent.input_tokens or None,
             "gen_ai.usage.output_tokens": agent.output_tokens or None,
         }
@@ -82,16 +82,16 @@ class Script:
             targets = [s.action.target_agent for s in steps if isinstance(s.action, Action) and s.action.target_agent]
             receiver = next(reversed([*(str(other.agent_id) for other in following), *targets]), "")
             self._handed[receiver] = agent.handoff_summary
-            handoff = {"summary": as_text(agent.handoff_summary), "receiver": agent.handoff_to or receiver}
+            handoff = {"summary": text_or_json(agent.handoff_summary), "receiver": agent.handoff_to or receiver}
             turn.events.append(SpanEvent(HANDOFF_EVENT, turn.end_ns, handoff))
 
     def _step(self, step: Step, turn: Span, briefing: list[Any], observed: Any) -> None:
         action = step.action if isinstance(step.action, Action) else Action(args=step.action)
         called = action.tool or (f"transfer_to_{action.target_agent}" if action.target_agent else "")
-        prompt = [_message("system", _cut(as_text(part) or "", _LONGEST_BRIEFING)) for part in briefing if part]
-        prompt += [_message("user", as_text(step.observation) or "")] if step.observation is not None else []
+        prompt = [_message("system", _cut(text_or_json(part) or "", _LONGEST_BRIEFING)) for part in briefing if part]
+        prompt += [_message("user", text_or_json(step.observation) or "")] if step.observation is not None else []
         thoughts = (step.goal_alignment_check, step.thought, None if called else action.args)
-        reply = _message("assistant", "\n".join(text for part in thoughts if (text := as_text(part))))
+        reply = _message("assistant", "\n".join(text for part in thoughts if (text := text_or_json(part))))
         reply["parts"] += [{"type": "tool_call", "name": called, "arguments": action.args or {}}] if called else []
         self._now_ns = (started_ns - TICK_NS) if (started_ns := _time(step.started_at)) else self._now_ns
         self._now_ns = max(self._now_ns, turn.start_ns)
@@ -100,16 +100,16 @@ class Script:
             "",
             turn,
             {
-                "gen_ai.input.messages": as_text(prompt),
-                "gen_ai.output.messages": as_text([reply]) if reply["parts"] else None,
+                "gen_ai.input.messages": text_or_json(prompt),
+                "gen_ai.output.messages": text_or_json([reply]) if reply["parts"] else None,
             },
         )
         if called:
             result = observed if action.result is None and not action.target_agent else action.result
             described = {
                 "gen_ai.tool.name": _cut(called),
-                "gen_ai.tool.call.arguments": as_text(action.args or {}),
-                "gen_ai.tool.call.result": as_text(result),
+                "gen_ai.tool.call.arguments": text_or_json(action.args or {}),
+                "gen_ai.tool.call.result": text_or_json(result),
                 "gen_ai.handoff.to_agent": action.target_agent,
             }
             operation = "agent_handoff" if action.target_agent or action.type == "handoff" else "execute_tool"

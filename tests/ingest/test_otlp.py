@@ -2,7 +2,6 @@ import base64
 import json
 from contextlib import suppress
 
-import orjson
 import pytest
 from google.protobuf.json_format import MessageToJson
 from hypothesis import given
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from ingest.decoded import MAX_REASONS
+from ingest.json_text import json_bytes
 from ingest.otlp import (
     JSON,
     PROTOBUF,
@@ -310,4 +310,4 @@ def test_damage_gives_storable_records_or_a_refusal(write, content_type, at, noi
     with suppress(UndecodableError):
         for span in decode_traces(body[:at] + noise + body[at + len(noise) :], content_type).records.spans:
             assert len(span.trace_id) == 32
-            assert b"\\u0000" not in orjson.dumps([span.name, span.attributes, span.resource, span.warnings])
+            assert b"\\u0000" not in json_bytes([span.name, span.attributes, span.resource, span.warnings])

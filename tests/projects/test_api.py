@@ -43,11 +43,11 @@ def test_any_value_renders_as_strict_json():
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b'{"name": ', "line 1"),
+        (b'{"name": ', "truncated"),
         (b'{"name": NaN}', "not JSON"),
         (b"\xff\xfe", "not JSON"),
         (b"[" * 101 + b"]" * 101, "nested"),
-        (b"[" * 100_000, "not JSON"),
+        (b"[" * 100_000, "nested"),
         (b"[]", "Expected a dictionary"),
         (b"", "name: This field is required."),
         (b'{"name": "a", "scope": "all"}', 'scope: "all" is not a valid choice.'),

@@ -1,11 +1,11 @@
 """Simulated turns as the columns that the detector reads."""
 
 import numpy as np
-import orjson
 
 from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.sample import DAY, HOUR, Coded, Column, Sample
 from attribution.analysis.lineage.combinations import DIMENSIONS
+from ingest.json_text import json_text
 
 MONDAY = 1_790_553_600
 
@@ -51,8 +51,8 @@ def sample(times, columns, versions=None, upstream=None):
     own, fed = (Coded(np.zeros(len(times), np.intp), [text]) for text in ('["","","","","",""]', "[]"))
     turns = range(len(times))
     if versions:
-        own = Coded.of([orjson.dumps(combination(versions, index)).decode() for index in turns])
+        own = Coded.of([json_text(combination(versions, index)) for index in turns])
     if upstream:
         rows = ([[name, True, combination(chosen, index)] for name, chosen in upstream.items()] for index in turns)
-        fed = Coded.of([orjson.dumps(row).decode() for row in rows])
+        fed = Coded.of([json_text(row) for row in rows])
     return Sample(np.asarray(times, float), np.ones(len(times)), own, fed, columns)

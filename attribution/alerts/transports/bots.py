@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import httpx
-import orjson
 
 from attribution.alerts.escaping import inert
 from attribution.alerts.messages import Message
 from attribution.alerts.transports.addresses import LARK, Target
 from attribution.alerts.transports.failures import SendError
 from attribution.alerts.transports.posting import NOT_THE_SERVICE, Poster, json_object
+from ingest.json_text import json_bytes
 
 WECOM_TEXT_BYTES = 2048
 # These services count messages by the minute, and send no Retry-After.
@@ -45,7 +45,7 @@ def send_feishu(poster: Poster, target: Target, message: Message) -> None:
         timestamp = str(int(time.time()))
         # What is signed is the key. The message is empty.
         document |= {"timestamp": timestamp, "sign": _signature(f"{timestamp}\n{secret}", "")}
-    _check(poster.ask(url, orjson.dumps(document)), "code", _FEISHU_HINTS)
+    _check(poster.ask(url, json_bytes(document)), "code", _FEISHU_HINTS)
 
 
 def send_dingtalk(poster: Poster, target: Target, message: Message) -> None:
@@ -67,7 +67,7 @@ def send_wecom(poster: Poster, target: Target, message: Message) -> None:
 
 
 def _text_message(text: str) -> bytes:
-    return orjson.dumps({"msgtype": "text", "text": {"content": text}})
+    return json_bytes({"msgtype": "text", "text": {"content": text}})
 
 
 def _signature(key: str, text: str) -> str:

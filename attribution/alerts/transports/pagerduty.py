@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
 from django.db.models import F
 
 from attribution.alerts.escaping import inert
@@ -12,6 +11,7 @@ from attribution.alerts.models import Channel, Delivery, Event
 from attribution.alerts.transports.addresses import Target
 from attribution.alerts.transports.posting import Poster
 from attribution.incidents.models import Incident, Severity
+from ingest.json_text import json_bytes
 
 PAGER_SEVERITIES = {
     Severity.LOW: "info",
@@ -26,7 +26,7 @@ def send(poster: Poster, target: Target, message: Message) -> None:
     pager = target.plugin()
     host = "events.eu.pagerduty.com" if pager.region_name == "eu" else "events.pagerduty.com"
     for event in _events(message):
-        poster.post(f"https://{host}/v2/enqueue", orjson.dumps({"routing_key": pager.integration_key, **event}))
+        poster.post(f"https://{host}/v2/enqueue", json_bytes({"routing_key": pager.integration_key, **event}))
 
 
 def _events(message: Message) -> Iterator[dict[str, Any]]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import httpx
-import orjson
 from django.utils.http import parse_http_date_safe
 
 from attribution.alerts.transports.deadline import Watch
 from attribution.alerts.transports.failures import TIMEOUT_SECONDS, SendError, answered, explain
+from ingest.json_text import NOT_JSON, from_json
 
 LONGEST_RETRY_AFTER_SECONDS = 3600
 LONGEST_ANSWER_BYTES = 2**18
@@ -59,8 +59,8 @@ class Poster:
 
 def json_object(answer: bytes) -> dict[str, Any]:
     try:
-        document = orjson.loads(answer)
-    except orjson.JSONDecodeError:
+        document = from_json(answer)
+    except NOT_JSON:
         document = None
     if not isinstance(document, dict):
         raise SendError(NOT_THE_SERVICE)

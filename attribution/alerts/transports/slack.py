@@ -4,8 +4,6 @@ import html
 from typing import Any
 from urllib.parse import urlencode
 
-import orjson
-
 from attribution.alerts.escaping import inert
 from attribution.alerts.messages import Message
 from attribution.alerts.models import PAGES, Event
@@ -13,6 +11,7 @@ from attribution.alerts.transports.addresses import Target
 from attribution.alerts.transports.failures import SendError
 from attribution.alerts.transports.posting import NOT_THE_SERVICE, Poster, json_object
 from attribution.incidents.models import Severity
+from ingest.json_text import json_bytes
 
 _REFUSALS = {
     **dict.fromkeys(("invalid_auth", "token_revoked", "account_inactive"), "Slack does not accept the bot's token."),
@@ -28,15 +27,15 @@ def send(poster: Poster, target: Target, message: Message) -> None:
     slack = target.plugin()
     if slack.workflow_path:
         base = slack.workflow_trigger_url if slack.mode == "trigger" else slack.workflow_url
-        poster.post("/".join([base, *slack.workflow_path]), orjson.dumps({"text": message.text(inert)}))
+        poster.post("/".join([base, *slack.workflow_path]), json_bytes({"text": message.text(inert)}))
         return
     for recipient in slack.channels:
         document = _document(message) | (_destination(poster, slack.access_token, recipient) if recipient else {})
         if slack.access_token:
-            _call(poster, slack.access_token, "chat.postMessage", orjson.dumps(document), "application/json")
+            _call(poster, slack.access_token, "chat.postMessage", json_bytes(document), "application/json")
             continue
         base = slack.webhook_gov_url if slack.mode == "gov-hook" else slack.webhook_url
-        if poster.ask(f"{base}/{slack.token_a}/{slack.token_b}/{slack.token_c}", orjson.dumps(document)) != b"ok":
+        if poster.ask(f"{base}/{slack.token_a}/{slack.token_b}/{slack.token_c}", json_bytes(document)) != b"ok":
             raise SendError(NOT_THE_SERVICE)
 
 

@@ -2,12 +2,11 @@
 
 from urllib.parse import urlencode
 
-import orjson
-
 from attribution.alerts.escaping import inert
 from attribution.alerts.messages import Message
 from attribution.alerts.transports.addresses import Target
 from attribution.alerts.transports.posting import Poster
+from ingest.json_text import json_bytes
 
 
 def send(poster: Poster, target: Target, message: Message) -> None:
@@ -24,7 +23,7 @@ def send(poster: Poster, target: Target, message: Message) -> None:
         "msteams": {"width": "full"},
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
-    poster.post(target.pasted_url or _url(target), orjson.dumps({"type": "message", "attachments": [attachment]}))
+    poster.post(target.pasted_url or _url(target), json_bytes({"type": "message", "attachments": [attachment]}))
 
 
 def _url(target: Target) -> str:

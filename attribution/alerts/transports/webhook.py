@@ -6,14 +6,13 @@ import secrets
 import time
 from typing import Any
 
-import orjson
-
 from attribution.alerts.escaping import inert
 from attribution.alerts.messages import CAUSE_CHARS, Message
 from attribution.alerts.models import Delivery
 from attribution.alerts.transports.addresses import Target
 from attribution.alerts.transports.posting import Poster
 from attribution.incidents.models import Incident
+from ingest.json_text import json_bytes
 
 SECRET_PREFIX = "whsec_"
 
@@ -30,7 +29,7 @@ def signing_key(secret: str) -> bytes:
 
 def send(poster: Poster, target: Target, message: Message) -> None:
     address = target.address
-    body, timestamp = orjson.dumps(_document(message), option=orjson.OPT_UTC_Z), str(int(time.time()))
+    body, timestamp = json_bytes(_document(message)), str(int(time.time()))
     signature = hmac.digest(signing_key(address.secret), f"{message.id}.{timestamp}.".encode() + body, "sha256")
     headers = {
         "Webhook-Id": message.id,

@@ -101,7 +101,7 @@ def _same(stated: Any, returned: Any) -> bool:
     if isinstance(stated, int | float) != isinstance(returned, int | float) or float in (type(stated), type(returned)):
         try:
             return math.isclose(float(stated), float(returned), rel_tol=1e-12)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             return False
     return bool(stated == returned)
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.dialects.values import python_as_json
+from ingest.json_text import NOT_JSON, from_json
+from ingest.lenient_json import value_at
 from ingest.masking.masker import MASK
 
 ABSENT: Any = object()
@@ -25,18 +25,10 @@ _OPENING = re.compile(r'\{\s{0,200}"|\[\s{0,200}\{')
 _CUT_MARK = re.compile(r"(?:\btruncated\b[^\"]{0,40}|\[cut from [\d,]+ characters\])\Z", re.IGNORECASE)
 # A list of messages is left as text only when it could not be parsed.
 _MESSAGES = re.compile(r'\[\s*\{\s*"(?:role|parts)"')
-_DECODER = json.JSONDecoder(strict=False)
 
 
 class TooCostlyError(Exception):
     """Checking this value would take more work than a clause is allowed."""
-
-
-def json_or_text(text: str) -> Any:
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return text
 
 
 def json_value(text: str) -> Any:
@@ -125,8 +117,8 @@ def field_at(value: Any, path: str) -> Any:
 
 def _parsed(text: str) -> Any:
     try:
-        return orjson.loads(python_as_json(text) or text)
-    except orjson.JSONDecodeError:
+        return from_json(python_as_json(text) or text)
+    except NOT_JSON:
         return ABSENT
 
 
@@ -140,15 +132,15 @@ def _embedded(text: str) -> Any:
         if not (opening := _OPENING.search(text, position)):
             break
         try:
-            _, position = _DECODER.raw_decode(text, opening.start())
+            _, position = value_at(text, opening.start())
         except (ValueError, RecursionError):
             # What lies inside broken JSON is a part of the answer, not the answer.
             break
         found.append(text[opening.start() : position])
     longest = max(reversed(found), key=len)
     with suppress(ValueError, RecursionError):
-        # Models put line breaks inside strings, which only the lenient parser takes.
-        return _parsed(json.dumps(_DECODER.decode(longest)))
+        # Written again, so that what strict JSON refuses, such as NaN, is refused here too.
+        return _parsed(json.dumps(value_at(longest, 0)[0]))
     return ABSENT
 
 

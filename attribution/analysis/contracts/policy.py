@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
-
 from attribution.analysis.contracts.conduct import Rule
 from attribution.analysis.contracts.contract import ConductClause
 from attribution.analysis.contracts.expressions import FUNCTIONS
@@ -14,6 +12,7 @@ from attribution.analysis.contracts.payloads import payload
 from attribution.analysis.contracts.problems import ContractError, shown
 from attribution.analysis.contracts.reading import read_contracts
 from attribution.analysis.model import Message, Step, StepKind, ToolDefinition, Turn
+from ingest.json_text import NOT_WRITABLE, json_bytes
 from ingest.values import shortened
 
 MOST_CLAUSES, MOST_TOOLS = 20, 40
@@ -121,8 +120,8 @@ def _read(reply: str, briefing: Briefing) -> Proposals:
 def _checked(entry: Any, briefing: Briefing, earlier: list[ConductClause]) -> ConductClause:
     """Raises ValueError with the reason."""
     try:
-        [contract] = read_contracts(orjson.dumps({"id": "draft", "version": 1, "worker": "any", "conduct": [entry]}))
-    except orjson.JSONEncodeError:
+        [contract] = read_contracts(json_bytes({"id": "draft", "version": 1, "worker": "any", "conduct": [entry]}))
+    except NOT_WRITABLE:
         raise ValueError("It is nested too deeply.") from None
     except ContractError as error:
         problem = error.problems[0]

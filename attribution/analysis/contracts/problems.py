@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-import orjson
-
+from ingest.json_text import NOT_WRITABLE, json_text
 from ingest.values import shortened
 
 MAX_PROBLEMS = 50
@@ -53,7 +52,7 @@ def not_among(value: object, known: Iterable[str]) -> str:
 def shown(value: object) -> str:
     """A value as a short piece of a sentence."""
     try:
-        text = orjson.dumps(value).decode()
-    except orjson.JSONEncodeError:
+        text = json_text(value)
+    except NOT_WRITABLE:
         text = "a value too large to show"
     return shortened(text, SHOWN_CHARACTERS)

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-import orjson
 import yaml
 
 from attribution.analysis.contracts.problems import ContractError, Path, Problem, dotted
+from ingest.json_text import NOT_JSON, from_json
 from ingest.values import storable
 
 MAX_BYTES = 2**20
@@ -62,14 +62,14 @@ def read_documents(content: str | bytes, source: str) -> list[Document]:
 def _as_yaml(text: str) -> str:
     """JSON is YAML, but for tabs and the way that some characters are written."""
     try:
-        orjson.loads(text)
-    except orjson.JSONDecodeError:
+        from_json(text)
+    except NOT_JSON:
         return text
     return _NOT_YAML.sub(_escaped, text.replace("\t", " "))
 
 
 def _escaped(match: re.Match[str]) -> str:
-    character = orjson.loads(f'"{match[0]}"')
+    character = from_json(f'"{match[0]}"')
     return match[1] or f"\\U{ord(character):08x}"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from attribution.analysis.excerpts import excerpt
+from ingest.times import duration_text
 
 _MOST_LISTED = 5
 
@@ -19,8 +20,4 @@ def quoted(text: str) -> str:
 
 
 def lapse(nanoseconds: int) -> str:
-    seconds = nanoseconds / 1e9
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+    return duration_text(nanoseconds / 1e9)

@@ -3,8 +3,9 @@
 from attribution.analysis.dialects.tracers import Tracer
 from attribution.analysis.dialects.translated import INPUT, usage_attributes
 from attribution.analysis.dialects.usage import Usage
-from attribution.analysis.dialects.values import count, label, mapping, unquoted
+from attribution.analysis.dialects.values import count, label, mapping
 from attribution.analysis.model import TokenShares
+from ingest.json_text import unquoted
 from ingest.records import Attributes, Span
 
 _KINDS = {"CHAT_MODEL": "LLM", "MEMORY": "RETRIEVER", **dict.fromkeys(("UNKNOWN", "WORKFLOW", "TASK"), "CHAIN")}

@@ -6,8 +6,9 @@ from typing import Any
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import read_messages, tool_result
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import first, label, mapping, text, unquoted
+from attribution.analysis.dialects.values import first, label, mapping, text
 from attribution.analysis.model import Message
+from ingest.json_text import unquoted
 from ingest.records import Event, Span
 
 _KINDS = {"workflow": Kind.WORKFLOW, "agent": Kind.AGENT, "tool": Kind.TOOL}

@@ -14,8 +14,9 @@ from attribution.analysis.dialects.translated import (
     Translated,
     finish_reasons,
 )
-from attribution.analysis.dialects.values import first, label, parsed, text, unquoted
+from attribution.analysis.dialects.values import first, label, parsed, text
 from attribution.analysis.model import Message
+from ingest.json_text import unquoted
 from ingest.records import Attributes, Event, Span
 
 _KIND = "spring.ai.kind"

@@ -8,9 +8,10 @@ from attribution.analysis.dialects.langgraph import LangGraphOpenInference
 from attribution.analysis.dialects.messages import read_messages
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.translated import INPUT, KIND, OUTPUT, Translated
-from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, text, unquoted
+from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, text
 from attribution.analysis.model import Message
 from ingest.history.calls import call_prompt, call_reply, is_langchain, unwrapped
+from ingest.json_text import unquoted
 from ingest.records import Attributes, Event, Span
 
 # What `LangGraph` reads of a run's metadata.

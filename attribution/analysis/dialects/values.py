@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import orjson
-
 from attribution.analysis.dialects.media import SHORTEST_BASE64, without_base64
+from ingest.json_text import NOT_JSON, from_json
 from ingest.records import Attributes
 
 # What instrumentations write in place of content that they were told not to record.
@@ -55,16 +54,10 @@ def parsed(value: Any) -> Any:
     """The object or array that a string spells in JSON; any other value as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
-            return orjson.loads(value)
-        except orjson.JSONDecodeError:
+            return from_json(value)
+        except NOT_JSON:
             return value
     return value
-
-
-def unquoted(value: Any) -> Any:
-    """Undoes the JSON encoding of a string."""
-    decoded = parsed(f"[{value}]") if isinstance(value, str) and value.startswith('"') else None
-    return decoded[0] if isinstance(decoded, list) and len(decoded) == 1 else value
 
 
 def mapping(value: Any) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from itertools import takewhile
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import last_text, message_from, read_messages, tool_result
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import count, first, label, mapping, mappings, text, unquoted
+from attribution.analysis.dialects.values import count, first, label, mapping, mappings, text
 from attribution.analysis.model import Message
 from attribution.analysis.text.words import without_ids
+from ingest.json_text import unquoted
 from ingest.records import Event, Span
 
 

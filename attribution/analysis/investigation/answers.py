@@ -1,6 +1,5 @@
 """Reads a model's answer, and keeps only what the trace bears out."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from attribution.analysis.investigation.prompt import KINDS, MOST_FINDINGS
 from attribution.analysis.investigation.quote_check import MAX_QUOTE_CHARS, find_quote
 from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_KIND, QuotedFinding
 from attribution.analysis.ranking import LIKELY
+from ingest.lenient_json import value_at
 from ingest.values import storable
 
 MOST_STEPS_READ = 5
@@ -21,8 +21,6 @@ MOST_STEPS_READ = 5
 _OPENING = re.compile(r'\{\s*"(?:notes|findings|read|criteria)"')
 _MOST_OPENINGS = 20
 _MOST_OFFERED = 50
-# Models put real line breaks inside strings.
-_decoder = json.JSONDecoder(strict=False)
 
 
 class _Offered(msgspec.Struct):
@@ -70,7 +68,7 @@ def _last_object(reply: str) -> dict[str, Any]:
     for opening in list(_OPENING.finditer(reply))[-_MOST_OPENINGS:]:
         if opening.start() >= end:
             with suppress(ValueError, RecursionError):
-                found, end = _decoder.raw_decode(reply, opening.start())
+                found, end = value_at(reply, opening.start())
     return found
 
 

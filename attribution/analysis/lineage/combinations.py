@@ -7,12 +7,11 @@ from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
 
-import orjson
-
 from attribution.analysis.model import Turn, Versions
+from ingest.json_text import from_json, json_text
 
 DIMENSIONS = tuple(field.name for field in fields(Versions))
-UNKNOWN_COMBINATION = orjson.dumps([""] * len(DIMENSIONS)).decode()
+UNKNOWN_COMBINATION = json_text([""] * len(DIMENSIONS))
 MAX_UPSTREAM = 8
 MAX_FEEDERS = 4
 MAX_REMEMBERED_SHAPES, MAX_REMEMBERED_TURNS = 512, 24
@@ -77,7 +76,7 @@ def _texts(turns: list[Turn]) -> Iterator[tuple[str, str]]:
         for other in (*feeders, *dispatcher, *earlier, *called.get(turn, ())):
             if other.agent != turn.agent and len(upstream) < MAX_UPSTREAM and other in combinations:
                 upstream.setdefault(other.agent, (other.agent, other in feeders, combinations[other]))
-        yield orjson.dumps(combinations[turn]).decode(), orjson.dumps(sorted(upstream.values())).decode()
+        yield json_text(combinations[turn]), json_text(sorted(upstream.values()))
 
 
 def _frontier(latest_first: Iterable[Turn]) -> Iterator[Turn]:
@@ -92,12 +91,12 @@ def _frontier(latest_first: Iterable[Turn]) -> Iterator[Turn]:
 
 @lru_cache(maxsize=4096)
 def read_combination(text: str) -> Combination:
-    return _padded(orjson.loads(text))
+    return _padded(from_json(text))
 
 
 @lru_cache(maxsize=4096)
 def read_upstream(text: str) -> tuple[Upstream, ...]:
-    return tuple(Upstream(worker, feeds, _padded(versions)) for worker, feeds, versions in orjson.loads(text))
+    return tuple(Upstream(worker, feeds, _padded(versions)) for worker, feeds, versions in from_json(text))
 
 
 def _padded(versions: list[str]) -> Combination:

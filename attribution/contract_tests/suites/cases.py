@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.contracts.evidence import states
-from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, json_or_text, payload
+from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, payload
 from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.guards.guard import Guard
 from attribution.analysis.model import Step
 from attribution.contract_tests.suites.expectations import is_only_denied, unmet
+from ingest.json_text import json_or_text
 
 
 def answer_in(output: str, schema: Schema | None = None) -> Any:

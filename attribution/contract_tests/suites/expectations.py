@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from attribution.analysis.contracts.payloads import json_or_text, payload
+from attribution.analysis.contracts.payloads import payload
 from attribution.analysis.contracts.problems import Path, dotted, shown
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.guards.matching import is_negated, place_said, statements
@@ -12,6 +12,7 @@ from attribution.analysis.text.matching import same_value
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.values import Value, extract_values
 from attribution.analysis.text.words import words
+from ingest.json_text import json_or_text
 
 MAX_EXPECTED_CHARS = 4000
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.contract import Contract
-from attribution.analysis.contracts.payloads import json_or_text
 from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, ClauseState, Standing, Verdict, Violation
@@ -17,6 +16,7 @@ from attribution.analysis.text.words import name_key
 from attribution.contract_tests.suites.cases import Case, Replay, WrongCall, answer_in
 from attribution.contract_tests.suites.recording import history_before, turns_of
 from attribution.contract_tests.suites.results import Judgement, Status
+from ingest.json_text import json_or_text
 
 CASE_ATTRIBUTE = "backtrail.case"
 MOST_FAULTS = 5

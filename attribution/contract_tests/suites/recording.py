@@ -3,10 +3,10 @@
 from typing import Any
 
 from attribution.analysis.calls import calls_of
-from attribution.analysis.contracts.payloads import json_or_text
 from attribution.analysis.model import Message, Run, StepKind, ToolRequest, Turn
 from attribution.analysis.text.words import name_key
 from attribution.contract_tests.suites.cases import RecordedCall
+from ingest.json_text import json_or_text
 
 
 def recorded_calls(run: Run, turn: Turn) -> list[RecordedCall]:

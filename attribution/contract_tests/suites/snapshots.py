@@ -11,11 +11,11 @@ from urllib.parse import quote
 import msgspec
 from msgspec.structs import replace
 
-from attribution.analysis.contracts.payloads import json_or_text
 from attribution.contract_tests.suites.interface import NO_EXAMPLES, named_examples
 from attribution.contract_tests.suites.options import Options
 from attribution.contract_tests.suites.results import Result, Status, Suite
 from attribution.contract_tests.suites.worker import Worker
+from ingest.json_text import json_or_text
 
 # Not .json, which would be read as a contract when it lies in the same folder.
 SUFFIX = ".snap"

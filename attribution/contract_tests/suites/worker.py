@@ -46,7 +46,7 @@ class Exchange:
 
 
 def encoded(value: Any) -> bytes:
-    # Generated integers go past the 64 bits that orjson can write.
+    # Half a surrogate pair is sent as its escape.
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from django import template
 
 from attribution.analysis.contracts import remedies
@@ -12,6 +11,7 @@ from attribution.analysis.contracts.checker import BUDGET_UNITS
 from attribution.analysis.contracts.contract import LAYERS, Contract, IntentLayer, Retry, Schema
 from attribution.analysis.contracts.schemas import ANNOTATIONS
 from attribution.analysis.findings import Analysis, Check, Clause, ClauseState, Violation
+from ingest.json_text import json_text
 
 register = template.Library()
 register.filter("remedy_words", remedies.describe)
@@ -50,7 +50,7 @@ class Breach:
 
 @register.filter
 def as_json(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode().replace('","', '", "').replace(',"', ', "')
+    return value if isinstance(value, str) else json_text(value).replace('","', '", "').replace(',"', ', "')
 
 
 @register.filter

@@ -5,11 +5,10 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-import orjson
-
 from attribution.health.queries.selections import Turns, of_workers_with
 from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
+from ingest.json_text import from_json
 
 PREVIOUS = -1
 
@@ -70,6 +69,6 @@ def _count(rows: str, part: str, slot: str, parameters: dict[str, Any]) -> list[
         parameters,
     )
     return [
-        TurnCount(worker, environment, part, orjson.loads(checks or "{}"), dict(zip(slots, counts, strict=True)))
+        TurnCount(worker, environment, part, from_json(checks or "{}"), dict(zip(slots, counts, strict=True)))
         for worker, environment, part, checks, slots, counts in found
     ]

@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-import orjson
 from django.db import models
 
 from attribution.incidents.models.incident import Incident
+from ingest.json_text import from_json
 
 
 class KeptRun(models.Model):
@@ -31,7 +31,7 @@ class KeptRun(models.Model):
     @cached_property
     def chain(self) -> dict[str, Any]:
         """A `ChainDocument`, with the run's `request` and its root's `decision` and `decided_by`."""
-        return dict(orjson.loads(self.document))
+        return dict(from_json(self.document))
 
 
 class KeptTrace(models.Model):

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-import orjson
-
 from attribution.incidents.contrast import Trait
 from attribution.incidents.queries.selection import Selection
 from attribution.runs.queries.filters import ticks
 from attribution.trace_store import clickhouse, of_project
+from ingest.json_text import from_json
 
 SAMPLE_RUNS = 100
 LOOK_BACK = timedelta(days=14)
@@ -86,7 +85,7 @@ def _traits(run: Sequence[Any], attributes: dict[str, list[tuple[str, str]]]) ->
         *(Trait(True, "agent", agent) for agent in agents),
         Trait(False, "workflow", workflow),
         *(
-            Trait(True, key, orjson.loads(raw) if raw.startswith('"') else raw)
+            Trait(True, key, from_json(raw) if raw.startswith('"') else raw)
             for trace_id in trace_ids
             for key, raw in attributes.get(trace_id, ())
         ),

@@ -1,6 +1,5 @@
 """JSON in and out, such that whatever is accepted can be stored and shown again."""
 
-import base64
 import codecs
 import dataclasses
 import re
@@ -10,21 +9,22 @@ from io import BytesIO
 from threading import Lock
 from typing import IO, Any
 
-import orjson
+import msgspec
 from rest_framework import exceptions, parsers, renderers
 from rest_framework.utils.encoders import JSONEncoder
 
 from attribution.projects.api.errors import TooLarge
 from ingest.compression import ENCODINGS, MAX_BODY_BYTES, inflated_chunks, limited
 from ingest.decoded import TooLargeError, UndecodableError
+from ingest.json_text import NOT_JSON, NOT_WRITABLE, from_json
 from ingest.lenient_json import refuse_crowded
 
 MAX_DEPTH = 100
+_TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
 # Larger bodies are inflated and parsed one at a time, since each takes many times its size.
 SMALL_BYTES = 2**19
 _reading_large = Lock()
 
-_OPTIONS = orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 # An escaped backslash or a whole surrogate pair is kept. Half a pair, or NUL, is not storable text.
 _ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}|\\u0000", re.IGNORECASE)
 
@@ -40,11 +40,13 @@ class JSONParser(parsers.BaseParser):
             body = _read(stream, (encoding or "identity").strip().lower(), turn).removeprefix(codecs.BOM_UTF8)
             body = _ESCAPES.sub(lambda match: match[1] or rb"\ufffd", body)
             try:
-                document = orjson.loads(body)
-            except orjson.JSONDecodeError as error:
+                document = from_json(body)
+            except RecursionError:
+                raise exceptions.ParseError(_TOO_DEEP) from None
+            except NOT_JSON as error:
                 raise exceptions.ParseError(f"The body is not JSON: {error}") from error
             if _too_deep(document):
-                raise exceptions.ParseError(f"The body is nested more than {MAX_DEPTH} levels deep.")
+                raise exceptions.ParseError(_TOO_DEEP)
         return document
 
 
@@ -61,9 +63,9 @@ class JSONRenderer(renderers.BaseRenderer):
         if data is None:
             return b""
         try:
-            return orjson.dumps(data, _plain, _OPTIONS)
-        except orjson.JSONEncodeError:
-            return orjson.dumps(_encodable(data, 2 * MAX_DEPTH), _plain, _OPTIONS)
+            return _encode(data)
+        except NOT_WRITABLE:
+            return _encode(_encodable(data, 2 * MAX_DEPTH))
 
 
 def _read(stream: IO[bytes], encoding: str, turn: ExitStack) -> bytes:
@@ -94,15 +96,17 @@ def _too_deep(document: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else JSONEncoder().default(value)
+    """The framework's messages are a subclass of text."""
+    return "".join(value) if isinstance(value, str) else JSONEncoder().default(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 
 def _encodable(value: Any, depth_left: int) -> Any:
-    """Trace text can hold what orjson refuses: lone surrogates, integers past 64 bits, very deep nesting."""
+    """Trace text can hold what the encoder refuses: lone surrogates and very deep nesting."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
-    if isinstance(value, int) and not -(2**63) <= value < 2**64:
-        return orjson.Fragment(str(value))
     if depth_left == 0:
         return "…"
     if dataclasses.is_dataclass(value):

@@ -4,11 +4,10 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-import orjson
-
 from attribution.runs.queries.filters import RunFilter, during_parameters, equal_to, in_period
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
+from ingest.json_text import from_json
 
 FIRST_WINDOW = timedelta(minutes=10)
 MOST_GROWTH = 20
@@ -133,4 +132,4 @@ def list_violations(
         f"SELECT document FROM {violations} ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}",
         during_parameters(project_id, during) | equal,
     )
-    return [orjson.loads(document) for (document,) in rows]
+    return [from_json(document) for (document,) in rows]

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-import orjson
+import msgspec
 
 from attribution.analysis.attempts import retries, timeouts
 from attribution.analysis.compliance import charges, turn_results
@@ -30,7 +30,7 @@ def turn_rows(digested: DigestedRun) -> Iterator[Row]:
             "timeouts": timeouts(turn),
             "failed": turn.error is not None,
             **version_columns(turn.versions),
-            "checks": orjson.dumps(results[turn], option=orjson.OPT_SORT_KEYS).decode() if results.get(turn) else "",
+            "checks": msgspec.json.encode(results[turn], order="sorted").decode() if results.get(turn) else "",
             "violated": turn in charged,
             "is_root": root is not None and root.turn is turn,
             "run_outcome": outcome,

@@ -1,11 +1,10 @@
 from collections.abc import Iterator
 
-import orjson
-
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.documents import violation_document
 from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import version_columns
+from ingest.json_text import json_bytes
 
 
 def violation_rows(digested: DigestedRun) -> Iterator[Row]:
@@ -28,5 +27,5 @@ def violation_rows(digested: DigestedRun) -> Iterator[Row]:
             "workflow": run.workflow,
             "environment": run.environment,
             **version_columns(violation.versions),
-            "document": orjson.dumps(violation_document(violation)),
+            "document": json_bytes(violation_document(violation)),
         }

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 from uuid import uuid4
 
-import orjson
+import msgspec
 from django import template
 from django.apps import apps
 from django.template import Context, TemplateDoesNotExist
@@ -132,7 +132,7 @@ def sparkline(
 
 @register.simple_tag
 def chart(figure: Figure) -> SafeString:
-    spec = orjson.dumps(figure.spec, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    spec = msgspec.json.encode(figure.spec, enc_hook=lambda numbers: numbers.tolist()).decode()
     markup = '<div class="chart" role="img" aria-label="{}" style="height:{}px" data-figure="{}"></div>'
     return format_html(markup, figure.label, figure.height, spec)
 

@@ -1,0 +1,33 @@
+"""Strict JSON, read from and written to text. `lenient_json` reads what is nearly JSON."""
+
+from typing import Any
+
+import msgspec
+
+NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
+# Half a surrogate pair, a type that JSON lacks, or very deep nesting.
+NOT_WRITABLE = (UnicodeError, TypeError, RecursionError)
+
+from_json = msgspec.json.Decoder().decode
+json_bytes = msgspec.json.Encoder().encode
+
+
+def json_text(value: Any) -> str:
+    return json_bytes(value).decode()
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return from_json(text)
+    except NOT_JSON:
+        return text
+
+
+def text_or_json(value: Any) -> str | None:
+    """Text and None stay as they are."""
+    return value if value is None or isinstance(value, str) else json_text(value)
+
+
+def unquoted(value: Any) -> Any:
+    """The text inside a text that was written as JSON, or else the value as it is."""
+    return json_or_text(value) if isinstance(value, str) and value.startswith('"') else value
