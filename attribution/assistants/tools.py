@@ -23,8 +23,8 @@ from attribution.assistants import arguments
 from attribution.contracts.api import BacktestView, backtest_one
 from attribution.incidents.documents import detail_document, incident_document, run_document
 from attribution.incidents.inbox import by_impact
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import affected_runs
-from attribution.incidents.queries.selection import Selection
 from attribution.investigations import cases
 from attribution.investigations.api import FindingsView
 from attribution.lineage.documents import explanation_document
@@ -123,7 +123,7 @@ def read_incident(call: Call) -> dict[str, Any]:
         **detail,
         "timeline": detail["timeline"][-20:],
         "evidence": [{name: chain.get(name) for name in ("run_id", "conclusion")} for chain in detail["evidence"]],
-        "runs": _page(call, partial(affected_runs, Selection.of(incident)), run_document),
+        "runs": _page(call, partial(affected_runs, IncidentRows.of(incident)), run_document),
     }
 
 

@@ -22,8 +22,8 @@ from attribution.contract_tests.suites.recording import history_before, turns_of
 from attribution.contract_tests.suites.results import Judgement, Status
 from attribution.incidents.causes import Cause, find_causes
 from attribution.incidents.models import Incident, guards_of
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import typical_runs
-from attribution.incidents.queries.selection import Selection
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries.filters import RunFilter
@@ -130,7 +130,7 @@ class Draft:
 
 def draft_for(incident: Incident, run_id: str = "", span_id: str = "") -> Draft:
     """From that run, or else from the most typical one that can be tested. Raises UntestableError."""
-    typical = typical_runs(Selection.of(incident), incident.began_at, TRIED_RUNS) if incident.has_runs else []
+    typical = typical_runs(IncidentRows.of(incident), incident.began_at, TRIED_RUNS) if incident.has_runs else []
     refusals = []
     for trace_id in [run_id] if run_id else [run.run_id for run in typical]:
         if analysis := load_analysis(incident.project, trace_id):
@@ -238,7 +238,7 @@ def _had_occasion(guard: Guard, example: Example) -> bool:
 def _good_examples(project: Project, incident: Incident | None, bad: Example, least: int) -> Iterator[Example]:
     """Most wrong answers get no complaint, so an unjudged run counts as good only from before the incident."""
     run, asked = bad.analysis.run, terms(bad.analysis.run.request)
-    own = RunFilter(project.id, TimeRange(ALL_TIME.start, timezone.now()), env=run.environment, agent=bad.turn.agent)
+    own = RunFilter(project.id, TimeRange(ALL_TIME.start, timezone.now()), env=run.environment, worker=bad.turn.agent)
     choices = [replace(own, outcome="good", verdict="clean")]
     if incident:
         before = TimeRange(ALL_TIME.start, incident.first_seen_at)

@@ -24,7 +24,7 @@ from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project
 from attribution.runs.api.inputs import PeriodQuery
 from attribution.runs.api.schemas import answer, page_of
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from ingest.times import timestamp
 
 _Row = msgspec.defstruct(
@@ -61,7 +61,7 @@ class _Query(PeriodQuery, EnvironmentQuery):
     q = serializers.CharField(default="", max_length=MAX_VALUE_LENGTH, help_text="Part of a user or conversation id.")
 
     def chosen(self, project: Project) -> ConversationFilter:
-        return ConversationFilter(project.id, self.during, *(self.validated_data[key] for key in ("env", "user", "q")))
+        return ConversationFilter.from_query(project.id, self.during, self.validated_data)
 
 
 class ConversationQuery(_Query):

@@ -8,13 +8,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.runs.queries.filters import UNPRICED, during_parameters, in_period
+from attribution.runs.queries.filters import UNPRICED
+from attribution.runs.queries.row_filter import RowFilter, in_period
 from attribution.trace_store import clickhouse, of_project
-from attribution.web.timerange import TimeRange
 
 QUEUE_CANDIDATES = 1000
 
@@ -49,25 +49,18 @@ _NEED = f"""multiIf(
 _GRAVITY = "(verdict = 'attributed') * 4 + (outcome = 'bad') * 2 + (verdict = 'undetermined')"
 # What a list can be narrowed to: the conversations with such a run.
 SHOWS = {"faulty": "verdict = 'attributed'", "bad": "outcome = 'bad'", "errors": "error_count > 0"}
+_PART_OF_AN_ID = "arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}) > 0, [conversation_id, user_id])"
 
 
-@dataclass(frozen=True, slots=True)
-class ConversationFilter:
-    project_id: int
-    during: TimeRange
-    env: str = ""
-    user: str = ""
-    q: str = ""  # Part of a conversation's id or its user's.
+@dataclass(frozen=True, kw_only=True)
+class ConversationFilter(RowFilter):
+    user: Annotated[str, "user_id = {user:String}"] = ""
+    q: Annotated[str, _PART_OF_AN_ID] = ""
 
-    def rows(self) -> tuple[str, dict[str, Any]]:
-        conditions = {
-            "env": "environment = {env:String}",
-            "user": "user_id = {user:String}",
-            "q": "arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}) > 0, [conversation_id, user_id])",
-        }
-        chosen = {name: value for name in conditions if (value := getattr(self, name))}
-        narrowed = f"PREWHERE {' AND '.join(conditions[name] for name in chosen)}" if chosen else ""
-        parameters = during_parameters(self.project_id, self.during) | chosen
+    def runs(self) -> tuple[str, dict[str, Any]]:
+        """As `rows`, narrowed before FINAL merges them."""
+        conditions, parameters = self.conditions()
+        narrowed = f"PREWHERE {' AND '.join(conditions)}" if conditions else ""
         return in_period(f"runs FINAL {narrowed}"), parameters
 
 
@@ -126,7 +119,7 @@ class Listing(NamedTuple):
 
 def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset: int = 0) -> Listing:
     """Those with a run in the range, the latest first."""
-    rows, parameters = chosen.rows()
+    rows, parameters = chosen.runs()
     ((*counts, places),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(is_{name})" for name in SHOWS)}, arraySlice(arrayPartialReverseSort(
             {offset + limit:d}, groupArrayIf((latest, chat), {f"is_{show}" if show in SHOWS else "true"})
@@ -143,7 +136,7 @@ def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset
 
 def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offset: int = 0) -> Listing:
     """By need. Within one, the newest of each cause comes before the second of any, since a repeat teaches less."""
-    rows, parameters = chosen.rows()
+    rows, parameters = chosen.runs()
     ((*counts, candidates),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(need = {need})" for need in Need)}, arraySlice(arrayPartialSort(
             {QUEUE_CANDIDATES}, groupArrayIf((need, -latest, chat, cause), {f"need = {only}" if only else "true"})
@@ -187,7 +180,7 @@ class UserFigures(NamedTuple):
 
 
 def user_figures(chosen: ConversationFilter) -> UserFigures:
-    rows, parameters = chosen.rows()
+    rows, parameters = chosen.runs()
     (row,) = clickhouse().rows(
         f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost),
         countIf({UNPRICED}), min(run_started_at), max(run_started_at) FROM {rows}""",

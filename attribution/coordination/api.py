@@ -19,24 +19,27 @@ from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project, Scope
 from attribution.runs.api.inputs import PeriodQuery, RunQuery, TraceIdField, analysis_or_404
 from attribution.runs.api.schemas import answer, page_of
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.sources.intake import Sender
 from attribution.sources.models import Source
 from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import TooLargeError, UndecodableError
 from ingest.store.errors import Overloaded
 
+FLAG_COLUMNS = {"kind": "kind", "worker": "agent"}
+
 
 class ScopeQuery(PeriodQuery):
     env = serializers.CharField(required=False, default="", help_text="The environment.")
     workflow = serializers.CharField(required=False, default="")
 
-    def scope(self, project: Project) -> queries.Scope:
-        return queries.Scope(project.id, self.during, self.validated_data["env"], self.validated_data["workflow"])
+    def scope(self, project: Project) -> RowFilter:
+        return RowFilter.from_query(project.id, self.during, self.validated_data)
 
 
 class FlagQuery(ScopeQuery):
     kind = serializers.ChoiceField(list(KINDS), required=False)
-    agent = serializers.CharField(required=False, help_text="The agent that answers for the flag.")
+    worker = serializers.CharField(required=False, help_text="The agent that answers for the flag.")
 
 
 class WaitQuery(ScopeQuery):
@@ -69,7 +72,7 @@ class FlagListView(ProjectAPIView):
         """Of digested runs, newest first."""
         query = FlagQuery(data=request.query_params)
         scope = query.scope(self.project)
-        equal = {name: query.validated_data.get(name, "") for name in ("kind", "agent")}
+        equal = {column: value for name, column in FLAG_COLUMNS.items() if (value := query.validated_data.get(name))}
         rows = partial(queries.list_flags, scope, equal)
         return paginate(request, rows, asdict, pinned={"until": scope.during.end.isoformat()})
 

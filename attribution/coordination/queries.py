@@ -4,33 +4,18 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from attribution.runs.queries.filters import during_parameters, equal_to, in_period
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.trace_store import clickhouse, of_project
-from attribution.web.timerange import TimeRange
 
 MOST_SUBTASKS = 20
 _BUCKET = "intDiv(toUInt32(run_started_at), {width:UInt32}) * {width:UInt32}"
 _WAIT = of_project("waits FINAL", "run_id = {run:String} AND span_id = {span:String} AND task = {task:String}")
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
-    """Empty means any."""
-
-    project_id: int
-    during: TimeRange
-    environment: str = ""
-    workflow: str = ""
-
-    def select(
-        self, columns: str, table: str, rest: str = "", exactly: dict[str, str] | None = None, **equal: str
-    ) -> list[Any]:
-        """An empty value of `equal` means any, and one of `exactly` means empty."""
-        equal = {"environment": self.environment, "workflow": self.workflow} | equal
-        equal = {column: value for column, value in equal.items() if value} | (exactly or {})
-        rows = in_period(f"{table} FINAL", *equal_to(equal))
-        parameters = during_parameters(self.project_id, self.during) | equal | {"width": self.during.bucket_seconds}
-        return list(clickhouse().rows(f"SELECT {columns} FROM {rows} {rest}", parameters))
+def select(scope: RowFilter, columns: str, table: str, rest: str = "", /, **exactly: str) -> list[Any]:
+    rows, parameters = scope.rows(table, **exactly)
+    parameters["width"] = scope.during.bucket_seconds
+    return list(clickhouse().rows(f"SELECT {columns} FROM {rows} {rest}", parameters))
 
 
 @dataclass(slots=True)
@@ -100,25 +85,26 @@ def _columns(row: Any) -> str:
     return ", ".join(field.name for field in fields(row))
 
 
-def list_flags(scope: Scope, equal: dict[str, str], limit: int, offset: int = 0) -> list[FlagRow]:
+def list_flags(scope: RowFilter, equal: dict[str, str], limit: int, offset: int = 0) -> list[FlagRow]:
     order = f"ORDER BY run_started_at DESC, key LIMIT {limit:d} OFFSET {offset:d}"
-    return [FlagRow(*row) for row in scope.select(_columns(FlagRow), "flags", order, None, **equal)]
+    return [FlagRow(*row) for row in select(scope, _columns(FlagRow), "flags", order, **equal)]
 
 
-def flag_counts(scope: Scope) -> list[tuple[str, int, int]]:
+def flag_counts(scope: RowFilter) -> list[tuple[str, int, int]]:
     """Kind, the start of a bucket in epoch seconds, and flags."""
-    return scope.select(f"kind, {_BUCKET} AS bucket, count()", "flags", "GROUP BY kind, bucket")
+    return select(scope, f"kind, {_BUCKET} AS bucket, count()", "flags", "GROUP BY kind, bucket")
 
 
-def workflow_runs(scope: Scope) -> dict[str, tuple[int, int]]:
+def workflow_runs(scope: RowFilter) -> dict[str, tuple[int, int]]:
     """By workflow: its runs, and those with a flag. The most flagged come first."""
     columns, rest = "workflow, count(), countIf(notEmpty(flags))", "GROUP BY workflow ORDER BY 3 DESC, 2 DESC, 1"
-    return {workflow: (runs, flagged) for workflow, runs, flagged in scope.select(columns, "runs", rest)}
+    return {workflow: (runs, flagged) for workflow, runs, flagged in select(scope, columns, "runs", rest)}
 
 
-def subtask_faults(scope: Scope) -> dict[str, list[SubtaskFault]]:
+def subtask_faults(scope: RowFilter) -> dict[str, list[SubtaskFault]]:
     """By workflow, the most frequent first."""
-    rows = scope.select(
+    rows = select(
+        scope,
         f"""workflow, subtask, status, count() AS runs, sumMap([{_BUCKET}], [1]),
         sumMap(CAST(agents, 'Array(String)'), arrayWithConstant(length(agents), 1))""",
         "subtask_faults",
@@ -132,8 +118,9 @@ def subtask_faults(scope: Scope) -> dict[str, list[SubtaskFault]]:
     return found
 
 
-def boundaries(scope: Scope) -> list[Boundary]:
-    rows = scope.select(
+def boundaries(scope: RowFilter) -> list[Boundary]:
+    rows = select(
+        scope,
         """sender, receiver, sum(arrivals), sum(duplicates), sum(length(delays_ms)),
         quantilesBFloat16Array(0.5, 0.95)(delays_ms)""",
         "deliveries",
@@ -142,8 +129,9 @@ def boundaries(scope: Scope) -> list[Boundary]:
     return [Boundary(*row, *(delays if timed else (None, None))) for *row, timed, delays in rows]
 
 
-def handoff_figures(scope: Scope) -> list[HandoffFigures]:
-    rows = scope.select(
+def handoff_figures(scope: RowFilter) -> list[HandoffFigures]:
+    rows = select(
+        scope,
         """sender, receiver, count(), avg(completeness), avg(redundancy), avg(constraints_kept),
         countIf(ifNull(NOT passed, false))""",
         "handoffs",
@@ -152,17 +140,18 @@ def handoff_figures(scope: Scope) -> list[HandoffFigures]:
     return [HandoffFigures(*row) for row in rows]
 
 
-def list_waits(scope: Scope, state: str, dealt_with: bool, limit: int, offset: int = 0) -> list[WaitRow]:
+def list_waits(scope: RowFilter, state: str, dealt_with: bool, limit: int, offset: int = 0) -> list[WaitRow]:
     """Open ones oldest first, and those dealt with newest first."""
     test, order = ("notEmpty", "DESC") if dealt_with else ("empty", "ASC")
     rest = f"AND {test}(dealt_with_by) ORDER BY since {order}, key LIMIT {limit:d} OFFSET {offset:d}"
-    return [WaitRow(*row) for row in scope.select(_columns(WaitRow), "waits", rest, state=state)]
+    wanted = {"state": state} if state else {}
+    return [WaitRow(*row) for row in select(scope, _columns(WaitRow), "waits", rest, **wanted)]
 
 
-def wait_counts(scope: Scope) -> list[tuple[str, bool, int, int]]:
+def wait_counts(scope: RowFilter) -> list[tuple[str, bool, int, int]]:
     """State, whether dealt with, tasks, and those of them past their expiry."""
     columns = "state, notEmpty(dealt_with_by) AS dealt, count(), countIf(ifNull(expires_at < now(), false))"
-    return scope.select(columns, "waits", "GROUP BY state, dealt")
+    return select(scope, columns, "waits", "GROUP BY state, dealt")
 
 
 def has_wait(project_id: int, run_id: str, span_id: str, task: str) -> bool:

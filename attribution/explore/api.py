@@ -19,7 +19,7 @@ from attribution.projects.api.pagination import PageQuery, paginated_schema
 from attribution.runs.api.inputs import RunQuery
 from attribution.runs.api.schemas import page_of
 from attribution.runs.queries.dimensions import DIMENSIONS, dimension_of
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 
 _BY = f"One of {', '.join(DIMENSIONS)}, or attribute:KEY."
 

@@ -10,7 +10,8 @@ from typing import Any
 from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
-from attribution.runs.queries.filters import CONDITIONS, UNPRICED, RunFilter, during_parameters, in_period
+from attribution.runs.queries.filters import UNPRICED, RunFilter
+from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
@@ -170,9 +171,9 @@ def _labelled_runs(chosen: RunFilter, by: str, with_usage: bool) -> tuple[str, d
 
 
 def _own_usage(chosen: RunFilter, dimension: Dimension, runs: str) -> str:
-    shared = {"env", "workflow"}
-    conditions = [CONDITIONS[name] for name in sorted(shared & chosen.chosen.keys())]
-    if chosen.chosen.keys() - shared:
+    shared = RowFilter(chosen.project_id, chosen.during, chosen.env, chosen.workflow)
+    conditions, _ = shared.conditions()
+    if chosen.chosen != shared.chosen:
         conditions.append(f"xxh3(run_id) IN (SELECT key FROM {runs})")
     turns = in_period("turns FINAL", *conditions)
     return f"SELECT {dimension.turn_column}, run_started_at, {_OF_TURN}, {_USAGE} FROM {turns}"

@@ -10,12 +10,13 @@ from rest_framework import serializers
 
 from attribution.explore.models import MAX_VIEWS, Page, SavedView
 from attribution.projects.models import Project
-from attribution.runs.queries.filters import FILTER_NAMES, MAX_VALUE_LENGTH
+from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from attribution.web.links import RANGE_PARAMS
 
 PARAMETERS: dict[str, tuple[str, ...]] = {
-    Page.EXPLORE: ("measure", "by", "min_runs", *RANGE_PARAMS, *FILTER_NAMES),
-    Page.RUNS: ("sort", *RANGE_PARAMS, *FILTER_NAMES),
+    Page.EXPLORE: ("measure", "by", "min_runs", *RANGE_PARAMS, *RunFilter.names()),
+    Page.RUNS: ("sort", *RANGE_PARAMS, *RunFilter.names()),
 }
 _NAMING = ("q", "attribute", "user", "conversation", "group")
 _VIEWS: dict[str, str] = {Page.EXPLORE: "explore:page", Page.RUNS: "runs:list"}

@@ -13,7 +13,7 @@ from attribution.web.timerange import TimeRange
 
 Filters = dict[str, str]
 # Beside each of these filters, the other changes its meaning.
-_ENTANGLED = {"agent": "version", "version": "agent", "contract": "violation"}
+_ENTANGLED = {"worker": "version", "version": "worker", "contract": "violation"}
 
 
 @dataclass(frozen=True, slots=True)

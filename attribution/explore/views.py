@@ -17,7 +17,8 @@ from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.queries.dimensions import ATTRIBUTE, DIMENSIONS, attribute_key, dimension_of
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH, RunFilter
+from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from attribution.web import exports, links
 from attribution.web.charts import series_color
 from attribution.web.timerange import TimeRange
@@ -99,7 +100,11 @@ def explore(request: ProjectRequest) -> HttpResponse:
     else:
         context |= _answer(request, question)
     context["chips"] = [
-        (name, value, links.scoped(request, request.path, **request.GET.dict() | {name: "", "page": ""}))
+        (
+            "agent" if name == "worker" else name,
+            value,
+            links.scoped(request, request.path, **request.GET.dict() | {name: "", "page": ""}),
+        )
         for name, value in chosen.chosen.items()
         if name not in ("env", "q")
     ]

@@ -13,7 +13,7 @@ from attribution.projects.api import ProjectAPIView, paginate
 from attribution.projects.api.pagination import PageQuery
 from attribution.runs.api.inputs import PeriodQuery
 from attribution.runs.api.schemas import answer, page_of
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 
 
 class HealthQuery(PeriodQuery):

@@ -15,7 +15,7 @@ from attribution.health.badges import owners_of_workers
 from attribution.health.contract_health import ContractHealth
 from attribution.health.queries import compliance, violations
 from attribution.health.queries.compliance import PREVIOUS, Focus, Split, TurnCount
-from attribution.health.queries.selections import Violations
+from attribution.health.queries.filters import Violations
 from attribution.health.queries.violations import ViolationCount
 from attribution.health.tallies import Place
 from attribution.web.timerange import TimeRange

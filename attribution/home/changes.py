@@ -10,9 +10,9 @@ from django.template.defaultfilters import capfirst, pluralize
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.lineage.timelines import LatestChange
 from attribution.drift.models import Drift
-from attribution.lineage.queries.versions import Scope
 from attribution.lineage.versions import timelines
 from attribution.projects.pages import ProjectRequest
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
@@ -35,7 +35,7 @@ def latest_changes(request: ProjectRequest, during: TimeRange) -> list[Change]:
 
 def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
     """The period before is read too, so that a version which arrived at this one's start has something to follow."""
-    scope = Scope(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
+    scope = RowFilter(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
     alike: dict[str, list[tuple[str, LatestChange]]] = defaultdict(list)
     for agent, timeline in timelines(scope).items():
         for change in timeline.changes:

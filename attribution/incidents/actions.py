@@ -9,7 +9,7 @@ from django.db import transaction
 from attribution.incidents import fix_versions, timeline
 from attribution.incidents.models import Change, Cursor, Incident, Resolution, State, Suppression
 from attribution.incidents.queries.counts import tally
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import seen_versions
 
 
@@ -38,7 +38,7 @@ def resolve(
 
     `upcoming` says whether the version is still to be deployed. Where nobody says, only a near miss is refused.
     """
-    seen = seen_versions(Selection.of(incident)) if version else []
+    seen = seen_versions(IncidentRows.of(incident)) if version else []
     if version and not upcoming and (doubt := fix_versions.objection(seen, dimension, version, upcoming is None)):
         raise RefusedError(f"Not resolved. {doubt} If it is still to be deployed, mark it as upcoming.")
     text = f"Fixed in {fix_versions.named(dimension, version)}. {note}".strip() if version else note
@@ -131,7 +131,7 @@ def suppress(project_id: int, actor: str, now: datetime, findings: Iterable[Sequ
             continue
         suppression = Suppression.objects.create(created_by=actor, created_at=now, **names)
         for incident in _affected_by(suppression):
-            is_empty = not tally(Selection.of(incident), now).current
+            is_empty = not tally(IncidentRows.of(incident), now).current
             with timeline.changing(incident):
                 timeline.write(incident, Change.SUPPRESSED, now, f"{str(suppression).capitalize()}.", actor)
                 if is_empty and incident.is_active:

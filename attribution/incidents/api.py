@@ -20,8 +20,8 @@ from attribution.incidents.documents import (
 )
 from attribution.incidents.forms import MAX_COMMENT, MAX_VERSION
 from attribution.incidents.models import Incident, Severity, State
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import affected_runs
-from attribution.incidents.queries.selection import Selection
 from attribution.projects import audit
 from attribution.projects.api import ProjectAPIView, paginate, validated
 from attribution.projects.api.errors import Conflict
@@ -91,7 +91,7 @@ class RunsView(OneIncidentView):
     @extend_schema(summary="List an incident's runs", parameters=[PageQuery], responses=page_of(AffectedRunDocument))
     def get(self, request: Request, incident_id: int) -> Response:
         """Newest first."""
-        return paginate(request, partial(affected_runs, Selection.of(self.incident(incident_id))), run_document)
+        return paginate(request, partial(affected_runs, IncidentRows.of(self.incident(incident_id))), run_document)
 
 
 class AcknowledgeView(OneIncidentView):

@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.checking import checked_by_bucket, way_of
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import by_bucket
-from attribution.incidents.queries.selection import Selection
 from attribution.web import charts
 from attribution.web.formats import count, percent
 from attribution.web.timerange import TimeRange
@@ -18,7 +18,7 @@ def span_of(incident: Incident, now: datetime) -> TimeRange:
     return TimeRange(incident.began_at - margin, max(end, incident.last_seen_at + timedelta(seconds=1)))
 
 
-def rate_chart(incident: Incident, chosen: Selection, during: TimeRange, drag_url: str) -> charts.Figure | None:
+def rate_chart(incident: Incident, chosen: IncidentRows, during: TimeRange, drag_url: str) -> charts.Figure | None:
     faults, totals = by_bucket(chosen, during, "incident"), by_bucket(chosen, during, "population")
     if not any(faults) and not any(totals):
         return None

@@ -13,7 +13,7 @@ from attribution.incidents.models import Incident, Pattern, Severity, Source
 from attribution.incidents.policy import BURST_WINDOWS, HOUR, WINDOWS, Budget, Counts, Window
 from attribution.incidents.queries import checking, counts
 from attribution.incidents.queries.counts import Tally
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.runs.queries.lists import oldest_run_at
 
 
@@ -40,7 +40,7 @@ class Round:
         contract = self.contracts.get(contract_id)
         return contract.objective if contract else policy.DEFAULT_OBJECTIVE
 
-    def counts(self, incident: Incident, chosen: Selection, tally: Tally) -> Counts:
+    def counts(self, incident: Incident, chosen: IncidentRows, tally: Tally) -> Counts:
         contract = self.contracts.get(incident.contract)
         windows = self._windows(chosen, tally)
         pattern = Pattern.objects.filter(incident=incident).first() if incident.source == Source.OUTCOME else None
@@ -63,7 +63,7 @@ class Round:
             set_severity=Severity(contract.severity) if contract and contract.severity else None,
         )
 
-    def recovery(self, incident: Incident, chosen: Selection, tally: Tally) -> str:
+    def recovery(self, incident: Incident, chosen: IncidentRows, tally: Tally) -> str:
         """The evidence that it is over, or "" if there is not enough."""
         if not tally.current or self.now - tally.current_until < policy.RECOVERY_QUIET:
             return ""
@@ -73,7 +73,7 @@ class Round:
             return f"{since:,} runs since the last fault were {way.passed}."
         return ""
 
-    def _windows(self, chosen: Selection, tally: Tally) -> dict[timedelta, Window]:
+    def _windows(self, chosen: IncidentRows, tally: Tally) -> dict[timedelta, Window]:
         runs = {length: tally.sampled[length] for length in (WINDOWS if self.thorough else BURST_WINDOWS)}
         # The sharpest comparison for a new cause is with all that came before it.
         if self.thorough and tally.live and (age := self.now - tally.live_since) < WINDOWS[-1]:

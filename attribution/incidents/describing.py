@@ -8,7 +8,7 @@ from attribution.incidents.onset import surge_start
 from attribution.incidents.overflow import FREE_ROOM
 from attribution.incidents.queries import runs
 from attribution.incidents.queries.counts import Tally, variety
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.web.formats import count
 
 GROWTH = 1.25
@@ -32,7 +32,7 @@ def is_outdated(incident: Incident, counted: Tally, now: datetime) -> bool:
 
 
 def describe(
-    incident: Incident, chosen: Selection, counted: Tally, now: datetime, expired_before: datetime | None
+    incident: Incident, chosen: IncidentRows, counted: Tally, now: datetime, expired_before: datetime | None
 ) -> None:
     surge = surge_start(runs.start_times(chosen))
     began_at = datetime.fromtimestamp(surge, UTC) if surge else counted.current_since
@@ -48,7 +48,7 @@ def describe(
     Incident.objects.filter(pk=incident.pk).update(**facts)
 
 
-def _preface(chosen: Selection) -> str:
+def _preface(chosen: IncidentRows) -> str:
     causes, workers = variety(chosen)
     hint = " Agent names that hold ids can do this." if workers > FREE_ROOM else ""
     return f"{count(causes)} {'causes are' if causes > 1 else 'cause is'} counted here.{hint} For example: "

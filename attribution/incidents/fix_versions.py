@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from attribution.incidents.models import Incident
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import SeenVersion, seen_versions
 
 # A fix may be named before it is deployed. One that no run has used by then excuses no further fault.
@@ -38,7 +38,7 @@ def replaced_versions(seen: Sequence[SeenVersion], dimension: str, fix: str) -> 
     ]
 
 
-def never_arrived(incident: Incident, chosen: Selection, last_fault_at: datetime) -> bool:
+def never_arrived(incident: Incident, chosen: IncidentRows, last_fault_at: datetime) -> bool:
     """Whether the fault goes on, long after a fix was named that no run has used."""
     if incident.is_active or not (incident.replaced_versions and incident.fixed_at):
         return False

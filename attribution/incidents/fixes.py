@@ -7,7 +7,7 @@ from typing import Literal
 from attribution.analysis.proportions import wilson_interval
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.checking import AroundFix, around_fix, way_of
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.web.formats import count
 
 # That so many checked runs would all miss a fault which is still there.
@@ -37,7 +37,7 @@ def fix_of(incident: Incident) -> Fix | None:
     if not (incident.fixed_at and incident.has_runs) or incident.merged_into_id:
         return None
     way = way_of(incident)
-    counts = around_fix(Selection.of(incident), way, incident.first_seen_at)
+    counts = around_fix(IncidentRows.of(incident), way, incident.first_seen_at)
     needed = runs_needed(counts.matched_before, counts.checked_before)
     return Fix(*_answer(counts, needed, way.name), way.name, counts.runs, counts.checked, counts.matched, needed)
 

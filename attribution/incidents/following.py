@@ -16,7 +16,7 @@ from attribution.incidents.counting import Round
 from attribution.incidents.models import Change, Cursor, Incident, Source
 from attribution.incidents.queries.changes import ChangedCause, changed_causes
 from attribution.incidents.queries.counts import tally
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.review import review
 from attribution.incidents.titles import title_of
 from attribution.projects.models import Project
@@ -74,7 +74,7 @@ def _open_new(project_id: int, since: int, new: dict[int, ChangedCause], now: da
 
 def _open(incident: Incident, now: datetime) -> None:
     incident.opened_at = incident.review_at = now
-    counted = tally(Selection.of(incident), now)
+    counted = tally(IncidentRows.of(incident), now)
     if counted.days:
         incident.title = title_of(incident)
         incident.first_seen_at = incident.began_at = counted.first_at

@@ -8,7 +8,7 @@ from attribution.incidents.models import Change, Incident, Resolution, Severity,
 from attribution.incidents.owners import refresh_owner
 from attribution.incidents.policy import Ruling
 from attribution.incidents.queries.counts import Tally, tally
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 
 AFTER_GRACE = timedelta(seconds=3)
 # Runs that are not its own can change an incident too, above all by showing that it has recovered.
@@ -23,7 +23,7 @@ WITHDRAWN: dict[str, str] = {
 def review(incident: Incident, this: Round) -> None:
     """ClickHouse is read before the lock is taken, so a responder never waits for it."""
     seen = _responder_state(incident)
-    chosen = Selection.of(incident)
+    chosen = IncidentRows.of(incident)
     counted = tally(chosen, this.now)
     expired_before = this.oldest_run_at if incident.first_seen_at < this.oldest_run_at else None
     ruling = policy.rule(this.counts(incident, chosen, counted))

@@ -11,7 +11,7 @@ from attribution.analysis.findings import Analysis, ViolationType
 from attribution.analysis.lineage.explanation import Explanation
 from attribution.incidents.causes import find_causes
 from attribution.incidents.models import Incident, Source
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import share_after
 from attribution.jobs.fairness import in_turns
 from attribution.lineage.suspects import explain_change
@@ -69,7 +69,7 @@ def _explain(incident: Incident, worker: str) -> Explanation:
         return found
     # Lineage looks at all of a worker's faults, so what it found may be another incident's cause.
     version = "" if change.upstream else f"{change.dimension}={change.new}"
-    if share_after(Selection.of(incident), incident.began_at, change.began_at, version) < MIN_SHARE_AFTER:
+    if share_after(IncidentRows.of(incident), incident.began_at, change.began_at, version) < MIN_SHARE_AFTER:
         return Explanation(f"No version change explains it: {change.title}, but it also happens without that.")
     return found
 

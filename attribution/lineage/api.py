@@ -15,13 +15,14 @@ from attribution.analysis.lineage.intervals import Estimate
 from attribution.lineage import versions
 from attribution.lineage.comparison import compare
 from attribution.lineage.documents import ExplanationDocument, explanation_document
-from attribution.lineage.queries.versions import Scope, flows
+from attribution.lineage.queries.versions import flows
 from attribution.lineage.suspects import explain_change, explain_root
 from attribution.projects.api import ProjectAPIView, paginate
 from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project
 from attribution.runs.api.inputs import PeriodQuery, analysis_or_404
 from attribution.runs.api.schemas import answer, page_of
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.web.timerange import TimeRange
 
 
@@ -57,13 +58,13 @@ class ScopeQuery(PeriodQuery):
     since = serializers.DateTimeField(required=False, help_text="Default: 30 days ago.")
     env = serializers.CharField(default="", help_text="Default: all environments.")
 
-    def scope(self, project: Project) -> Scope:
+    def scope(self, project: Project) -> RowFilter:
         during = self.during
         if "since" not in self.validated_data:
             during = TimeRange(
                 max(during.end - TimeRange.last(versions.DEFAULT_RANGE).duration, during.start), during.end
             )
-        return Scope(project.id, during, self.validated_data["env"])
+        return RowFilter(project.id, during, self.validated_data["env"])
 
 
 class VersionsQuery(ScopeQuery):

@@ -11,7 +11,8 @@ from attribution.analysis.drift.tracks import Form, fit_scale
 from attribution.analysis.lineage.distributions import Distributions, of_categories, of_numbers
 from attribution.analysis.lineage.intervals import Estimate, mean_estimate, quantile_estimate, share_estimate
 from attribution.lineage.queries.samples import Subject, common_fields, read_sample, thinned
-from attribution.lineage.queries.versions import Scope, version_totals
+from attribution.lineage.queries.versions import version_totals
+from attribution.runs.queries.row_filter import RowFilter
 
 TURNS_A_VERSION = 3000
 MAX_FIELDS = 12
@@ -49,14 +50,12 @@ class Comparison:
     distributions: dict[str, Distributions]
 
 
-def compare(scope: Scope, worker: str, dimension: str, first: str, second: str) -> Comparison | None:
+def compare(scope: RowFilter, worker: str, dimension: str, first: str, second: str) -> Comparison | None:
     """None unless both versions ran in the scope. Rates and cost count every turn; the rest is from a sample."""
     totals = version_totals(scope, worker, dimension, [first, second])
     if first not in totals or second not in totals:
         return None
-    subjects = [
-        Subject(scope.project_id, worker, scope.environment or None, (dimension, name)) for name in (first, second)
-    ]
+    subjects = [Subject(scope.project_id, worker, scope.env or None, (dimension, name)) for name in (first, second)]
     start, end = scope.during.start.timestamp(), scope.during.end.timestamp()
     plans = [(subject, [thinned(subject, start, end, TURNS_A_VERSION)]) for subject in subjects]
     fields = list(dict.fromkeys(name for plan in plans for name in common_fields(*plan, MAX_FIELDS)))

@@ -15,6 +15,7 @@ from rest_framework.permissions import SAFE_METHODS
 
 from attribution.projects import audit
 from attribution.projects.models import Project, Role
+from attribution.web.links import respell_filters
 
 LAST_PROJECT_COOKIE = "backtrail_project"
 YEAR_SECONDS = 365 * 24 * 3600
@@ -76,6 +77,7 @@ def _admit(request: ProjectRequest, slug: str, needed: Role) -> ProjectRequest:
     if not role.includes(needed):
         raise PermissionDenied(f"This needs the {needed} role, and yours is {role}.")
     refuse_nul_in_address(request)
+    respell_filters(request)
     return request
 
 

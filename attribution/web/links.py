@@ -1,5 +1,6 @@
 """Links between pages, which carry the time range and the environment along."""
 
+from collections.abc import Collection
 from urllib.parse import urlencode
 
 from django.http import HttpRequest
@@ -9,6 +10,16 @@ from attribution.web.timerange import TimeRange
 
 RANGE_PARAMS = ("range", "from", "to")
 SCOPE_PARAMS = (*RANGE_PARAMS, "env")
+_SYNONYMS = ({"env", "environment"}, {"worker", "agent", "worker_id"})
+
+
+def respell_filters(request: HttpRequest, wanted: Collection[str] = ("env", "worker")) -> None:
+    """Gives each filter that has several spellings the wanted one."""
+    query = request.GET.copy()
+    for names in _SYNONYMS:
+        if len(spelling := names.intersection(wanted)) == 1 and names & query.keys():
+            query.setlist(spelling.pop(), [value for name in sorted(names) for value in query.pop(name, [])])
+    request.GET = query  # type: ignore[assignment]
 
 
 def environment(request: HttpRequest) -> str:

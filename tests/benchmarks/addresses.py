@@ -23,7 +23,7 @@ RANGED_PAGES = (
     "runs?sort=-cost",
     "runs",
     "runs?page=200",
-    f"runs?agent={WORKER}&verdict=attributed",
+    f"runs?worker={WORKER}&verdict=attributed",
     "runs?version=worker-model-3",
     "runs?user=nobody",
     "coverage",

@@ -29,7 +29,7 @@ def test_the_pages_show_the_drift_with_its_change_and_keep_names_as_text(series,
     chart, distributions = figures(page)
     assert {"Expected", "Value", "Outside the band", "Traffic"} <= {trace["name"] for trace in chart["data"]}
     assert {"drift began", "model m2", "policy p2"} == {note["text"] for note in chart["layout"]["annotations"]}
-    assert chart["dragUrl"].startswith("/p/shop/runs?agent=")
+    assert chart["dragUrl"].startswith("/p/shop/runs?worker=")
     assert [trace["name"] for trace in distributions["data"]] == ["Before", "After"]
     assert "Accept as normal" not in page.text
     for shown in (page, client.get("/p/shop/drift"), client.get("/p/shop/health")):

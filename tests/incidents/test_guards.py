@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from attribution.incidents import charts
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.projects.models import Role
 from attribution.runs.digest import digest_waiting
 from attribution.runs.loading import load_analysis
@@ -96,7 +96,7 @@ def test_without_a_guard_unjudged_runs_are_never_shown_as_healthy(project, api, 
     [incident] = arrive(project, *chats(29, "clearance"))
     assert "No run since it was resolved could be checked" in member().get(incident.get_absolute_url()).text
     during = TimeRange(incident.began_at, timezone.now())
-    shares = charts.rate_chart(incident, Selection.of(incident), during, "").spec["data"][1]["y"]
+    shares = charts.rate_chart(incident, IncidentRows.of(incident), during, "").spec["data"][1]["y"]
     assert [share for share in shares if share is not None] == [pytest.approx(18 / 35)]
 
     api.post(f"/api/v1/incidents/{incident.pk}/guards", PROMISE, "application/json")

@@ -6,8 +6,8 @@ from random import Random
 from django.utils import timezone
 
 from attribution.incidents import actions
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import affected_runs
-from attribution.incidents.queries.selection import Selection
 from attribution.incidents.suspect_changes import find_suspect_changes
 from tests.support.faults import announcements, arrive, outcome, report, tick, turn
 from tests.support.spans import agent, llm, new_span_id, tool
@@ -53,7 +53,7 @@ def test_bad_results_are_split_by_what_they_share_in_any_order_of_arrival(projec
     pattern = incidents[STALE].pattern
     assert (pattern.bad, pattern.all_bad, pattern.good, pattern.all_good) == (8, 17, 0, 50)
     assert (incidents[STALE].severity, incidents[CATCH_ALL].severity) == ("medium", "low")
-    listed = [one.run_id for incident in incidents.values() for one in affected_runs(Selection.of(incident), 50)]
+    listed = [one.run_id for incident in incidents.values() for one in affected_runs(IncidentRows.of(incident), 50)]
     assert len(listed) == len(set(listed)) == 17
 
 

@@ -9,7 +9,7 @@ from attribution.alerts.escaping import inert
 from attribution.alerts.messages import Message
 from attribution.alerts.models import Channel, Delivery
 from attribution.incidents import actions, charts
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from tests.support.faults import announcements, arrive, broken, healthy, tick
 
 
@@ -67,6 +67,6 @@ def test_a_merged_incidents_rate_is_of_the_runs_of_all_its_workers(project):
     arrive(project, *broken(1, age=30))
     target, other = arrive(project, *broken(3, "search", age=30), *healthy(4, "search", age=30), *healthy(9, "idle"))
     actions.merge(other, "ana", timezone.now(), target)
-    chosen, during = Selection.of(target), charts.span_of(target, timezone.now())
+    chosen, during = IncidentRows.of(target), charts.span_of(target, timezone.now())
     assert [sum(charts.by_bucket(chosen, during, of)) for of in ("incident", "population")] == [4, 8]
     assert "Share of runs" in str(charts.rate_chart(target, chosen, during, ""))

@@ -17,7 +17,7 @@ def test_a_second_value_is_not_dropped(api):
     assert "takes one value" in api.get("/api/v1/runs?user=ann&user=bob").json()["detail"]
 
 
-@pytest.mark.parametrize(("path", "name"), [("runs", "agent"), ("violations", "worker_id"), ("incidents", "worker")])
+@pytest.mark.parametrize(("path", "name"), [("runs", "worker"), ("violations", "worker_id"), ("incidents", "worker")])
 def test_a_filter_is_the_same_under_each_of_its_names(api, path, name):
     assert api.get(f"/api/v1/{path}?worker=a&agent=a&worker_id=a").status_code == 200
     assert api.get(f"/api/v1/{path}?worker=a&agent=b").json()["errors"][0]["field"] == name

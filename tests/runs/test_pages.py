@@ -97,7 +97,8 @@ def test_the_list_follows_its_filters(store, admin):
     assert listed(admin.get(RUNS, {"verdict": "attributed"})) == ["R-2"]
     assert listed(admin.get(RUNS, {"q": "退款"})) == ["R-2"]
     assert listed(admin.get(RUNS, {"env": "staging", "page": "x"})) == ["R-3"]
-    assert "No runs match" in text(admin.get(RUNS, {"agent": "nobody"}))
+    for spelling in ("worker", "agent", "env", "environment"):
+        assert "No runs match" in text(admin.get(RUNS, {spelling: "nobody"}))
 
 
 def test_a_search_lists_its_newest_matches_before_it_counts_them_all(store, admin, monkeypatch):

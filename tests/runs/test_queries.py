@@ -62,7 +62,7 @@ def test_filters_narrow_the_list(project):
     store(project, first, llm(first, model="m1"), second, agent("helper", second), tool("t", second, error="down"))
     wanted = {
         ("env", "staging"): ["first"],
-        ("agent", "helper"): ["second"],
+        ("worker", "helper"): ["second"],
         ("conversation", "c1"): ["first"],
         ("version", "model_version=m1"): ["first"],
         ("version", "m1"): ["first"],
@@ -118,7 +118,7 @@ def test_volume_counts_each_run_once(project):
     figures = volume(RunFilter(project.id, ALL_TIME))
     assert (figures.runs, figures.p50_ms) == (3, 1000)
     assert sum(counts.total() for counts in figures.by_verdict.values()) == 3
-    assert volume(RunFilter(project.id, ALL_TIME, agent="nobody")).runs == 0
+    assert volume(RunFilter(project.id, ALL_TIME, worker="nobody")).runs == 0
 
 
 @pytest.mark.parametrize("limit", [1, 4])

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from attribution.conversations.loading import find_holders
 from attribution.conversations.queries import SHOWS, ConversationFilter, list_conversations, user_figures
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from attribution.runs.views import listing as run_listing
 from attribution.web import links
 from attribution.web.timerange import ALL_TIME, TimeRange

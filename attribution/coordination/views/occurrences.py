@@ -6,8 +6,9 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
-from attribution.coordination.queries import Scope
+from attribution.coordination.queries import select
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
@@ -42,11 +43,11 @@ def occurrences(request: ProjectRequest, what: str) -> HttpResponse:
     if not (counted := COUNTED.get(what)):
         raise Http404("Coordination counts no such thing.")
     during = TimeRange.from_request(request)
-    scope = Scope(request.project.id, during, links.environment(request), request.GET.get("workflow", ""))
+    scope = RowFilter(request.project.id, during, links.environment(request), request.GET.get("workflow", ""))
     named = {key: request.GET.get(key, "") for key in counted.keys}
     exactly = named if any(named.values()) else {}
     counts = f"AND {counted.times} > 0"
-    ((rows, total),) = scope.select(f"count(), sum({counted.times})", counted.table, counts, exactly) or [(0, 0)]
+    ((rows, total),) = select(scope, f"count(), sum({counted.times})", counted.table, counts, **exactly) or [(0, 0)]
     page = Paginator(range(rows), PAGE_SIZE).get_page(request.GET.get("page"))
     order = f"ORDER BY run_started_at DESC, key LIMIT {PAGE_SIZE} OFFSET {(page.number - 1) * PAGE_SIZE}"
     columns = f"run_id, run_started_at, workflow, {counted.text}, toUInt64({counted.times})"
@@ -56,6 +57,6 @@ def occurrences(request: ProjectRequest, what: str) -> HttpResponse:
         "total": total,
         "page": page,
         "chosen": {name: value for name, value in ({"workflow": scope.workflow} | exactly).items() if value},
-        "rows": scope.select(columns, counted.table, f"{counts} {order}", exactly),
+        "rows": select(scope, columns, counted.table, f"{counts} {order}", **exactly),
     }
     return render(request, "coordination/occurrences.html", context)

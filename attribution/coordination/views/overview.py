@@ -7,6 +7,7 @@ from django.shortcuts import render
 from attribution.analysis.coordination.flags import KINDS, Family
 from attribution.coordination import charts, queries
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
@@ -16,7 +17,7 @@ RECENT_FLAGS, MOST_HEAT_MAPS, MOST_WORKFLOWS, MOST_BOUNDARIES = 8, 6, 200, 100
 @project_page()
 def overview(request: ProjectRequest) -> HttpResponse:
     during, workflow = TimeRange.from_request(request), request.GET.get("workflow", "")
-    scope = queries.Scope(request.project.id, during, links.environment(request), workflow)
+    scope = RowFilter(request.project.id, during, links.environment(request), workflow)
     workflows = queries.workflow_runs(replace(scope, workflow=""))
     runs, flagged = (sum(n[at] for name, n in workflows.items() if workflow in ("", name)) for at in (0, 1))
     by_kind: Counter[str] = Counter()

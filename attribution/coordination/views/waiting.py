@@ -10,6 +10,7 @@ from attribution.coordination.waiting import mark_dealt_with
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.web import links
 from attribution.web.timerange import ALL_TIME
 
@@ -21,7 +22,7 @@ def waiting(request: ProjectRequest) -> HttpResponse:
     """It has no time range: the tasks that have waited longest are the ones to see."""
     if request.method == "POST":
         return _mark(request)
-    scope = queries.Scope(request.project.id, ALL_TIME, links.environment(request))
+    scope = RowFilter(request.project.id, ALL_TIME, links.environment(request))
     state, dealt_with = request.GET.get("state", ""), request.GET.get("show") == "dealt"
     counts = queries.wait_counts(scope)
     still_open = {name: tasks for name, dealt, tasks, _ in counts if not dealt}

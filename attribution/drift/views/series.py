@@ -43,7 +43,7 @@ def detail(request: ProjectRequest, series_id: int) -> HttpResponse:
     runs_path = reverse("runs:list", args=[request.project.slug])
 
     def runs_url(stretch: TimeRange | None) -> str:
-        return links.scoped(request, runs_path, agent=series.worker, env=series.environment, during=stretch)
+        return links.scoped(request, runs_path, worker=series.worker, env=series.environment, during=stretch)
 
     scene = charts.Scene(series, drifts[:MAX_DRIFTS], during, shown, runs_url)
     context = {

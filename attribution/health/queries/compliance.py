@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from attribution.health.queries.selections import Turns, of_workers_with
+from attribution.health.queries.filters import Turns, of_workers_with
 from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
 from ingest.json_text import from_json

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from datetime import datetime
 
-from attribution.health.queries.selections import Selection, Turns, Violations
+from attribution.health.queries.filters import Turns, Violations, WorkerFilter
 from attribution.runs.queries.filters import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
@@ -59,7 +59,7 @@ class ListedTurn:
     message: str = ""  # Of a violation that is charged to it.
 
 
-def total(chosen: Selection) -> int:
+def total(chosen: WorkerFilter) -> int:
     rows, parameters = chosen.rows()
     return int(clickhouse().value(f"SELECT count() FROM {rows}", parameters))
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.health.queries.compliance import Split
-from attribution.health.queries.selections import BREAKS_CONDUCT, Violations
+from attribution.health.queries.filters import BREAKS_CONDUCT, Violations
 from attribution.trace_store import clickhouse
 
 

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 
 from attribution.health import charts
 from attribution.health.board import Counts
-from attribution.health.queries.selections import Turns, Violations
+from attribution.health.queries.filters import Turns, Violations
 from attribution.health.tallies import Basis
 from attribution.health.views.figures import turn_figures, violation_figures
 from attribution.health.views.rows import ShownRow

@@ -5,7 +5,7 @@ from typing import Any
 
 from attribution.health import charts
 from attribution.health.queries import turns, violations
-from attribution.health.queries.selections import Turns, Violations
+from attribution.health.queries.filters import Turns, Violations
 from attribution.projects.pages import ProjectRequest
 from attribution.web import links
 

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from attribution.health.queries import turns as turn_queries
-from attribution.health.queries.selections import Selection, Turns, Violations
+from attribution.health.queries.filters import Turns, Violations, WorkerFilter
 from attribution.health.queries.violations import latest
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.web import links
@@ -39,7 +39,7 @@ def violations(request: ProjectRequest) -> HttpResponse:
     return render(request, "health/violations.html", context)
 
 
-def _context(request: ProjectRequest, chosen: Selection) -> dict[str, Any]:
+def _context(request: ProjectRequest, chosen: WorkerFilter) -> dict[str, Any]:
     def without(name: str) -> str:
         dropped = (name, "result") if name == "contract" else (name,)
         return links.scoped(request, request.path, **chosen.chosen | dict.fromkeys(dropped, ""))

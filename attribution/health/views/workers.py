@@ -12,7 +12,7 @@ from attribution.health.badges import PageBadges
 from attribution.health.board import Counts
 from attribution.health.queries import turns
 from attribution.health.queries.compliance import Focus
-from attribution.health.queries.selections import Turns, Violations
+from attribution.health.queries.filters import Turns, Violations
 from attribution.health.views.figures import turn_figures, violation_figures
 from attribution.health.views.rows import ShownRow, table_context
 from attribution.projects.pages import ProjectRequest, project_page
@@ -68,7 +68,7 @@ def worker(request: ProjectRequest) -> HttpResponse:
             "Dispatched by": [(source, count) for (source, target), count in traffic if source and target == name],
             "Dispatches": [(target, count) for (source, target), count in traffic if source == name],
         },
-        **turn_figures(request, Turns(project_id, during, environment, name), request.get_full_path(), budget),
-        **violation_figures(request, Violations(project_id, during, environment, agent=name)),
+        **turn_figures(request, Turns(project_id, during, environment, worker=name), request.get_full_path(), budget),
+        **violation_figures(request, Violations(project_id, during, environment, involving=name)),
     }
     return render(request, "health/worker.html", context)

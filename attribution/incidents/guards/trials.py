@@ -12,7 +12,7 @@ from attribution.analysis.ranking import is_likely
 from attribution.contracts.queries import workers_named
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.conversations import sample_history
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.projects.models import Project
 from attribution.runs.conversations import analyse_stored
 from attribution.runs.rules import project_rules
@@ -47,7 +47,7 @@ def usable_guard(project: Project, document: object) -> Guard:
 
 def history_of(incident: Incident, run_id: str = "") -> History:
     """With a run, only the incident's conversations whose first suspect is like that run's stand for it."""
-    groups = sample_history(Selection.of(incident), incident.last_seen_at, run_id)
+    groups = sample_history(IncidentRows.of(incident), incident.last_seen_at, run_id)
     rules = project_rules(incident.project_id)
     rules.guards = []
     found = {

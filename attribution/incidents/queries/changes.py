@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.trace_store import clickhouse, of_project
 
 NAMES = ("environment", "worker", "contract", "kind", "subject", "source")
@@ -35,7 +35,7 @@ def changed_causes(cursors: Mapping[int, int]) -> list[ChangedCause]:
 
 def cause_sizes(project_id: int, since_ns: int) -> Sequence[Sequence[int]]:
     """The key and the runs of each changed cause that has no incident. Among equals, those that did harm lead."""
-    unlisted = Selection.unlisted(project_id)
+    unlisted = IncidentRows.unlisted(project_id)
     return clickhouse().rows(
         f"""SELECT cause, count() AS runs FROM {unlisted.causes} AND cause IN (
             SELECT cause FROM {of_project("causes")} AND written_ns >= {since_ns:d}

@@ -7,9 +7,9 @@ from typing import Any
 from attribution.analysis.compliance import Result
 from attribution.analysis.findings import ViolationType
 from attribution.incidents.models import Incident, Source, guards_of
+from attribution.incidents.queries.incident_rows import CURRENT, IncidentRows
 from attribution.incidents.queries.runs import count_by_bucket
-from attribution.incidents.queries.selection import CURRENT, Selection
-from attribution.runs.queries.filters import ticks
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
@@ -29,7 +29,7 @@ class Way:
     passed: str  # What is said of runs that were checked and lack the fault.
     parameters: dict[str, Any] = field(default_factory=dict)
 
-    def including(self, chosen: Selection) -> str:
+    def including(self, chosen: IncidentRows) -> str:
         return f"({self.could_tell} OR key IN (SELECT key FROM {chosen.rows}))"
 
 
@@ -52,7 +52,7 @@ def way_of(incident: Incident) -> Way:
     return Way("rules", "verdict != 'undetermined'", "clean")
 
 
-def runs_around(chosen: Selection, way: Way, began_at: datetime, ended_at: datetime) -> tuple[int, int]:
+def runs_around(chosen: IncidentRows, way: Way, began_at: datetime, ended_at: datetime) -> tuple[int, int]:
     """The runs that could have failed while it lasted, and those that were checked since."""
     could_fail = way.including(chosen) if way.name == "guard" else "true"
     during, since = clickhouse().rows(
@@ -75,7 +75,7 @@ class AroundFix:
     matched: int
 
 
-def around_fix(chosen: Selection, way: Way, first_at: datetime) -> AroundFix:
+def around_fix(chosen: IncidentRows, way: Way, first_at: datetime) -> AroundFix:
     parameters = chosen.parameters | way.parameters | {"since": ticks(first_at)}
     was_before = "run_started_at <= {fixed_at:DateTime64(6)}"
     matched_before, last_at, matched = clickhouse().rows(
@@ -95,6 +95,6 @@ def around_fix(chosen: Selection, way: Way, first_at: datetime) -> AroundFix:
     return AroundFix(max(before, matched_before), matched_before, max(runs, matched), max(checked, matched), matched)
 
 
-def checked_by_bucket(chosen: Selection, way: Way, during: TimeRange) -> list[int]:
+def checked_by_bucket(chosen: IncidentRows, way: Way, during: TimeRange) -> list[int]:
     rows = f"{chosen.peers} AND {way.including(chosen)}"
     return count_by_bucket(rows, "run_started_at", chosen.parameters | way.parameters, during)

@@ -7,8 +7,8 @@ from attribution.analysis.guards.backtesting import Group
 from attribution.analysis.patterns.splitting import Conversation
 from attribution.incidents.models import Incident
 from attribution.incidents.queries.counts import END_USER
-from attribution.incidents.queries.selection import Selection
-from attribution.runs.queries.filters import ticks
+from attribution.incidents.queries.incident_rows import IncidentRows
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse, of_project
 from ingest.times import EPOCH
 
@@ -59,7 +59,7 @@ def sides_of(catch_all: Incident) -> Sides:
     return Sides(bad, [Conversation(frozenset(row[0])) for row in (judged if is_judged else others)], is_judged)
 
 
-def sample_history(chosen: Selection, last_seen_at: datetime, run_id: str = "") -> dict[str, Group]:
+def sample_history(chosen: IncidentRows, last_seen_at: datetime, run_id: str = "") -> dict[str, Group]:
     """The last run of some conversations of each group, or for the incident's own, its last run in each."""
     own = clickhouse().rows(
         f"""SELECT argMax(run_id, (run_id = {{run:String}}, run_started_at)) AS last FROM {chosen.rows} WHERE sampled

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from attribution.incidents.models import Source
 from attribution.incidents.policy import GRACE, MIN_COMPLAINANTS, WINDOWS
-from attribution.incidents.queries.selection import CURRENT, Selection
-from attribution.runs.queries.filters import ticks
+from attribution.incidents.queries.incident_rows import CURRENT, IncidentRows
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse
 
 WAITING = "(from_absence AND received_at > {grace:DateTime64(6)})"
@@ -46,7 +46,7 @@ class Tally:
         return sum(bad for _, bad in self.days.values())
 
 
-def tally(chosen: Selection, now: datetime) -> Tally:
+def tally(chosen: IncidentRows, now: datetime) -> Tally:
     starts = {f"start{index}": ticks(now - window) for index, window in enumerate(WINDOWS)}
     # Small groups first, so that each row is touched by few functions.
     window = " + ".join(f"(started_at < {{{name}:DateTime64(6)}})" for name in starts)
@@ -82,7 +82,7 @@ def tally(chosen: Selection, now: datetime) -> Tally:
     return Tally(days, *row[1:-1], sampled=sampled, unsampled=unsampled)  # type: ignore[misc]
 
 
-def totals(chosen: Selection, starts: Sequence[datetime]) -> Sequence[int]:
+def totals(chosen: IncidentRows, starts: Sequence[datetime]) -> Sequence[int]:
     """How much of the incident's population began since each time."""
     rows, time = chosen.population
     named = {f"start{index}": ticks(start) for index, start in enumerate(starts)}
@@ -91,7 +91,7 @@ def totals(chosen: Selection, starts: Sequence[datetime]) -> Sequence[int]:
     return clickhouse().rows(f"SELECT {counts} FROM {rows} AND {time} >= {{earliest:DateTime64(6)}}", parameters)[0]
 
 
-def variety(chosen: Selection) -> Sequence[int]:
+def variety(chosen: IncidentRows) -> Sequence[int]:
     """How many causes there are, and of how many workers."""
     counts = "uniqExact(cause), uniqExactIf(worker, worker != '')"
     return clickhouse().rows(f"SELECT {counts} FROM {chosen.causes}", chosen.parameters)[0]

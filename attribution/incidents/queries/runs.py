@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from attribution.incidents.queries.selection import CURRENT, Selection
-from attribution.runs.queries.filters import ticks
+from attribution.incidents.queries.incident_rows import CURRENT, IncidentRows
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse
 from attribution.web.timerange import TimeRange
 
@@ -30,12 +30,12 @@ class AffectedRun:
 COLUMNS = ", ".join(field.name for field in fields(AffectedRun))
 
 
-def affected_runs(chosen: Selection, limit: int, offset: int = 0) -> list[AffectedRun]:
+def affected_runs(chosen: IncidentRows, limit: int, offset: int = 0) -> list[AffectedRun]:
     """Newest first."""
     return _runs(chosen, "run_started_at DESC, key", limit, offset)
 
 
-def typical_runs(chosen: Selection, since: datetime, limit: int) -> list[AffectedRun]:
+def typical_runs(chosen: IncidentRows, since: datetime, limit: int) -> list[AffectedRun]:
     """Those with the commonest field and the fullest story. Among equals, the latest."""
     timely = f"({CURRENT} AND run_started_at >= {{since:DateTime64(6)}})"
     commonest = f"(SELECT field FROM {chosen.rows} GROUP BY field ORDER BY countIf({timely}) DESC, field LIMIT 1)"
@@ -43,7 +43,7 @@ def typical_runs(chosen: Selection, since: datetime, limit: int) -> list[Affecte
     return _runs(replace(chosen, parameters=chosen.parameters | {"since": ticks(since)}), order, limit)
 
 
-def start_times(chosen: Selection) -> Sequence[tuple[int, float]]:
+def start_times(chosen: IncidentRows) -> Sequence[tuple[int, float]]:
     """(How many began earlier, seconds) for the first runs since the last fix, the last, and some in between."""
     places: list[tuple[int, float]] = clickhouse().value(
         f"""SELECT arrayFilter(
@@ -59,7 +59,7 @@ def start_times(chosen: Selection) -> Sequence[tuple[int, float]]:
     return places
 
 
-def _runs(chosen: Selection, order: str, limit: int, offset: int = 0) -> list[AffectedRun]:
+def _runs(chosen: IncidentRows, order: str, limit: int, offset: int = 0) -> list[AffectedRun]:
     # Sorting on narrow columns first spares reading the text of every row.
     rows = clickhouse().rows(
         f"""SELECT toUnixTimestamp64Nano(run_started_at), key FROM {chosen.rows}
@@ -79,7 +79,7 @@ def _runs(chosen: Selection, order: str, limit: int, offset: int = 0) -> list[Af
     return [by_key[key] for _, key in rows if key in by_key]
 
 
-def export_rows(chosen: Selection) -> Sequence[Sequence[object]]:
+def export_rows(chosen: IncidentRows) -> Sequence[Sequence[object]]:
     return clickhouse().rows(
         f"""SELECT run_id, formatDateTime(run_started_at, '%FT%TZ'), environment, workflow, user_id, conversation_id,
             if(bad, 'yes', 'no'), arrayStringConcat(versions, ', '), reason
@@ -103,7 +103,7 @@ class Reach:
     fields: list[tuple[str, int]]
 
 
-def reach(chosen: Selection) -> Reach:
+def reach(chosen: IncidentRows) -> Reach:
     runs, users, stragglers, downstream, named = clickhouse().rows(
         f"""SELECT count(), uniqExactIf(xxh3(user_id), user_id != ''), countIf(NOT {CURRENT}),
             sumMap(CAST(downstream, 'Array(String)'), arrayWithConstant(length(downstream), toUInt64(1))),
@@ -118,7 +118,7 @@ def _commonest(counted: tuple[list[str], list[int]]) -> list[tuple[str, int]]:
     return sorted(zip(*counted, strict=True), key=lambda pair: -pair[1])[:8]
 
 
-def findings(chosen: Selection) -> Sequence[Sequence[str]]:
+def findings(chosen: IncidentRows) -> Sequence[Sequence[str]]:
     """Each worker, field and kind that could be called not a fault."""
     return clickhouse().rows(
         f"SELECT DISTINCT worker, field, kind FROM {chosen.causes} AND contract = ''",
@@ -126,7 +126,7 @@ def findings(chosen: Selection) -> Sequence[Sequence[str]]:
     )
 
 
-def by_bucket(chosen: Selection, during: TimeRange, of: Literal["incident", "population"]) -> list[int]:
+def by_bucket(chosen: IncidentRows, during: TimeRange, of: Literal["incident", "population"]) -> list[int]:
     rows, time = chosen.population
     rows = rows if of == "population" else f"{chosen.rows} WHERE true"
     return count_by_bucket(rows, time, chosen.parameters, during)

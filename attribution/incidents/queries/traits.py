@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from attribution.incidents.contrast import Trait
-from attribution.incidents.queries.selection import Selection
-from attribution.runs.queries.filters import ticks
+from attribution.incidents.queries.incident_rows import IncidentRows
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse, of_project
 from ingest.json_text import from_json
 
@@ -21,7 +21,7 @@ COLUMNS = "trace_ids, workflow, agents, version_agents, versions"
 
 
 def sample_traits(
-    chosen: Selection, began_at: datetime, last_seen_at: datetime, from_feedback: bool
+    chosen: IncidentRows, began_at: datetime, last_seen_at: datetime, from_feedback: bool
 ) -> tuple[list[set[Trait]], list[set[Trait]]]:
     """Half of the good runs are from before it began: after a full roll-out, the others have the new version too."""
     members = f"SELECT run_started_at, key FROM {chosen.rows}"
@@ -48,7 +48,7 @@ def _last_runs(*conditions: str) -> str:
     return f"SELECT max(run_started_at), argMax(key, run_started_at) FROM {runs} GROUP BY conversation_id"
 
 
-def _share_at_an_end(chosen: Selection, parameters: dict[str, Any]) -> float:
+def _share_at_an_end(chosen: IncidentRows, parameters: dict[str, Any]) -> float:
     last = _last_runs(f"conversation_id IN (SELECT conversation_id FROM {chosen.rows})")
     share: float = clickhouse().value(
         f"""SELECT countIf((run_started_at, key) IN ({last})) / greatest(count(), 1) FROM {chosen.rows}
@@ -63,7 +63,7 @@ def _runs(keys: str, parameters: dict[str, Any]) -> Sequence[Sequence[Any]]:
     return clickhouse().rows(f"SELECT {COLUMNS} FROM {runs}", parameters)
 
 
-def _attributes(chosen: Selection, trace_ids: list[str]) -> dict[str, list[tuple[str, str]]]:
+def _attributes(chosen: IncidentRows, trace_ids: list[str]) -> dict[str, list[tuple[str, str]]]:
     rows = clickhouse().rows(
         f"""SELECT trace_id, groupUniqArrayArray(500)(arrayFilter(
             pair -> length(pair.2) <= {MAX_VALUE_BYTES} AND NOT match(pair.1, {{symptoms:String}}),

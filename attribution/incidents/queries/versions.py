@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from attribution.analysis.lineage.combinations import DIMENSIONS
-from attribution.incidents.queries.selection import Selection
-from attribution.runs.queries.filters import ticks
+from attribution.incidents.queries.incident_rows import IncidentRows
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse
 
 
@@ -17,7 +17,7 @@ class SeenVersion:
     in_incident: bool
 
 
-def seen_versions(chosen: Selection) -> list[SeenVersion]:
+def seen_versions(chosen: IncidentRows) -> list[SeenVersion]:
     """Oldest first. A violation whose turn was not sampled may be all that names a version."""
     columns = ", ".join(DIMENSIONS)
     pairs = ", ".join(f"concat('{name}=', {name})" for name in DIMENSIONS)
@@ -35,7 +35,7 @@ def seen_versions(chosen: Selection) -> list[SeenVersion]:
     return [SeenVersion(*parts) for parts in split if parts[1]]
 
 
-def share_after(chosen: Selection, since: datetime, changed_at: datetime, version: str) -> float:
+def share_after(chosen: IncidentRows, since: datetime, changed_at: datetime, version: str) -> float:
     """Of the runs since then, the share that were on `version` or, with none given, that followed the change."""
     test = "has(versions, {version:String})" if version else "started_at >= {changed:DateTime64(6)}"
     share: float = clickhouse().value(

@@ -21,7 +21,7 @@ from attribution.incidents.inbox import by_impact
 from attribution.incidents.models import Incident, Pattern, Source, guards_of
 from attribution.incidents.post_mortem import post_mortem
 from attribution.incidents.queries import runs
-from attribution.incidents.queries.selection import Selection
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.traits import sample_traits
 from attribution.incidents.queries.versions import seen_versions
 from attribution.projects.models import Role
@@ -67,7 +67,7 @@ def detail(request: ProjectRequest, incident_id: int) -> HttpResponse:
 
 
 def _about_runs(request: ProjectRequest, incident: Incident) -> dict[str, Any]:
-    chosen = Selection.of(incident)
+    chosen = IncidentRows.of(incident)
     is_ranged = any(request.GET.get(name) for name in links.RANGE_PARAMS)
     during = TimeRange.from_request(request) if is_ranged else charts.span_of(incident, timezone.now())
     reach, kept = runs.reach(chosen), incident.kept_runs.first()
@@ -94,20 +94,22 @@ def _about_runs(request: ProjectRequest, incident: Incident) -> dict[str, Any]:
 @project_page()
 def contrast(request: ProjectRequest, incident_id: int) -> HttpResponse:
     incident = incident_or_404(request, incident_id)
-    bad, good = sample_traits(Selection.of(incident), incident.began_at, incident.last_seen_at, incident.needs_a_judge)
+    bad, good = sample_traits(
+        IncidentRows.of(incident), incident.began_at, incident.last_seen_at, incident.needs_a_judge
+    )
     context = {"differences": differences(bad, good), "bad": len(bad), "good": len(good)}
     return render(request, "incidents/contrast.html", context)
 
 
 @project_page()
 def versions(request: ProjectRequest, incident_id: int) -> HttpResponse:
-    seen = seen_versions(Selection.of(incident_or_404(request, incident_id)))
+    seen = seen_versions(IncidentRows.of(incident_or_404(request, incident_id)))
     return render(request, "incidents/versions.html", {"versions": seen[::-1][:MOST_VERSIONS]})
 
 
 @project_page()
 def export_runs(request: ProjectRequest, incident_id: int) -> HttpResponse:
-    rows = runs.export_rows(Selection.of(incident_or_404(request, incident_id)))
+    rows = runs.export_rows(IncidentRows.of(incident_or_404(request, incident_id)))
     return csv_response(f"incident-{incident_id}-runs.csv", runs.EXPORT_HEADER, rows)
 
 
@@ -115,5 +117,5 @@ def export_runs(request: ProjectRequest, incident_id: int) -> HttpResponse:
 def export_post_mortem(request: ProjectRequest, incident_id: int) -> HttpResponse:
     incident = incident_or_404(request, incident_id)
     disposition = content_disposition_header(True, f"incident-{incident_id}-post-mortem.md")
-    text = post_mortem(incident, runs.reach(Selection.of(incident)))
+    text = post_mortem(incident, runs.reach(IncidentRows.of(incident)))
     return HttpResponse(text, "text/markdown; charset=utf-8", headers={"Content-Disposition": disposition})

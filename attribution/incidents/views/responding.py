@@ -19,8 +19,8 @@ from attribution.incidents.actions import RefusedError
 from attribution.incidents.forms import SNOOZES, CommentForm, FindingForm, ProfileForm, ResolveForm
 from attribution.incidents.models import Incident
 from attribution.incidents.owners import set_profile
+from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import findings
-from attribution.incidents.queries.selection import Selection
 from attribution.incidents.views.detail import incident_or_404, responders
 from attribution.projects import audit
 from attribution.projects.models import Role
@@ -118,7 +118,7 @@ def separate(request: ProjectRequest, incident: Incident, actor: str, now: datet
 def dismiss(request: ProjectRequest, incident: Incident, actor: str, now: datetime) -> None:
     if not incident.can_be_dismissed:
         raise RefusedError("Only what Backtrail found without a contract can be marked as not a fault.")
-    actions.suppress(request.project.id, actor, now, findings(Selection.of(incident)))
+    actions.suppress(request.project.id, actor, now, findings(IncidentRows.of(incident)))
 
 
 def _chosen(field: forms.Field, request: ProjectRequest, name: str, refusal: str) -> Any:

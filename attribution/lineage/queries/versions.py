@@ -1,40 +1,28 @@
 """Turns counted by the versions that they ran on."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 from attribution.analysis.compliance import DECIDED
 from attribution.analysis.lineage.combinations import DIMENSIONS, read_combination, read_upstream
 from attribution.analysis.lineage.flows import Flow
 from attribution.analysis.lineage.timelines import Traffic
-from attribution.runs.queries.filters import UNPRICED, during_parameters, in_period
+from attribution.runs.queries.filters import UNPRICED
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.trace_store import clickhouse
-from attribution.web.timerange import TimeRange
 
 MAX_ROWS = 50_000
 MAX_FLOWS = 3000
 TALLY = "count(), countIf(violated), min(started_at), max(started_at)"
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
-    project_id: int
-    during: TimeRange
-    environment: str = ""  # Empty for all.
-
-    def rows(self, table: str, workers: list[str] | None) -> tuple[str, dict[str, Any]]:
-        conditions = ["environment = {environment:String}"] if self.environment else []
-        if workers is not None:
-            conditions.append("worker IN {workers:Array(String)}")
-        parameters = {"environment": self.environment, "workers": workers or []}
-        turns = in_period(f"{table} FINAL", *conditions, time="started_at")
-        return turns, during_parameters(self.project_id, self.during) | parameters
+def _turn_values(scope: RowFilter, workers: list[str] | None) -> tuple[str, dict[str, Any]]:
+    return scope.rows("turn_values") if workers is None else scope.rows("turn_values", worker=workers)
 
 
-def traffic(scope: Scope, workers: list[str] | None = None) -> dict[str, list[Traffic]]:
+def traffic(scope: RowFilter, workers: list[str] | None = None) -> dict[str, list[Traffic]]:
     """By worker. A bucket is named by its place in `scope.during.buckets`."""
-    turns, parameters = scope.rows("turn_values", workers)
+    turns, parameters = _turn_values(scope, workers)
     width = scope.during.bucket_seconds
     rows = clickhouse().rows(
         f"""SELECT worker, combination, intDiv(toInt64(started_at), {width}) AS bucket, {TALLY}
@@ -47,9 +35,9 @@ def traffic(scope: Scope, workers: list[str] | None = None) -> dict[str, list[Tr
     return dict(found)
 
 
-def flows(scope: Scope, workers: list[str] | None = None) -> list[Flow]:
+def flows(scope: RowFilter, workers: list[str] | None = None) -> list[Flow]:
     """Busiest first."""
-    turns, parameters = scope.rows("turn_values", workers)
+    turns, parameters = _turn_values(scope, workers)
     rows = clickhouse().rows(
         f"""SELECT worker, combination, upstream, {TALLY} FROM {turns}
         GROUP BY ALL ORDER BY count() DESC LIMIT {MAX_FLOWS}""",
@@ -61,10 +49,10 @@ def flows(scope: Scope, workers: list[str] | None = None) -> list[Flow]:
     ]
 
 
-def version_totals(scope: Scope, worker: str, dimension: str, versions: list[str]) -> dict[str, dict[str, Any]]:
+def version_totals(scope: RowFilter, worker: str, dimension: str, versions: list[str]) -> dict[str, dict[str, Any]]:
     """By version."""
     column = DIMENSIONS[DIMENSIONS.index(dimension)]
-    turns, parameters = scope.rows("turns", [worker])
+    turns, parameters = scope.rows("turns", worker=worker)
     is_checked = f"""match(checks, ':"({"|".join(sorted(DECIDED))})"')"""
     rows = clickhouse().dicts(
         f"""SELECT {column} AS version, count() AS turns, countIf(violated) AS violations,

@@ -5,10 +5,11 @@ from django.shortcuts import redirect, render
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.lineage.timelines import Lane
 from attribution.lineage import charts, versions
-from attribution.lineage.queries.versions import Scope, flows
+from attribution.lineage.queries.versions import flows
 from attribution.lineage.suspects import explain_root
 from attribution.lineage.texts import edits_between
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.runs.views.run import analysis_or_404
 from attribution.web import links
 from attribution.web.timerange import TimeRange
@@ -16,8 +17,8 @@ from attribution.web.timerange import TimeRange
 WORKERS_A_PAGE = 50
 
 
-def scope_of(request: ProjectRequest) -> Scope:
-    return Scope(
+def scope_of(request: ProjectRequest) -> RowFilter:
+    return RowFilter(
         request.project.id, TimeRange.from_request(request, versions.DEFAULT_RANGE), links.environment(request)
     )
 
@@ -48,7 +49,7 @@ def worker(request: ProjectRequest) -> HttpResponse:
     runs_path = links.project_url(request, "runs:list").partition("?")[0]
 
     def runs_url(lane: Lane, bucket: TimeRange) -> str:
-        return links.scoped(request, runs_path, agent=name, version=f"{lane.dimension}={lane.version}", during=bucket)
+        return links.scoped(request, runs_path, worker=name, version=f"{lane.dimension}={lane.version}", during=bucket)
 
     def worker_url(other: str) -> str:
         return links.project_url(request, "lineage:worker", worker=other)

@@ -9,19 +9,14 @@ from rest_framework import exceptions
 from rest_framework.request import Request
 
 from attribution.projects.openapi import openapi_document
+from attribution.web.links import respell_filters
 
 MOST_NAMED, LONGEST_NAME = 10, 60
-SYNONYMS = ({"env", "environment"}, {"worker", "agent", "worker_id"})
 
 
 def respell(request: HttpRequest) -> None:
     """Gives each filter the name that the operation declares for it."""
-    known = (_declared(request) or {}).keys()
-    query = request.GET.copy()
-    for names in SYNONYMS:
-        if len(declared := names & known) == 1 and names & query.keys():
-            query.setlist(declared.pop(), [value for name in sorted(names) for value in query.pop(name, [])])
-    request.GET = query  # type: ignore[assignment]
+    respell_filters(request, _declared(request) or ())
 
 
 def refuse_unknown(request: Request) -> None:

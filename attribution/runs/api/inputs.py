@@ -9,7 +9,8 @@ from attribution.analysis.findings import Analysis, Verdict, ViolationType
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries.dimensions import dimension_of
-from attribution.runs.queries.filters import MAX_VALUE_LENGTH, TRAITS, RunFilter
+from attribution.runs.queries.filters import TRAITS, RunFilter
+from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import TRACE_ID_BYTES, typed_id
 
@@ -42,12 +43,12 @@ class RunQuery(PeriodQuery):
     attribute = _text("key=value, or a key alone, on a span, an event or the resource, or in metadata or tags.")
     env = _text("The environment.")
     workflow = _text("The workflow's name.")
-    agent = _text("An agent that took a turn.")
+    worker = _text("An agent that took a turn.")
     root = _text("The agent that the run is attributed to.")  # type: ignore[assignment]
     conversation = _text("The conversation id.")
     user = _text("The user id.")
     contract = _text("A contract that applied to the run.")
-    version = _text("Such as model_version=m2; of `agent`, when that is given.")
+    version = _text("Such as model_version=m2; of `worker`, when that is given.")
     flag = _text("A kind of flag, or `any`.")
     group = _text("dimension=value, as /explore groups runs. With no value, the runs that have none.")
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict], required=False)

@@ -31,7 +31,7 @@ _MODELS = "arrayMap(pair -> substring(pair, 15), arrayFilter(pair -> startsWith(
 DIMENSIONS = {
     "workflow": Dimension("Workflow", "workflow", "No workflow", "workflow"),
     "user": Dimension("User", "user_id", "No user id", "user"),
-    "agent": Dimension("Agent", "agents", "No agent", "agent", True, "worker"),
+    "agent": Dimension("Agent", "agents", "No agent", "worker", True, "worker"),
     "model": Dimension("Model", f"arrayDistinct({_MODELS})", "No model", "", True, "model_version"),
     "version": Dimension("Version", "arrayDistinct(versions)", "No version", "version", True),
     "conversation": Dimension("Conversation", "conversation_id", "No conversation id", "conversation"),

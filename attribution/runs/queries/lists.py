@@ -4,7 +4,8 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from attribution.runs.queries.filters import RunFilter, during_parameters, equal_to, in_period
+from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 from ingest.json_text import from_json
@@ -127,9 +128,9 @@ def list_violations(
     project_id: int, during: TimeRange, equal: dict[str, str], limit: int, offset: int = 0
 ) -> list[dict[str, Any]]:
     """`equal` maps columns of `violations` to the values that they must have."""
-    violations = in_period("violations FINAL", *equal_to(equal), time="occurred_at")
+    violations, parameters = RowFilter(project_id, during).rows("violations", **equal)
     rows = clickhouse().rows(
         f"SELECT document FROM {violations} ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}",
-        during_parameters(project_id, during) | equal,
+        parameters,
     )
     return [from_json(document) for (document,) in rows]

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from attribution.incidents.models import Incident, Pattern, Source, Suppression
-from attribution.runs.queries.filters import ticks
+from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import of_project
 from ingest.times import EPOCH
 
@@ -19,7 +19,7 @@ _SUMMARISED = (
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class IncidentRows:
     causes: str  # `causes FINAL WHERE ...`
     parameters: dict[str, Any]
     is_merged: bool = False
@@ -27,7 +27,7 @@ class Selection:
     is_mixed: bool = False  # Its causes are those of several workers or workflows.
 
     @classmethod
-    def of(cls, incident: Incident) -> "Selection":
+    def of(cls, incident: Incident) -> "IncidentRows":
         parameters = {
             "fixed_at": ticks(incident.fixed_at or EPOCH),
             "replaced": incident.replaced_versions,
@@ -56,7 +56,7 @@ class Selection:
         return cls(causes, counted | parameters, len(members) > 1, is_mixed=len(scopes) > 1)
 
     @classmethod
-    def unlisted(cls, project_id: int) -> "Selection":
+    def unlisted(cls, project_id: int) -> "IncidentRows":
         """The causes that have no incident."""
         keys = Incident.objects.with_runs().filter(project_id=project_id).values_list("key", flat=True)
         return cls(*_counted(project_id, "NOT IN", list(keys)))
