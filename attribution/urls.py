@@ -7,12 +7,14 @@ from django.conf import settings
 from django.urls import URLPattern, URLResolver, include, path
 
 from attribution.server.health import healthz
+from attribution.web import plotly_script
 
 MOUNTS = {"public": ("", "-public"), "api": ("api/v1/", "-api"), "pages": ("p/<slug:project>/", "")}
 
 url_modules = [import_module(name) for app in settings.BACKTRAIL_APPS if find_spec(name := f"attribution.{app}.urls")]
 urlpatterns: list[URLPattern | URLResolver] = [
     path("healthz", healthz, name="healthz"),
+    path(plotly_script.ROUTE, plotly_script.plotly_script, name="plotly"),
     *(
         path(prefix, include((getattr(module, group), module.app_name + suffix)))
         for group, (prefix, suffix) in MOUNTS.items()

@@ -9,12 +9,14 @@ from django.test import Client
 
 from attribution.projects import keys
 from attribution.projects.models import Membership, Role, Scope
+from attribution.web import plotly_script
 from tests.support.routes import routes
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 # Each is open on purpose, and guards itself where it needs to.
 OPEN_ROUTES = {
     "healthz",
+    plotly_script.ROUTE,
     "login",
     "login/oidc",
     "login/oidc/callback",
