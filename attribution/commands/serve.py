@@ -69,7 +69,7 @@ def command(data_dir: Path | None, host: str, port: int, grpc_number: int | None
         "backtrail",
         address=address,
         port=port,
-        interface=Interfaces.ASGINL,
+        interface=Interfaces.ASGI,
         workers=processes,
         websockets=False,
         backpressure=OPEN_REQUESTS,

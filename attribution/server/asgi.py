@@ -31,7 +31,8 @@ UNREAD_SECONDS = 120
 
 
 class Application:
-    def __init__(self) -> None:
+    def __init__(self, on_shutdown: Callable[[], None]) -> None:
+        self._on_shutdown = on_shutdown
         self._django = BaseHandler()
         self._django.load_middleware()
         self._uploads = Uploads()
@@ -39,6 +40,9 @@ class Application:
         self._threads = {kind: ThreadPoolExecutor(count, f"{kind}-request") for kind, count in counts.items()}
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._live(receive, send)
+            return
         loop = asyncio.get_running_loop()
 
         async def send_in_time(*messages: Message) -> None:
@@ -57,6 +61,13 @@ class Application:
 
             rest = await loop.run_in_executor(self._threads[_kind(scope)], self._answer, scope, upload, stream)
             await send_in_time(*rest)
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        self._on_shutdown()
+        await send({"type": "lifespan.shutdown.complete"})
 
     def _answer(self, scope: dict[str, Any], upload: Upload, stream: Callable[[Message], None]) -> list[Message]:
         """Returns what is left to send. A stream may hold a lock or a transaction, so it stays in its thread."""

@@ -25,7 +25,7 @@ def start(demo: bool, grpc: GrpcPort | None) -> Application:
         join(Role.WEB)
         first_start = bootstrap.prepare(settings.BOOTSTRAP_KEY)
         store_missing_rules()
-    application = Application()
+    application = Application(on_shutdown=_leave_jobs)
     if not settings.BROKER_URL:
         start_worker(QUEUES)
         start_beat()
@@ -36,6 +36,12 @@ def start(demo: bool, grpc: GrpcPort | None) -> Application:
         announce(f"Simulated runs are arriving at {settings.PUBLIC_URL}{feed.start().get_absolute_url()}\n")
     stay_lean()
     return application
+
+
+def _leave_jobs() -> None:
+    """A job may stop at any point. An ordinary exit would wait for those that run, and make Celery's next one fail."""
+    if not settings.BROKER_URL:
+        os._exit(0)
 
 
 def _exit_with_parent() -> None:

@@ -1,5 +1,7 @@
+import json
 import os
 import signal
+import socket
 import subprocess
 import threading
 from contextlib import suppress
@@ -8,6 +10,7 @@ import httpx
 import pytest
 
 from tests.support.processes import free_port, wait_for
+from tests.support.receivers import HttpReceiver
 from tests.support.server import PROGRAM, Server, clean_environment
 from tests.support.spans import agent, llm, records
 
@@ -18,6 +21,13 @@ def refusal(data_dir, port, **variables):
     assert done.returncode == 1
     (line,) = (done.stdout + done.stderr).splitlines()
     return line
+
+
+def refuses(server):
+    try:
+        httpx.get(server.url + "/healthz", timeout=1)
+    except httpx.TransportError:
+        return True
 
 
 def test_a_port_in_use_gets_one_line(server, tmp_path):
@@ -64,13 +74,30 @@ def test_acknowledged_spans_survive_a_kill_and_count_once(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_ending_the_command_frees_the_port(tmp_path, ending):
-    def refuses():
-        try:
-            httpx.get(server.url + "/healthz")
-        except httpx.TransportError:
-            return True
-
     with Server(tmp_path) as server:
         os.kill(server.process.pid, ending)
         assert server.process.wait(30) == (0 if ending == signal.SIGTERM else -ending)
-        wait_for(refuses)
+        wait_for(lambda: refuses(server))
+        assert "Traceback" not in server.output
+
+
+def test_it_ends_without_a_word_while_a_job_hangs_and_answers_the_request_under_way(tmp_path):
+    with HttpReceiver() as stalling:
+        stalling.gate.clear()
+        sources = json.dumps([{"name": "slow", "type": "clickhouse", "url": stalling.url.rpartition("/")[0]}])
+        with Server(tmp_path, BACKTRAIL_CLICKHOUSE_URL="", BACKTRAIL_SOURCES=sources) as server:
+            wait_for(lambda: stalling.requests)
+            before = server.output
+            with socket.create_connection(("127.0.0.1", server.port), timeout=60) as sender:
+                sender.sendall(
+                    f"POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.key}\r\n"
+                    "Content-Type: application/json\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n".encode()
+                )
+                assert b" 100 " in sender.recv(1000)
+                server.process.terminate()
+                wait_for(lambda: refuses(server))
+                sender.sendall(b"{}")
+                assert b" 200 " in sender.recv(1000)
+            assert server.process.wait(30) == 0
+            assert server.output == before
+        stalling.gate.set()
