@@ -68,3 +68,10 @@ def test_a_run_page_shows_the_clause_the_intent_and_the_remedy(project, member):
     store(project, *(run := quote_run(-4)))
     page = member().get(f"/p/shop/runs/{run[0].trace_id}").text
     assert all(text in page for text in ("obligation.schema", "Be fair", "No remedy was seen to run."))
+
+
+def test_a_long_list_is_paged(project, member):
+    register(project, [contract(id=f"c{number}") for number in range(101)])
+    pages = [member().get(PAGES, {"page": number}).text for number in (1, 2)]
+    assert [page.count('class="contract-parts"') for page in pages] == [100, 1]
+    assert 'rel="next"' in pages[0]

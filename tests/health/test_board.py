@@ -260,3 +260,18 @@ def test_a_large_board_is_paged_and_its_summary_counts_every_contract(project, a
     first, second = (member().get(BOARD, {"page": page}).context for page in (1, 2))
     assert [len(page["rows"]) for page in (first, second)] == [50, 10]
     assert sum(total for _, total in second["tally"]) == 60
+
+
+def test_a_long_report_comes_in_parts_that_say_so_and_together_hold_every_contract(project, api, member):
+    contracts = [QUOTE | {"id": f"c{number:03}", "objective": 1} for number in range(130)]
+    assert api.post("/api/v1/contracts", contracts, "application/json").status_code < 300
+    store(project, *priced(-1))
+    client = member()
+    parts = [client.get(f"{BOARD}/weekly", {"page": page}) for page in (1, 2)]
+    assert sorted(row.health.contract_id for part in parts for row in part.context["rows"]) == [
+        contract["id"] for contract in contracts
+    ]
+    for number, part in enumerate(parts, 1):
+        assert f"This is part {number} of 2." in part.text
+        assert "130 of 130 contracts need attention." in part.text
+        assert "The table has 110 more." in part.text

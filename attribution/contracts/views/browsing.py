@@ -3,6 +3,7 @@
 import time
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -20,6 +21,7 @@ from attribution.web.timerange import TimeRange
 from ingest.times import EPOCH
 
 MOST_UNCOVERED = 30
+PAGE_SIZE = 100
 
 
 @project_page()
@@ -27,7 +29,7 @@ def contract_list(request: ProjectRequest) -> HttpResponse:
     book = contract_book(request.project.id)
     uncovered = [name for name in queries.worker_names(request.project.id) if not book.covers(name)]
     context = {
-        "contracts": book.current(time.time_ns()).values(),
+        "page": Paginator([*book.current(time.time_ns()).values()], PAGE_SIZE).get_page(request.GET.get("page")),
         "retired": book.retired().values(),
         "uncovered": uncovered[:MOST_UNCOVERED],
     }

@@ -1,7 +1,6 @@
 """The health board, its export and its weekly report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -24,8 +23,9 @@ from attribution.web import exports, links
 from attribution.web.timerange import ALL_TIME, TimeRange
 
 GROUPINGS = ("owner", "workflow")
-TOLD_IN_FULL = 4
-PAGE_SIZE = 50
+BOARD_CONCERNS, BOARD_ROWS = 4, 50
+# A report is printed, so it says more at once.
+REPORT_CONCERNS, REPORT_ROWS = 20, 100
 MAX_UNCOVERED = 12
 WEEK = timedelta(days=7)
 
@@ -50,18 +50,18 @@ def board(request: ProjectRequest) -> HttpResponse:
         if newest and not during.start <= newest < during.end:
             around = TimeRange(max(newest - WEEK, ALL_TIME.start), newest + timedelta(hours=1))
             context |= {"newest": newest, "newest_url": links.scoped(request, request.path, during=around)}
-    context |= {"told": context["told"][:TOLD_IN_FULL], "untold": len(context["told"][TOLD_IN_FULL:])}
-    return render(request, "health/board.html", context | _one_page(request, context["groups"]))
+    return render(request, "health/board.html", _one_page(request, context, BOARD_CONCERNS, BOARD_ROWS))
 
 
-def _one_page(request: ProjectRequest, groups: Iterable[tuple[str, list[ShownRow]]]) -> dict[str, Any]:
+def _one_page(request: ProjectRequest, context: dict[str, Any], concerns: int, size: int) -> dict[str, Any]:
     """The summary still speaks for every contract. The panels below the table follow its page."""
-    listed = [(name, row) for name, rows in groups for row in rows]
-    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    listed = [(name, row) for name, rows in context["groups"] for row in rows]
+    page = Paginator(listed, size).get_page(request.GET.get("page"))
     shown = defaultdict(list)
     for name, row in page:
         shown[name].append(row)
-    return {"page": page, "groups": shown.items(), "rows": [row for _, row in page]}
+    told = {"told": context["told"][:concerns], "untold": len(context["told"][concerns:])}
+    return context | told | {"page": page, "groups": shown.items(), "rows": [row for _, row in page]}
 
 
 @project_page()
@@ -70,7 +70,8 @@ def weekly(request: ProjectRequest) -> HttpResponse:
     chosen = "until" not in request.GET and links.scope(request).keys() & set(links.RANGE_PARAMS)
     during, week = (TimeRange.from_request(request), {}) if chosen else _week(request)
     counts = Counts.read(request.project.id, during, links.environment(request))
-    return render(request, "health/weekly.html", _context(request, during, counts, "owner") | week)
+    context = _context(request, during, counts, "owner") | week
+    return render(request, "health/weekly.html", _one_page(request, context, REPORT_CONCERNS, REPORT_ROWS))
 
 
 def _week(request: ProjectRequest) -> tuple[TimeRange, dict[str, date]]:
