@@ -20,6 +20,7 @@ from attribution.health.views.rows import ShownRow
 from attribution.home.changes import latest_changes
 from attribution.home.comparison import Movement, movement
 from attribution.incidents.inbox import by_impact
+from attribution.incidents.models import State
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.projects.queries import has_records
 from attribution.runs.charts import VERDICT_COLORS
@@ -67,8 +68,13 @@ def home(request: ProjectRequest) -> HttpResponse:
     else:
         context |= _nearest(request, chosen)
     pressing = any(incident.is_pressing for incident in context["incidents"])
+    ended = project.incidents.concerning(chosen.env).with_runs().filter(state=State.RESOLVED, merged_into=None)
     context["tone"], context["headline"] = _headline(
-        whole.figures, context.get("tiles", []), context["unresolved"], pressing
+        whole.figures,
+        context.get("tiles", []),
+        context["unresolved"],
+        ended.filter(last_seen_at__gte=chosen.during.start, first_seen_at__lt=chosen.during.end).count(),
+        pressing,
     )
     return render(request, "home/page.html", context)
 
@@ -127,7 +133,7 @@ def _remark(name: str, now: Figures) -> str:
     return "no feedback yet"
 
 
-def _headline(now: Figures, tiles: list[Tile], unresolved: int, pressing: bool) -> tuple[str, str]:
+def _headline(now: Figures, tiles: list[Tile], unresolved: int, resolved: int, pressing: bool) -> tuple[str, str]:
     """Finding nothing is not health, so the best that this says is neutral."""
     risen = [tile.title.lower() for tile in tiles if tile.movement.tone == "bad"]
     sentences = [f"{formats.count(unresolved)} {pluralize(unresolved, 'incident is,incidents are')} unresolved."]
@@ -142,10 +148,10 @@ def _headline(now: Figures, tiles: list[Tile], unresolved: int, pressing: bool) 
     found = {"a proven fault": now.attributed, "bad feedback": now.bad, "errors": now.with_errors}
     for what, runs in (found | {"no clear verdict": now.undetermined}).items():
         if runs:
-            return (
-                "warn",
-                f"No incident is open, but {formats.count(runs)} {pluralize(runs, 'run has,runs have')} {what}.",
-            )
+            # A run is listed some seconds before its incident opens, so the lack of one is not worth telling.
+            ended = f" {formats.count(resolved)} {pluralize(resolved, 'incident was,incidents were')} resolved."
+            told = f"{formats.count(runs)} {pluralize(runs, 'run has,runs have')} {what}."
+            return "warn", told + ended if resolved else told
     return "neutral", f"No fault was found in {formats.count(now.runs)} run{pluralize(now.runs)}."
 
 

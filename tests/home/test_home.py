@@ -1,9 +1,13 @@
 import time
 
 import pytest
+from django.utils import timezone
 
 from attribution.explore.measures import MEASURES, Figures
 from attribution.home.comparison import Movement, movement
+from attribution.incidents import actions
+from attribution.incidents.following import follow
+from tests.support.refunds import refund
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import store
 from tests.support.traffic import QUOTE
@@ -32,6 +36,16 @@ def test_the_first_trace_turns_the_instructions_into_figures(project, member):
     shown = {title: (tile.value, tile.note) for title, tile in tiles(page).items()}
     assert shown["Bad feedback"] == ("–", "no feedback yet")
     assert shown["Cost"] == ("–", "no run has a price")
+
+
+def test_a_proven_fault_is_told_before_its_incident_opens_and_after_it_is_resolved(project, member):
+    client = member()
+    store(project, *refund(8425.0).spans)
+    assert client.get("/p/shop/").context["headline"] == "1 run has a proven fault."
+    follow(timezone.now())
+    assert client.get("/p/shop/").context["headline"] == "1 incident is unresolved."
+    actions.resolve(project.incidents.get(), "ada", timezone.now(), "")
+    assert client.get("/p/shop/").context["headline"] == "1 run has a proven fault. 1 incident was resolved."
 
 
 def test_a_rise_is_told_with_what_changed_and_leads_to_its_runs(project, member):
