@@ -4,6 +4,8 @@ from attribution.investigations.asking import endpoint_of
 from attribution.investigations.models import Investigator
 from attribution.investigations.working import work_through
 from attribution.projects.models import Role
+from tests.support.refunds import refund
+from tests.support.storing import store
 
 SETTINGS = "/p/shop/settings/investigator"
 TYPED = {"protocol": "openai", "model": "own", "key": "typed-key", "enabled": "on", "sample_percent": 0}
@@ -50,3 +52,10 @@ def test_the_button_shows_progress_and_then_reloads(member, project, chat, model
     assert "1 likely fault" in responder.get(chat.page).text
     assert "$1.20" in responder.get("/p/shop/investigations").text
     assert "not asked again" in responder.post(f"{chat.page}/investigation", follow=True).text
+
+
+def test_the_offer_of_a_model_stands_below_the_incident_and_the_question(member, project):
+    spans = refund(8425.0).spans
+    store(project, *spans)
+    page = member().get(f"/p/shop/runs/{spans[0].trace_id}").text
+    assert page.index('aria-label="Incident"') < page.index("Was the result right?") < page.index('id="investigation"')
