@@ -8,7 +8,7 @@ from attribution.analysis.guards.guard import Guard
 from attribution.demo import releases
 from attribution.demo.chats import SPOT, Chat
 from attribution.incidents import actions
-from attribution.incidents.guards.keeping import add_guard
+from attribution.incidents.guards.keeping import queue_backfills, save_guard
 from attribution.incidents.models import Change, SavedGuard
 from attribution.projects.models import Project
 from attribution.trace_store import clickhouse
@@ -33,5 +33,6 @@ def guard_the_chat(project: Project) -> None:
         with transaction.atomic():
             incident.entries.filter(change=Change.OPENED).update(at=incident.first_seen_at)
             project.incidents.filter(pk=incident.pk).update(opened_at=incident.first_seen_at)
+            save_guard(incident, ON_CALL, fixed_at - timedelta(minutes=10), GUARD)
             actions.resolve(incident, ON_CALL, fixed_at, "Took the launch offer out of the help index.")
-        add_guard(incident, ON_CALL, fixed_at, GUARD)
+        queue_backfills()

@@ -62,3 +62,6 @@ def test_the_roll_out_is_found_as_drift_then_violations_and_pages_its_owner(proj
     assert (chat.state, fix.answer, bool(chat.paged_at)) == ("regressed", "back", True)
     assert chat.run_count > chat.bad_count + fix.matched
     assert fix.matched < fix.checked < fix.runs
+    told = [entry for entry in chat.entries.all() if entry.actor]
+    assert [entry.change for entry in told] == ["guarded", "resolved"]
+    assert chat.first_seen_at < told[0].at < told[1].at

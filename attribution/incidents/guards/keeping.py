@@ -26,6 +26,13 @@ def can_be_guarded(incident: Incident) -> bool:
 
 
 def add_guard(incident: Incident, actor: str, now: datetime, guard: Guard) -> SavedGuard:
+    saved = save_guard(incident, actor, now, guard)
+    queue_backfills()
+    return saved
+
+
+def save_guard(incident: Incident, actor: str, now: datetime, guard: Guard) -> SavedGuard:
+    """May be part of a larger transaction. `queue_backfills` must follow its commit."""
     with timeline.changing(incident):
         if not can_be_guarded(incident):
             raise RefusedError(NOT_GUARDABLE)
@@ -36,7 +43,6 @@ def add_guard(incident: Incident, actor: str, now: datetime, guard: Guard) -> Sa
             raise RefusedError(f"An incident can have {MOST_GUARDS} guards. Remove one first.")
         saved = incident.saved_guards.create(document=guard.document(), created_by=actor, created_at=now)
         timeline.write(incident, Change.GUARDED, now, str(guard), actor)
-    queue_backfills()
     return saved
 
 
