@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from ingest.decoded import Decoded
@@ -17,14 +18,37 @@ _PYTHON = re.compile(r"\[*\{'|\['")
 # Text that merely looks like an object stays as it was written.
 _CONTENT = re.compile(r"attributes\.(input|output)\.value|.*\.(arguments|result)")
 
+# Langfuse writes these in camel case, so in capitals nothing shows where their words end.
+_RUN_TOGETHER = {
+    name.replace("_", ""): name
+    for name in (
+        *("trace_id", "observation_id", "parent_observation_id", "session_id", "user_id", "start_time", "end_time"),
+        *("created_at", "status_message", "prompt_version", "provided_model_name", "html_path", "data_type"),
+        *("string_value", "usage_details", "prompt_tokens", "completion_tokens", "input_usage", "output_usage"),
+        *("cost_details", "total_cost", "calculated_total_cost"),
+    )
+}
+
+
+@lru_cache(1024)
+def as_exported(column: str) -> str:
+    """No tool starts a column with a capital, but a spreadsheet or a warehouse may: RUN_TYPE, Run Type, TRACEID."""
+    if not column[:1].isupper():
+        return column
+    [name] = snake_case({column: None})
+    return _RUN_TOGETHER.get(name, name)
+
 
 def is_export_table(columns: list[str]) -> bool:
-    keys = snake_case(dict.fromkeys(columns)).keys()
+    keys = snake_case(dict.fromkeys(map(as_exported, columns))).keys()
     return any(matches(keys) for matches, _ in ROW_KINDS)
 
 
 def read_row(columns: Collection[str], cells: dict[str, str]) -> Decoded:
-    row = dict.fromkeys(columns) | {column: _value(column, storable(cell)) for column, cell in cells.items()}
+    row = dict.fromkeys(map(as_exported, columns))
+    for column, cell in cells.items():
+        name = as_exported(column)
+        row[name] = _value(name, storable(cell))
     return read_object(row)
 
 

@@ -70,6 +70,21 @@ def test_a_graph_keeps_its_agents_its_tokens_and_its_root(form):
     )
 
 
+TABLES = {name: BIKE_SHOP[f"{name} csv"] for name in ("langfuse", "langsmith")} | {
+    "langfuse scores": as_csv([SCORE | {"timestamp": TRACE["timestamp"]}]),
+    "phoenix": export("phoenix_frame.csv"),
+}
+
+
+@pytest.mark.parametrize("respell", [bytes.upper, bytes.title])
+@pytest.mark.parametrize("tool", TABLES)
+def test_a_header_in_other_letters_gives_the_same_records(tool, respell):
+    header, rows = TABLES[tool].split(b"\n", 1)
+    records, problems = read(respell(header) + b"\n" + rows)
+    assert records
+    assert (records, problems) == (read(TABLES[tool])[0], [])
+
+
 def test_traced_functions_keep_their_calls():
     [found] = analysed(export("langsmith_plain.jsonl"))
     assert [(step.name, step.output) for step in found.run.steps] == [
