@@ -15,6 +15,7 @@ BENCHMARKS = {
     "proxy": "The latency that the proxy adds",
     "drift": "False alarms, delay and cost of the drift detector",
     "drift_job": "The whole drift job, with its reads and writes",
+    "stories": "Floors for the rules on made-up runs",
 }
 
 

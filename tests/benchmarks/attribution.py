@@ -3,15 +3,20 @@
 A line of a log is a chat (see `investigator`) or a transcript: `question`, `history` as a list of `speaker` and
 `content`, and the position `mistake_step`. Lines alternate between the halves, and the trials of one task, whose `case`
 ends in the task's number and then the trial's, stay together. Never change a detector for what the checking half shows.
+
+The checking halves behind the published figures are frozen: `FROZEN` holds a hash of each, with its floors. Logs that
+give another half are measured, but held to no floor.
 """
 
 import argparse
+import hashlib
 import json
 import re
 import sys
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,12 +38,24 @@ PRIOR = {
 }  # fmt: skip
 SPREAD = 0.6
 BANDS = (0, 0.15, 0.3, 0.5, 1.01)
-# On the checking half of the chats.
-LEAST_FIRST, MOST_ACCUSED = 0.66, 0.015
+
+
+class Floors(NamedTuple):
+    first: int
+    among_three: int
+    most_accused: int = 0
+
+
+# The published figures. Raise a floor when a figure rises, and never lower one.
+FROZEN = {
+    "29b2e66ef7894add": Floors(first=15, among_three=21),  # Support conversations from tau-bench.
+    "eaf39ccfaf41b395": Floors(first=18, among_three=33),  # Who&When.
+}
 
 
 @dataclass
 class Case:
+    fingerprint: str  # Of what was said, and of its labels.
     is_chat: bool
     ok: bool
     unasked: Analysis
@@ -75,7 +92,9 @@ def read_case(line):
     complaint = Event(unasked.run.run_id, "", "complaint", OUTCOME_EVENT, 0, {"verdict": "bad"})
     complained = last_analysis(Records(run.spans, [*run.events, complaint]))
     faulty = chat.faulty_spans(unasked.run) if "messages" in line else {said[line["mistake_step"]].span_id}
-    return Case("messages" in line, line.get("ok", False), unasked, complained, faulty)
+    read = [line.get(key) for key in ("messages", "ok", "fault_steps", "question", "history", "mistake_step")]
+    fingerprint = hashlib.sha256(json.dumps(read, sort_keys=True).encode()).hexdigest()
+    return Case(fingerprint, "messages" in line, line.get("ok", False), unasked, complained, faulty)
 
 
 def spoken(root, at, message):
@@ -135,8 +154,19 @@ def report(cases):
     for low, high in pairwise(BANDS):
         if band := [(confidence, hit) for confidence, hit in said if low <= confidence < high]:
             share(f"Right at a mean confidence of {np.mean([said for said, _ in band]):.0%}", [hit for _, hit in band])
-    first = sum(case.hits()[:1] == [True] for case in labelled)
-    return not good or (first >= LEAST_FIRST * len(labelled) and sum(accused) <= MOST_ACCUSED * len(good))
+    first, among_three = (sum(any(case.hits()[:rank]) for case in labelled) for rank in (1, 3))
+    return Floors(first, among_three, sum(accused))
+
+
+def meets_floors(cases, found):
+    digest = hashlib.sha256("".join(sorted(case.fingerprint for case in cases)).encode()).hexdigest()[:16]
+    if not (floors := FROZEN.get(digest)):
+        print(f"These are not a frozen set ({digest}), so no floor applies.")
+        return True
+    met = found.first >= floors.first and found.among_three >= floors.among_three
+    met = met and found.most_accused <= floors.most_accused
+    print(f"A frozen set, which {'meets' if met else 'MISSES'} its {floors}.")
+    return met
 
 
 def main():
@@ -151,7 +181,8 @@ def main():
     for title, is_chat in (("Chats", True), ("Transcripts", False)):
         if alike := [case for case in cases if case.is_chat is is_chat]:
             print(f"\n{title}")
-            met.append(report(alike))
+            found = report(alike)
+            met.append(options.action == "fit" or meets_floors(alike, found))
     return not all(met)
 
 
