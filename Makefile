@@ -4,6 +4,9 @@ INSTALLED := .venv/.installed
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 CRAWL := tests/browser/test_every_page.py
 
+# The tests start Backtrail about a hundred times, and without cached bytecode each start compiles every library again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test test-pages test-servers test-cluster benchmark lint lock
 
 install: $(INSTALLED)

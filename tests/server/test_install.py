@@ -3,8 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.support.processes import wait_for
 from tests.support.server import Server
 
@@ -31,15 +29,20 @@ def git_url(folder):
     return f"git+{repository.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_serves_the_demo_outside_the_checkout(tmp_path, source):
-    run(tmp_path, UV, "venv", "--python", sys.executable, "env")
-    constraint = CHECKOUT / "requirements.lock"
-    run(tmp_path, UV, "pip", "install", "--python", "env", "--constraint", constraint, source(tmp_path))
+def installed_files(folder):
+    """Each with its hash."""
+    (record,) = folder.glob("env/lib/*/site-packages/backtrail-*.dist-info/RECORD")
+    return {line for line in record.read_text().splitlines() if ".dist-info" not in line}
 
-    (record,) = tmp_path.glob("env/lib/*/site-packages/backtrail-*.dist-info/RECORD")
-    top_level = {line.split("/")[0] for line in record.read_text().splitlines() if ".dist-info" not in line}
-    assert top_level == {"attribution", "ingest", ".."}
+
+def test_a_wheel_and_a_git_url_install_the_same_files_which_serve_the_demo_outside_the_checkout(tmp_path):
+    run(tmp_path, UV, "venv", "--python", sys.executable, "env")
+    install = [UV, "pip", "install", "--python", "env", "--constraint", CHECKOUT / "requirements.lock"]
+    run(tmp_path, *install, git_url(tmp_path))
+    from_git = installed_files(tmp_path)
+    run(tmp_path, *install, "--reinstall-package", "backtrail", wheel(tmp_path))
+    assert installed_files(tmp_path) == from_git
+    assert {line.split("/")[0] for line in from_git} == {"attribution", "ingest", ".."}
 
     with Server(tmp_path, "--demo", program=str(tmp_path / "env/bin/backtrail")) as server:
         browser = server.set_up_admin()
@@ -50,5 +53,5 @@ def test_an_install_serves_the_demo_outside_the_checkout(tmp_path, source):
         page = browser.get(wait_for(attributed_run, 120)[0]).raise_for_status().text
         assert "Decision" in page
         assets = re.findall(r'"(/static/[^"#]+)', page)
-        assert assets
+        assert any("plotly" in asset for asset in assets)
         assert {browser.get(asset).status_code for asset in assets} == {200}
