@@ -3,6 +3,17 @@ from playwright.sync_api import expect
 from tests.support.contracts import quote_run
 from tests.support.spans import records
 
+WATCH_TIMERS = """() => {
+  const [set, clear] = [setTimeout, clearTimeout];
+  window.timers = new Set();
+  window.setTimeout = (work, ms) => {
+    const id = set(() => (timers.delete(id), work()), ms);
+    timers.add(id);
+    return id;
+  };
+  window.clearTimeout = (id) => (timers.delete(id), clear(id));
+}"""
+
 
 def test_a_contract_is_drafted_tightened_back_tested_and_saved(page, server):
     server.send(records(*(span for amount in range(10, 16) for span in quote_run(amount, worker="web_pricing"))))
@@ -12,6 +23,7 @@ def test_a_contract_is_drafted_tightened_back_tested_and_saved(page, server):
     expect(page.get_by_text("0 of 6 past turns of web_pricing would have failed.")).to_be_visible()
     editor = page.get_by_label("YAML or JSON")
     drafted = editor.input_value()
+    page.evaluate(WATCH_TIMERS)
 
     editor.fill(drafted.replace("maximum: 30", "maximun: 13"))
     expect(page.get_by_text('Did you mean "maximum"?')).to_be_visible()
@@ -22,7 +34,8 @@ def test_a_contract_is_drafted_tightened_back_tested_and_saved(page, server):
     editor.fill(drafted.replace("maximum: 30", "maximum: 13"))
     page.get_by_role("button", name="Back-test").click()
     expect(page.get_by_text("amount: 15 is above the maximum of 13")).to_be_visible()
-    page.wait_for_timeout(600)  # The check made while typing must not replace the back-test.
+    # The check made after a pause in typing must not replace the back-test.
+    page.wait_for_function("() => !timers.size && !document.querySelector('.htmx-request')")
     page.get_by_role("button", name="Save v1").click()
     expect(page.get_by_text("at most 13")).to_be_visible()
     server.settle()

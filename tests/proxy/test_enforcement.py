@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import json
+import time
 
 import pytest
 from aiohttp import web
@@ -144,18 +145,22 @@ async def test_a_contract_may_ask_for_plain_text(rig):
 
 
 async def test_duplicates_are_worked_once_even_when_they_come_together(rig):
-    async def slow(_request):
-        await asyncio.sleep(0.05)
+    async def held(_request):
+        await released.wait()
         return web.json_response(GOOD)
 
-    rig.script["pricing"] = [slow]
+    rig.script["pricing"], released = [held, GOOD], asyncio.Event()
     await rig.start()
     message = {"Idempotency-Key": "m-1"}
-    responses = [*await asyncio.gather(*(rig.call(headers=message) for _ in range(4))), await rig.call(headers=message)]
+    together = asyncio.gather(*(rig.call(headers=message) for _ in range(4)))
+    await rig.until(lambda: rig.seen["pricing"])
+    await rig.call(path="/later")  # Once this is answered, the proxy has all four.
+    released.set()
+    responses = [*await together, await rig.call(headers=message)]
     assert [json.loads(response.bytes) for response in responses] == [GOOD] * 5
     assert sum("Backtrail-Duplicate" in response.headers for response in responses) == 4
     assert (await rig.call({"weight_kg": 3}, headers=message)).status == 409
-    assert len(rig.seen["pricing"]) == 1
+    assert [request.path.endswith("/later") for request in rig.seen["pricing"]] == [False, True]
     assert "Backtrail-Duplicate" not in (await rig.call(headers=message | {"Authorization": "another"})).headers
 
 
@@ -241,7 +246,8 @@ async def test_an_observed_worker_that_hangs_is_reported_when_its_caller_gives_u
     await rig.start({"budgets": {"latency_ms": 1}}, observe_only=True)
     calling = asyncio.create_task(rig.call())
     await rig.until(lambda: rig.seen["pricing"])
-    await asyncio.sleep(0.02)
+    overdue = time.monotonic() + 0.001
+    await rig.until(lambda: time.monotonic() > overdue)
     assert calling.cancel()
     await rig.until(lambda: rig.exported)
     assert "timed out" in rig.exported.spans[1].events[0].attributes["message"]

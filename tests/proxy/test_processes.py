@@ -119,13 +119,22 @@ def test_the_example_in_the_docs_falls_back_and_then_escalates(server, pager, tm
     assert "escalated" in server.get(f"/api/v1/incidents/{alerted[0]['id']}")["paging_reason"]
 
 
+def missed_traces(server):
+    """How often the server has been asked for a trace that it did not have."""
+    return re.findall(r'backtrail_requests_total.*/api/v1/traces/.*"404".*', server.api.get("/metrics").text)
+
+
 def test_evidence_is_verified_against_spans_that_reach_backtrail_after_the_reply(server, tmp_path):
+    def send_once_missed(spans, misses):
+        wait_for(lambda: missed_traces(server) != misses)
+        server.send(spans)
+
     def work(headers, body):
         _, trace_id, parent_id, _ = headers["traceparent"].split("-")
         turn = agent("tariffs", trace_id=trace_id, zero_ns=time.time_ns(), ms=1, output={"price": 6.5})
         turn.parent_span_id = parent_id
         calls = [tool("look_up", turn, result={"price": price}, ms=1) for price in json.loads(body)]
-        threading.Timer(0.2, server.send, [records(turn, *calls)]).start()
+        threading.Thread(target=send_once_missed, args=[records(turn, *calls), missed_traces(server)]).start()
         return {"price": 6.5}
 
     contract = {

@@ -1,11 +1,9 @@
 """What the proxy exports, read by the same analysis as on the server."""
 
-import asyncio
 import json
 import time
 
 import pytest
-from aiohttp import web
 
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
@@ -141,16 +139,12 @@ async def test_a_callers_own_agent_span_still_leaves_one_turn_an_attempt(rig):
 
 
 async def test_overhead_leaves_out_the_workers_time(rig):
-    async def slow(_request):
-        await asyncio.sleep(0.1)
-        return web.json_response(BAD)
-
-    rig.script["pricing"] = [slow]
+    rig.script["pricing"] = [BAD]
     await rig.start()
     await rig.call()
     analysis = await rig.analysis()
     [found], whole = analysis.violations, analysis.run.spans[0]
-    assert found.turn.duration_ms >= 99
+    assert found.latency_overhead_ms != pytest.approx(whole.duration_ms, abs=0.01)
     assert found.latency_overhead_ms == pytest.approx(whole.duration_ms - found.turn.duration_ms, abs=0.01)
 
 

@@ -29,12 +29,12 @@ def free_port():
     raise AssertionError("No port is free")
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, seconds=60, every=0.05):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 

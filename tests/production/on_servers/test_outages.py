@@ -2,8 +2,8 @@
 
 import itertools
 import re
-import time
 from contextlib import ExitStack
+from functools import partial
 from threading import Event, Thread
 
 import httpx
@@ -34,8 +34,7 @@ class Exporter(Thread):
             broken = number % 3 == 0
             run = records(*priced(-1 if broken else 1, hours_ago=0.03))
             for _ in range(1 + broken):
-                while not self._send(run):
-                    time.sleep(0.2)
+                wait_for(partial(self._send, run), 300, every=0.2)
             self.acknowledged.append(run.spans[0].trace_id)
             self.broken += broken
 
@@ -89,10 +88,10 @@ def test_each_part_is_killed_in_turn_and_nothing_is_lost_or_counted_twice(stack,
     def outage(programs, notice, status):
         for program in programs:
             program.kill()
-        assert wait_for(lambda: time.sleep(0.5) or (notice in (shown := page()).text and shown)).status_code == status
+        assert wait_for(lambda: notice in (shown := page()).text and shown, every=0.5).status_code == status
         for program in programs:
             program.start()
-        wait_for(lambda: time.sleep(0.5) or ((shown := page()).is_success and "catches up" not in shown.text))
+        wait_for(lambda: (shown := page()).is_success and "catches up" not in shown.text, every=0.5)
         new_runs_are_listed()
 
     wait_for(lambda: server.get("/api/v1/deliveries", status="delivered")["results"], 120)
