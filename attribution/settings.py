@@ -41,6 +41,7 @@ CSRF_COOKIE_NAME = "backtrail_csrf"
 BACKTRAIL_APPS = [
     "web",
     "projects",
+    "api",
     "sources",
     "runs",
     "conversations",
@@ -132,6 +133,15 @@ FORM_RENDERER = "attribution.web.forms.FormRenderer"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
 WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "attribution.api.openapi.ScopedSchema", "URL_FORMAT_OVERRIDE": None}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Backtrail API",
+    "DESCRIPTION": "Send `Authorization: Bearer KEY` with every request. The key picks the project.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+}
 
 CELERY_BROKER_URL = BROKER_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (

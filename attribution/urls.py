@@ -22,4 +22,4 @@ urlpatterns: list[URLPattern | URLResolver] = [
         if hasattr(module, group)
     ),
 ]
-handler404 = "attribution.projects.api.errors.not_found"
+handler404 = "attribution.api.errors.not_found"

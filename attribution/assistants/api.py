@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from attribution.projects.api import ProjectAPIView
+from attribution.api.base import ProjectAPIView
 from attribution.projects.models import Scope
 
 

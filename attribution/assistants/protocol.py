@@ -13,8 +13,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from rest_framework.request import Request
 
 from attribution.analysis.investigation.prompt import METHOD
+from attribution.api.json import JSONRenderer
 from attribution.assistants.tools import TOOLS, RefusedCallError
-from attribution.projects.api.json import JSONRenderer
 
 Context = ServerRequestContext[Any]
 

@@ -19,6 +19,8 @@ from attribution.analysis.documents import chain_document
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis
 from attribution.analysis.investigation.records import RefusedFindingError
+from attribution.api import errors
+from attribution.api.json import JSONRenderer
 from attribution.assistants import arguments
 from attribution.contracts.api import BacktestView, backtest_one
 from attribution.incidents.documents import detail_document, incident_document, run_document
@@ -30,8 +32,6 @@ from attribution.investigations.api import FindingsView
 from attribution.lineage.documents import explanation_document
 from attribution.lineage.suspects import explain_root
 from attribution.projects import audit
-from attribution.projects.api import errors
-from attribution.projects.api.json import JSONRenderer
 from attribution.projects.models import ApiKey, Project, Scope
 from attribution.runs.api.inputs import RunQuery, analysis_or_404
 from attribution.runs.queries.lists import list_runs

@@ -3,18 +3,18 @@ from typing import TypedDict
 
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.care import deletions, retention
 from attribution.care.forms import REQUESTABLE, DeletionForm
 from attribution.care.models import LONGEST_RETENTION_DAYS, Deletion
-from attribution.projects.api import ProjectAPIView, paginate, validated
-from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Scope
-from attribution.runs.api.schemas import answer, page_of
 
 
 class DeletionDocument(TypedDict):
@@ -53,19 +53,15 @@ def _document(deletion: Deletion) -> dict[str, object]:
 class DeletionsView(ProjectAPIView):
     read_scope = Scope.ADMIN
 
-    @extend_schema(
-        summary="List deletion requests",
-        operation_id="deletions_list",
-        parameters=[PageQuery],
-        responses=page_of(DeletionDocument),
-    )
+    @operation("List deletion requests", page_of=DeletionDocument, operation_id="deletions_list")
     def get(self, request: Request) -> Response:
         return paginate(request, deletions.listed(self.project), _document)
 
-    @extend_schema(
-        summary="Delete a trace, a conversation or a user",
-        request=DeletionRequestSerializer,
-        responses={202: answer(DeletionDocument, "Accepted")[200]},
+    @operation(
+        "Delete a trace, a conversation or a user",
+        body=DeletionRequestSerializer,
+        answer=DeletionDocument,
+        statuses=[202],
     )
     def post(self, request: Request) -> Response:
         """Whole runs are deleted, and it cannot be undone. `stage` is `done` once the bytes have left the disk."""
@@ -79,17 +75,17 @@ class DeletionsView(ProjectAPIView):
 class DeletionView(ProjectAPIView):
     read_scope = Scope.ADMIN
 
-    @extend_schema(summary="Follow a deletion request", responses=answer(DeletionDocument))
+    @operation("Follow a deletion request", answer=DeletionDocument)
     def get(self, request: Request, deletion_id: int) -> Response:
         return Response(_document(get_object_or_404(deletions.listed(self.project), pk=deletion_id)))
 
 
 class RetentionView(ProjectAPIView):
-    @extend_schema(summary="Read the retention", responses=RetentionSerializer)
+    @operation("Read the retention", answer=RetentionSerializer)
     def get(self, request: Request) -> Response:
         return Response({"days": retention.days_kept(self.project)})
 
-    @extend_schema(summary="Set the retention", request=RetentionSerializer, responses=RetentionSerializer)
+    @operation("Set the retention", body=RetentionSerializer, answer=RetentionSerializer)
     def put(self, request: Request) -> Response:
         """Older runs are removed within seconds."""
         given = validated(RetentionSerializer(data=request.data))
@@ -98,9 +94,7 @@ class RetentionView(ProjectAPIView):
 
 
 class PreviewView(ProjectAPIView):
-    @extend_schema(
-        summary="See what a retention would remove", parameters=[PreviewQuery], responses=answer(retention.Preview)
-    )
+    @operation("See what a retention would remove", query=PreviewQuery, answer=retention.Preview)
     def get(self, request: Request) -> Response:
         query = validated(PreviewQuery(data=request.query_params))
         return Response(retention.preview(self.project.id, query["days"], timezone.now()))

@@ -5,11 +5,14 @@ import msgspec
 from django.conf import settings
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import Conflict, validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.contract_tests.cases import cases_for
 from attribution.contract_tests.drafts import draft_for
 from attribution.contract_tests.extraction import UntestableError
@@ -19,12 +22,8 @@ from attribution.contract_tests.suites.cases import Case, Replay
 from attribution.contract_tests.suites.expectations import MAX_EXPECTED_CHARS
 from attribution.contract_tests.suites.results import Report, Status
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, validated
-from attribution.projects.api.errors import Conflict
-from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Scope
 from attribution.runs.api.inputs import TraceIdField
-from attribution.runs.api.schemas import answer, page_of
 
 
 class Receipt(msgspec.Struct):
@@ -60,9 +59,7 @@ def _standing_document(standing: Standing) -> Any:
 
 
 class StandingsView(ProjectAPIView):
-    @extend_schema(
-        summary="List how well each contract is tested", parameters=[PageQuery], responses=page_of(StandingDocument)
-    )
+    @operation("List how well each contract is tested", page_of=StandingDocument)
     def get(self, request: Request) -> Response:
         return paginate(request, standings(self.project), _standing_document)
 
@@ -70,10 +67,11 @@ class StandingsView(ProjectAPIView):
 class ReportsView(ProjectAPIView):
     write_scope = Scope.INGEST
 
-    @extend_schema(
-        summary="Send the results of contract tests",
-        request={"application/json": answer(Report)[200].response},
-        responses={201: answer(Receipt, "Stored")[200], **answer(Receipt, "It was stored before")},
+    @operation(
+        "Send the results of contract tests",
+        body=Report,
+        answer=Receipt,
+        statuses={201: "Stored", 200: "It was stored before"},
     )
     def post(self, request: Request) -> Response:
         try:
@@ -85,12 +83,12 @@ class ReportsView(ProjectAPIView):
         return Response(msgspec.to_builtins(receipt), status.HTTP_201_CREATED if is_new else status.HTTP_200_OK)
 
 
+class CasesQuery(serializers.Serializer[None]):
+    worker = serializers.CharField(required=False)
+
+
 class CasesView(ProjectAPIView):
-    @extend_schema(
-        summary="List the test cases saved from incidents",
-        parameters=[OpenApiParameter("worker"), PageQuery],
-        responses=page_of(Replay),
-    )
+    @operation("List the test cases saved from incidents", query=CasesQuery, page_of=Replay)
     def get(self, request: Request) -> Response:
         worker = request.query_params.get("worker")
         found = cases_for(self.project, worker) if worker else self.project.test_cases.all()
@@ -125,9 +123,7 @@ class TriedCase(msgspec.Struct):
 
 
 class IncidentCaseView(ProjectAPIView):
-    @extend_schema(
-        summary="Save an incident's failing turn as a test case", request=CaseRequest, responses=answer(TriedCase)
-    )
+    @operation("Save an incident's failing turn as a test case", body=CaseRequest, answer=TriedCase)
     def post(self, request: Request, incident_id: int) -> Response:
         """Answers 409 unless the bad run fails the case and a good run does not. Sent again, it edits the case."""
         incident = get_object_or_404(self.project.incidents, pk=incident_id)

@@ -3,8 +3,6 @@ from datetime import datetime
 from typing import IO, Any, TypedDict
 
 from django.db import transaction
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,20 +13,20 @@ from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.problems import ContractError
 from attribution.analysis.contracts.reading import read_contracts
 from attribution.analysis.contracts.source import MAX_BYTES
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import FAULTS_IN_DETAIL, Conflict, validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.contracts import backfills, drafts, registry, removal
 from attribution.contracts.backtests import Backtest, backtest
 from attribution.contracts.books import book_of, current_contracts, current_or_last
 from attribution.contracts.models import ContractVersion
 from attribution.contracts.samples import sample_turns
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, validated
-from attribution.projects.api.errors import FAULTS_IN_DETAIL, Conflict
-from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project
-from attribution.runs.api.schemas import answer, page_of
 
 ContractDocument = dict[str, Any]
-CONTRACT_BODY = {"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.OBJECT}
+CONTRACT_BODY = {"application/json": dict, "application/yaml": dict}
 
 
 class VersionDocument(TypedDict):
@@ -104,21 +102,13 @@ class TakesContracts(ProjectAPIView):
 
 
 class ContractsView(TakesContracts):
-    @extend_schema(
-        summary="List contracts",
-        operation_id="contracts_list",
-        parameters=[PageQuery],
-        responses=page_of(ContractDocument),
-    )
+    @operation("List contracts", page_of=ContractDocument, operation_id="contracts_list")
     def get(self, request: Request) -> Response:
         """The version of each that is in effect."""
         return paginate(request, list(current_contracts(self.project.id).values()), Contract.document)
 
-    @extend_schema(
-        summary="Register contracts",
-        parameters=[ApplyQuery],
-        request=CONTRACT_BODY,
-        responses={status: answer(RegistrationsDocument)[200] for status in (200, 201)},
+    @operation(
+        "Register contracts", query=ApplyQuery, body=CONTRACT_BODY, answer=RegistrationsDocument, statuses=[200, 201]
     )
     def post(self, request: Request) -> Response:
         """Takes one contract or several, as JSON or YAML, and registers all or none.
@@ -143,12 +133,12 @@ class ContractsView(TakesContracts):
 
 
 class ContractView(ProjectAPIView):
-    @extend_schema(summary="Get a contract and its versions", responses=answer(HistoryDocument))
+    @operation("Get a contract and its versions", answer=HistoryDocument)
     def get(self, request: Request, contract_id: str) -> Response:
         """`contract` is the version in effect or, once retired, the last. Each version has its changes and backfill."""
         return Response(_history(self.project, contract_id))
 
-    @extend_schema(summary="Delete a contract", responses={204: None})
+    @operation("Delete a contract")
     def delete(self, request: Request, contract_id: str) -> Response:
         """Removes every version, and withdraws the violations that they found. Reported ones stay."""
         _registered(self.project, contract_id)
@@ -158,7 +148,7 @@ class ContractView(ProjectAPIView):
 
 
 class RetirementView(ProjectAPIView):
-    @extend_schema(summary="Retire a contract", request=None, responses=answer(HistoryDocument))
+    @operation("Retire a contract", answer=HistoryDocument)
     def post(self, request: Request, contract_id: str) -> Response:
         """It judges no turn from now on, and what it found stays. A new version brings it back."""
         _registered(self.project, contract_id)
@@ -168,7 +158,7 @@ class RetirementView(ProjectAPIView):
 
 
 class DraftView(ProjectAPIView):
-    @extend_schema(summary="Draft a contract", parameters=[DraftQuery], responses=answer(DraftDocument))
+    @operation("Draft a contract", query=DraftQuery, answer=DraftDocument)
     def get(self, request: Request) -> Response:
         """Proposes a contract from a worker's latest turns. Nothing is registered."""
         try:
@@ -179,9 +169,7 @@ class DraftView(ProjectAPIView):
 
 
 class BacktestView(TakesContracts):
-    @extend_schema(
-        summary="Back-test a contract", parameters=[SampleQuery], request=CONTRACT_BODY, responses=answer(Backtest)
-    )
+    @operation("Back-test a contract", query=SampleQuery, body=CONTRACT_BODY, answer=Backtest)
     def post(self, request: Request) -> Response:
         """Tries one contract on its worker's latest turns. Nothing is registered."""
         return Response(backtest_one(self.project, self.contracts, **validated(SampleQuery(data=request.query_params))))

@@ -2,13 +2,16 @@ from dataclasses import asdict, fields
 from typing import Any, TypedDict
 
 import msgspec
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.documents.chains import SuspectDocument, suspect_document
 from attribution.analysis.documents.outcomes import OutcomeDocument, ReviewDocument, outcome_document, review_document
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.conversations.loading import load_conversation
 from attribution.conversations.queries import (
     SHOWS,
@@ -18,12 +21,8 @@ from attribution.conversations.queries import (
     list_conversations,
     review_queue,
 )
-from attribution.projects.api import ProjectAPIView, paginate
-from attribution.projects.api.errors import validated
-from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project
 from attribution.runs.api.inputs import PeriodQuery
-from attribution.runs.api.schemas import answer, page_of
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from ingest.times import timestamp
 
@@ -77,12 +76,7 @@ def _row(summary: ConversationSummary) -> dict[str, Any]:
 
 
 class ConversationListView(ProjectAPIView):
-    @extend_schema(
-        summary="Find conversations",
-        operation_id="conversations_list",
-        parameters=[ConversationQuery, PageQuery],
-        responses=page_of(_Row),
-    )
+    @operation("Find conversations", query=ConversationQuery, page_of=_Row, operation_id="conversations_list")
     def get(self, request: Request) -> Response:
         """Those with a digested run in the period, the latest first. A run with no conversation id counts as one."""
         query = ConversationQuery(data=request.query_params)
@@ -96,7 +90,7 @@ class ConversationListView(ProjectAPIView):
 
 
 class ReviewQueueView(ProjectAPIView):
-    @extend_schema(summary="Conversations to review", parameters=[QueueQuery, PageQuery], responses=page_of(_Row))
+    @operation("Conversations to review", query=QueueQuery, page_of=_Row)
     def get(self, request: Request) -> Response:
         """The first 1,000, the most informative first."""
         query = QueueQuery(data=request.query_params)
@@ -106,9 +100,7 @@ class ReviewQueueView(ProjectAPIView):
 
 
 class ConversationView(ProjectAPIView):
-    @extend_schema(
-        summary="A conversation and its runs", parameters=[EnvironmentQuery], responses=answer(ConversationDocument)
-    )
+    @operation("A conversation and its runs", query=EnvironmentQuery, answer=ConversationDocument)
     def get(self, request: Request, name: str) -> Response:
         """Its id or any of its traces names it. `complete` is false past the limit to which it is followed."""
         env = validated(EnvironmentQuery(data=request.query_params))["env"]

@@ -2,8 +2,6 @@ from dataclasses import asdict
 from functools import partial
 
 from django.http import StreamingHttpResponse
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,14 +9,14 @@ from rest_framework.response import Response
 from attribution.analysis.coordination.claims import HUMAN_STATES, RUNNING
 from attribution.analysis.coordination.documents import CoordinationDocument, coordination_document
 from attribution.analysis.coordination.flags import KINDS
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import TooLarge, validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.coordination import queries, trajectories, waiting
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, validated
-from attribution.projects.api.errors import TooLarge
-from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project, Scope
 from attribution.runs.api.inputs import PeriodQuery, RunQuery, TraceIdField, analysis_or_404
-from attribution.runs.api.schemas import answer, page_of
 from attribution.runs.queries.row_filter import RowFilter
 from attribution.sources.intake import Sender
 from attribution.sources.models import Source
@@ -59,7 +57,7 @@ class DealtWithSerializer(serializers.Serializer[None]):
 
 
 class CoordinationView(ProjectAPIView):
-    @extend_schema(summary="A run's coverage map, flags and hand-off scores", responses=answer(CoordinationDocument))
+    @operation("A run's coverage map, flags and hand-off scores", answer=CoordinationDocument)
     def get(self, request: Request, trace_id: str) -> Response:
         """Reflects all that was acknowledged, digested or not."""
         analysis = analysis_or_404(self.project, trace_id)
@@ -67,7 +65,7 @@ class CoordinationView(ProjectAPIView):
 
 
 class FlagListView(ProjectAPIView):
-    @extend_schema(summary="Find flags", parameters=[FlagQuery, PageQuery], responses=page_of(queries.FlagRow))
+    @operation("Find flags", query=FlagQuery, page_of=queries.FlagRow)
     def get(self, request: Request) -> Response:
         """Of digested runs, newest first."""
         query = FlagQuery(data=request.query_params)
@@ -78,9 +76,7 @@ class FlagListView(ProjectAPIView):
 
 
 class WaitingView(ProjectAPIView):
-    @extend_schema(
-        summary="Tasks waiting for a person", parameters=[WaitQuery, PageQuery], responses=page_of(queries.WaitRow)
-    )
+    @operation("Tasks waiting for a person", query=WaitQuery, page_of=queries.WaitRow)
     def get(self, request: Request) -> Response:
         """Oldest first."""
         query = WaitQuery(data=request.query_params)
@@ -88,7 +84,7 @@ class WaitingView(ProjectAPIView):
         rows = partial(queries.list_waits, scope, wanted.get("state", ""), wanted["dealt_with"])
         return paginate(request, rows, asdict)
 
-    @extend_schema(summary="Mark a waiting task as dealt with", request=DealtWithSerializer, responses={204: None})
+    @operation("Mark a waiting task as dealt with", body=DealtWithSerializer)
     def post(self, request: Request) -> Response:
         """Takes `run_id`, `span_id` and `task` as the list gives them."""
         said = validated(DealtWithSerializer(data=request.data))
@@ -102,10 +98,10 @@ class WaitingView(ProjectAPIView):
 class ImportView(ProjectAPIView):
     write_scope = Scope.INGEST
 
-    @extend_schema(
-        summary="Import trajectories",
-        request={"application/json": OpenApiTypes.OBJECT, trajectories.JSON_LINES: OpenApiTypes.BINARY},
-        responses=answer(trajectories.Receipt),
+    @operation(
+        "Import trajectories",
+        body={"application/json": dict, trajectories.JSON_LINES: bytes},
+        answer=trajectories.Receipt,
     )
     def post(self, request: Request) -> Response:
         """Takes one, a list or JSON Lines. Good ones are stored beside bad ones; with none good, the answer is 400."""
@@ -127,11 +123,7 @@ class ImportView(ProjectAPIView):
 
 
 class ExportView(ProjectAPIView):
-    @extend_schema(
-        summary="Export runs as trajectories",
-        parameters=[ExportQuery],
-        responses={(200, trajectories.JSON_LINES): OpenApiTypes.BINARY},
-    )
+    @operation("Export runs as trajectories", query=ExportQuery, answer={trajectories.JSON_LINES: bytes})
     def get(self, request: Request) -> StreamingHttpResponse:
         """JSON Lines, newest first. It takes the filters of the run list."""
         query = ExportQuery(data=request.query_params)

@@ -3,19 +3,19 @@ from typing import Any
 
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.drift import responses
 from attribution.drift.models import Series, State
 from attribution.lineage.documents import ExplanationDocument, explanation_document
 from attribution.projects import audit
 from attribution.projects.addresses import absolute_url
-from attribution.projects.api import ProjectAPIView, paginate, validated
-from attribution.projects.api.pagination import PageQuery
-from attribution.runs.api.schemas import answer, page_of
 
 COLUMNS = (
     "id",
@@ -73,12 +73,7 @@ class SeriesView(ProjectAPIView):
 
 
 class SeriesListView(SeriesView):
-    @extend_schema(
-        summary="Watched series and their drift",
-        operation_id="drift_list",
-        parameters=[SeriesQuery, PageQuery],
-        responses=page_of(SeriesDocument),
-    )
+    @operation("Watched series and their drift", query=SeriesQuery, page_of=SeriesDocument, operation_id="drift_list")
     def get(self, request: Request) -> Response:
         query = validated(SeriesQuery(data=request.query_params))
         found = Series.objects.filter(project=self.project, **query).select_related("project")
@@ -86,11 +81,11 @@ class SeriesListView(SeriesView):
 
 
 class SeriesDetailView(SeriesView):
-    @extend_schema(summary="One series", responses=answer(SeriesDocument))
+    @operation("One series", answer=SeriesDocument)
     def get(self, request: Request, series_id: int) -> Response:
         return Response(self.document(self.series(series_id)))
 
-    @extend_schema(summary="Mute or unmute a series", request=SeriesChange, responses=answer(SeriesDocument))
+    @operation("Mute or unmute a series", body=SeriesChange, answer=SeriesDocument)
     def patch(self, request: Request, series_id: int) -> Response:
         series, change = self.series(series_id), validated(SeriesChange(data=request.data))
         responses.set_muted(series, change["muted"], self.actor)
@@ -99,7 +94,7 @@ class SeriesDetailView(SeriesView):
 
 
 class AcceptView(SeriesView):
-    @extend_schema(summary="Accept a change as the new normal", request=None, responses=answer(SeriesDocument))
+    @operation("Accept a change as the new normal", answer=SeriesDocument)
     def post(self, request: Request, series_id: int) -> Response:
         series = self.series(series_id)
         try:

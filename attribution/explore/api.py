@@ -2,22 +2,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.explore import queries, saving
 from attribution.explore.measures import MEASURES, Figures
 from attribution.explore.models import SavedView
 from attribution.explore.selections import Grouping
 from attribution.projects import audit
 from attribution.projects.addresses import absolute_url
-from attribution.projects.api import ProjectAPIView, paginate
-from attribution.projects.api.errors import validated
-from attribution.projects.api.pagination import PageQuery, paginated_schema
 from attribution.runs.api.inputs import RunQuery
-from attribution.runs.api.schemas import page_of
 from attribution.runs.queries.dimensions import DIMENSIONS, dimension_of
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 
@@ -44,7 +43,7 @@ class ExploreQuery(RunQuery):
 
 
 class ExploreView(ProjectAPIView):
-    @extend_schema(summary="Group the runs", parameters=[ExploreQuery, PageQuery], responses=page_of(GroupDocument))
+    @operation("Group the runs", query=ExploreQuery, page_of=GroupDocument)
     def get(self, request: Request) -> Response:
         """Highest `value` first. `group` is null for runs with no value. `filters` select a group's runs."""
         query = ExploreQuery(data=request.query_params)
@@ -82,11 +81,11 @@ class ViewSerializer(serializers.ModelSerializer[SavedView]):
 
 
 class SavedViewsView(ProjectAPIView):
-    @paginated_schema(ViewSerializer, summary="List saved views")
+    @operation("List saved views", page_of=ViewSerializer)
     def get(self, request: Request) -> Response:
         return paginate(request, self.project.saved_views.all(), self._document)
 
-    @extend_schema(summary="Save a view", request=saving.NewView, responses={201: ViewSerializer})
+    @operation("Save a view", body=saving.NewView, answer=ViewSerializer, statuses=[201])
     def post(self, request: Request) -> Response:
         wanted = validated(saving.NewView(data=request.data, context={"project": self.project}))
         view = saving.save(self.project, wanted, self.key.created_by)
@@ -98,7 +97,7 @@ class SavedViewsView(ProjectAPIView):
 
 
 class SavedViewView(ProjectAPIView):
-    @extend_schema(summary="Remove a saved view", responses={204: None})
+    @operation("Remove a saved view")
     def delete(self, request: Request, view_id: int) -> Response:
         get_object_or_404(self.project.saved_views, pk=view_id).delete()
         audit.record(request, "removed view", f"#{view_id}")

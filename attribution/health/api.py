@@ -1,18 +1,17 @@
 from dataclasses import replace
 from functools import partial
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.base import ProjectAPIView
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.health.board import Counts
 from attribution.health.contract_health import ContractHealth
 from attribution.health.documents import HealthDocument, health_document
-from attribution.projects.api import ProjectAPIView, paginate
-from attribution.projects.api.pagination import PageQuery
 from attribution.runs.api.inputs import PeriodQuery
-from attribution.runs.api.schemas import answer, page_of
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 
 
@@ -34,9 +33,7 @@ class BoardQuery(HealthQuery):
 
 
 class BoardView(ProjectAPIView):
-    @extend_schema(
-        summary="Read the health board", parameters=[BoardQuery, PageQuery], responses=page_of(HealthDocument)
-    )
+    @operation("Read the health board", query=BoardQuery, page_of=HealthDocument)
     def get(self, request: Request) -> Response:
         """One result for each contract and environment, worst first."""
         query = BoardQuery(data=request.query_params)
@@ -49,7 +46,7 @@ class BoardView(ProjectAPIView):
 
 
 class ContractHealthView(ProjectAPIView):
-    @extend_schema(summary="Read a contract's health", parameters=[HealthQuery], responses=answer(HealthDocument))
+    @operation("Read a contract's health", query=HealthQuery, answer=HealthDocument)
     def get(self, request: Request, contract_id: str) -> Response:
         """`turns` are those that could be judged. Without `env`, all environments are summed."""
         query = HealthQuery(data=request.query_params)

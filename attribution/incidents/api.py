@@ -3,12 +3,15 @@ from functools import partial
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.lineage.combinations import DIMENSIONS
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import Conflict, validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.incidents import actions
 from attribution.incidents.documents import (
     AffectedRunDocument,
@@ -23,10 +26,6 @@ from attribution.incidents.models import Incident, Severity, State
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import affected_runs
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, validated
-from attribution.projects.api.errors import Conflict
-from attribution.projects.api.pagination import PageQuery
-from attribution.runs.api.schemas import answer, page_of
 
 
 class IncidentQuery(serializers.Serializer[None]):
@@ -59,12 +58,7 @@ class CommentSerializer(serializers.Serializer[None]):
 
 
 class IncidentsView(ProjectAPIView):
-    @extend_schema(
-        operation_id="incidents_list",
-        summary="List incidents",
-        parameters=[IncidentQuery, PageQuery],
-        responses=page_of(IncidentDocument),
-    )
+    @operation("List incidents", query=IncidentQuery, page_of=IncidentDocument, operation_id="incidents_list")
     def get(self, request: Request) -> Response:
         """Oldest first, so that new ones do not shift the pages. One that is merged into another is left out."""
         found = self.project.incidents.filter(merged_into=None, **validated(IncidentQuery(data=request.query_params)))
@@ -81,21 +75,21 @@ class OneIncidentView(ProjectAPIView):
 
 
 class IncidentView(OneIncidentView):
-    @extend_schema(summary="Read an incident", responses=answer(DetailDocument))
+    @operation("Read an incident", answer=DetailDocument)
     def get(self, request: Request, incident_id: int) -> Response:
         """`evidence` holds the chains of its typical runs, which outlive their traces."""
         return Response(detail_document(self.incident(incident_id)))
 
 
 class RunsView(OneIncidentView):
-    @extend_schema(summary="List an incident's runs", parameters=[PageQuery], responses=page_of(AffectedRunDocument))
+    @operation("List an incident's runs", page_of=AffectedRunDocument)
     def get(self, request: Request, incident_id: int) -> Response:
         """Newest first."""
         return paginate(request, partial(affected_runs, IncidentRows.of(self.incident(incident_id))), run_document)
 
 
 class AcknowledgeView(OneIncidentView):
-    @extend_schema(summary="Acknowledge an incident", request=None, responses=answer(DetailDocument))
+    @operation("Acknowledge an incident", answer=DetailDocument)
     def post(self, request: Request, incident_id: int) -> Response:
         """Answers 409 if it is resolved."""
         incident = self.incident(incident_id)
@@ -107,7 +101,7 @@ class AcknowledgeView(OneIncidentView):
 
 
 class ResolveView(OneIncidentView):
-    @extend_schema(summary="Resolve an incident", request=ResolutionSerializer, responses=answer(DetailDocument))
+    @operation("Resolve an incident", body=ResolutionSerializer, answer=DetailDocument)
     def post(self, request: Request, incident_id: int) -> Response:
         """With a version, runs of the versions that it replaces do not reopen the incident."""
         incident = self.incident(incident_id)
@@ -119,7 +113,7 @@ class ResolveView(OneIncidentView):
 
 
 class CommentsView(OneIncidentView):
-    @extend_schema(summary="Comment on an incident", request=CommentSerializer, responses=answer(DetailDocument))
+    @operation("Comment on an incident", body=CommentSerializer, answer=DetailDocument)
     def post(self, request: Request, incident_id: int) -> Response:
         incident = self.incident(incident_id)
         actions.comment(incident, self.actor, timezone.now(), **validated(CommentSerializer(data=request.data)))

@@ -1,6 +1,5 @@
 from typing import Any, TypedDict
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -9,13 +8,14 @@ from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.investigation.prompt import KINDS
 from attribution.analysis.investigation.quote_check import MAX_QUOTE_CHARS
 from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_KIND, RefusedFindingError
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
 from attribution.investigations.cases import case_file_of, submit_finding
 from attribution.investigations.endpoint import MAX_MODEL_CHARS
 from attribution.investigations.models import Investigation, Trigger
 from attribution.investigations.queueing import request_investigation
-from attribution.projects.api import ProjectAPIView, validated
 from attribution.runs.api.inputs import analysis_or_404
-from attribution.runs.api.schemas import answer
 
 
 class CaseStep(TypedDict):
@@ -36,7 +36,7 @@ class CaseQuery(serializers.Serializer[None]):
 
 
 class CaseFileView(ProjectAPIView):
-    @extend_schema(summary="A run's case file", parameters=[CaseQuery], responses=answer(CaseDocument))
+    @operation("A run's case file", query=CaseQuery, answer=CaseDocument)
     def get(self, request: Request, trace_id: str) -> Response:
         """The run and its conversation so far as one text, with each thing once."""
         query = CaseQuery(data=request.query_params)
@@ -82,7 +82,7 @@ class FindingSerializer(serializers.Serializer[None]):
 
 
 class FindingsView(ProjectAPIView):
-    @extend_schema(summary="Submit a finding", request=FindingSerializer, responses={201: FindingSerializer})
+    @operation("Submit a finding", body=FindingSerializer, answer=FindingSerializer, statuses=[201])
     def post(self, request: Request, trace_id: str) -> Response:
         """Refused unless the quote is in that step. An author's latest finding about a step counts."""
         given = validated(FindingSerializer(data=request.data))
@@ -109,7 +109,7 @@ class InvestigationSerializer(serializers.ModelSerializer[Investigation]):
 
 
 class InvestigationView(ProjectAPIView):
-    @extend_schema(summary="A run's latest investigation", responses=InvestigationSerializer)
+    @operation("A run's latest investigation", answer=InvestigationSerializer)
     def get(self, request: Request, trace_id: str) -> Response:
         """Its findings are suspects of the run's chain."""
         run = analysis_or_404(self.project, trace_id).run
@@ -117,9 +117,7 @@ class InvestigationView(ProjectAPIView):
             raise exceptions.NotFound("This run has not been investigated.")
         return Response(InvestigationSerializer(latest).data)
 
-    @extend_schema(
-        summary="Investigate a run", request=None, responses=dict.fromkeys((200, 202), InvestigationSerializer)
-    )
+    @operation("Investigate a run", answer=InvestigationSerializer, statuses=[200, 202])
     def post(self, request: Request, trace_id: str) -> Response:
         """Answers 200 with the earlier investigation if the case has not changed since, and else 202."""
         run = analysis_or_404(self.project, trace_id).run

@@ -5,21 +5,21 @@ from functools import partial
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.investigation.dialogue import ModelError
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
 from attribution.contracts import drafts
 from attribution.contracts.api import DraftDocument, DraftQuery
 from attribution.contracts.views.editing import drafted_page
 from attribution.investigations.asking import NO_MODEL, ask_model, endpoint_of
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, validated
 from attribution.projects.models import Project, Role
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.runs.api.schemas import answer
 from attribution.web import links
 
 ASKED = "asked the model for a draft"
@@ -52,9 +52,7 @@ def policy_draft(request: ProjectRequest) -> HttpResponse:
 
 
 class PolicyDraftView(ProjectAPIView):
-    @extend_schema(
-        summary="Draft a contract with a model", parameters=[DraftQuery], request=None, responses=answer(DraftDocument)
-    )
+    @operation("Draft a contract with a model", query=DraftQuery, answer=DraftDocument)
     def post(self, request: Request) -> Response:
         """A draft, with conduct clauses that the project's model wrote from the system prompt. 424 if it gave none."""
         try:

@@ -3,7 +3,6 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,16 +11,16 @@ from attribution.analysis.drift.measures import VIOLATION_RATE
 from attribution.analysis.lineage.combinations import DIMENSIONS
 from attribution.analysis.lineage.flows import Mismatch
 from attribution.analysis.lineage.intervals import Estimate
+from attribution.api.base import ProjectAPIView
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.lineage import versions
 from attribution.lineage.comparison import compare
 from attribution.lineage.documents import ExplanationDocument, explanation_document
 from attribution.lineage.queries.versions import flows
 from attribution.lineage.suspects import explain_change, explain_root
-from attribution.projects.api import ProjectAPIView, paginate
-from attribution.projects.api.pagination import PageQuery
 from attribution.projects.models import Project
 from attribution.runs.api.inputs import PeriodQuery, analysis_or_404
-from attribution.runs.api.schemas import answer, page_of
 from attribution.runs.queries.row_filter import RowFilter
 from attribution.web.timerange import TimeRange
 
@@ -92,9 +91,7 @@ def _attributes(source: object, shape: type[msgspec.Struct], **given: Any) -> di
 
 
 class VersionsView(ProjectAPIView):
-    @extend_schema(
-        summary="Each worker's versions", parameters=[VersionsQuery, PageQuery], responses=page_of(VersionDocument)
-    )
+    @operation("Each worker's versions", query=VersionsQuery, page_of=VersionDocument)
     def get(self, request: Request) -> Response:
         """With their traffic, their standing, and whether they can be retired."""
         query = VersionsQuery(data=request.query_params)
@@ -105,18 +102,14 @@ class VersionsView(ProjectAPIView):
 
 
 class MismatchesView(ProjectAPIView):
-    @extend_schema(
-        summary="Schema versions that a consumer does not accept",
-        parameters=[ScopeQuery, PageQuery],
-        responses=page_of(Mismatch),
-    )
+    @operation("Schema versions that a consumer does not accept", query=ScopeQuery, page_of=Mismatch)
     def get(self, request: Request) -> Response:
         scope = ScopeQuery(data=request.query_params).scope(self.project)
         return paginate(request, versions.mismatches(scope, flows(scope)), asdict)
 
 
 class CompareView(ProjectAPIView):
-    @extend_schema(summary="Compare two versions", parameters=[CompareQuery], responses=answer(ComparisonDocument))
+    @operation("Compare two versions", query=CompareQuery, answer=ComparisonDocument)
     def get(self, request: Request) -> Response:
         """Each estimate has a 95% interval. `change` is the second less the first."""
         query = CompareQuery(data=request.query_params)
@@ -129,9 +122,7 @@ class CompareView(ProjectAPIView):
 
 
 class ExplainView(ProjectAPIView):
-    @extend_schema(
-        summary="The change behind a shift", parameters=[ExplainQuery], responses=answer(ExplanationDocument)
-    )
+    @operation("The change behind a shift", query=ExplainQuery, answer=ExplanationDocument)
     def get(self, request: Request) -> Response:
         query = ExplainQuery(data=request.query_params)
         during, chosen = query.during, query.validated_data
@@ -142,7 +133,7 @@ class ExplainView(ProjectAPIView):
 
 
 class RunChangeView(ProjectAPIView):
-    @extend_schema(summary="The change behind a run's root", responses=answer(ExplanationDocument))
+    @operation("The change behind a run's root", answer=ExplanationDocument)
     def get(self, request: Request, trace_id: str) -> Response:
         """`suspect_change` is null when the run is not attributed, or when no change explains it."""
         return Response(explanation_document(explain_root(self.project.id, analysis_or_404(self.project, trace_id))))

@@ -3,8 +3,8 @@ from drf_spectacular.utils import extend_schema
 from prometheus_client import generate_latest
 from rest_framework.request import Request
 
+from attribution.api.base import ProjectAPIView
 from attribution.monitoring.metrics import Scrape
-from attribution.projects.api import ProjectAPIView
 
 
 class MetricsView(ProjectAPIView):

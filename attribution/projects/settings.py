@@ -1,4 +1,4 @@
-"""Settings for accounts, keys and the API. The Django settings module imports all of them."""
+"""Settings for accounts and keys. The Django settings module imports all of them."""
 
 import re
 
@@ -13,15 +13,6 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-
-REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "attribution.projects.openapi.ScopedSchema", "URL_FORMAT_OVERRIDE": None}
-SPECTACULAR_SETTINGS = {
-    "TITLE": "Backtrail API",
-    "DESCRIPTION": "Send `Authorization: Bearer KEY` with every request. The key picks the project.",
-    "VERSION": "1",
-    "OAS_VERSION": "3.1.0",
-    "SCHEMA_PATH_PREFIX": "/api/v1",
-}
 
 KEY_RATE_LIMIT = int(environment.number("KEY_RATE_LIMIT", default=5000, least=1))
 TRUSTED_PROXIES = int(environment.number("TRUSTED_PROXIES", default=0, least=0))

@@ -1,8 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from attribution.projects.api import views as api_views
-from attribution.projects.views import accounts, audit, keys, members, one_time_links, projects, reference
+from attribution.projects.views import accounts, audit, keys, members, one_time_links, projects
 
 app_name = "projects"
 
@@ -15,16 +14,6 @@ pages = [
     path("settings/keys", keys.overview, name="keys"),
     path("settings/keys/<int:key_id>/revoke", keys.revoke, name="revoke_key"),
     path("settings/audit", audit.log, name="audit"),
-    path("api", reference.page, name="api_reference"),
-    path("api/openapi.json", reference.schema, name="api_schema"),
-]
-
-api = [
-    path("schema", api_views.SchemaView.as_view(), name="schema"),
-    path("project", api_views.ProjectView.as_view(), name="project"),
-    path("keys", api_views.KeysView.as_view(), name="keys"),
-    path("keys/<int:key_id>", api_views.KeyView.as_view(), name="key"),
-    path("audit", api_views.AuditView.as_view(), name="audit"),
 ]
 
 public = [

@@ -1,13 +1,13 @@
 from typing import Any
 
 from django.forms import model_to_dict
-from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attribution.projects.api.base import ProjectAPIView
-from attribution.projects.api.errors import TooLarge, validated
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import TooLarge, validated
+from attribution.api.openapi import operation
 from attribution.projects.models import Scope
 from attribution.sources import masking
 from attribution.sources.forms import MaskingForm
@@ -49,20 +49,16 @@ class ViolationFaultSerializer(serializers.Serializer[None]):
     message = serializers.CharField()
 
 
-RECEIPT = inline_serializer(
-    "ViolationReceipt",
-    {
-        "accepted": serializers.IntegerField(),
-        "event_ids": serializers.ListField(child=serializers.CharField()),
-        "rejected": ViolationFaultSerializer(many=True),
-    },
-)
+class ViolationReceiptSerializer(serializers.Serializer[None]):
+    accepted = serializers.IntegerField()
+    event_ids = serializers.ListField(child=serializers.CharField())
+    rejected = ViolationFaultSerializer(many=True)
 
 
 class ReportViolationsView(ProjectAPIView):
     write_scope = Scope.INGEST
 
-    @extend_schema(summary="Report violations", request=ViolationReportSerializer, responses=RECEIPT)
+    @operation("Report violations", body=ViolationReportSerializer, answer=ViolationReceiptSerializer)
     def post(self, request: Request) -> Response:
         """Takes one violation or a list. Good ones are stored beside bad ones; with none good, the answer is 400."""
         try:
@@ -99,11 +95,11 @@ class MaskingSerializer(serializers.Serializer[Masking]):
 class MaskingView(ProjectAPIView):
     read_scope = Scope.ADMIN
 
-    @extend_schema(summary="Read the masking rules", responses=MaskingSerializer)
+    @operation("Read the masking rules", answer=MaskingSerializer)
     def get(self, request: Request) -> Response:
         return Response(MaskingSerializer(masking.rules_of(self.project.id)).data)
 
-    @extend_schema(summary="Change the masking rules", request=MaskingSerializer, responses=MaskingSerializer)
+    @operation("Change the masking rules", body=MaskingSerializer, answer=MaskingSerializer)
     def patch(self, request: Request) -> Response:
         """Rules that are left out stay as they are. Records that are already stored do not change."""
         rules = masking.rules_of(self.project.id)

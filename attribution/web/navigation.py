@@ -48,7 +48,7 @@ SETTINGS = Section(
         Tab("Sources", "sources:list"),
         Tab("Members", "projects:members"),
         Tab("Keys", "projects:keys", admin_only=True),
-        Tab("API", "projects:api_reference"),
+        Tab("API", "api:reference"),
         Tab("Evaluators", "runs:evaluators"),
         Tab("Investigator", "investigations:settings", admin_only=True),
         Tab("Prices", "runs:prices"),

@@ -17,7 +17,7 @@ DOWNLOADS = {
     "incidents:runs",
     "incidents:post_mortem",
     "coordination:export",
-    "projects:api_schema",
+    "api:schema",
     "investigations:case_file",
 }
 IN_EVERY_PROJECT = {
@@ -28,7 +28,7 @@ IN_EVERY_PROJECT = {
     "contracts:edit",
     "alerts:rules",
     "care:data",
-    "projects:api_reference",
+    "api:reference",
 }
 ONLY_WITH_DATA = {
     *("runs:detail", "runs:compare", "incidents:detail", "contracts:detail", "drift:detail", "lineage:compare"),

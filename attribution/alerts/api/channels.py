@@ -1,13 +1,15 @@
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.alerts import channels, outbox
 from attribution.alerts.models import Channel
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, paginated_schema, validated
 
 
 class ChannelSerializer(serializers.ModelSerializer[Channel]):
@@ -41,25 +43,25 @@ class ChannelTestSerializer(serializers.Serializer[None]):
 
 
 class ChannelsView(ProjectAPIView):
-    @paginated_schema(ChannelSerializer, summary="List channels", operation_id="channels_list")
+    @operation("List channels", page_of=ChannelSerializer, operation_id="channels_list")
     def get(self, request: Request) -> Response:
         return paginate(request, self.project.channels.order_by("id"), ChannelSerializer().to_representation)
 
-    @extend_schema(summary="Add a channel", request=ChannelSerializer, responses={201: SavedChannelSerializer})
+    @operation("Add a channel", body=ChannelSerializer, answer=SavedChannelSerializer, statuses=[201])
     def post(self, request: Request) -> Response:
         return _save(request, Channel(project=self.project))
 
 
 class ChannelView(ProjectAPIView):
-    @extend_schema(summary="Get a channel", responses=ChannelSerializer)
+    @operation("Get a channel", answer=ChannelSerializer)
     def get(self, request: Request, channel_id: int) -> Response:
         return Response(ChannelSerializer(get_object_or_404(self.project.channels, pk=channel_id)).data)
 
-    @extend_schema(summary="Change a channel", request=ChannelSerializer, responses=SavedChannelSerializer)
+    @operation("Change a channel", body=ChannelSerializer, answer=SavedChannelSerializer)
     def patch(self, request: Request, channel_id: int) -> Response:
         return _save(request, get_object_or_404(self.project.channels, pk=channel_id))
 
-    @extend_schema(summary="Remove a channel, with what waits for it", responses={204: None})
+    @operation("Remove a channel, with what waits for it")
     def delete(self, request: Request, channel_id: int) -> Response:
         channel = get_object_or_404(self.project.channels, pk=channel_id)
         channel.delete()
@@ -68,7 +70,7 @@ class ChannelView(ProjectAPIView):
 
 
 class ChannelTestView(ProjectAPIView):
-    @extend_schema(summary="Send a test message", request=None, responses=ChannelTestSerializer)
+    @operation("Send a test message", answer=ChannelTestSerializer)
     def post(self, request: Request, channel_id: int) -> Response:
         channel = get_object_or_404(self.project.channels, pk=channel_id)
         audit.record(request, "tested channel", channel)

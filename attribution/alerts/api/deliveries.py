@@ -4,7 +4,10 @@ from rest_framework.response import Response
 
 from attribution.alerts import history
 from attribution.alerts.models import Attempt, Delivery, Status
-from attribution.projects.api import ProjectAPIView, paginate, paginated_schema, validated
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 
 
 class DeliveryQuery(serializers.Serializer[None]):
@@ -30,7 +33,7 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
 
 
 class DeliveriesView(ProjectAPIView):
-    @paginated_schema(DeliverySerializer, [DeliveryQuery], summary="List deliveries, oldest first")
+    @operation("List deliveries, oldest first", query=DeliveryQuery, page_of=DeliverySerializer)
     def get(self, request: Request) -> Response:
         query = validated(DeliveryQuery(data=request.query_params))
         found = history.deliveries(self.project, query).order_by("id")

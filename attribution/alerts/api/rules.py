@@ -4,16 +4,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.alerts import preview
 from attribution.alerts.models import SELECTOR_FIELDS, Channel, Rule
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.incidents.models import Severity
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, paginated_schema, validated
 
 
 class OwnChannel(serializers.PrimaryKeyRelatedField[Channel]):
@@ -54,26 +57,26 @@ class PastPageSerializer(serializers.Serializer[preview.Page]):
 
 
 class RulesView(ProjectAPIView):
-    @paginated_schema(RuleSerializer, summary="List routing rules", operation_id="alert_rules_list")
+    @operation("List routing rules", page_of=RuleSerializer, operation_id="alert_rules_list")
     def get(self, request: Request) -> Response:
         rules = self.project.alert_rules.order_by("id").prefetch_related("channels", "escalate_to")
         return paginate(request, rules, RuleSerializer().to_representation)
 
-    @extend_schema(summary="Add a routing rule", request=RuleSerializer, responses={201: RuleSerializer})
+    @operation("Add a routing rule", body=RuleSerializer, answer=RuleSerializer, statuses=[201])
     def post(self, request: Request) -> Response:
         return Response(_save(self, None), status=201)
 
 
 class RuleView(ProjectAPIView):
-    @extend_schema(summary="Get a routing rule", responses=RuleSerializer)
+    @operation("Get a routing rule", answer=RuleSerializer)
     def get(self, request: Request, rule_id: int) -> Response:
         return Response(RuleSerializer(get_object_or_404(self.project.alert_rules, pk=rule_id)).data)
 
-    @extend_schema(summary="Change a routing rule", request=RuleSerializer, responses=RuleSerializer)
+    @operation("Change a routing rule", body=RuleSerializer, answer=RuleSerializer)
     def patch(self, request: Request, rule_id: int) -> Response:
         return Response(_save(self, get_object_or_404(self.project.alert_rules, pk=rule_id)))
 
-    @extend_schema(summary="Remove a routing rule", responses={204: None})
+    @operation("Remove a routing rule")
     def delete(self, request: Request, rule_id: int) -> Response:
         rule = get_object_or_404(self.project.alert_rules, pk=rule_id)
         rule.delete()
@@ -82,7 +85,7 @@ class RuleView(ProjectAPIView):
 
 
 class PreviewView(ProjectAPIView):
-    @paginated_schema(PastPageSerializer, [PreviewQuery], summary="What a rule would have sent in the last 30 days")
+    @operation("What a rule would have sent in the last 30 days", query=PreviewQuery, page_of=PastPageSerializer)
     def get(self, request: Request) -> Response:
         query = validated(PreviewQuery(data=request.query_params))
         pages = preview.replay(Rule(project=self.project, **query), True, timezone.now())

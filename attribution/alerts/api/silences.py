@@ -1,14 +1,16 @@
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.alerts import silences
 from attribution.alerts.models import SELECTOR_FIELDS, Silence
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.projects import audit
-from attribution.projects.api import ProjectAPIView, paginate, paginated_schema, validated
 
 
 class SilenceSerializer(serializers.ModelSerializer[Silence]):
@@ -21,11 +23,11 @@ class SilenceSerializer(serializers.ModelSerializer[Silence]):
 
 
 class SilencesView(ProjectAPIView):
-    @paginated_schema(SilenceSerializer, summary="List silences")
+    @operation("List silences", page_of=SilenceSerializer)
     def get(self, request: Request) -> Response:
         return paginate(request, self.project.silences.order_by("id"), SilenceSerializer().to_representation)
 
-    @extend_schema(summary="Add a silence", request=SilenceSerializer, responses={201: SilenceSerializer})
+    @operation("Add a silence", body=SilenceSerializer, answer=SilenceSerializer, statuses=[201])
     def post(self, request: Request) -> Response:
         wanted = validated(SilenceSerializer(data=request.data))
         silence = Silence(project=self.project, created_by=self.actor, **wanted)
@@ -35,7 +37,7 @@ class SilencesView(ProjectAPIView):
 
 
 class SilenceView(ProjectAPIView):
-    @extend_schema(summary="End a silence now", responses={204: None})
+    @operation("End a silence now")
     def delete(self, request: Request, silence_id: int) -> Response:
         silence = get_object_or_404(self.project.silences, pk=silence_id)
         silences.end(silence, timezone.now())

@@ -5,8 +5,6 @@ from typing import TypedDict
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.utils import timezone
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import status
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
@@ -14,14 +12,15 @@ from rest_framework.response import Response
 
 from attribution.analysis.guards.backtesting import Backtest
 from attribution.analysis.guards.guard import Guard, GuardError
+from attribution.api.errors import Conflict
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.incidents.actions import RefusedError
 from attribution.incidents.api import OneIncidentView
 from attribution.incidents.documents import GuardDocument, guard_document
 from attribution.incidents.guards import keeping, trials
 from attribution.incidents.models import Incident
 from attribution.projects import audit
-from attribution.projects.api.errors import Conflict
-from attribution.runs.api.schemas import answer, page_of
 
 
 class CatchDocument(TypedDict):
@@ -64,23 +63,23 @@ class _GuardingView(OneIncidentView):
 
 
 class ProposalsView(_GuardingView):
-    @extend_schema(operation_id="incidents_guard_proposals", summary="Propose guards", responses=page_of(TrialDocument))
+    @operation("Propose guards", page_of=TrialDocument, operation_id="incidents_guard_proposals")
     def get(self, request: Request, incident_id: int) -> Response:
         """Best first, each with its back-test. It reads stored conversations, and takes some seconds."""
         incident = self.guardable(incident_id)
         found = trials.proposals(incident, trials.history_of(incident))
-        return Response({"results": [_trial_document(backtest) for backtest in found], "next": None})
+        return paginate(request, found, _trial_document)
 
 
 class BacktestView(_GuardingView):
-    @extend_schema(summary="Try a guard on history", request=OpenApiTypes.OBJECT, responses=answer(TrialDocument))
+    @operation("Try a guard on history", body=dict, answer=TrialDocument)
     def post(self, request: Request, incident_id: int) -> Response:
         incident, guard = self.guardable(incident_id), self.guard()
         return Response(_trial_document(trials.history_of(incident).backtest(guard)))
 
 
 class GuardsView(_GuardingView):
-    @extend_schema(summary="Add a guard", request=OpenApiTypes.OBJECT, responses={201: answer(GuardDocument)[200]})
+    @operation("Add a guard", body=dict, answer=GuardDocument, statuses=[201])
     def post(self, request: Request, incident_id: int) -> Response:
         """Takes a proposal's `guard`, or one of your own. Adding the same guard again changes nothing."""
         incident = self.guardable(incident_id)
@@ -93,7 +92,7 @@ class GuardsView(_GuardingView):
 
 
 class GuardView(OneIncidentView):
-    @extend_schema(summary="Remove a guard", responses={204: None})
+    @operation("Remove a guard")
     def delete(self, request: Request, incident_id: int, guard_id: int) -> Response:
         """The runs that only it had matched leave the incident."""
         incident = self.incident(incident_id)

@@ -1,13 +1,14 @@
 import math
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.outcomes import score_is_bad
-from attribution.projects.api import ProjectAPIView, validated
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
 from attribution.projects.models import Scope
 from attribution.runs.api.inputs import TraceIdField
 from attribution.runs.judgements import latest_trace_of, record_outcome, record_score
@@ -67,7 +68,7 @@ class OutcomeSerializer(serializers.Serializer[None]):
 class OutcomesView(ProjectAPIView):
     write_scope = Scope.INGEST
 
-    @extend_schema(summary="Judge a run's result", request=OutcomeSerializer, responses={201: OutcomeSerializer})
+    @operation("Judge a run's result", body=OutcomeSerializer, answer=OutcomeSerializer, statuses=[201])
     def post(self, request: Request) -> Response:
         """The latest verdict of a run counts. Without one, each evaluator's latest score does."""
         given = validated(OutcomeSerializer(data=request.data))

@@ -1,16 +1,15 @@
 from dataclasses import asdict
 from functools import partial
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.documents import ChainDocument, RunDocument, chain_document, run_document
-from attribution.projects.api import ProjectAPIView, paginate
-from attribution.projects.api.pagination import PageQuery
+from attribution.api.base import ProjectAPIView
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.runs.api.inputs import RunQuery, analysis_or_404
-from attribution.runs.api.schemas import answer, page_of
 from attribution.runs.queries.lists import NEWEST_FIRST, SORTS, RunSummary, list_runs
 
 
@@ -19,12 +18,7 @@ class SortedRunQuery(RunQuery):
 
 
 class RunListView(ProjectAPIView):
-    @extend_schema(
-        summary="Find runs",
-        operation_id="runs_list",
-        parameters=[SortedRunQuery, PageQuery],
-        responses=page_of(RunSummary),
-    )
+    @operation("Find runs", query=SortedRunQuery, page_of=RunSummary, operation_id="runs_list")
     def get(self, request: Request) -> Response:
         """Digested runs, newest first unless sorted."""
         query = SortedRunQuery(data=request.query_params)
@@ -34,14 +28,14 @@ class RunListView(ProjectAPIView):
 
 
 class RunView(ProjectAPIView):
-    @extend_schema(summary="A run and its turns", responses=answer(RunDocument))
+    @operation("A run and its turns", answer=RunDocument)
     def get(self, request: Request, trace_id: str) -> Response:
         """Any of the run's traces names it."""
         return Response(run_document(analysis_or_404(self.project, trace_id)))
 
 
 class ChainView(ProjectAPIView):
-    @extend_schema(summary="The chain from a run's result to its root", responses=answer(ChainDocument))
+    @operation("The chain from a run's result to its root", answer=ChainDocument)
     def get(self, request: Request, trace_id: str) -> Response:
         """Reflects all that was acknowledged, digested or not."""
         return Response(chain_document(analysis_or_404(self.project, trace_id)))

@@ -1,11 +1,10 @@
 from typing import TypedDict
 
-from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attribution.projects.api import ProjectAPIView
-from attribution.runs.api.schemas import answer
+from attribution.api.base import ProjectAPIView
+from attribution.api.openapi import operation
 from attribution.runs.queries.status import count_spans, stored_bytes
 from attribution.trace_store import clickhouse
 from ingest.store.arrivals import count_waiting
@@ -18,7 +17,7 @@ class Status(TypedDict):
 
 
 class StatusView(ProjectAPIView):
-    @extend_schema(summary="How much is stored, and how much waits", responses=answer(Status))
+    @operation("How much is stored, and how much waits", answer=Status)
     def get(self, request: Request) -> Response:
         """`spans` and `pending` (traces that wait for a digest) are the project's; `stored_bytes` is the server's."""
         pending = count_waiting(clickhouse(), self.project.id)

@@ -1,15 +1,14 @@
 from typing import Any, TypedDict
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.runs.tree import display_order, span_warnings
 from attribution.analysis.timing import measured_ms
-from attribution.projects.api import ProjectAPIView
+from attribution.api.base import ProjectAPIView
+from attribution.api.openapi import operation
 from attribution.runs.api.inputs import trace_id_in_path
-from attribution.runs.api.schemas import answer
 from attribution.trace_store import clickhouse
 from ingest.records import STATUS_ERROR, STATUS_OK, Attributes, Span
 from ingest.store.traces import read_trace
@@ -56,7 +55,7 @@ class TraceDocument(TypedDict):
 
 
 class TraceView(ProjectAPIView):
-    @extend_schema(summary="A trace as it arrived", responses=answer(TraceDocument))
+    @operation("A trace as it arrived", answer=TraceDocument)
     def get(self, request: Request, trace_id: str) -> Response:
         """Parents come before their children. The trace's own `events` are its log records, violations and outcomes."""
         trace_id = trace_id_in_path(trace_id)

@@ -1,16 +1,14 @@
 from functools import partial
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attribution.analysis.documents import ViolationDocument, violation_document
 from attribution.analysis.findings import ViolationType
-from attribution.projects.api import paginate
-from attribution.projects.api.pagination import PageQuery
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.runs.api.inputs import PeriodQuery, TraceIdField
-from attribution.runs.api.schemas import page_of
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries.lists import list_violations
 from attribution.sources.api import ReportViolationsView
@@ -26,9 +24,7 @@ class ViolationQuery(PeriodQuery):
 
 
 class ViolationsView(ReportViolationsView):
-    @extend_schema(
-        summary="Find violations", parameters=[ViolationQuery, PageQuery], responses=page_of(ViolationDocument)
-    )
+    @operation("Find violations", query=ViolationQuery, page_of=ViolationDocument)
     def get(self, request: Request) -> Response:
         """Newest first. There is one for each turn, contract and type, however many fields failed."""
         query = ViolationQuery(data=request.query_params)

@@ -3,8 +3,8 @@ import re
 import pytest
 from django.utils import timezone
 
+from attribution.api.openapi import openapi_document
 from attribution.incidents.models import Incident
-from attribution.projects.openapi import openapi_document
 
 
 def test_a_misspelt_filter_is_refused_with_the_right_spelling(api):

@@ -1,16 +1,17 @@
+"""A key's own project, its keys and its audit log."""
+
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.base import ProjectAPIView
+from attribution.api.errors import validated
+from attribution.api.openapi import operation
+from attribution.api.pagination import paginate
 from attribution.projects import audit, keys
-from attribution.projects.api.base import ProjectAPIView
-from attribution.projects.api.errors import validated
-from attribution.projects.api.pagination import paginate, paginated_schema
 from attribution.projects.forms import MAX_RATE_LIMIT
 from attribution.projects.models import ApiKey, AuditEntry, Project, Scope
-from attribution.projects.openapi import openapi_document
 
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
@@ -44,14 +45,12 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
         fields = ["id", "at", "actor", "address", "action", "target", "details"]
 
 
-class SchemaView(ProjectAPIView):
-    @extend_schema(summary="This OpenAPI document", responses=dict)
-    def get(self, request: Request) -> Response:
-        return Response(openapi_document())
+class AuditQuery(serializers.Serializer[None]):
+    q = serializers.CharField(required=False, help_text="Words in the actor, action or target.")
 
 
 class ProjectView(ProjectAPIView):
-    @extend_schema(summary="The key's project", responses=ProjectSerializer)
+    @operation("The key's project", answer=ProjectSerializer)
     def get(self, request: Request) -> Response:
         return Response(ProjectSerializer(self.project).data)
 
@@ -59,13 +58,13 @@ class ProjectView(ProjectAPIView):
 class KeysView(ProjectAPIView):
     read_scope = Scope.ADMIN
 
-    @paginated_schema(KeySerializer, summary="List keys")
+    @operation("List keys", page_of=KeySerializer)
     def get(self, request: Request) -> Response:
         return paginate(
             request, self.project.keys.select_related("created_by").order_by("id"), KeySerializer().to_representation
         )
 
-    @extend_schema(summary="Create a key", request=KeySerializer, responses={201: IssuedKeySerializer})
+    @operation("Create a key", body=KeySerializer, answer=IssuedKeySerializer, statuses=[201])
     def post(self, request: Request) -> Response:
         wanted = validated(KeySerializer(data=request.data))
         key, secret = keys.issue(self.project, by=self.key.created_by, **wanted)
@@ -76,7 +75,7 @@ class KeysView(ProjectAPIView):
 class KeyView(ProjectAPIView):
     read_scope = Scope.ADMIN
 
-    @extend_schema(summary="Revoke a key", responses={204: None})
+    @operation("Revoke a key")
     def delete(self, request: Request, key_id: int) -> Response:
         key = get_object_or_404(self.project.keys, pk=key_id)
         keys.revoke(key)
@@ -87,11 +86,7 @@ class KeyView(ProjectAPIView):
 class AuditView(ProjectAPIView):
     read_scope = Scope.ADMIN
 
-    @paginated_schema(
-        AuditEntrySerializer,
-        [OpenApiParameter("q", description="Words in the actor, action or target.")],
-        summary="List the audit log, oldest first",
-    )
+    @operation("List the audit log, oldest first", query=AuditQuery, page_of=AuditEntrySerializer)
     def get(self, request: Request) -> Response:
         entries = audit.entries(self.project, request.query_params.get("q", "")).order_by("id")
         return paginate(request, entries, AuditEntrySerializer().to_representation)

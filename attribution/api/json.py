@@ -13,7 +13,7 @@ import msgspec
 from rest_framework import exceptions, parsers, renderers
 from rest_framework.utils.encoders import JSONEncoder
 
-from attribution.projects.api.errors import TooLarge
+from attribution.api.errors import TooLarge
 from ingest.compression import ENCODINGS, MAX_BODY_BYTES, inflated_chunks, limited
 from ingest.decoded import TooLargeError, UndecodableError
 from ingest.json_text import NOT_JSON, NOT_WRITABLE, from_json

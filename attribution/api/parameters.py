@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from rest_framework import exceptions
 from rest_framework.request import Request
 
-from attribution.projects.openapi import openapi_document
+from attribution.api.openapi import openapi_document
 from attribution.web.links import respell_filters
 
 MOST_NAMED, LONGEST_NAME = 10, 60

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rest_framework.request import Request
 
+from attribution.api import errors
+from attribution.api import json as api_json
+from attribution.api.openapi import openapi_document
+from attribution.api.pagination import paginate
 from attribution.projects import keys
-from attribution.projects.api import errors, paginate
-from attribution.projects.api import json as api_json
 from attribution.projects.models import Scope
-from attribution.projects.openapi import openapi_document
 from ingest.values import storable
 
 JSON = "application/json"

@@ -12,9 +12,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from attribution.api import errors, parameters
+from attribution.api.json import JSONParser, JSONRenderer
 from attribution.projects import audit, keys, rate_limits
-from attribution.projects.api import errors, parameters
-from attribution.projects.api.json import JSONParser, JSONRenderer
 from attribution.projects.models import ApiKey, Project, Scope
 from attribution.projects.pages import refuse_nul_in_address
 

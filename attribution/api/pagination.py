@@ -1,17 +1,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils.encoding import escape_uri_path
-from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.api.errors import validated
 from attribution.projects.addresses import absolute_url
-from attribution.projects.api.errors import validated
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class PageQuery(serializers.Serializer[None]):
@@ -40,14 +37,3 @@ def paginate(
             parameters[name] = value
         following = absolute_url(request, f"{escape_uri_path(request.path)}?{parameters.urlencode()}")
     return Response({"results": [document(row) for row in found[:limit]], "next": following})
-
-
-def paginated_schema(
-    item: type[serializers.Serializer[Any]], parameters: Sequence[Any] = (), **options: Any
-) -> Callable[[Method], Method]:
-    """`extend_schema` for a method that answers with `paginate`."""
-    page = inline_serializer(
-        f"{item.__name__.removesuffix('Serializer')}Page",
-        {"results": item(many=True), "next": serializers.URLField(allow_null=True)},
-    )
-    return extend_schema(parameters=[*parameters, PageQuery], responses=page, **options)

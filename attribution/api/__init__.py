@@ -1,0 +1,1 @@
+"""What every API view shares, and the endpoints about the API itself, a project and its keys."""
