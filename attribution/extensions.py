@@ -36,6 +36,14 @@ WORKER_OWNERS = "incidents.badges.owners_set_on_workers"
 # An incident may have explained a run's root already, and their pages must agree.
 KNOWN_EXPLANATION = "incidents.suspect_changes.explanation_of_run"
 MODEL_ENDPOINT = "investigations.asking.endpoint_of"
+# In words, how the page of a timeline entry was delivered.
+PAGE_DELIVERY = "alerts.announcing.describe_delivery"
+
+# Each is called after the change that it is named for.
+PAGE_HANDED_OVER = "alerts.announcing.hand_over"
+ROLE_LOWERED = "incidents.actions.unassign_former_responder"
+CONTRACT_DELETED = "contract_tests.reports.drop_reports_of_contract"
+RULES_CHANGED = "maintenance.rebuilds.digest_again"
 
 
 @cache

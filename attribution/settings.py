@@ -6,11 +6,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from attribution import deployment, environment
 from attribution.investigations.endpoint import operators_endpoint
 from attribution.projects.settings import *  # noqa: F403
-from attribution.sources.pull.config import read_sources
+from ingest.pull.config import SourcesError, read_sources
 
 DATA_DIR = environment.data_dir()
 SECRET_KEY = environment.text("SECRET_KEY") or environment.stored_secret(DATA_DIR / "secret-key")
@@ -22,7 +23,10 @@ CLICKHOUSE_URL = environment.url("CLICKHOUSE_URL", "http", "https")
 CLICKHOUSE_CLUSTER = environment.text("CLICKHOUSE_CLUSTER")
 DATABASE_URL = environment.url("DATABASE_URL", "postgresql", "postgres")
 BROKER_URL = environment.url("BROKER_URL", "redis", "rediss")
-PULL_SOURCES = read_sources(environment.text("SOURCES"))
+try:
+    PULL_SOURCES = read_sources(environment.text("SOURCES"))
+except SourcesError as error:
+    raise ImproperlyConfigured(str(error)) from None
 MODEL_ENDPOINT = operators_endpoint()
 LOG_FORMAT = environment.choice("LOG_FORMAT", "text", "json")
 TRACES_URL = environment.url("TRACES_URL", "http", "https")
@@ -57,7 +61,7 @@ BACKTRAIL_APPS = [
     "explore",
     "home",
     "assistants",
-    "care",
+    "maintenance",
     "monitoring",
     "demo",
 ]

@@ -5,18 +5,15 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Q, QuerySet
-from django.dispatch import receiver
 
 from attribution.alerts.models import PAGES, Channel, Delivery, Event, Status
 from attribution.alerts.routing import Routes, is_silenced
-from attribution.incidents import timeline
 from attribution.incidents.models import Change, Entry, Incident, State
 
 # Severity climbs while a burst is still being counted. That is the same news, not more.
 SAME_BURST = timedelta(minutes=15)
 
 
-@receiver(timeline.announced)
 def announce(entry: Entry, **_: Any) -> None:
     incident = entry.incident
     if entry.change == Change.PAGED:
@@ -31,8 +28,7 @@ def announce(entry: Entry, **_: Any) -> None:
             queue(incident, Event.RESOLVED, told(incident), entry.at, entry)
 
 
-@receiver(timeline.handed_over)
-def hand_over(giver: Incident, taker: Incident, **_: Any) -> None:
+def hand_over(giver: Incident, taker: Incident) -> None:
     """The channels that know of the giver count as told of the taker, and hear of its end instead."""
     moved = pages(giver).exclude(status=Status.DROPPED)
     # A pager's alert keeps the giver's key. Like a summary's, it is closed with the incident that it now stands for.
@@ -41,8 +37,7 @@ def hand_over(giver: Incident, taker: Incident, **_: Any) -> None:
     moved.update(incident=taker, episode=taker.opened_at)
 
 
-@receiver(timeline.delivery_asked)
-def describe_delivery(entry: Entry, since: datetime | None, **_: Any) -> str:
+def describe_delivery(entry: Entry, since: datetime | None) -> str:
     episode = Q(incident=entry.incident_id, episode__lte=entry.at) & (Q(episode__gte=since) if since else Q())
     sent = Delivery.objects.filter(episode | Q(entry=entry), event__in=PAGES)
     found = set(sent.values_list("status", "channel__name"))

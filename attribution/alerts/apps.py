@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 
 from attribution.alerts.transports import guard
@@ -9,6 +7,9 @@ class AlertsConfig(AppConfig):
     name = "attribution.alerts"
 
     def ready(self) -> None:
+        # These need the models, which are loaded only now.
+        from attribution.alerts.announcing import announce
+        from attribution.incidents import timeline
+
         guard.install()
-        # It listens to the incidents' timeline, in every process that can change an incident.
-        import_module("attribution.alerts.announcing")
+        timeline.announced.connect(announce)

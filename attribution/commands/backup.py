@@ -12,12 +12,12 @@ import httpx
 from django.conf import settings
 from rich.filesize import decimal
 
-from attribution.care.backups.archive import BackupError
-from attribution.care.backups.copying import save_checked
 from attribution.commands.client import DEFAULT_URL
 from attribution.commands.data_folder import claim_data_folder
 from attribution.commands.long_work import long_work
 from attribution.commands.startup import data_dir_option, start_django
+from attribution.maintenance.backups.archive import BackupError
+from attribution.maintenance.backups.copying import save_checked
 
 
 @click.command()
@@ -46,7 +46,7 @@ def command(path: Path, data_dir: Path | None, url: str) -> None:
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)
     start_django(data_dir)
-    saving = import_module("attribution.care.backups.saving")
+    saving = import_module("attribution.maintenance.backups.saving")
     with long_work() as report, claim_data_folder() as claimed:
         saving.check_source()
         with closing(saving.backup_bytes() if claimed else _from_server(url)) as chunks:
@@ -61,7 +61,7 @@ def _from_server(url: str) -> Generator[bytes, None, None]:
     timeout = httpx.Timeout(10, read=None)
     try:
         with (
-            import_module("attribution.care.backups.tickets").issue() as ticket,
+            import_module("attribution.maintenance.backups.tickets").issue() as ticket,
             httpx.stream("POST", address, headers={"Authorization": f"Bearer {ticket}"}, timeout=timeout) as response,
         ):
             if not response.is_success:

@@ -8,8 +8,8 @@ import click
 from rich.console import Console
 from rich.progress import TaskProgressColumn, TimeElapsedColumn
 
-from attribution.care.backups.archive import BackupError
 from attribution.commands.progress import progress_bar
+from attribution.maintenance.backups.archive import BackupError
 
 Report = Callable[[str, float], None]
 

@@ -16,9 +16,9 @@ from attribution.commands.startup import data_dir_option, start_django
 def command(data_dir: Path | None, slug: str | None) -> None:
     """Derive runs, turns and findings again from the stored spans and events. The server may be running."""
     start_django(data_dir)
-    progress = import_module("attribution.care.rebuild_progress")
+    progress = import_module("attribution.maintenance.rebuild_progress")
     with long_work() as report, claim_data_folder() as claimed:
-        import_module("attribution.care.backups.saving").check_source()
+        import_module("attribution.maintenance.backups.saving").check_source()
         try:
             traces = progress.rebuild_projects(slug, claimed, report)
         except progress.UnknownProjectError as error:

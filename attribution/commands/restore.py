@@ -22,7 +22,7 @@ def command(file: Path, data_dir: Path | None) -> None:
     with long_work() as report, claim_data_folder() as claimed:
         if not claimed:
             raise click.ClickException(f"A server is running on {settings.DATA_DIR}. Restore into a new --data-dir.")
-        restored = import_module("attribution.care.backups.restoring").restore(file, report)
+        restored = import_module("attribution.maintenance.backups.restoring").restore(file, report)
     click.echo(f"Restored the backup of {restored.manifest.made_at:%Y-%m-%d %H:%M} UTC. The server can be started.")
     if restored.needs_rebuild:
         click.echo("This release has newer tables than the backup. `backtrail rebuild` fills them.")

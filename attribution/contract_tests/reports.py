@@ -4,13 +4,10 @@ from datetime import datetime
 
 import msgspec
 from django.db import transaction
-from django.db.models.signals import post_delete
-from django.dispatch import receiver
 from msgspec.structs import replace
 
 from attribution.contract_tests.models import StoredReport
 from attribution.contract_tests.suites.results import Report, Status, Suite, overall
-from attribution.contracts.models import ContractVersion
 from attribution.projects.models import Project
 
 KEPT_REPORTS = 20
@@ -43,9 +40,6 @@ def store_report(project: Project, report: Report, now: datetime) -> tuple[Store
     return stored, is_new
 
 
-@receiver(post_delete, sender=ContractVersion)
-def drop_reports_of_a_deleted_contract(instance: ContractVersion, **_: object) -> None:
+def drop_reports_of_contract(project: Project, contract_id: str) -> None:
     """They would otherwise vouch for the next contract with that id."""
-    own = {"project_id": instance.project_id, "contract_id": instance.contract_id}
-    if not ContractVersion.objects.filter(**own).exists():
-        StoredReport.objects.filter(**own).delete()
+    project.test_reports.filter(contract_id=contract_id).delete()

@@ -5,6 +5,7 @@ from contextlib import suppress
 from django.db import transaction
 from django.utils import timezone
 
+from attribution import extensions
 from attribution.contracts import queries
 from attribution.contracts.books import contract_book
 from attribution.contracts.models import Withdrawal
@@ -24,6 +25,7 @@ def delete(project: Project, contract_id: str) -> None:
     workers = [contract.worker for contract in contract_book(project.id).versions(contract_id)]
     with transaction.atomic():
         project.contract_versions.filter(contract_id=contract_id).delete()
+        extensions.extension(extensions.CONTRACT_DELETED)(project, contract_id)
         withdrawal = Withdrawal.objects.create(project=project, contract_id=contract_id, workers=workers)
     with suppress(StorageUnavailable):
         _queue(withdrawal)

@@ -5,12 +5,14 @@ from datetime import datetime
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils import timezone
 
 from attribution.incidents import fix_versions, timeline
 from attribution.incidents.models import Change, Cursor, Incident, Resolution, State, Suppression
 from attribution.incidents.queries.counts import tally
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import seen_versions
+from attribution.projects.models import Project, Role
 
 
 class RefusedError(Exception):
@@ -157,3 +159,11 @@ def _affected_by(suppression: Suppression) -> set[Incident]:
 def _require_active(incident: Incident) -> None:
     if not incident.is_active:
         raise RefusedError("This incident is already resolved.")
+
+
+def unassign_former_responder(project: Project, user: User, role: Role | None) -> None:
+    """No incident may wait for someone who can no longer act on it. `role` is None once they are removed."""
+    if not (role and role.includes(Role.RESPONDER)):
+        # Resolved ones too, since they can regress.
+        for incident in project.incidents.filter(assignee=user):
+            assign(incident, "", timezone.now(), None)

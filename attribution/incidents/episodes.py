@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from attribution import extensions
 from attribution.incidents.models import Change, Entry, Incident
-from attribution.incidents.timeline import ENDINGS, delivery_asked
+from attribution.incidents.timeline import ENDINGS
 
 RETURNS = (Change.REGRESSED, Change.REOPENED, Change.SEPARATED)
 # A deleted channel takes its deliveries with it, and old ones expire, so "nobody was told" could be false.
@@ -59,7 +60,6 @@ def headed_entries(incident: Incident) -> Iterator[tuple[str, Entry]]:
             since, has_ended = entry.at, False
         has_ended = has_ended or entry.change in ENDINGS
         if entry.change == Change.PAGED:
-            answers = delivery_asked.send(Incident, entry=entry, since=since)
-            yield next((words for _, words in answers if words), UNTOLD), entry
+            yield extensions.extension(extensions.PAGE_DELIVERY)(entry, since) or UNTOLD, entry
         else:
             yield entry.get_change_display(), entry

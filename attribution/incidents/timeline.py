@@ -7,14 +7,11 @@ from datetime import datetime
 from django.db import transaction
 from django.dispatch import Signal
 
+from attribution import extensions
 from attribution.incidents.models import Change, Entry, Incident, Resolution, State
 
 # Sent with `entry` inside the change's transaction, so what a receiver stores is kept or lost together with it.
 announced = Signal()
-# Sent with `giver` and `taker` in the same way, before the taker's page is announced.
-handed_over = Signal()
-# Sent with a page's `entry`, and `since` when its incident had then been open. Whoever delivered it answers in words.
-delivery_asked = Signal()
 
 ENDINGS = (Change.RESOLVED, Change.WITHDRAWN, Change.MERGED)
 NEWS = (Change.PAGED, Change.SEVERITY_RAISED, Change.ACKNOWLEDGED, *ENDINGS)
@@ -52,7 +49,7 @@ def page(incident: Incident, now: datetime, reason: str) -> None:
 
 def take_over_page(taker: Incident, giver: Incident, now: datetime, reason: str) -> None:
     """The giver's page, and any answer to it, stand for the taker from now on."""
-    handed_over.send(Incident, giver=giver, taker=taker)
+    extensions.extension(extensions.PAGE_HANDED_OVER)(giver, taker)
     taker.paged_at, taker.paging_reason = giver.paged_at, reason
     taker.snoozed_until = giver.snoozed_until
     if answered_at := giver.acknowledged_at or taker.acknowledged_at:

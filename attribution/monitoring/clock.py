@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import F, Model
 
 from attribution.alerts.models import Channel, Delivery
-from attribution.care.models import Deletion, Retention
-from attribution.care.store import clock_ns
 from attribution.drift.models import Watch
 from attribution.incidents.models import Cursor, Incident
 from attribution.investigations.models import Investigation, Investigator
+from attribution.maintenance.models import Deletion, Retention
+from attribution.maintenance.store import clock_ns
 
 # Hosts that share a data folder differ by less. A smaller step delays jobs by as little.
 TOLERANCE = timedelta(seconds=30)

@@ -5,14 +5,11 @@ from contextlib import contextmanager
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.dispatch import Signal
 from django.http import HttpRequest
 
+from attribution import extensions
 from attribution.projects import audit, keys
 from attribution.projects.models import ApiKey, Project, Role, Scope
-
-# Sent with `project`, `user` and their `role` now, which is None once they are removed.
-role_lowered = Signal()
 
 
 @contextmanager
@@ -28,7 +25,7 @@ def reviewing(user: User, by: HttpRequest | str, keep_keys: bool = False) -> Ite
                 continue
             if not keep_keys:
                 revoked += _revoke_keys(project, user, role, former, by)
-            role_lowered.send(Project, project=project, user=user, role=role)
+            extensions.extension(extensions.ROLE_LOWERED)(project, user, role)
     if revoked:
         # A request may have cached one again before the revocation was committed.
         transaction.on_commit(keys.forget_cached)

@@ -1,14 +1,9 @@
 """A project's rules for analysis."""
 
-from django.dispatch import Signal
-
 from attribution import extensions
 from attribution.analysis.rules import EvaluatorRule, Price, Rules
 from attribution.runs.models import Evaluator, ModelPrice
 from attribution.sources.models import Masking
-
-# Sent with `project` when a change has made its stored runs stale.
-rules_changed = Signal()
 
 
 def project_rules(project_id: int) -> Rules:

@@ -8,8 +8,8 @@ from django.conf import settings
 
 from attribution.projects.models import Project
 from attribution.sources.models import Arrivals, PullState, Rejection, Source
-from attribution.sources.pull.config import KafkaSource
 from attribution.web.timerange import TimeRange
+from ingest.pull.config import KafkaSource
 
 UNATTENDED_AFTER = timedelta(minutes=2)
 

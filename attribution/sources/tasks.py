@@ -7,7 +7,7 @@ from django.utils import timezone
 from attribution.jobs.leases import lease
 from attribution.jobs.periodic import periodic
 from attribution.sources import folder, intake, ledger
-from attribution.sources.pull.turns import Puller
+from attribution.sources.pull.puller import Puller
 from ingest.store.errors import Overloaded, StorageUnavailable
 
 logger = logging.getLogger(__name__)

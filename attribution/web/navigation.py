@@ -54,7 +54,7 @@ SETTINGS = Section(
         Tab("Prices", "runs:prices"),
         Tab("Coordination", "coordination:settings"),
         Tab("Masking", "sources:masking", admin_only=True),
-        Tab("Data", "care:data", admin_only=True),
+        Tab("Data", "maintenance:data", admin_only=True),
         Tab("Audit log", "projects:audit", admin_only=True),
     ),
 )

@@ -27,7 +27,7 @@ IN_EVERY_PROJECT = {
     "runs:list",
     "contracts:edit",
     "alerts:rules",
-    "care:data",
+    "maintenance:data",
     "api:reference",
 }
 ONLY_WITH_DATA = {

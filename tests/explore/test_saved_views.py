@@ -1,5 +1,5 @@
-from attribution.care import erasing_copies
-from attribution.care.models import Deletion, Subject
+from attribution.maintenance import erasing_copies
+from attribution.maintenance.models import Deletion, Subject
 from attribution.projects.models import Role
 
 

@@ -3,12 +3,12 @@ from django.test import Client
 from django.utils import timezone
 
 from attribution.analysis.investigation.records import FINDING_EVENT
-from attribution.care import upkeep
 from attribution.incidents.following import follow
 from attribution.incidents.models import Source
 from attribution.incidents.policy import WINDOWS, Counts, Window, rule
 from attribution.investigations import working
 from attribution.investigations.working import work_through
+from attribution.maintenance import tasks
 from attribution.projects import keys
 from attribution.runs.digest import digest_waiting
 from attribution.sources import masking
@@ -99,7 +99,7 @@ def test_a_rebuild_keeps_a_finding_and_asks_no_model(api, member, project, chat,
     digest_waiting()
     before = table(project, "runs", "verdict, conclusion")
     member().post("/p/shop/settings/data/rebuild")
-    upkeep.advance(timezone.now())
+    tasks.advance(timezone.now())
     digest_waiting()
     assert table(project, "runs", "verdict, conclusion") == before
     assert [REASON in row["conclusion"] for row in before] == [True, True]
@@ -110,7 +110,7 @@ def test_a_conversation_deleted_while_the_model_reads_it_stays_deleted(api, proj
         answer = investigate(*arguments)
         subject = {"subject": "conversation", "value": chat.first.attributes["gen_ai.conversation.id"]}
         api.post("/api/v1/deletions", subject, "application/json")
-        upkeep.advance(timezone.now())
+        tasks.advance(timezone.now())
         return answer
 
     investigate = working.investigate

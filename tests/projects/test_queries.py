@@ -18,8 +18,8 @@ NOT_OF_ONE_PROJECT = {
     # Jobs that ask about all projects at once.
     *("changed_causes", "unsteady_workers", "latest_digests"),
     *("count_waiting_since", "projects_awaiting"),
-    # A backup takes whole tables, a restore needs them empty, and a pull reads another database's.
-    *("_dump", "_are_bare", "_rows"),
+    # A backup takes whole tables, and a restore needs them empty.
+    *("_dump", "_are_bare"),
 }
 
 

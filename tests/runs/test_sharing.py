@@ -6,7 +6,7 @@ import pytest
 from attribution.analysis.chain import checked
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
-from attribution.care import erasing
+from attribution.maintenance import erasing
 from attribution.runs import sharing
 from attribution.runs.loading import load_analysis
 from attribution.runs.models import ModelPrice

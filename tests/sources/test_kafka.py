@@ -8,8 +8,8 @@ from attribution import trace_store
 from attribution.projects.models import Role
 from attribution.runs.queries.status import count_spans
 from attribution.sources.models import PullState, Rejection
-from attribution.sources.pull import kafka
-from attribution.sources.pull.config import KafkaSource
+from ingest.pull import kafka
+from ingest.pull.config import KafkaSource
 from ingest.store.errors import StorageUnavailable
 from tests.support.otlp import as_json, as_protobuf, logs_document, report, sent_span, stored_names, traces_document
 from tests.support.processes import wait_for
@@ -51,7 +51,7 @@ def make_worker(cluster, project, settings):
 
     yield make
     for worker in workers:
-        worker.reader.close()
+        worker.reader.topics.close()
 
 
 def span_named(name):
@@ -63,7 +63,7 @@ def read_until(condition, *workers):
 
 
 def committed(worker):
-    return worker.reader.consumer.committed([TopicPartition("spans", 0)], 30)[0].offset
+    return worker.reader.topics.consumer.committed([TopicPartition("spans", 0)], 30)[0].offset
 
 
 def test_the_newer_group_protocol_reads_too(make_worker, produce, project):
@@ -126,7 +126,7 @@ def test_two_workers_share_the_partitions_and_each_span_counts_once(make_worker,
     for partition in range(4):
         produce("spans", span_named(str(partition)), partition)
     workers = make_worker(), make_worker()
-    read_until(lambda: [len(worker.reader.consumer.assignment()) for worker in workers] == [2, 2], *workers)
+    read_until(lambda: [len(worker.reader.topics.consumer.assignment()) for worker in workers] == [2, 2], *workers)
     # A partition that changes hands may be read twice, which leaves a copy until the next merge.
     read_until(lambda: set(stored_names(project)) == {"0", "1", "2", "3"}, *workers)
     assert count_spans(project.id) == 4
@@ -136,7 +136,7 @@ def test_a_message_that_is_delivered_again_counts_once(make_worker, produce, pro
     produce("spans", span_named("only"))
     worker = make_worker()
     read_until(lambda: committed(worker) == 1, worker)
-    worker.reader.consumer.seek(TopicPartition("spans", 0, 0))
+    worker.reader.topics.consumer.seek(TopicPartition("spans", 0, 0))
     produce("spans", span_named("next"))
     read_until(lambda: committed(worker) == 2, worker)
     assert count_spans(project.id) == 2
@@ -148,7 +148,7 @@ def test_a_cluster_that_does_not_answer_shows_on_the_page(make_worker, member, p
         closed.bind(("127.0.0.1", 0))
         worker = make_worker(brokers=[f"127.0.0.1:{closed.getsockname()[1]}"])
         wait_for(lambda: worker.turn(6) or "refused" in PullState.objects.get().error)
-        worker.reader.close()
+        worker.reader.topics.close()
     assert "Failing" in member(Role.VIEWER).get(f"/p/{project.slug}/sources").text
 
 

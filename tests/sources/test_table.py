@@ -7,9 +7,9 @@ import pytest
 from attribution import trace_store
 from attribution.runs.digest import digest_waiting
 from attribution.sources.models import PullState, Rejection
+from attribution.sources.pull import puller
 from attribution.sources.pull import table as table_module
-from attribution.sources.pull import turns
-from attribution.sources.pull.config import TableSource
+from ingest.pull.config import TableSource
 from ingest.store.client import ClickHouse
 from ingest.store.errors import StorageUnavailable
 from tests.support.otlp import stored_names
@@ -136,7 +136,7 @@ def test_a_span_that_lasted_longer_than_the_late_window_is_found_when_it_ends(ta
 
 
 def test_short_turns_and_small_steps_reach_every_row(table, project, monkeypatch):
-    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    monkeypatch.setattr(puller, "TURN_SECONDS", 0)
     monkeypatch.setattr(table_module, "ROWS_A_STEP", 2)
     this_hour = int(time.time() // HOUR)
     for number, hours in enumerate((1, 1, 1, 2, 2, 3)):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from attribution import trace_store
-from attribution.sources.pull.turns import Puller
+from attribution.sources.pull.puller import Puller
 
 
 class Worker(Puller):

@@ -9,11 +9,11 @@ from django.forms import BaseModelForm
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from attribution import extensions
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.forms import EvaluatorForm, PriceForm
-from attribution.runs.rules import rules_changed
 
 
 @project_page(post_role=Role.ADMIN)
@@ -35,7 +35,7 @@ def _edit(
         if row := by_name.get(request.POST["remove"]):
             audit.record(request, f"removed {row._meta.verbose_name}", row)
             row.delete()
-            rules_changed.send(form_class, project=request.project)
+            extensions.extension(extensions.RULES_CHANGED)(request.project)
         return redirect(request.path)
     edited = request.GET.get("edit", "")
     # A copy, since a form writes even refused values into its row.
@@ -46,7 +46,7 @@ def _edit(
         which: dict[str, Any] = {key: edited if edited in by_name else name}
         row, _ = rows.update_or_create(defaults=form.cleaned_data, **which)
         audit.record(request, f"saved {row._meta.verbose_name}", row)
-        rules_changed.send(form_class, project=request.project)
+        extensions.extension(extensions.RULES_CHANGED)(request.project)
         messages.success(request, f"Saved {row}. Run pages use it at once, and lists and charts are catching up.")
         return redirect(request.path)
     return render(request, template, {"rows": by_name.values(), "form": form})

@@ -1,1 +1,1 @@
-"""Sources that ingest workers read from: Kafka topics and ClickHouse tables."""
+"""Stores what `ingest.pull` reads, and keeps each source's progress."""

@@ -1,1 +1,0 @@
-"""Care of stored data: retention, deletion, rebuilds and backups."""

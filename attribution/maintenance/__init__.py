@@ -1,0 +1,1 @@
+"""Maintenance of stored data: retention, deletion, rebuilds and backups."""

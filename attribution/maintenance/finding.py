@@ -1,0 +1,106 @@
+"""What a deletion request covers."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from attribution.analysis.conversations import MAX_TRACES
+from attribution.maintenance.erasing import OF_RUNS
+from attribution.maintenance.models import Subject
+from attribution.projects.models import Project
+from attribution.runs.gathering import gather_runs
+from attribution.runs.queries.content import traces_with_attribute
+from attribution.sources.masking import masker, stored_forms
+from attribution.trace_store import clickhouse, of_project
+from ingest.records import CONVERSATION_KEYS, USER_KEYS
+from ingest.store.conversations import conversation_starts, following_traces
+from ingest.times import EPOCH
+from ingest.values import storable
+
+TRACES_READ_AT_ONCE = 200
+VALUES = "{values:Array(String)}"
+NAMED_BY: dict[str, tuple[str, Sequence[str]]] = {
+    Subject.USER: ("user_id", USER_KEYS),
+    Subject.CONVERSATION: ("conversation_id", CONVERSATION_KEYS),
+}
+
+
+def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[str]:
+    """An id that is an e-mail address, say, may have been masked before it was stored.
+
+    The rules may have changed since. So those of the `stored` ids count too whose masks stand for parts of this one.
+    """
+    if not value or not Project.objects.filter(pk=project_id).exists():
+        return [value]
+    reveal = masker(project_id).revealing(value)
+    found = {text for text in stored if reveal(text) == value}
+    return sorted({*stored_forms(project_id, value), *found})
+
+
+def _masked_ids(project_id: int, keys: Sequence[str]) -> list[str]:
+    found = [f"JSONExtractString({column}, '{key}')" for column in ("attributes", "resource") for key in keys]
+    rows = clickhouse().rows(
+        f"""SELECT DISTINCT id FROM {of_project(f"records ARRAY JOIN [{', '.join(found)}] AS id")}
+        AND (position(attributes, '[masked:') OR position(resource, '[masked:')) AND position(id, '[masked:')""",
+        {"project": project_id},
+    )
+    return [text for (text,) in rows]
+
+
+def named_traces(project_id: int, subject: str, value: str) -> list[str]:
+    """Records are searched too: a run may not be digested yet, and its row names only its first user."""
+    if subject == Subject.TRACE:
+        return [value]
+    column, keys = NAMED_BY[subject]
+    values = spellings(project_id, value, _masked_ids(project_id, keys))
+    parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": values}
+    selections = [
+        f"SELECT arrayJoin(trace_ids) AS trace_id FROM {of_project('runs FINAL')} AND {column} IN {VALUES}",
+        *(traces_with_attribute(f"{key}={text}", parameters) for key in keys for text in values),
+    ]
+    rows = clickhouse().rows(f"SELECT DISTINCT trace_id FROM ({' UNION ALL '.join(selections)})", parameters)
+    return [trace_id for (trace_id,) in rows]
+
+
+def whole_runs(project_id: int, named: Sequence[str]) -> tuple[set[str], set[str]]:
+    """The stored traces of these traces' runs; and others that once shared a run with them, whose rows quote them."""
+    members: set[str] = set()
+    mates: set[str] = set()
+    for start in range(0, len(named), TRACES_READ_AT_ONCE):
+        batch = set(named[start : start + TRACES_READ_AT_ONCE]) - members
+        for run in gather_runs(project_id, batch):
+            (mates if batch.isdisjoint(run.traces) else members).update(run.traces)
+    return members, mates - members
+
+
+def later_runs(project_id: int, trace_ids: Sequence[str]) -> set[str]:
+    """The traces of the runs that follow these in their conversations, whose findings rest on them and quote them."""
+    starts = conversation_starts(clickhouse(), project_id, trace_ids)
+    return whole_runs(project_id, following_traces(clickhouse(), project_id, starts, MAX_TRACES, trace_ids))[0]
+
+
+def own_labels(project_id: int, trace_ids: Sequence[str]) -> list[str]:
+    """The values of output fields that no other run has. Drift may have quoted them."""
+    labels = f"SELECT DISTINCT arrayJoin(field_labels) AS label FROM {of_project('turn_values')} AND label != ''"
+    rows = clickhouse().rows(
+        f"""{labels} AND {OF_RUNS} EXCEPT {labels} AND NOT {OF_RUNS} AND label IN ({labels} AND {OF_RUNS})""",
+        {"project": project_id, "ids": trace_ids},
+    )
+    return [label for (label,) in rows if "\0" not in label]
+
+
+def task_names(project_id: int, trace_ids: Sequence[str]) -> list[str]:
+    """Of the tasks that waited for a person. The first release wrote them in the audit log."""
+    rows = clickhouse().rows(
+        f"SELECT DISTINCT task FROM {of_project('waits')} AND {OF_RUNS}", {"project": project_id, "ids": trace_ids}
+    )
+    return [storable(task) for (task,) in rows]
+
+
+def count_stored(project_id: int, subject: str, value: str) -> int:
+    """How many stored traces name the subject. Their runs may hold more."""
+    count: int = clickhouse().value(
+        f"""SELECT uniqExact(key) FROM {of_project("trace_index")}
+        AND key IN {{ids:Array(String)}} AND relation = 'self'""",
+        {"project": project_id, "ids": named_traces(project_id, subject, value)},
+    )
+    return count

@@ -1,0 +1,91 @@
+"""Removes the runs that began before a project's retention, and says beforehand what that would take."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from attribution.jobs.leases import lease
+from attribution.maintenance import erasing, usage
+from attribution.maintenance.erasing_copies import set_aside_files
+from attribution.maintenance.models import Retention, cutoff
+from attribution.maintenance.store import erase, project_tables
+from attribution.projects import audit
+from attribution.projects.models import Project
+from attribution.trace_store import PROJECT, clickhouse, of_project
+from ingest.store.rows import FIRST_MINUTE
+
+# The cutoff moves once a day, but an import can bring old runs at any time.
+INTERVAL = timedelta(hours=1)
+CUTOFF = "toDateTime({cutoff:UInt32})"
+# The first minute stands for a broken clock, and says nothing about age.
+OLD_RECORD = f"(minute > {FIRST_MINUTE} AND minute < {CUTOFF})"
+OLD_RUN = f"run_started_at < {CUTOFF}"
+# What their own time does not expire: the late records of an expired run, and those with a broken clock.
+REMNANTS = f"""
+SELECT key FROM {of_project("trace_index")} AND relation = 'self' AND NOT {OLD_RECORD}
+    AND key IN (SELECT arrayJoin(trace_ids) FROM {of_project("runs FINAL")} AND {OLD_RUN})
+UNION DISTINCT
+SELECT trace_id FROM {of_project("records")} AND NOT {OLD_RECORD} GROUP BY trace_id HAVING max(received_at) < {CUTOFF}
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    before: datetime
+    runs: int
+    all_runs: int
+    records: int
+    estimated_bytes: int
+
+
+def days_kept(project: Project) -> int | None:
+    return Retention.objects.filter(project=project).values_list("days", flat=True).first()
+
+
+def set_days(by: HttpRequest, project: Project, days: int | None) -> None:
+    if days:
+        Retention.objects.update_or_create(project=project, defaults={"days": days, "applied_at": None})
+    else:
+        Retention.objects.filter(project=project).delete()
+    audit.record(by, "set retention", f"{days} days" if days else "keep everything")
+
+
+def preview(project_id: int, days: int, now: datetime) -> Preview:
+    before = cutoff(days, now)
+    parameters = {"project": project_id, "cutoff": int(before.timestamp())}
+    ((runs, all_runs),) = clickhouse().rows(
+        f"SELECT countIf({OLD_RUN}), count() FROM {of_project('runs FINAL')}", parameters
+    )
+    ((records, all_records),) = clickhouse().rows(
+        f"SELECT countIf({OLD_RECORD}), count() FROM {of_project('records')}", parameters
+    )
+    size = usage.measure(project_id).project_bytes * records // (all_records or 1)
+    return Preview(before, runs, all_runs, records, size)
+
+
+def due(now: datetime) -> QuerySet[Retention]:
+    return Retention.objects.exclude(applied_at__gt=now - INTERVAL).select_related("project")
+
+
+def apply(retention: Retention, now: datetime) -> None:
+    """Safe to stop at any point. Only parts that hold expired rows are rewritten."""
+    before = cutoff(retention.days, now).timestamp()
+    parameters = {"project": retention.project_id, "cutoff": int(before)}
+    remnants = [trace_id for (trace_id,) in clickhouse().rows(REMNANTS, parameters)]
+    for step in erasing.raw_steps(retention.project_id, remnants):
+        step.take()
+    for table in ("records", "trace_index"):
+        erase(table, f"{PROJECT} AND {OLD_RECORD}", parameters)
+    # Incidents tell expired findings from withdrawn ones by the oldest run. So runs go first, and the rest waits for
+    # any review that still knows the old one.
+    erase("runs", f"{PROJECT} AND {OLD_RUN}", parameters)
+    with lease("incidents", wait=True):
+        derived = [table for table, columns in project_tables().items() if "run_started_at" in columns]
+    for table in derived:
+        erase(table, f"{PROJECT} AND {OLD_RUN}", parameters)
+    for file in set_aside_files(retention.project):
+        if file.stat().st_mtime < before:
+            file.unlink()
+    Retention.objects.filter(pk=retention.pk, days=retention.days).update(applied_at=now)

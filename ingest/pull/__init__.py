@@ -1,0 +1,1 @@
+"""Reading from Kafka topics and ClickHouse tables. `attribution.sources.pull` keeps each one's progress."""

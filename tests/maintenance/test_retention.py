@@ -1,0 +1,80 @@
+import secrets
+
+import pytest
+from django.utils import timezone
+
+from attribution.maintenance import retention, usage
+from attribution.maintenance.models import Retention
+from attribution.runs.judgements import record_outcome
+from tests.support.faults import arrive, broken, tick, turn
+from tests.support.spans import agent
+from tests.support.storing import store, table
+
+DAY = 24 * 3600
+
+
+def keep(api, days):
+    return api.put("/api/v1/retention", {"days": days}, "application/json")
+
+
+def test_nothing_goes_until_a_retention_is_confirmed(project, member, api, maintain):
+    store(project, turn(age=400 * DAY), turn(age=31 * DAY), turn(age=29 * DAY))
+    admin = member()
+    assert "<strong>2 of 3 runs</strong>" in admin.post("/p/shop/settings/data/retention", {"days": 30}).text
+    assert api.get("/api/v1/retention/preview?days=100").json()["runs"] == 1
+    maintain()
+    assert (len(table(project, "runs")), api.get("/api/v1/retention").json()) == (3, {"days": None})
+    admin.post("/p/shop/settings/data/retention", {"days": 30, "confirmed": ""})
+    maintain()
+    assert len(table(project, "runs")) == 1
+    admin.post("/p/shop/settings/data/retention", {"days": ""})
+    assert not Retention.objects.exists()
+
+
+def test_old_runs_go_whole_and_free_their_space_in_this_project_only(project, make_project, api, maintain, holders):
+    marker, other = secrets.token_hex(8), make_project("other")
+    old = turn(age=10 * DAY, attributes={"session.id": marker, "filler": secrets.token_hex(200_000)})
+    store(other, turn(age=10 * DAY))
+    record_outcome(project, old.trace_id, "bad", "a late judge", note=marker)
+    store(project, old, young := turn())
+    before = usage.measure(project.id).server_bytes
+    keep(api, 7)
+    maintain()
+    assert holders(marker) == set()
+    assert holders(old.trace_id) <= {"arrivals"}
+    assert usage.measure(project.id).server_bytes < before - 150_000
+    assert [row["run_id"] for row in table(project, "runs")] == [young.trace_id]
+    assert len(table(other, "runs")) == 1
+
+
+def test_a_run_with_a_broken_clock_ages_from_its_arrival(project, api, maintain, holders):
+    spans = [agent("scorer", zero_ns=zero_ns) for zero_ns in (1, 4 * 10**18)]
+    store(project, *spans)
+    keep(api, 7)
+    maintain()
+    assert all({"records", "runs"} <= holders(span.trace_id) for span in spans)
+    maintain(minutes_on=9 * 24 * 60)
+    assert all(holders(span.trace_id) <= {"arrivals"} for span in spans)
+
+
+def test_an_incident_keeps_its_count_and_evidence(project, api, member, maintain):
+    (incident,) = arrive(project, *broken(4, age=10 * DAY))
+    keep(api, 7)
+    maintain()
+    project.incidents.update(review_at=timezone.now(), described_at=None)
+    tick()
+    incident.refresh_from_db()
+    assert table(project, "causes") == []
+    assert (incident.run_count, incident.state, incident.kept_runs.count()) == (4, "open", 3)
+    assert "7.3 is above 1" in member().get(incident.get_absolute_url()).text
+
+
+def test_an_applied_retention_rests(project, api, maintain):
+    keep(api, 7)
+    maintain()
+    assert not retention.due(timezone.now())
+
+
+@pytest.mark.parametrize("document", [{"days": 0}, {"days": -1}, {"days": 1.5}, {"days": 10**6}, {}])
+def test_a_retention_that_makes_no_sense_is_refused(api, document):
+    assert api.put("/api/v1/retention", document, "application/json").status_code == 400
