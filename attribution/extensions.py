@@ -30,12 +30,12 @@ RULES = (
 WORKER_BADGES = (
     "drift.badges.drifting_workers",
     "incidents.badges.workers_with_incidents",
-    "contract_tests.badges.workers_with_failing_tests",
+    "contract_tests.standings.workers_with_failing_tests",
 )
 WORKER_OWNERS = "incidents.badges.owners_set_on_workers"
 # An incident may have explained a run's root already, and their pages must agree.
 KNOWN_EXPLANATION = "incidents.suspect_changes.explanation_of_run"
-MODEL_ENDPOINT = "investigations.asking.endpoint_of"
+MODEL_ENDPOINT = "investigations.project_model.endpoint_of"
 # In words, how the page of a timeline entry was delivered.
 PAGE_DELIVERY = "alerts.announcing.describe_delivery"
 

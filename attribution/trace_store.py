@@ -33,6 +33,10 @@ def of_project(source: str, *conditions: str, clause: str = "WHERE") -> str:
     return f"{source} {clause} {' AND '.join((PROJECT, *conditions))}"
 
 
+def has_records(project_id: int) -> bool:
+    return bool(clickhouse().rows(f"SELECT 1 FROM {of_project('records')} LIMIT 1", {"project": project_id}))
+
+
 def migrate_all() -> None:
     """Brings both stores up to date. Processes that start together take turns."""
     with lease("migrations", wait=True):

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from attribution.alerts.models import PAGES, Channel, Delivery, Event, Status
 from attribution.alerts.routing import Routes, is_silenced
@@ -88,3 +89,18 @@ def _announce_severity(incident: Incident, entry: Entry) -> None:
 def _is_same_news(page: Delivery, raised: Entry) -> bool:
     is_inherited = page.entry is not None and page.entry.incident_id != raised.incident_id
     return raised.at - page.queued_at < SAME_BURST and not (page.channel.is_pager or is_inherited)
+
+
+def catch_up(now: datetime) -> None:
+    """A page that no channel was set to get goes out once one is, if the incident is still unanswered."""
+    sent = Delivery.objects.filter(incident=OuterRef("pk"), episode=OuterRef("opened_at"), event__in=PAGES)
+    untold = Incident.objects.unacknowledged().exclude(Exists(sent))
+    with_channels = untold.filter(project__in=Channel.objects.values("project"))
+    for project_id in set(with_channels.values_list("project_id", flat=True)):
+        routes = Routes(project_id)
+        for routed in [each for each in untold.filter(project_id=project_id) if routes.channels_for(each)]:
+            with transaction.atomic():
+                # Asked again once the lock is held, against an acknowledgement or a second worker.
+                list(Incident.objects.select_for_update().filter(pk=routed.pk))
+                for incident in untold.filter(pk=routed.pk):
+                    queue_page(incident, routes, now)

@@ -1,6 +1,6 @@
 from django.apps import AppConfig
 
-from attribution.alerts.transports import guard
+from attribution.alerts.transports import outbound_guard
 
 
 class AlertsConfig(AppConfig):
@@ -11,5 +11,5 @@ class AlertsConfig(AppConfig):
         from attribution.alerts.announcing import announce
         from attribution.incidents import timeline
 
-        guard.install()
+        outbound_guard.install()
         timeline.announced.connect(announce)

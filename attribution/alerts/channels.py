@@ -12,7 +12,7 @@ from django.utils import timezone
 from attribution.alerts import outbox
 from attribution.alerts.encryption import Address, seal, unseal
 from attribution.alerts.models import Channel, Kind
-from attribution.alerts.transports import addresses, guard, webhook
+from attribution.alerts.transports import addresses, outbound_guard, webhook
 
 MAX_CHANNELS = 100
 URL_CHARS, SECRET_CHARS = 4000, 500
@@ -51,9 +51,9 @@ def _checked(address: Address) -> addresses.Target:
     try:
         target = addresses.read(address)
         if host := target.host:
-            guard.check_host(host)
+            outbound_guard.check_host(host)
         webhook.signing_key(address.secret)
-    except (addresses.AddressError, guard.RefusedError) as error:
+    except (addresses.AddressError, outbound_guard.RefusedError) as error:
         raise ValidationError({"url": str(error)}) from None
     except (binascii.Error, ValueError):
         raise ValidationError({"secret": f"After {webhook.SECRET_PREFIX}, a signing secret is Base64."}) from None

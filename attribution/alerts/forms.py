@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from attribution.alerts.channels import SECRET_CHARS, URL_CHARS
-from attribution.alerts.history import ID_RANGE
+from attribution.alerts.delivery_log import ID_RANGE
 from attribution.alerts.models import SELECTOR_FIELDS, Channel, Rule, Silence, Status
 
 SILENCE_HOURS = {1: "1 hour", 4: "4 hours", 12: "12 hours", 24: "1 day", 72: "3 days", 168: "1 week", 720: "30 days"}

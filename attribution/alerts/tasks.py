@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from attribution.alerts import escalation, outbox, silences, unrouted
+from attribution.alerts import announcing, escalation, outbox, silences
 from attribution.alerts.watch.channels import watch_channels
 from attribution.alerts.watch.digest import watch_digest
 from attribution.alerts.watch.traffic import watch_traffic
@@ -16,7 +16,7 @@ def deliver() -> None:
 @periodic(seconds=20, queue="alerts")
 def follow_up() -> None:
     silences.release(timezone.now())
-    unrouted.catch_up(timezone.now())
+    announcing.catch_up(timezone.now())
     escalation.escalate(timezone.now())
 
 

@@ -27,10 +27,10 @@ from attribution.incidents.documents import detail_document, incident_document, 
 from attribution.incidents.inbox import by_impact
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import affected_runs
-from attribution.investigations import cases
+from attribution.investigations import case_files
 from attribution.investigations.api import FindingsView
 from attribution.lineage.documents import explanation_document
-from attribution.lineage.suspects import explain_root
+from attribution.lineage.explanations import explain_root
 from attribution.projects import audit
 from attribution.projects.models import ApiKey, Project, Scope
 from attribution.runs.api.inputs import RunQuery, analysis_or_404
@@ -146,13 +146,13 @@ def read_chain(call: Call) -> dict[str, Any]:
 @tool(arguments.LongText)
 def read_case_file(call: Call) -> str:
     """Gives a run and its conversation so far as one text: instructions, tools, numbered steps and any complaint."""
-    return _part(cases.case_file_of(call.project, call.analysis).text, call.given["part"])
+    return _part(case_files.case_file_of(call.project, call.analysis).text, call.given["part"])
 
 
 @tool(arguments.OneStep)
 def read_step(call: Call) -> str:
     """Gives one step of a case file at greater length. Use it where the case file left text out."""
-    case = cases.case_file_of(call.project, call.analysis)
+    case = case_files.case_file_of(call.project, call.analysis)
     return _part(case.in_full(arguments.step_number(case, call.given)), call.given["part"])
 
 
@@ -168,11 +168,11 @@ def submit_finding(call: Call) -> dict[str, Any]:
     """Records that a step made the run go wrong, and gives the run's new conclusion. The team sees it as a likely root
     under your name, and it can open an incident. It is refused unless `quote` is copied from that step.
     Your latest finding about a step replaces your earlier one."""
-    case = cases.case_file_of(call.project, call.analysis)
+    case = case_files.case_file_of(call.project, call.analysis)
     step = case.steps[arguments.step_number(case, call.given) - 1]
     said = {name: call.given[name] for name in ("quote", "reason", "confidence", "author", "kind")}
     try:
-        cases.submit_finding(call.project, call.analysis, span_id=step.span_id, **said)
+        case_files.submit_finding(call.project, call.analysis, span_id=step.span_id, **said)
     except RefusedFindingError as error:
         raise exceptions.ValidationError({error.field: str(error)}) from None
     audit.record(call.request, "submitted finding", call.analysis.run.run_id, author=said["author"])

@@ -13,11 +13,10 @@ from django.conf import settings
 from rich.filesize import decimal
 
 from attribution.commands.client import DEFAULT_URL
-from attribution.commands.data_folder import claim_data_folder
 from attribution.commands.long_work import long_work
-from attribution.commands.startup import data_dir_option, start_django
+from attribution.commands.startup import claim_data_folder, data_dir_option, start_django
 from attribution.maintenance.backups.archive import BackupError
-from attribution.maintenance.backups.copying import save_checked
+from attribution.maintenance.backups.writing import save_checked
 
 
 @click.command()

@@ -20,7 +20,7 @@ from attribution.analysis.runs.membership import is_run, split_runs
 from attribution.commands.chain_text import plain, print_chain, print_chains, tally
 from attribution.commands.client import Client, ServerError, server_options
 from attribution.commands.contract_files import contracts_in
-from attribution.commands.gate import Gate
+from attribution.commands.explain_gate import Gate
 from attribution.commands.listing import print_json
 from ingest.files import Batch, Problem, SpanScores, find_files, last_batch, read_records
 from ingest.ids import TRACE_ID_BYTES, typed_id
@@ -78,7 +78,7 @@ def command(
     terms = contracts_in([contracts] if contracts else [])
     rules = Rules(contracts=ContractBook.of(terms))
     gate = Gate(terms, cases, junit, strict) if cases or junit or strict else None
-    reader = import_module("attribution.commands.investigating").Reader(errors) if investigate else None
+    reader = import_module("attribution.commands.explain_with_model").Reader(errors) if investigate else None
     records, problems = _read(paths, errors)
     analyses = _analysed(records, rules, only, errors)
     if reader and analyses and (findings := list(reader.findings(analyses, most))):

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 
-from attribution.commands.data_folder import claim_data_folder
 from attribution.commands.long_work import long_work
-from attribution.commands.startup import data_dir_option, start_django
+from attribution.commands.startup import claim_data_folder, data_dir_option, start_django
 
 
 @click.command()

@@ -18,7 +18,7 @@ from attribution.commands.startup import data_dir_option, start_django
 def command(username: str, data_dir: Path | None, admin: bool) -> None:
     """Set a new password for an account. The server may be running."""
     start_django(data_dir)
-    passwords = import_module("attribution.projects.passwords")
+    passwords = import_module("attribution.projects.password_reset")
     try:
         user = passwords.account_to_reset(username, admin)
         passwords.reset(

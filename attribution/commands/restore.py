@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 from django.conf import settings
 
-from attribution.commands.data_folder import claim_data_folder
 from attribution.commands.long_work import long_work
-from attribution.commands.startup import data_dir_option, start_django
+from attribution.commands.startup import claim_data_folder, data_dir_option, start_django
 
 
 @click.command()

@@ -19,8 +19,13 @@ from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
-from attribution.commands.data_folder import claim_data_folder
-from attribution.commands.startup import configure, data_dir_option, refusing_bad_settings, start_django
+from attribution.commands.startup import (
+    claim_data_folder,
+    configure,
+    data_dir_option,
+    refusing_bad_settings,
+    start_django,
+)
 from attribution.server import grpc_port
 
 # Above what server/uploads.py lets wait, so that it is the stalled uploads that are turned away and not the new ones.

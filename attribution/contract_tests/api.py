@@ -13,9 +13,9 @@ from attribution.api.base import ProjectAPIView
 from attribution.api.errors import Conflict, validated
 from attribution.api.openapi import operation
 from attribution.api.pagination import paginate
+from attribution.contract_tests.case_from_turn import UntestableError
 from attribution.contract_tests.cases import cases_for
 from attribution.contract_tests.drafts import draft_for
-from attribution.contract_tests.extraction import UntestableError
 from attribution.contract_tests.reports import store_report
 from attribution.contract_tests.standings import Standing, standings
 from attribution.contract_tests.suites.cases import Case, Replay

@@ -14,11 +14,11 @@ from attribution.analysis.guards.guard import Guard
 from attribution.analysis.guards.matching import GuardState, check_guard
 from attribution.analysis.model import Role, Turn
 from attribution.analysis.text.words import terms
-from attribution.contract_tests.extraction import UntestableError, case_of, contrast, matching_guards, needs_traces
+from attribution.contract_tests.case_from_turn import UntestableError, case_of, contrast, matching_guards, needs_traces
 from attribution.contract_tests.models import SavedCase
 from attribution.contract_tests.suites.cases import Case, WrongValue, answer_in
 from attribution.contract_tests.suites.judging import input_key, judge_case, users_words
-from attribution.contract_tests.suites.recording import history_before, turns_of
+from attribution.contract_tests.suites.replay_context import history_before, turns_of
 from attribution.contract_tests.suites.results import Judgement, Status
 from attribution.incidents.causes import Cause, find_causes
 from attribution.incidents.models import Incident, guards_of
@@ -26,8 +26,8 @@ from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import typical_runs
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.values import storable
 

@@ -1,6 +1,7 @@
 """How well each contract is tested."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,11 @@ from attribution.analysis.contracts.contract import Contract
 from attribution.contract_tests.models import StoredReport
 from attribution.contract_tests.suites.results import Status, Suite, clause_names, overall
 from attribution.contracts.books import contract_book, current_contracts
+from attribution.health.badges import Badge
 from attribution.projects.models import Project
+from attribution.projects.pages import ProjectRequest
+from attribution.web.links import scoped
+from attribution.web.timerange import TimeRange
 
 
 @dataclass(frozen=True)
@@ -80,3 +85,10 @@ def standings(project: Project) -> list[Standing]:
         for key, contract in current_contracts(project.id).items()
     ]
     return sorted(found, key=lambda one: (list(Status).index(one.status), one.contract.worker, one.contract.id))
+
+
+def workers_with_failing_tests(request: ProjectRequest, during: TimeRange) -> Iterator[Badge]:
+    for standing in standings(request.project) if request.project.test_reports.exists() else ():
+        if standing.status is Status.FAILED and (report := standing.telling_report):
+            url = scoped(request, report.get_absolute_url())
+            yield Badge(standing.contract.worker, "Tests fail", "bad", "error", url, str(report))

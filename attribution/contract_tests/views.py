@@ -5,13 +5,13 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from attribution.contract_tests.case_from_turn import UntestableError
 from attribution.contract_tests.cases import cases_for
 from attribution.contract_tests.drafts import Draft, draft_for, draft_of
-from attribution.contract_tests.extraction import UntestableError
 from attribution.contract_tests.forms import CaseForm
 from attribution.contract_tests.models import SavedCase
+from attribution.contract_tests.suites.regression_sets import written_set
 from attribution.contract_tests.suites.results import Status, Suite, tally
-from attribution.contract_tests.suites.sets import written_set
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page

@@ -12,8 +12,8 @@ from typing import Annotated, Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.runs.queries.filters import UNPRICED
 from attribution.runs.queries.row_filter import RowFilter, in_period
+from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
 QUEUE_CANDIDATES = 1000

@@ -12,9 +12,9 @@ from attribution.analysis.trajectories.export import trajectory_of
 from attribution.analysis.trajectories.variants import negative_variants
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analyses
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
-from attribution.sources import erased, intake, masking
+from attribution.runs.queries.run_filter import RunFilter
+from attribution.sources import deleted_traces, intake, masking
 from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import Decoded, TooLargeError, UndecodableError
 from ingest.files.formats import pieces
@@ -52,7 +52,7 @@ def import_trajectories(sender: intake.Sender, body: bytes) -> Receipt:
                 raise document
             one = decode_trajectory(document)
             if one.records.spans[0].trace_id in masking.erased(sender.project.id):
-                raise UndecodableError(erased.REASON)
+                raise UndecodableError(deleted_traces.REASON)
         except UndecodableError as error:
             receipt.rejected.append(Rejected(index, masking.reason(sender.project.id, str(error))))
             decoded.reject(str(error), f"trajectories[{index}]")

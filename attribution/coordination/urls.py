@@ -1,13 +1,13 @@
 from django.urls import path
 
 from attribution.coordination.api import CoordinationView, ExportView, FlagListView, ImportView, WaitingView
-from attribution.coordination.views import export, occurrences, overview, settings, waiting
+from attribution.coordination.views import occurrences, overview, settings, waiting
 
 app_name = "coordination"
 
 pages = [
     path("coordination", overview.overview, name="overview"),
-    path("coordination/trajectories", export.export, name="export"),
+    path("coordination/trajectories", overview.export, name="export"),
     path("coordination/list/<str:what>", occurrences.occurrences, name="list"),
     path("waiting", waiting.waiting, name="waiting"),
     path("settings/coordination", settings.settings, name="settings"),

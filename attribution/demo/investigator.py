@@ -6,9 +6,9 @@ from attribution.demo.claims import Claim
 from attribution.demo.script import text
 from attribution.demo.stories.judgement import ExcludedClaim
 from attribution.demo.traffic import runs_of
-from attribution.investigations.cases import case_file_of
+from attribution.investigations.case_files import case_file_of
 from attribution.investigations.models import State, Trigger
-from attribution.investigations.working import conclude
+from attribution.investigations.runner import conclude
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
 

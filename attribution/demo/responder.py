@@ -8,7 +8,7 @@ from attribution.analysis.guards.guard import Guard
 from attribution.demo import releases
 from attribution.demo.chats import SPOT, Chat
 from attribution.incidents import actions
-from attribution.incidents.guards.keeping import queue_backfills, save_guard
+from attribution.incidents.guards.in_force import queue_backfills, save_guard
 from attribution.incidents.models import Change, SavedGuard
 from attribution.projects.models import Project
 from attribution.trace_store import clickhouse

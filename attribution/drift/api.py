@@ -11,7 +11,7 @@ from attribution.api.base import ProjectAPIView
 from attribution.api.errors import validated
 from attribution.api.openapi import operation
 from attribution.api.pagination import paginate
-from attribution.drift import responses
+from attribution.drift import actions
 from attribution.drift.models import Series, State
 from attribution.lineage.documents import ExplanationDocument, explanation_document
 from attribution.projects import audit
@@ -88,7 +88,7 @@ class SeriesDetailView(SeriesView):
     @operation("Mute or unmute a series", body=SeriesChange, answer=SeriesDocument)
     def patch(self, request: Request, series_id: int) -> Response:
         series, change = self.series(series_id), validated(SeriesChange(data=request.data))
-        responses.set_muted(series, change["muted"], self.actor)
+        actions.set_muted(series, change["muted"], self.actor)
         audit.record(request, "muted series" if series.muted else "unmuted series", series)
         return Response(self.document(series))
 
@@ -98,8 +98,8 @@ class AcceptView(SeriesView):
     def post(self, request: Request, series_id: int) -> Response:
         series = self.series(series_id)
         try:
-            responses.accept(series, timezone.now(), self.actor)
-        except responses.NotDriftingError as error:
+            actions.accept(series, timezone.now(), self.actor)
+        except actions.NotDriftingError as error:
             raise exceptions.ValidationError(str(error)) from error
         audit.record(request, "accepted drift", series)
         return Response(self.document(series))

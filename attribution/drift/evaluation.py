@@ -1,5 +1,6 @@
 """Brings a worker's series up to date with its turns. Safe to run twice, and to stop at any point."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,11 +9,14 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import QuerySet
 
+from attribution import trace_store
+from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.drift.detector import with_early_change
 from attribution.analysis.drift.measures import BUILT_IN, TRAFFIC, WATCHED
 from attribution.analysis.drift.sample import DAY, Sample
+from attribution.analysis.findings import ViolationType
+from attribution.contracts.books import contract_book
 from attribution.drift import queries
-from attribution.drift.events import record_drift
 from attribution.drift.models import Drift, Ending, Series, State, Watch
 from attribution.drift.readings import (
     Reading,
@@ -24,9 +28,11 @@ from attribution.drift.readings import (
     read_series,
     read_without_reference,
 )
-from attribution.drift.traffic import read_traffic
+from attribution.drift.silence import read_traffic
 from attribution.jobs.leases import lease
 from attribution.lineage.queries.samples import Stretch, Subject, common_fields, history_around, read_sample
+from ingest.records import DRIFT_REPORTER, REPORTER_KEY, Records
+from ingest.violations import MAX_LABEL_CHARS, violation_event
 
 MAX_FIELD_SERIES = 24
 # Some of the fields that are read turn out to be ids or names.
@@ -170,3 +176,22 @@ def _store_spell(drift: Drift, spell: Spell) -> None:
     if spell.ended_at:
         drift.ended_at, drift.ending = spell.ended_at, Ending.RECOVERED
     drift.save()
+
+
+def record_drift(drift: Drift, subject: Subject, turn_time: float) -> None:
+    """As a `drift_detected` violation on the turn that completed the evidence. It spends no error budget."""
+    if turn := queries.turn_at(subject, turn_time):
+        now_ns = time.time_ns()
+        contracts = contract_book(subject.project_id).for_worker(subject.worker, now_ns)
+        report = turn | {
+            "event_id": f"drift-{drift.pk}-{drift.detected_at.timestamp():.0f}",
+            "contract_id": contracts[0].id if contracts else NO_CONTRACT_DRIFT,
+            "worker_id": subject.worker,
+            "violation_type": ViolationType.DRIFT_DETECTED.value,
+            REPORTER_KEY: DRIFT_REPORTER,
+            "field": drift.series.field,
+        }
+        fields = {name: value[:MAX_LABEL_CHARS] for name, value in report.items()} | {"message": drift.description}
+        event = violation_event(fields, min(round(turn_time * 1e9), now_ns))
+        trace_store.writer().write(subject.project_id, Records([], [event]), imported=not drift.live)
+    Drift.objects.filter(pk=drift.pk).update(recorded=True)

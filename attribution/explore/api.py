@@ -10,10 +10,10 @@ from attribution.api.base import ProjectAPIView
 from attribution.api.errors import validated
 from attribution.api.openapi import operation
 from attribution.api.pagination import paginate
-from attribution.explore import queries, saving
+from attribution.explore import queries, saved_views
+from attribution.explore.drill_down import Grouping
 from attribution.explore.measures import MEASURES, Figures
 from attribution.explore.models import SavedView
-from attribution.explore.selections import Grouping
 from attribution.projects import audit
 from attribution.projects.addresses import absolute_url
 from attribution.runs.api.inputs import RunQuery
@@ -77,7 +77,7 @@ class ViewSerializer(serializers.ModelSerializer[SavedView]):
         fields = ["id", "name", "page", "parameters", "url", "created_at"]
 
     def get_url(self, view: SavedView) -> str:
-        return absolute_url(self.context["request"], saving.path_of(view.project, view))
+        return absolute_url(self.context["request"], saved_views.path_of(view.project, view))
 
 
 class SavedViewsView(ProjectAPIView):
@@ -85,10 +85,10 @@ class SavedViewsView(ProjectAPIView):
     def get(self, request: Request) -> Response:
         return paginate(request, self.project.saved_views.all(), self._document)
 
-    @operation("Save a view", body=saving.NewView, answer=ViewSerializer, statuses=[201])
+    @operation("Save a view", body=saved_views.NewView, answer=ViewSerializer, statuses=[201])
     def post(self, request: Request) -> Response:
-        wanted = validated(saving.NewView(data=request.data, context={"project": self.project}))
-        view = saving.save(self.project, wanted, self.key.created_by)
+        wanted = validated(saved_views.NewView(data=request.data, context={"project": self.project}))
+        view = saved_views.save(self.project, wanted, self.key.created_by)
         audit.record(request, "saved view", f"#{view.pk}")
         return Response(self._document(view), status=201)
 

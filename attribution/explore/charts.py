@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
+from attribution.explore.drill_down import Filters, runs_url
 from attribution.explore.measures import Figures, Measure
 from attribution.explore.queries import Group
-from attribution.explore.selections import Filters, runs_url
 from attribution.web import charts
 from attribution.web.timerange import TimeRange
 

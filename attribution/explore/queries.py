@@ -10,8 +10,8 @@ from typing import Any
 from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
-from attribution.runs.queries.filters import UNPRICED, RunFilter
 from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
+from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 

@@ -9,16 +9,16 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 from django.views.decorators.vary import vary_on_headers
 
-from attribution.explore import charts, queries, saving
+from attribution.explore import charts, queries, saved_views
+from attribution.explore.drill_down import Filters, Grouping, runs_url
 from attribution.explore.measures import MEASURES, Measure
 from attribution.explore.models import SavedView
-from attribution.explore.selections import Filters, Grouping, runs_url
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.queries.dimensions import ATTRIBUTE, DIMENSIONS, attribute_key, dimension_of
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import exports, links
 from attribution.web.charts import series_color
 from attribution.web.timerange import TimeRange
@@ -220,20 +220,20 @@ def attributes(request: ProjectRequest) -> HttpResponse:
 @require_POST
 def save(request: ProjectRequest) -> HttpResponse:
     """The view is the query of this request's own address."""
-    if (page := request.POST.get("page", "")) not in saving.PARAMETERS:
+    if (page := request.POST.get("page", "")) not in saved_views.PARAMETERS:
         raise BadRequest("A view is of Explore or of the runs list.")
-    parameters = {name: value for name in saving.PARAMETERS[page] if (value := request.GET.get(name, "").strip())}
+    parameters = {name: value for name in saved_views.PARAMETERS[page] if (value := request.GET.get(name, "").strip())}
     wanted = {"name": request.POST.get("name", ""), "page": page, "parameters": parameters}
-    given = saving.NewView(data=wanted, context={"project": request.project})
+    given = saved_views.NewView(data=wanted, context={"project": request.project})
     if given.is_valid():
-        view = saving.save(request.project, given.validated_data, request.user)
+        view = saved_views.save(request.project, given.validated_data, request.user)
         # The name may hold a user's id, which the log could not forget.
         audit.record(request, "saved view", f"#{view.pk}")
         messages.success(request, f"Saved “{view.name}” for everyone in this project.")
     else:
         faults = " ".join(str(fault) for faults in given.errors.values() for fault in _listed(faults))
         messages.error(request, f"The view was not saved. {faults}")
-    return redirect(saving.path_of(request.project, SavedView(page=page, parameters=parameters)))
+    return redirect(saved_views.path_of(request.project, SavedView(page=page, parameters=parameters)))
 
 
 def _listed(faults: Any) -> list[Any]:
@@ -247,4 +247,4 @@ def remove(request: ProjectRequest, view_id: int) -> HttpResponse:
     view.delete()
     audit.record(request, "removed view", f"#{view_id}")
     messages.success(request, f"Removed the view “{view.name}”.")
-    return redirect(saving.path_of(request.project, view))
+    return redirect(saved_views.path_of(request.project, view))

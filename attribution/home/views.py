@@ -11,8 +11,8 @@ from django.utils import timezone
 from attribution.analysis.findings import Verdict
 from attribution.explore import queries
 from attribution.explore.charts import Series, over_time, smoothed
+from attribution.explore.drill_down import runs_url
 from attribution.explore.measures import MEASURES, Figures
-from attribution.explore.selections import runs_url
 from attribution.health import summary_text
 from attribution.health.board import Counts
 from attribution.health.contract_health import one_a_contract
@@ -22,10 +22,10 @@ from attribution.home.comparison import Movement, movement
 from attribution.incidents.inbox import by_impact
 from attribution.incidents.models import State
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.projects.queries import has_records
 from attribution.runs.charts import VERDICT_COLORS
 from attribution.runs.queries import lists
-from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.run_filter import RunFilter
+from attribution.trace_store import has_records
 from attribution.web import formats, links
 from attribution.web.timerange import ALL_TIME, TimeRange
 

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from attribution.incidents import fix_versions, timeline
+from attribution.incidents import fixes, timeline
 from attribution.incidents.models import Change, Cursor, Incident, Resolution, State, Suppression
 from attribution.incidents.queries.counts import tally
 from attribution.incidents.queries.incident_rows import IncidentRows
@@ -41,13 +41,13 @@ def resolve(
     `upcoming` says whether the version is still to be deployed. Where nobody says, only a near miss is refused.
     """
     seen = seen_versions(IncidentRows.of(incident)) if version else []
-    if version and not upcoming and (doubt := fix_versions.objection(seen, dimension, version, upcoming is None)):
+    if version and not upcoming and (doubt := fixes.objection(seen, dimension, version, upcoming is None)):
         raise RefusedError(f"Not resolved. {doubt} If it is still to be deployed, mark it as upcoming.")
-    text = f"Fixed in {fix_versions.named(dimension, version)}. {note}".strip() if version else note
+    text = f"Fixed in {fixes.named(dimension, version)}. {note}".strip() if version else note
     with timeline.changing(incident):
         if incident.is_active or (version and incident.has_ended and not incident.fixed_in):
             incident.fixed_in = f"{dimension}={version}" if version else ""
-            incident.replaced_versions = fix_versions.replaced_versions(seen, dimension, version)
+            incident.replaced_versions = fixes.replaced_versions(seen, dimension, version)
         if incident.is_active:
             timeline.close(incident, Resolution.FIXED, now, text, actor)
         elif text and not incident.entries.filter(at__gte=incident.resolved_at, actor=actor, text=text).exists():

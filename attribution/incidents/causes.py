@@ -1,11 +1,14 @@
 """The causes of what went wrong in one run. What a cause broke downstream is no cause of its own."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
 
-from attribution.analysis.calls import RECENT_RUNS
+from attribution.analysis.calls import RECENT_RUNS, asking_steps, calls_of, is_action
 from attribution.analysis.compliance import charges
-from attribution.analysis.coordination.flags import KINDS, Family, Flag
+from attribution.analysis.coordination.actions import has_side_effect
+from attribution.analysis.coordination.flags import KINDS, Family, Flag, FlagKind
 from attribution.analysis.coordination.humans import escalations
 from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.excerpts import excerpt, sentence
@@ -16,11 +19,13 @@ from attribution.analysis.provenance.faults import FaultKind
 from attribution.analysis.ranking import is_likely
 from attribution.analysis.rules import ActiveGuard
 from attribution.analysis.text.words import name_key
-from attribution.incidents.harm import Harm, harm_of
-from attribution.incidents.keys import cause_key
 from attribution.incidents.models import Source
 from attribution.runs.tables.columns import root_of
+from ingest.json_text import json_bytes
 from ingest.records import PROXY_REPORTER
+
+# The whole turn should not have happened, so all that it did counts.
+_NEEDLESS_TURNS = (FlagKind.DUPLICATE_DELIVERY, FlagKind.OVERLAPPING_CLAIM)
 
 BAD_OUTCOME = "bad_outcome"
 UNKNOWN_PRODUCER = "unknown producer"
@@ -32,6 +37,20 @@ _ABSENCE_KINDS = {
     "false_claim",
     *(kind for kind in KINDS.values() if kind.family in (Family.GAP, Family.LIVENESS, Family.HUMAN)),
 }
+
+
+class Harm(IntEnum):
+    NONE = 0
+    CHANGE = 1
+    EFFECT = 2  # It paid, sent, booked or deleted, which is hard to take back.
+
+
+def harm_of(kind: str, turn: Turn, step: Step | None) -> Harm:
+    """A model call answers for the calls that it asked for. A call that failed or was stopped did nothing."""
+    asking = asking_steps(turn)
+    calls = (call for call in calls_of(turn) if kind in _NEEDLESS_TURNS or (step and step in (call, asking.get(call))))
+    done = [call for call in calls if call.error is None and call.stop is None]
+    return Harm.EFFECT if any(map(has_side_effect, done)) else Harm(any(map(is_action, done)))
 
 
 @dataclass(slots=True)
@@ -219,3 +238,9 @@ def _violation_reason(found: Violation) -> str:
     if found.standing is Standing.REPAIRED:
         statement += ", and a remedy repaired it"
     return sentence(f"{statement}: {excerpt(found.message)}" if found.message else statement)
+
+
+def cause_key(environment: str, worker: str, contract: str, kind: str, subject: str = "") -> int:
+    """A proxy and a trace may spell one worker differently."""
+    parts = json_bytes([environment, name_key(worker) or worker, contract, kind, subject])
+    return int.from_bytes(hashlib.blake2b(parts, digest_size=8).digest(), signed=True)

@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
 
 from attribution.incidents.models import Incident
-from attribution.incidents.queries.checking import checked_by_bucket, way_of
+from attribution.incidents.queries.checked_runs import checked_by_bucket, way_of
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import by_bucket
 from attribution.web import charts

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db import transaction
 
 from attribution.incidents import timeline
-from attribution.incidents.keys import cause_key
+from attribution.incidents.causes import cause_key
 from attribution.incidents.models import Change, Incident, Resolution, Severity, Source
 from attribution.incidents.owners import refresh_owner
 

@@ -4,7 +4,7 @@ from attribution.analysis.model import Versions
 from attribution.analysis.patterns.traits import conversation_traits, suspect_trait
 from attribution.analysis.rules import Rules
 from attribution.incidents.causes import budgets_spent, find_causes
-from attribution.incidents.guards.keeping import active_guards
+from attribution.incidents.guards.in_force import active_guards
 from attribution.incidents.models import Source
 from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import version_columns

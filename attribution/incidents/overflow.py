@@ -3,7 +3,7 @@
 from collections.abc import Container
 from datetime import datetime, timedelta
 
-from attribution.incidents.keys import cause_key
+from attribution.incidents.causes import cause_key
 from attribution.incidents.models import Incident, Source
 from attribution.incidents.queries.changes import cause_sizes
 

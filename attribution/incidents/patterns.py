@@ -9,8 +9,7 @@ from attribution.analysis.findings import Analysis
 from attribution.analysis.patterns.splitting import Share, split
 from attribution.analysis.patterns.traits import Trait, conversation_traits
 from attribution.incidents import overflow, timeline
-from attribution.incidents.causes import Cause
-from attribution.incidents.keys import cause_key
+from attribution.incidents.causes import Cause, cause_key
 from attribution.incidents.models import Change, Entry, Incident, Pattern, Resolution, Source
 from attribution.incidents.queries.conversations import sides_of
 from attribution.incidents.titles import pattern_title

@@ -2,11 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from attribution.incidents import describing, drifting, fix_versions, policy, timeline
-from attribution.incidents.counting import Round
+from attribution.incidents import details, fixes, from_drift, policy, timeline
 from attribution.incidents.models import Change, Incident, Resolution, Severity, Source
 from attribution.incidents.owners import refresh_owner
 from attribution.incidents.policy import Ruling
+from attribution.incidents.policy_counts import Round
 from attribution.incidents.queries.counts import Tally, tally
 from attribution.incidents.queries.incident_rows import IncidentRows
 
@@ -28,14 +28,14 @@ def review(incident: Incident, this: Round) -> None:
     expired_before = this.oldest_run_at if incident.first_seen_at < this.oldest_run_at else None
     ruling = policy.rule(this.counts(incident, chosen, counted))
     recovery = this.recovery(incident, chosen, counted) if incident.is_active else ""
-    is_unfixed = this.thorough and fix_versions.never_arrived(incident, chosen, counted.last_at)
+    is_unfixed = this.thorough and fixes.never_arrived(incident, chosen, counted.last_at)
     will_page = ruling.pages and not (incident.is_active and incident.paged_at)
     if (
         will_page
         or (counted.runs and not incident.cause)
-        or (this.thorough and describing.is_outdated(incident, counted, this.now))
+        or (this.thorough and details.is_outdated(incident, counted, this.now))
     ):
-        describing.describe(incident, chosen, counted, this.now, expired_before)
+        details.describe(incident, chosen, counted, this.now, expired_before)
     with timeline.changing(incident):
         if _responder_state(incident) != seen:
             return
@@ -88,7 +88,7 @@ def _reopen_if_back(incident: Incident, counted: Tally, now: datetime) -> None:
 
 
 def _give_up_on_fix(incident: Incident, now: datetime) -> None:
-    fix = fix_versions.named(*incident.fixed_in.split("=", 1))
+    fix = fixes.named(*incident.fixed_in.split("=", 1))
     incident.fixed_in, incident.replaced_versions = "", []
     timeline.reopen(incident, Change.REGRESSED, now, f"The fault goes on, and no run has used {fix}.")
     incident.ask_for_review(now)
@@ -100,7 +100,7 @@ def _apply(incident: Incident, ruling: Ruling, this: Round) -> None:
         if this.thorough or ruling.pages or not incident.paging_reason:
             incident.severity, incident.paging_reason = ruling.severity, ruling.reason
         if ruling.pages and not incident.is_snoozed_at(now):
-            drifting.page_fault(incident, now, ruling.reason)
+            from_drift.page_fault(incident, now, ruling.reason)
     elif ruling.severity.rank > Severity(incident.severity).rank and not incident.is_snoozed_at(now):
         incident.severity = ruling.severity
         timeline.write(incident, Change.SEVERITY_RAISED, now, ruling.reason)
@@ -113,4 +113,4 @@ def _next_review(incident: Incident, counted: Tally, this: Round) -> datetime | 
         return None
     if not this.thorough:
         return this.resting_until
-    return this.now + min(max(this.now - incident.opened_at, describing.SHORTEST_WAIT), LONGEST_GAP)
+    return this.now + min(max(this.now - incident.opened_at, details.SHORTEST_WAIT), LONGEST_GAP)

@@ -14,7 +14,7 @@ from attribution.incidents.models import Incident, Source
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import share_after
 from attribution.jobs.fairness import in_turns
-from attribution.lineage.suspects import explain_change
+from attribution.lineage.explanations import explain_change
 from attribution.runs.queries.lists import oldest_run_at
 from ingest.times import to_ns
 

@@ -1,8 +1,8 @@
 from django.utils import timezone
 
-from attribution.incidents.drifting import follow_drift
-from attribution.incidents.following import follow
-from attribution.incidents.guards.keeping import queue_backfills
+from attribution.incidents.from_drift import follow_drift
+from attribution.incidents.from_runs import follow
+from attribution.incidents.guards.in_force import queue_backfills
 from attribution.incidents.suspect_changes import find_suspect_changes
 from attribution.jobs.leases import lease
 from attribution.jobs.periodic import periodic

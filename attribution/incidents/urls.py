@@ -2,7 +2,7 @@ from django.urls import path
 
 from attribution.incidents import api as api_routes
 from attribution.incidents.guards import api as guard_routes
-from attribution.incidents.views import detail, guarding, listing, responding
+from attribution.incidents.views import detail, guards, listing, responding
 
 app_name = "incidents"
 
@@ -16,11 +16,11 @@ pages = [
     path("incidents/<int:incident_id>/runs.csv", detail.export_runs, name="runs"),
     path("incidents/<int:incident_id>/post-mortem.md", detail.export_post_mortem, name="post_mortem"),
     *(path(f"incidents/<int:incident_id>/{name}", getattr(responding, name), name=name) for name in ACTIONS),
-    path("incidents/<int:incident_id>/guards", guarding.find_more, name="find_more"),
-    path("incidents/<int:incident_id>/guards/proposed", guarding.proposed, name="proposed_guards"),
-    path("incidents/<int:incident_id>/guards/try", guarding.try_out, name="try_guard"),
-    path("incidents/<int:incident_id>/guards/add", guarding.add, name="add_guard"),
-    path("incidents/<int:incident_id>/guards/<int:guard_id>/remove", guarding.remove, name="remove_guard"),
+    path("incidents/<int:incident_id>/guards", guards.find_more, name="find_more"),
+    path("incidents/<int:incident_id>/guards/proposed", guards.proposed, name="proposed_guards"),
+    path("incidents/<int:incident_id>/guards/try", guards.try_out, name="try_guard"),
+    path("incidents/<int:incident_id>/guards/add", guards.add, name="add_guard"),
+    path("incidents/<int:incident_id>/guards/<int:guard_id>/remove", guards.remove, name="remove_guard"),
     path("incidents/suppressions", responding.suppress, name="suppress"),
     path("incidents/suppressions/<int:suppression_id>/remove", responding.unsuppress, name="unsuppress"),
     path("incidents/worker-profile", responding.profile, name="profile"),

@@ -11,7 +11,7 @@ from attribution.analysis.investigation.records import MAX_REASON_CHARS, OTHER_K
 from attribution.api.base import ProjectAPIView
 from attribution.api.errors import validated
 from attribution.api.openapi import operation
-from attribution.investigations.cases import case_file_of, submit_finding
+from attribution.investigations.case_files import case_file_of, submit_finding
 from attribution.investigations.endpoint import MAX_MODEL_CHARS
 from attribution.investigations.models import Investigation, Trigger
 from attribution.investigations.queueing import request_investigation

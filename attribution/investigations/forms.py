@@ -6,10 +6,10 @@ from cryptography.fernet import InvalidToken
 from django import forms
 
 from attribution.alerts.encryption import Address, seal, unseal
-from attribution.alerts.transports import guard
-from attribution.investigations.asking import PRIVATE
+from attribution.alerts.transports import outbound_guard
 from attribution.investigations.endpoint import is_sendable
 from attribution.investigations.models import Investigator
+from attribution.investigations.project_model import PRIVATE
 
 
 class InvestigatorForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -65,8 +65,8 @@ class InvestigatorForm(forms.ModelForm):  # type: ignore[type-arg]
             raise forms.ValidationError("Give the base address alone. A secret belongs in the key.")
         try:
             if url:
-                guard.check_host(parts.hostname or "")
-        except guard.RefusedError:
+                outbound_guard.check_host(parts.hostname or "")
+        except outbound_guard.RefusedError:
             raise forms.ValidationError(PRIVATE) from None
         return url
 

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from attribution.analysis.investigation.dialogue import ModelError
-from attribution.investigations.asking import NO_MODEL, endpoint_of
-from attribution.investigations.cases import case_file_of
+from attribution.investigations.case_files import case_file_of
 from attribution.investigations.models import OPEN_STATES, Investigation, Investigator, Judgement, Spend, State, Trigger
+from attribution.investigations.project_model import NO_MODEL, endpoint_of
 from attribution.jobs.leases import lease
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis

@@ -1,13 +1,13 @@
 from django.utils import timezone
 
-from attribution.investigations import queueing, triggers, working
+from attribution.investigations import queueing, runner, triggers
 from attribution.jobs.leases import lease
 from attribution.jobs.periodic import periodic
 
 
 @periodic(seconds=2)
 def investigate() -> None:
-    working.start_workers()
+    runner.start_workers()
 
 
 @periodic(seconds=4)

@@ -7,10 +7,10 @@ from django.db.models import Count, Q, QuerySet
 
 from attribution.incidents.models import Incident
 from attribution.investigations import budget, queries
-from attribution.investigations.asking import endpoint_for
 from attribution.investigations.models import Investigator, State, Trigger
+from attribution.investigations.project_model import endpoint_for
 from attribution.investigations.queueing import request_investigation
-from attribution.investigations.working import SAMPLE_SHARE
+from attribution.investigations.runner import SAMPLE_SHARE
 from attribution.projects.models import Project
 from attribution.runs.queries.status import latest_digests
 from ingest.times import from_ns, to_ns

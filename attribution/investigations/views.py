@@ -13,10 +13,10 @@ from django.views.decorators.http import require_POST
 from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.model import Message
 from attribution.investigations import budget
-from attribution.investigations.asking import ask_model, endpoint_of, investigator_of
-from attribution.investigations.cases import case_file_of
+from attribution.investigations.case_files import case_file_of
 from attribution.investigations.forms import InvestigatorForm
 from attribution.investigations.models import OPEN_STATES, State, Trigger
+from attribution.investigations.project_model import ask_model, endpoint_of, investigator_of
 from attribution.investigations.queueing import request_investigation, try_again_now
 from attribution.projects import audit
 from attribution.projects.models import Project, Role

@@ -17,8 +17,8 @@ from attribution.api.pagination import paginate
 from attribution.lineage import versions
 from attribution.lineage.comparison import compare
 from attribution.lineage.documents import ExplanationDocument, explanation_document
+from attribution.lineage.explanations import explain_change, explain_root
 from attribution.lineage.queries.versions import flows
-from attribution.lineage.suspects import explain_change, explain_root
 from attribution.projects.models import Project
 from attribution.runs.api.inputs import PeriodQuery, analysis_or_404
 from attribution.runs.queries.row_filter import RowFilter

@@ -6,7 +6,7 @@ from attribution.analysis.drift.fields import output_fields
 from attribution.analysis.lineage.combinations import lineage_texts
 from attribution.analysis.rules import Rules
 from attribution.analysis.timing import measured_ms
-from attribution.lineage.texts import learned_gaps
+from attribution.lineage.fingerprint_texts import learned_gaps
 from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import outcome_word, root_of
 

@@ -1,6 +1,6 @@
 from attribution.jobs.leases import lease
 from attribution.jobs.periodic import periodic
-from attribution.lineage.texts import learn_what_varies
+from attribution.lineage.fingerprint_texts import learn_what_varies
 
 
 @periodic(seconds=120)

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from attribution.maintenance import erasing, erasing_copies, finding, store
+from attribution.maintenance import deletion_scope, erasing, erasing_copies, store
 from attribution.maintenance.models import Deletion, Stage, Subject
 from attribution.projects import audit, keys
 from attribution.projects.models import Project
@@ -93,11 +93,14 @@ def _erase(deletion: Deletion, now: datetime) -> None:
 
 def _find(deletion: Deletion) -> None:
     """Adds to what an attempt that was cut short had found."""
-    named = finding.named_traces(deletion.project_id, deletion.subject, deletion.value)
-    members, mates = finding.whole_runs(deletion.project_id, named)
+    named = deletion_scope.named_traces(deletion.project_id, deletion.subject, deletion.value)
+    members, mates = deletion_scope.whole_runs(deletion.project_id, named)
     trace_ids = sorted({*deletion.trace_ids, *named, *members})
-    mates |= finding.later_runs(deletion.project_id, trace_ids)
-    labels = [*finding.own_labels(deletion.project_id, trace_ids), *finding.task_names(deletion.project_id, trace_ids)]
+    mates |= deletion_scope.later_runs(deletion.project_id, trace_ids)
+    labels = [
+        *deletion_scope.own_labels(deletion.project_id, trace_ids),
+        *deletion_scope.task_names(deletion.project_id, trace_ids),
+    ]
     _save(
         deletion,
         trace_ids=trace_ids,

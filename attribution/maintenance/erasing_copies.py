@@ -13,14 +13,14 @@ from django.utils import timezone
 from attribution.contract_tests import cases
 from attribution.contract_tests.models import SavedCase
 from attribution.drift.models import Drift, Series, Watch
-from attribution.explore import saving
+from attribution.explore import saved_views
 from attribution.explore.models import SavedView
 from attribution.incidents import evidence
 from attribution.incidents.models import Entry, Incident, KeptRun
 from attribution.investigations import queueing
 from attribution.investigations.models import Investigation
 from attribution.jobs.leases import lease
-from attribution.maintenance.finding import NAMED_BY, spellings
+from attribution.maintenance.deletion_scope import NAMED_BY, spellings
 from attribution.maintenance.models import Deletion, Subject
 from attribution.projects.audit import TEXT_LIMIT
 from attribution.projects.models import AuditEntry, Project
@@ -60,7 +60,7 @@ def forget(deletion: Deletion) -> None:
         entries = project.audit_entries.filter(action__in=TASK_ACTIONS)
         for task in tasks.intersection(entries.values_list("target", flat=True)):
             entries.filter(target=task).update(target=MARK)
-        saving.forget(project, _mention(deletion))
+        saved_views.forget(project, _mention(deletion))
         _remove_set_aside(project, deletion)
 
 

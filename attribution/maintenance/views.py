@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from attribution.maintenance import deletions, finding, rebuilds, retention, usage
+from attribution.maintenance import deletion_scope, deletions, rebuilds, retention, usage
 from attribution.maintenance.backups import tickets
 from attribution.maintenance.backups.saving import backup_bytes
 from attribution.maintenance.forms import DeletionForm, RetentionForm
@@ -57,7 +57,9 @@ def delete(request: ProjectRequest) -> HttpResponse:
     if not form.is_valid():
         return _page(request, deletion_form=form)
     if "confirmed" not in request.POST:
-        stored = finding.count_stored(request.project.id, form.cleaned_data["subject"], form.cleaned_data["value"])
+        stored = deletion_scope.count_stored(
+            request.project.id, form.cleaned_data["subject"], form.cleaned_data["value"]
+        )
         return _page(request, deletion_form=form, stored=stored)
     deletions.request_deletion(request, request.project, **form.cleaned_data)
     messages.success(request, "The deletion has begun.")

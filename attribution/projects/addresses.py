@@ -1,3 +1,5 @@
+"""The client's address, this server's own, and the lines that point an SDK at it."""
+
 import ipaddress
 import re
 from urllib.parse import urlsplit
@@ -26,3 +28,13 @@ def absolute_url(request: HttpRequest, path: str = "") -> str:
     if urlsplit(settings.PUBLIC_URL).hostname in ("127.0.0.1", "localhost", "::1"):
         return f"{request.scheme}://{request.get_host()}{path}"
     return f"{settings.PUBLIC_URL}{path}"
+
+
+def environment_lines(base_url: str, secret: str = "YOUR_INGEST_KEY") -> list[str]:
+    """Shell lines that point an OpenTelemetry SDK at this server."""
+    return [
+        f"export OTEL_EXPORTER_OTLP_ENDPOINT={base_url.rstrip('/')}",
+        "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+        # The specification has header values percent-encoded.
+        f"export OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20{secret}",
+    ]

@@ -11,8 +11,8 @@ from attribution.analysis.contracts.checker import Checker
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.work import ToolCall
 from attribution.analysis.findings import Clause, ClauseState
-from attribution.proxy.context import TraceContext, new_span_id
-from attribution.proxy.ledgers import Ledger
+from attribution.proxy.tool_history import Ledger
+from attribution.proxy.trace_context import TraceContext, new_span_id
 
 
 class Result(StrEnum):

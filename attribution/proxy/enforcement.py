@@ -10,9 +10,9 @@ from attribution.analysis.contracts.contract import Discard, Escalate, Fallback,
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.proxy import answers
+from attribution.proxy.answer_cache import LastGoodResults
 from attribution.proxy.calls import Attempt, Call, Measure, Reply, Request, Result, text_of
 from attribution.proxy.judge import Judge, check_input, check_reply
-from attribution.proxy.memory import LastGoodResults
 from attribution.proxy.setup import Setup
 from attribution.proxy.tools import OpenAttempts
 from attribution.proxy.upstream import Upstream

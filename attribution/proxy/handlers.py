@@ -11,19 +11,19 @@ import aiohttp
 from aiohttp import web
 
 from attribution.analysis.contracts.remedies import OBSERVE, join_path
+from attribution.proxy.answer_cache import Deliveries, ReusedIdError, message_id_of
 from attribution.proxy.answers import problem
 from attribution.proxy.calls import Attempt, Call, Reply, Request, Result
-from attribution.proxy.context import TraceContext
 from attribution.proxy.enforcement import Enforcer
 from attribution.proxy.export import Exporter
-from attribution.proxy.gate import Gate
 from attribution.proxy.judge import Judge, check_input
-from attribution.proxy.ledgers import Ledgers, conversation_of
-from attribution.proxy.memory import Deliveries, ReusedIdError, message_id_of
-from attribution.proxy.reported_steps import HeldSteps
+from attribution.proxy.reported_steps import ReportedSteps
 from attribution.proxy.setup import Setup
 from attribution.proxy.spans import call_records
+from attribution.proxy.tool_gate import Gate
+from attribution.proxy.tool_history import Ledgers, conversation_of
 from attribution.proxy.tools import OpenAttempts
+from attribution.proxy.trace_context import TraceContext
 from attribution.proxy.upstream import Upstream, read_request, timed_out
 
 # Health probes and the like, which hand the worker no task.
@@ -40,7 +40,7 @@ class Proxy:
         self._setup, self._exporter = setup, exporter
         self._upstream = Upstream(session, setup.max_body_bytes, (setup.ingest_key, setup.read_key))
         self._open, self._deliveries = OpenAttempts(), Deliveries(setup.spool)
-        self._judge = Judge(HeldSteps(session, setup), frozenset(setup.tools))
+        self._judge = Judge(ReportedSteps(session, setup), frozenset(setup.tools))
         self._enforcer = Enforcer(setup, self._upstream, self._judge, self._open)
         self._ledgers = Ledgers()
         self._gate = Gate(setup, self._upstream, self._open, self._ledgers, exporter)

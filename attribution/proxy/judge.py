@@ -9,7 +9,7 @@ from attribution.analysis.contracts.work import Work
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.proxy.calls import Attempt, Call, Reply, text_of
-from attribution.proxy.reported_steps import NOTHING_HELD, HeldSteps
+from attribution.proxy.reported_steps import NOTHING_HELD, ReportedSteps
 from ingest.json_text import NOT_JSON, from_json, json_text
 
 KEPT, BROKEN, UNCHECKED = ClauseState.KEPT, ClauseState.BROKEN, ClauseState.UNCHECKED
@@ -52,7 +52,7 @@ def check_reply(call: Call, reply: Reply, work: Work) -> list[Clause]:
 
 
 class Judge:
-    def __init__(self, held: HeldSteps, watched_tools: frozenset[str]) -> None:
+    def __init__(self, held: ReportedSteps, watched_tools: frozenset[str]) -> None:
         self._held, self._watched = held, watched_tools
         self._counts_held = _ABOUT_MODELS if watched_tools else _ABOUT_MODELS + _ABOUT_ALL_TOOLS
 

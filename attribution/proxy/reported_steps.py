@@ -38,7 +38,7 @@ class _Misses:
     latest: float = 0
 
 
-class HeldSteps:
+class ReportedSteps:
     def __init__(self, session: aiohttp.ClientSession, setup: Setup) -> None:
         self._session, self._setup = session, setup
         self._resting_until = 0.0

@@ -16,7 +16,7 @@ from attribution.analysis.contracts.enforced import (
 from attribution.analysis.contracts.remedies import OBSERVE, REFUSE, join_path
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.proxy.calls import Attempt, Call, Result, ToolUse, text_of
-from attribution.proxy.context import TraceContext
+from attribution.proxy.trace_context import TraceContext
 from ingest.json_text import json_text
 from ingest.records import (
     CONVERSATION_KEYS,

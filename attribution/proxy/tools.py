@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from cachetools import FIFOCache
 
 from attribution.proxy.calls import Attempt
-from attribution.proxy.context import ATTEMPT_KEY, TraceContext
+from attribution.proxy.trace_context import ATTEMPT_KEY, TraceContext
 
 _REMEMBERED_ATTEMPTS = 10_000
 

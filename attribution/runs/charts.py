@@ -7,7 +7,7 @@ from django.http import HttpRequest
 
 from attribution.analysis.findings import Verdict, ViolationType
 from attribution.runs.queries.figures import Volume
-from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import charts, links
 from attribution.web.timerange import TimeRange
 

@@ -9,7 +9,7 @@ from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Step, Turn
 from attribution.analysis.outcomes import JUDGED_MODEL, OF_CONVERSATION, WITHDRAWN, standing
 from attribution.projects.models import Project
-from attribution.sources.erased import REASON
+from attribution.sources.deleted_traces import REASON
 from attribution.sources.masking import erased, masker
 from attribution.trace_store import clickhouse, writer
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Attributes, Event, Records

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from threading import Thread
 
+import click
 from django.conf import settings
 
 from attribution.demo import feed
@@ -11,11 +12,12 @@ from attribution.jobs.celery import QUEUES
 from attribution.jobs.threads import start_beat, start_worker
 from attribution.monitoring.models import Role
 from attribution.projects import bootstrap
+from attribution.projects.addresses import environment_lines
+from attribution.projects.bootstrap import FirstStart
 from attribution.server.asgi import Application
 from attribution.server.grpc_port import GrpcPort
 from attribution.server.memory import stay_lean
 from attribution.server.startup import announce, exiting_on_refusal, join
-from attribution.server.welcome import welcome
 from attribution.sources.intake import store_missing_rules
 
 
@@ -49,3 +51,14 @@ def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
+
+
+def welcome(first_start: FirstStart, base_url: str) -> str:
+    lines = [f"Backtrail is serving at {click.style(base_url, bold=True)}"]
+    if first_start.setup_path:
+        link = click.style(base_url + first_start.setup_path, bold=True)
+        lines += ["", "Create the admin account here (the link works once):", f"  {link}"]
+    if first_start.ingest_key:
+        lines += ["", "Point your agents at it (this ingest key is not shown again):"]
+        lines += [f"  {line}" for line in environment_lines(base_url, first_start.ingest_key)]
+    return "\n".join([*lines, ""])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.http import HttpRequest
 
 from attribution.projects import audit
-from attribution.sources.erased import REASON, Erased
+from attribution.sources.deleted_traces import REASON, Erased
 from attribution.sources.models import Masking
 from ingest.compression import sniff_encoding
 from ingest.decoded import Decoded

@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 from attribution.projects import keys, rate_limits
 from attribution.projects.models import ApiKey, Scope
 from attribution.sources import intake
-from attribution.sources.budget import RECEIVING
+from attribution.sources.memory_budget import RECEIVING
 from attribution.sources.models import Source
 from ingest.compression import MAX_BODY_BYTES, limited, sniff_encoding
 from ingest.decoded import Decoded, TooLargeError, UndecodableError

@@ -15,7 +15,7 @@ from django.utils.datastructures import CaseInsensitiveMapping
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from attribution.sources.budget import Budget
+from attribution.sources.memory_budget import Budget
 from attribution.sources.models import Source
 from attribution.sources.otlp import OVERLOAD_WAIT_SECONDS, RefusedError, ingest_key, receive, refusing_in_outages
 from ingest.compression import MAX_BODY_BYTES

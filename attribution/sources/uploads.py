@@ -8,7 +8,7 @@ from typing import IO
 
 from attribution.projects.models import Project
 from attribution.sources import intake, ledger, masking
-from attribution.sources.budget import RECEIVING
+from attribution.sources.memory_budget import RECEIVING
 from attribution.sources.models import Source
 from attribution.web.timerange import TimeRange
 from ingest.compression import inflated_chunks, limited, sniff_encoding

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from attribution.sources import erased, intake, masking
+from attribution.sources import deleted_traces, intake, masking
 from ingest.decoded import Decoded, TooLargeError
 from ingest.violations import InvalidViolation, violation_event
 
@@ -41,7 +41,7 @@ def report_violations(sender: intake.Sender, payload: Any) -> Receipt:
             faults.append(Fault(index, error.field, masking.reason(project_id, str(error))))
             continue
         if masking.erased(project_id).covers(event):
-            faults.append(Fault(index, None, erased.REASON))
+            faults.append(Fault(index, None, deleted_traces.REASON))
         else:
             decoded.records.events.append(event)
     for fault in faults:

@@ -8,7 +8,7 @@ from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import Decoded
 from ingest.files.documents import decode_line
 from ingest.files.pieces import Line, Lines, Piece, Position, refusal
-from ingest.history.literals import as_json
+from ingest.history.printed_objects import as_json
 
 # What Docker and Kubernetes can put before each line: a container's name, and a time.
 _PREFIX = re.compile(rb"^(?:[\w.-]{1,100} {1,100}\| )?(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}Z )?", re.MULTILINE)

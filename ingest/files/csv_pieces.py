@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ingest.decoded import Decoded, UndecodableError
 from ingest.files.documents import decode_violation
 from ingest.files.pieces import Line, Lines, Piece, refusal
-from ingest.history.tables import is_export_table, read_row
+from ingest.history.csv_rows import is_export_table, read_row
 from ingest.values import MAX_TEXT_CHARS
 from ingest.violations import REQUIRED_FIELDS, field_name
 

@@ -15,7 +15,7 @@ from ingest.files.console_pieces import console_pieces, is_console_output
 from ingest.files.csv_pieces import csv_pieces, find_header
 from ingest.files.json_pieces import json_pieces
 from ingest.files.pieces import Lines, Piece, Position
-from ingest.history.lookalikes import other_format, unknown_file
+from ingest.history.format_hints import other_format, unknown_file
 
 _HEAD_BYTES = 2**16
 # A request starts with field 1, whose tag is also a line feed. Unlike text, it goes on to a field 2.

@@ -4,25 +4,25 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from ingest.decoded import Decoded, TooLargeError, UndecodableError
-from ingest.history import backends, langfuse, langsmith, printed
+from ingest.history import console_spans, jaeger_tempo, langfuse, langsmith
 from ingest.history.chat_logs import ChatLog, Conversations, Holds, holds_message, read_chat, read_messages
 from ingest.history.chat_spans import chat_records
 from ingest.history.fields import Fields, mapping, snake_case
-from ingest.history.lookalikes import unknown_object
+from ingest.history.format_hints import unknown_object
 from ingest.otlp.rules import MAX_RECORDS
 
 # Each test is given the keys in snake case. The first match counts.
 ROW_KINDS: list[tuple[Callable[[Collection[str]], bool], Callable[[Fields], Decoded]]] = [
     (langsmith.is_run, langsmith.read_run),
     (langsmith.is_feedback, langsmith.read_feedback),
-    (printed.is_annotation, printed.read_annotation),
-    (printed.is_span, printed.read_span),
-    (printed.is_node_span, printed.read_node_span),
-    (printed.is_log, printed.read_log),
+    (console_spans.is_annotation, console_spans.read_annotation),
+    (console_spans.is_span, console_spans.read_span),
+    (console_spans.is_node_span, console_spans.read_node_span),
+    (console_spans.is_log, console_spans.read_log),
     (langfuse.is_observation, langfuse.read_observation),
     (langfuse.is_score, langfuse.read_score),
     (langfuse.is_trace, langfuse.read_trace),
-    (backends.is_otlp_span, backends.read_otlp_span),
+    (jaeger_tempo.is_otlp_span, jaeger_tempo.read_otlp_span),
 ]
 # Where APIs and download scripts put their lists.
 _LIST_KEYS = (
@@ -41,11 +41,11 @@ def read_object(document: Any) -> Decoded:
     if not isinstance(document, dict):
         raise UndecodableError("Expected a JSON object")
     if "resourceSpans" in document or "resource_spans" in document:
-        return backends.read_otlp(document)
+        return jaeger_tempo.read_otlp(document)
     if isinstance(document.get("batches"), list):
-        return backends.read_tempo(document)
-    if backends.is_jaeger_trace(document):
-        return backends.read_jaeger_trace(document)
+        return jaeger_tempo.read_tempo(document)
+    if jaeger_tempo.is_jaeger_trace(document):
+        return jaeger_tempo.read_jaeger_trace(document)
     if rows := _frame_rows(document):
         return read_list(rows)
     keys = snake_case(document).keys()

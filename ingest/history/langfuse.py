@@ -17,8 +17,8 @@ from ingest.history.fields import (
     time_ns,
     trace_id_of,
 )
-from ingest.history.literals import storable_unquoted
 from ingest.history.names import UNTIMED_KEY
+from ingest.history.printed_objects import storable_unquoted
 from ingest.history.scores import Score
 from ingest.json_text import text_or_json
 from ingest.records import STATUS_ERROR, Attributes, Records, Span

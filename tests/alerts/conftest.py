@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from attribution.alerts import channels, outbox
 from attribution.alerts.models import Channel
-from attribution.alerts.transports import guard
+from attribution.alerts.transports import outbound_guard
 from attribution.incidents.conditions import Condition, open_condition
 from attribution.incidents.models import Severity, Source
 from tests.alerts.documented import documented_reply
@@ -22,13 +22,13 @@ from tests.support.receivers import HttpReceiver
 @pytest.fixture(autouse=True)
 def names(monkeypatch):
     """What each host name resolves to. Any other name is unknown."""
-    known, real = {}, guard.system_lookup
+    known, real = {}, outbound_guard.system_lookup
 
     def look_up(host, port, family=0, type=0, *_, **__):  # noqa: A002
         address = known.get(host, host)
         return real(address() if callable(address) else address, port, family, type, 0, socket.AI_NUMERICHOST)
 
-    monkeypatch.setattr(guard, "system_lookup", look_up)
+    monkeypatch.setattr(outbound_guard, "system_lookup", look_up)
     return known
 
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from attribution.alerts import unrouted
+from attribution.alerts import announcing
 from attribution.drift.models import Series
 from attribution.incidents import actions
-from attribution.incidents.drifting import follow_drift
 from attribution.incidents.episodes import UNTOLD, headed_entries
+from attribution.incidents.from_drift import follow_drift
 from tests.alerts.documented import PAGER_KEY
 from tests.support.faults import arrive, broken, healthy, tick
 
@@ -46,7 +46,7 @@ def test_a_fault_takes_over_the_page_of_its_drift(project, drift, add_channel, r
     symptom = drift()
     deliver()
     fault = burn(project)
-    unrouted.catch_up(timezone.now())
+    announcing.catch_up(timezone.now())
     follow_drift(timezone.now())
     deliver()
     assert list(project.incidents.active()) == [fault]

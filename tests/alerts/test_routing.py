@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from attribution.alerts import escalation, silences, unrouted
+from attribution.alerts import announcing, escalation, silences
 from attribution.alerts.models import Channel, Delivery
 from attribution.alerts.routing import Routes
 from attribution.incidents import actions, overflow
@@ -51,7 +51,7 @@ def queued(channel, column="event"):
 
 def follow_up(now):
     silences.release(now)
-    unrouted.catch_up(now)
+    announcing.catch_up(now)
     escalation.escalate(now)
 
 

@@ -5,7 +5,7 @@ import pytest
 from attribution.alerts import outbox
 from attribution.alerts.encryption import Address
 from attribution.alerts.models import Attempt, Channel
-from attribution.alerts.transports import addresses, guard
+from attribution.alerts.transports import addresses, outbound_guard
 from attribution.projects.models import AuditEntry
 from tests.support.receivers import MailReceiver
 
@@ -23,16 +23,16 @@ def post_channel(api, url, **more):
     " fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ::10.0.0.1".split(),
 )
 def test_addresses_off_the_public_internet_are_not_permitted(address):
-    assert not guard.is_permitted("host.test", address)
+    assert not outbound_guard.is_permitted("host.test", address)
 
 
 def test_the_setting_allows_names_addresses_and_networks(settings):
     settings.OUTBOUND_ALLOW = ["Mail.Corp.test", "10.1.0.0/16", "[fd12::1]"]
-    assert guard.is_permitted("mail.corp.test", "192.168.0.4")
-    assert guard.is_permitted("other.test", "10.1.2.3")
-    assert guard.is_permitted("other.test", "fd12::1")
-    assert guard.is_permitted("other.test", "11.22.33.44")
-    assert not guard.is_permitted("other.test", "10.2.0.1")
+    assert outbound_guard.is_permitted("mail.corp.test", "192.168.0.4")
+    assert outbound_guard.is_permitted("other.test", "10.1.2.3")
+    assert outbound_guard.is_permitted("other.test", "fd12::1")
+    assert outbound_guard.is_permitted("other.test", "11.22.33.44")
+    assert not outbound_guard.is_permitted("other.test", "10.2.0.1")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from attribution.alerts.watch import rhythm
+from attribution.alerts.watch import traffic
 from attribution.alerts.watch.digest import watch_digest
 from attribution.alerts.watch.traffic import watch_traffic
 from attribution.incidents.models import Incident
@@ -33,7 +33,7 @@ def office(days, seed):
 
 def alarms(minutes, start, end):
     moments = (start + 20 * MINUTE * step for step in range((end - start) // (20 * MINUTE)))
-    return [now for now in moments if rhythm.is_stalled(minutes[: bisect(minutes, now)], now)]
+    return [now for now in moments if traffic.is_stalled(minutes[: bisect(minutes, now)], now)]
 
 
 @pytest.mark.parametrize("seed", range(3))

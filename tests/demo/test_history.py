@@ -7,9 +7,9 @@ from attribution.drift.models import Series, State
 from attribution.drift.schedule import evaluate_due
 from attribution.health.board import Counts
 from attribution.incidents.fixes import fix_of
-from attribution.incidents.following import follow
+from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Cursor, Incident
-from attribution.lineage.suspects import explain_change
+from attribution.lineage.explanations import explain_change
 from attribution.runs.digest import digest_waiting
 from attribution.web.timerange import TimeRange
 

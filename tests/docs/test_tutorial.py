@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from attribution.projects.exporter import environment_lines
+from attribution.projects.addresses import environment_lines
 from tests.support.server import clean_environment
 
 ROOT = Path(__file__).parents[2]

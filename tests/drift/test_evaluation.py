@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from django.utils import timezone
 
-from attribution.drift import evaluation, responses, schedule
+from attribution.drift import actions, evaluation, schedule
 from attribution.drift.models import Drift, Ending, State, Watch
 from attribution.lineage.queries import samples
 from attribution.runs.digest import digest_waiting
@@ -91,7 +91,7 @@ def test_a_drift_stands_until_accepted_once_the_turns_before_it_are_deleted(proj
     store(project, *turns[260:])
     score = evaluated(project)["score"]
     assert (score.state, score.description[-28:]) == (State.DRIFTING, "stands until it is accepted.")
-    responses.accept(score, timezone.now())
+    actions.accept(score, timezone.now())
     assert evaluated(project)["score"].state == State.STABLE
 
 
@@ -111,12 +111,12 @@ def test_a_rollback_ends_the_drift(project):
 def test_an_accepted_change_is_the_new_normal(project):
     turns = scored_turns(changed=range(350, 600))
     store(project, *turns[:550])
-    responses.accept(evaluated(project)["score"], timezone.now())
+    actions.accept(evaluated(project)["score"], timezone.now())
     store(project, *turns[550:])
     score = evaluated(project)["score"]
     assert (score.state, score.normal[:9], score.drifts.get().ending) == (State.STABLE, "about 0.3", Ending.ACCEPTED)
-    with pytest.raises(responses.NotDriftingError):
-        responses.accept(score, timezone.now())
+    with pytest.raises(actions.NotDriftingError):
+        actions.accept(score, timezone.now())
 
 
 def test_a_field_whose_loss_was_accepted_is_not_reported_again(project):
@@ -124,7 +124,7 @@ def test_a_field_whose_loss_was_accepted_is_not_reported_again(project):
     store(project, *(turn("scorer", at, {"risk": 1} if index < 250 else {"a": 1}) for index, at in enumerate(times)))
     risk = evaluated(project)["risk"]
     assert risk.description == "scorer's risk is missing or null in 100% of turns, against 0% before."
-    responses.accept(risk, timezone.now())
+    actions.accept(risk, timezone.now())
     Watch.objects.update(due_at=timezone.now())
     assert evaluated(project)["risk"].state == State.STABLE
 
@@ -132,7 +132,7 @@ def test_a_field_whose_loss_was_accepted_is_not_reported_again(project):
 def test_a_muted_series_is_evaluated_but_not_recorded(project):
     turns = scored_turns(changed=range(500, 600))
     store(project, *turns[:500])
-    responses.set_muted(evaluated(project)["score"], True)
+    actions.set_muted(evaluated(project)["score"], True)
     store(project, *turns[500:])
     assert evaluated(project)["score"].state == State.DRIFTING
     digest_waiting()

@@ -6,7 +6,7 @@ from django.utils import timezone
 from attribution.explore.measures import MEASURES, Figures
 from attribution.home.comparison import Movement, movement
 from attribution.incidents import actions
-from attribution.incidents.following import follow
+from attribution.incidents.from_runs import follow
 from tests.support.refunds import refund
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import store

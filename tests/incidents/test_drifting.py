@@ -4,10 +4,10 @@ import pytest
 from django.utils import timezone
 
 from attribution.analysis.drift.measures import VIOLATION_RATE
-from attribution.drift.events import record_drift
+from attribution.drift.evaluation import record_drift
 from attribution.drift.models import Drift, Ending, Series
 from attribution.incidents import actions
-from attribution.incidents.drifting import follow_drift
+from attribution.incidents.from_drift import follow_drift
 from attribution.lineage.queries.samples import Subject
 from tests.support.faults import announcements, arrive, broken, report, turn
 from tests.support.storing import store

@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 
 from attribution.contracts.registry import register
-from attribution.incidents import actions, evidence, following, timeline
-from attribution.incidents.following import follow
+from attribution.incidents import actions, evidence, from_runs, timeline
+from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Cursor, Suppression
 from attribution.incidents.owners import set_profile
 from ingest.masking.content import without_content
@@ -198,7 +198,7 @@ def test_two_runs_that_merge_count_once(project):
 
 
 def test_a_deletion_is_seen_after_the_cursor_has_passed_its_digest(project, monkeypatch):
-    monkeypatch.setattr(following, "OVERLAP_NS", 0)
+    monkeypatch.setattr(from_runs, "OVERLAP_NS", 0)
     span = turn()
     arrive(project, span, outcome(span))
     verdict = outcome(span, "good")

@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
 
-from attribution.incidents import actions, following, overflow
+from attribution.incidents import actions, from_runs, overflow
 from tests.support.faults import announcements, arrive, broken, healthy, outcome, tick
 
 
@@ -52,7 +52,7 @@ def test_bad_results_that_found_no_room_still_page(project):
 
 def test_resolving_makes_room_and_an_emptied_summary_closes(project, monkeypatch):
     # The waiting cause's run stays new, as if another had come.
-    monkeypatch.setattr(following, "OVERLAP_NS", 10**12)
+    monkeypatch.setattr(from_runs, "OVERLAP_NS", 10**12)
     first, _ = arrive(project, *flood(2))
     arrive(project, *broken(1))
     with pytest.raises(actions.RefusedError):

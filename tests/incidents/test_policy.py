@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from attribution.health.tallies import Ratio
 from attribution.incidents.contrast import Trait, differences
+from attribution.incidents.details import surge_start
 from attribution.incidents.models import Severity, Source
-from attribution.incidents.onset import surge_start
 from attribution.incidents.policy import HOUR, MINUTE, WINDOWS, Budget, Counts, Window, has_recovered, rule
 
 NOW = datetime(2027, 1, 5, tzinfo=UTC)

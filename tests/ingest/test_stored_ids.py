@@ -2,7 +2,7 @@
 
 import pytest
 
-from attribution.incidents.keys import cause_key
+from attribution.incidents.causes import cause_key
 from ingest.values import content_id
 
 

@@ -3,11 +3,11 @@ from django.test import Client
 from django.utils import timezone
 
 from attribution.analysis.investigation.records import FINDING_EVENT
-from attribution.incidents.following import follow
+from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Source
 from attribution.incidents.policy import WINDOWS, Counts, Window, rule
-from attribution.investigations import working
-from attribution.investigations.working import work_through
+from attribution.investigations import runner
+from attribution.investigations.runner import work_through
 from attribution.maintenance import tasks
 from attribution.projects import keys
 from attribution.runs.digest import digest_waiting
@@ -113,8 +113,8 @@ def test_a_conversation_deleted_while_the_model_reads_it_stays_deleted(api, proj
         tasks.advance(timezone.now())
         return answer
 
-    investigate = working.investigate
-    monkeypatch.setattr(working, "investigate", read_while_deleted)
+    investigate = runner.investigate
+    monkeypatch.setattr(runner, "investigate", read_while_deleted)
     api.post(f"{chat.path}/investigation")
     work_through(project.id)
     assert len(model.requests) == 1

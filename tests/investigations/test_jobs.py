@@ -6,13 +6,13 @@ from django.utils import timezone
 from attribution.alerts.encryption import Address, seal
 from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.model import Message
-from attribution.incidents.following import follow
-from attribution.investigations import budget, working
-from attribution.investigations.asking import ask_model
+from attribution.incidents.from_runs import follow
+from attribution.investigations import budget, runner
 from attribution.investigations.models import Investigator, State, Trigger
+from attribution.investigations.project_model import ask_model
 from attribution.investigations.queueing import tidy, try_again_now
+from attribution.investigations.runner import MOST_ATTEMPTS, work_through
 from attribution.investigations.triggers import find_work
-from attribution.investigations.working import MOST_ATTEMPTS, work_through
 from attribution.runs.digest import digest_waiting
 from tests.support.investigated import FINDING, reply
 from tests.support.spans import event
@@ -125,7 +125,7 @@ def test_a_worker_that_died_after_the_answer_is_not_paid_for_again(api, project,
         raise SystemExit
 
     with monkeypatch.context() as patched, pytest.raises(SystemExit):  # noqa: PT012
-        patched.setattr(working, "store_findings", die)
+        patched.setattr(runner, "store_findings", die)
         ask(api, project, chat)
     work_through(project.id)
     assert (len(model.requests), len(stored(api, chat))) == (1, 1)

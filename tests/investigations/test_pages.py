@@ -1,8 +1,8 @@
 import pytest
 
-from attribution.investigations.asking import endpoint_of
 from attribution.investigations.models import Investigator
-from attribution.investigations.working import work_through
+from attribution.investigations.project_model import endpoint_of
+from attribution.investigations.runner import work_through
 from attribution.projects.models import Role
 from tests.support.refunds import refund
 from tests.support.storing import store

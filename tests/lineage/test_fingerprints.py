@@ -7,7 +7,7 @@ from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.contracts.registry import register
-from attribution.lineage.texts import learn_what_varies
+from attribution.lineage.fingerprint_texts import learn_what_varies
 from attribution.runs.digest import digest_waiting
 from tests.support.contracts import contracts_from
 from tests.support.histories import start_times

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from attribution.maintenance.backups import archive
 from attribution.maintenance.backups.archive import BackupError, Manifest, Piece
-from attribution.maintenance.backups.copying import save_checked
+from attribution.maintenance.backups.writing import save_checked
 from tests.support.processes import Program
 
 MANIFEST = Manifest(1, "0.1.0", datetime(2026, 1, 1, tzinfo=UTC), 0, [], [], {}, {}, 3, "")
@@ -60,7 +60,7 @@ def test_a_backup_that_breaks_off_leaves_no_file(tmp_path):
 
 def test_a_backup_removes_the_drafts_of_killed_ones_and_no_other_file(tmp_path):
     stalling = (
-        "import sys, pathlib; from attribution.maintenance.backups.copying import save_checked; "
+        "import sys, pathlib; from attribution.maintenance.backups.writing import save_checked; "
         "save_checked((input('Saving') for _ in '1'), pathlib.Path(sys.argv[1]), print)"
     )
     (folder := tmp_path / "backups").mkdir()

@@ -17,7 +17,7 @@ from attribution.projects import audit
 from attribution.projects.models import AuditEntry, Project
 from attribution.runs.digest import digest_waiting
 from attribution.sources import folder, masking
-from attribution.sources.erased import REASON, Erased
+from attribution.sources.deleted_traces import REASON, Erased
 from attribution.sources.folder import set_aside_folder
 from attribution.sources.masking import masker
 from attribution.sources.models import Rejection

@@ -3,7 +3,7 @@ from django.test import Client
 from django.utils import timezone
 from opentelemetry.util.re import parse_env_headers
 
-from attribution.projects import exporter, keys, rate_limits
+from attribution.projects import addresses, keys, rate_limits
 from attribution.projects.models import ApiKey, AuditEntry, Role, Scope
 
 
@@ -19,7 +19,7 @@ def test_a_secret_is_shown_once_and_stored_nowhere(member):
 
 def test_the_sdk_reads_the_exporter_lines_as_a_working_key(project):
     key, secret = keys.issue(project, "agents", Scope.INGEST)
-    variables = dict(line.removeprefix("export ").split("=", 1) for line in exporter.environment_lines("/", secret))
+    variables = dict(line.removeprefix("export ").split("=", 1) for line in addresses.environment_lines("/", secret))
     assert keys.authenticate(parse_env_headers(variables["OTEL_EXPORTER_OTLP_HEADERS"])["authorization"]) == key
 
 

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from django.test import Client
 from joserfc.jwk import ECKey
 
-from attribution.projects import groups, keys, oidc, passwords
+from attribution.projects import groups, keys, oidc, password_reset
 from attribution.projects.models import GroupRole, Identity, Membership, Role, Scope
 from tests.projects.provider import CLIENT_ID, CLIENT_SECRET, Provider
 
@@ -125,7 +125,7 @@ def test_a_wrong_issuer_or_client_secret_is_explained(sign_on, provider, client,
 def test_a_signed_on_account_cannot_be_given_a_password(sign_on):
     sign_on(groups=["engineers"])
     with pytest.raises(ValidationError, match="OIDC"):
-        passwords.account_to_reset("ada", as_admin=False)
+        password_reset.account_to_reset("ada", as_admin=False)
 
 
 GROUP_ID = "0a1b2c3d-0000-4000-8000-000000000001"

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from attribution.analysis.contracts.remedies import remedy_result
-from attribution.proxy import ledgers
+from attribution.proxy import tool_history
 from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS
 
 TOOLS = ["get_loan", "renew_loan"]
@@ -74,7 +74,7 @@ async def test_a_call_of_unknown_origin_is_held_only_to_its_arguments(rig, worke
 
 
 async def test_calls_that_were_forgotten_accuse_nobody(rig, worker, monkeypatch):
-    monkeypatch.setattr(ledgers, "MAX_CALLS_EACH", 1)
+    monkeypatch.setattr(tool_history, "MAX_CALLS_EACH", 1)
     await rig.start({"conduct": [LOOK_FIRST]}, tools=TOOLS)
     assert (await worker(LOOK, RENEW, RENEW))[1] == [200, 200, 200]
 

@@ -7,8 +7,8 @@ import pytest
 
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
+from attribution.proxy.answer_cache import LastGoodResults
 from attribution.proxy.calls import Reply, Request
-from attribution.proxy.memory import LastGoodResults
 from attribution.proxy.spool import Spool
 from tests.support.spans import agent, event, llm, span, tool
 

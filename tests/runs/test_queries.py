@@ -6,8 +6,8 @@ import pytest
 from django.urls import reverse
 
 from attribution.runs.queries.figures import choices, environments, volume
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import list_runs
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.sources.masking import masker
 from attribution.trace_store import writer
 from attribution.web.timerange import TimeRange

@@ -11,7 +11,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from attribution import environment
-from attribution.commands.data_folder import claim_data_folder
+from attribution.commands.startup import claim_data_folder
 from tests.support.otlp import report, sent_span, traces_document
 from tests.support.processes import wait_for
 from tests.support.server import Server

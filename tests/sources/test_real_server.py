@@ -8,7 +8,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from attribution.projects.exporter import environment_lines
+from attribution.projects.addresses import environment_lines
 from ingest.otlp import JSON
 from tests.support.otlp import as_json, report, sent_span, traces_document
 from tests.support.processes import free_port, wait_for

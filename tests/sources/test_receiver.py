@@ -12,7 +12,7 @@ from attribution import trace_store
 from attribution.projects import keys
 from attribution.projects.models import Scope
 from attribution.sources import ledger, otlp
-from attribution.sources.budget import Budget
+from attribution.sources.memory_budget import Budget
 from attribution.sources.models import Arrivals, Rejection
 from ingest.compression import MAX_BODY_BYTES
 from ingest.otlp import JSON, PROTOBUF

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from attribution.incidents.following import follow
+from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Cursor
 from attribution.runs.derived import derived_tables
 from ingest.records import OUTCOME_EVENT, VIOLATION_EVENT

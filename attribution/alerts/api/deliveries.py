@@ -2,7 +2,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attribution.alerts import history
+from attribution.alerts import delivery_log
 from attribution.alerts.models import Attempt, Delivery, Status
 from attribution.api.base import ProjectAPIView
 from attribution.api.errors import validated
@@ -11,8 +11,8 @@ from attribution.api.pagination import paginate
 
 
 class DeliveryQuery(serializers.Serializer[None]):
-    channel = serializers.IntegerField(required=False, **history.ID_RANGE)
-    incident = serializers.IntegerField(required=False, **history.ID_RANGE)
+    channel = serializers.IntegerField(required=False, **delivery_log.ID_RANGE)
+    incident = serializers.IntegerField(required=False, **delivery_log.ID_RANGE)
     status = serializers.ChoiceField(Status.choices, required=False)
 
 
@@ -36,5 +36,5 @@ class DeliveriesView(ProjectAPIView):
     @operation("List deliveries, oldest first", query=DeliveryQuery, page_of=DeliverySerializer)
     def get(self, request: Request) -> Response:
         query = validated(DeliveryQuery(data=request.query_params))
-        found = history.deliveries(self.project, query).order_by("id")
+        found = delivery_log.deliveries(self.project, query).order_by("id")
         return paginate(request, found, DeliverySerializer().to_representation)

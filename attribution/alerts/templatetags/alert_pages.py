@@ -5,7 +5,7 @@ from django.db.models import F, Q
 from django.template import Context
 from django.urls import reverse
 
-from attribution.alerts import history
+from attribution.alerts import delivery_log
 from attribution.alerts.announcing import pages
 from attribution.alerts.models import SELECTOR_FIELDS, Channel, Delivery, Status
 from attribution.incidents.models import Incident
@@ -40,7 +40,9 @@ def failing_channels(project: Project) -> list[Channel]:
 @register.simple_tag
 def deliveries_about(incident: Incident) -> list[Delivery]:
     """With those that another incident has taken over."""
-    about = history.deliveries(incident.project, {}).filter(Q(incident=incident) | Q(entry__in=incident.entries.all()))
+    about = delivery_log.deliveries(incident.project, {}).filter(
+        Q(incident=incident) | Q(entry__in=incident.entries.all())
+    )
     return list(about[:SHOWN_BESIDE_INCIDENT])
 
 

@@ -8,7 +8,7 @@ from cryptography.fernet import InvalidToken
 from attribution.alerts.encryption import unseal
 from attribution.alerts.messages import Message
 from attribution.alerts.models import Kind
-from attribution.alerts.transports import addresses, bots, guard, mail, pagerduty, slack, teams, webhook
+from attribution.alerts.transports import addresses, bots, mail, outbound_guard, pagerduty, slack, teams, webhook
 from attribution.alerts.transports.deadline import deadline
 from attribution.alerts.transports.failures import SendError, muted_logs
 from attribution.alerts.transports.posting import Poster
@@ -34,7 +34,7 @@ def send(message: Message) -> None:
         raise
     except InvalidToken:
         raise SendError("BACKTRAIL_SECRET_KEY has changed, so the URL cannot be read. Enter it again.") from None
-    except (guard.RefusedError, addresses.AddressError) as error:
+    except (outbound_guard.RefusedError, addresses.AddressError) as error:
         raise SendError(str(error)) from None
     except Exception as error:  # noqa: BLE001
         # The error's own text may hold the URL.
@@ -47,8 +47,8 @@ def _send(message: Message) -> None:
     target = addresses.read(unseal(message.channel.sealed))
     # Behind a proxy, the connection itself looks up only the proxy's name.
     if host := target.host:
-        guard.check_host(host)
-    with muted_logs(), guard.guarded(), deadline() as watch:
+        outbound_guard.check_host(host)
+    with muted_logs(), outbound_guard.guarded(), deadline() as watch:
         if target.kind == Kind.EMAIL:
             mail.send(watch, target, message)
         else:

@@ -12,7 +12,7 @@ from attribution.alerts.routing import Routes
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.projects.resending import shows_secret_once
+from attribution.projects.resent_forms import shows_secret_once
 
 
 @project_page(post_role=Role.ADMIN)

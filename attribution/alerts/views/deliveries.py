@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from attribution.alerts import history, outbox
+from attribution.alerts import delivery_log, outbox
 from attribution.alerts.forms import DeliveryFilter
 from attribution.alerts.models import Delivery, Status
 from attribution.projects import audit
@@ -18,7 +18,7 @@ PAGE_SIZE = 50
 def overview(request: ProjectRequest) -> HttpResponse:
     chosen = DeliveryFilter(request.GET)
     chosen.full_clean()
-    page = Paginator(history.deliveries(request.project, chosen.cleaned_data), PAGE_SIZE)
+    page = Paginator(delivery_log.deliveries(request.project, chosen.cleaned_data), PAGE_SIZE)
     context = {"page": page.get_page(request.GET.get("page")), "chosen": chosen.cleaned_data}
     return render(request, "alerts/deliveries.html", context | {"statuses": Status.choices})
 

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from attribution.alerts import preview, unrouted
+from attribution.alerts import announcing, preview
 from attribution.alerts.forms import RuleForm
 from attribution.alerts.models import Rule
 from attribution.alerts.routing import Routes
@@ -32,7 +32,7 @@ def edit(request: ProjectRequest, rule_id: int | None = None) -> HttpResponse:
     if form.is_valid() and not is_preview:
         with transaction.atomic():
             form.save()
-        unrouted.catch_up(timezone.now())
+        announcing.catch_up(timezone.now())
         audit.record(request, "changed alert rule" if rule_id else "added alert rule", rule)
         messages.success(request, f"{rule} is saved.")
         return redirect("alerts:rules", request.project.slug)

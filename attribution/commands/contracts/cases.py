@@ -7,7 +7,7 @@ import msgspec
 
 from attribution.commands.client import Client, pass_client
 from attribution.contract_tests.suites.cases import Replay
-from attribution.contract_tests.suites.sets import written_set
+from attribution.contract_tests.suites.regression_sets import written_set
 
 
 @click.command()

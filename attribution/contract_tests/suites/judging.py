@@ -14,7 +14,7 @@ from attribution.analysis.guards.matching import check_guard
 from attribution.analysis.model import Turn
 from attribution.analysis.text.words import name_key
 from attribution.contract_tests.suites.cases import Case, Replay, WrongCall, answer_in
-from attribution.contract_tests.suites.recording import history_before, turns_of
+from attribution.contract_tests.suites.replay_context import history_before, turns_of
 from attribution.contract_tests.suites.results import Judgement, Status
 from ingest.json_text import json_or_text
 

@@ -16,8 +16,8 @@ from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from attribution.proxy import calls
 from attribution.proxy.answers import RESULT_HEADER
-from attribution.proxy.context import TraceContext, new_span_id
 from attribution.proxy.judge import check_input, check_reply
+from attribution.proxy.trace_context import TraceContext, new_span_id
 from attribution.proxy.upstream import Upstream, new_session
 
 DEFAULT_TIMEOUT_SECONDS = 60

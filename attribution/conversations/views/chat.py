@@ -11,7 +11,7 @@ from attribution.analysis.findings import Analysis
 from attribution.conversations.loading import Conversation, load_conversation
 from attribution.conversations.transcript import exchanges
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.runs.views.documents import retrieval
+from attribution.runs.views.retrieved import retrieval
 from attribution.runs.views.run import analysis_or_404
 from attribution.runs.views.span_detail import IMAGES_SHOWN
 from attribution.web import links

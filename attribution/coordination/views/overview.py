@@ -1,13 +1,17 @@
+"""The overview of coordination, and the export of its runs."""
+
 from collections import Counter
 from dataclasses import replace
 
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
 from attribution.analysis.coordination.flags import KINDS, Family
 from attribution.coordination import charts, queries
+from attribution.coordination.trajectories import export_response
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.queries.row_filter import RowFilter
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
@@ -52,3 +56,9 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "failed_handoffs": sum(figures.failed for figures in handoffs),
     }
     return render(request, "coordination/overview.html", context)
+
+
+@project_page()
+def export(request: ProjectRequest) -> StreamingHttpResponse:
+    chosen = RunFilter.from_query(request.project.id, TimeRange.from_request(request), request.GET)
+    return export_response(chosen, with_variants="variants" in request.GET)

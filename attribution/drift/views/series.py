@@ -11,7 +11,7 @@ from attribution.analysis.drift.detector import TURNS_TO_LEARN, Assessment
 from attribution.analysis.drift.measures import TRAFFIC
 from attribution.analysis.drift.sample import Sample
 from attribution.analysis.drift.state_text import track_title
-from attribution.drift import charts, responses
+from attribution.drift import actions, charts
 from attribution.drift.evaluation import stretches_for, subject_of
 from attribution.drift.models import Series
 from attribution.drift.readings import assess_series, moment
@@ -93,8 +93,8 @@ def _range(request: ProjectRequest, series: Series, sample: Sample) -> TimeRange
 def accept(request: ProjectRequest, series_id: int) -> HttpResponse:
     series = _series(request, series_id)
     try:
-        responses.accept(series, timezone.now(), request.user.get_username())
-    except responses.NotDriftingError as error:
+        actions.accept(series, timezone.now(), request.user.get_username())
+    except actions.NotDriftingError as error:
         messages.error(request, str(error))
     else:
         audit.record(request, "accepted drift", series)
@@ -106,6 +106,6 @@ def accept(request: ProjectRequest, series_id: int) -> HttpResponse:
 @require_POST
 def mute(request: ProjectRequest, series_id: int) -> HttpResponse:
     series = _series(request, series_id)
-    responses.set_muted(series, request.POST.get("muted") == "true", request.user.get_username())
+    actions.set_muted(series, request.POST.get("muted") == "true", request.user.get_username())
     audit.record(request, "muted series" if series.muted else "unmuted series", series)
     return redirect(series)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from attribution.health.queries.filters import Turns, Violations, WorkerFilter
-from attribution.runs.queries.filters import UNPRICED
+from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.

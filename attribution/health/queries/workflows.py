@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.runs.queries.filters import UNPRICED, RunFilter
+from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse
 
 MAX_WORKFLOWS = 200

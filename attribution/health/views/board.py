@@ -17,8 +17,8 @@ from attribution.health.contract_health import ContractHealth, one_a_contract
 from attribution.health.states import State
 from attribution.health.views.rows import ShownRow, table_context, with_badges
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.projects.queries import has_records
 from attribution.runs.queries.lists import newest_run_at
+from attribution.trace_store import has_records
 from attribution.web import exports, links
 from attribution.web.timerange import ALL_TIME, TimeRange
 

@@ -5,7 +5,7 @@ from attribution.health.comparison import compare
 from attribution.health.queries.workflows import busiest
 from attribution.health.states import MIN_TURNS
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 

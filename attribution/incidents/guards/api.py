@@ -18,7 +18,7 @@ from attribution.api.pagination import paginate
 from attribution.incidents.actions import RefusedError
 from attribution.incidents.api import OneIncidentView
 from attribution.incidents.documents import GuardDocument, guard_document
-from attribution.incidents.guards import keeping, trials
+from attribution.incidents.guards import in_force, trials
 from attribution.incidents.models import Incident
 from attribution.projects import audit
 
@@ -51,8 +51,8 @@ def _trial_document(backtest: Backtest) -> TrialDocument:
 
 class _GuardingView(OneIncidentView):
     def guardable(self, incident_id: int) -> Incident:
-        if not keeping.can_be_guarded(incident := self.incident(incident_id)):
-            raise Conflict(keeping.NOT_GUARDABLE)
+        if not in_force.can_be_guarded(incident := self.incident(incident_id)):
+            raise Conflict(in_force.NOT_GUARDABLE)
         return incident
 
     def guard(self) -> Guard:
@@ -84,7 +84,7 @@ class GuardsView(_GuardingView):
         """Takes a proposal's `guard`, or one of your own. Adding the same guard again changes nothing."""
         incident = self.guardable(incident_id)
         try:
-            saved = keeping.add_guard(incident, self.actor, timezone.now(), self.guard())
+            saved = in_force.add_guard(incident, self.actor, timezone.now(), self.guard())
         except RefusedError as refusal:
             raise Conflict(str(refusal)) from refusal
         audit.record(request, "added guard to incident", incident)
@@ -96,7 +96,7 @@ class GuardView(OneIncidentView):
     def delete(self, request: Request, incident_id: int, guard_id: int) -> Response:
         """The runs that only it had matched leave the incident."""
         incident = self.incident(incident_id)
-        keeping.remove_guard(get_object_or_404(incident.saved_guards, pk=guard_id), self.actor, timezone.now())
+        in_force.remove_guard(get_object_or_404(incident.saved_guards, pk=guard_id), self.actor, timezone.now())
         audit.record(request, "removed guard from incident", incident)
         return Response(status=status.HTTP_204_NO_CONTENT)
 

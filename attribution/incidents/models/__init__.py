@@ -1,6 +1,7 @@
 """The models of incidents."""
 
 from attribution.incidents.models.entries import Change, Entry
+from attribution.incidents.models.evidence import KeptRun, KeptTrace
 from attribution.incidents.models.incident import (
     WITHOUT_RUNS,
     Incident,
@@ -10,9 +11,8 @@ from attribution.incidents.models.incident import (
     Source,
     State,
 )
-from attribution.incidents.models.kept import KeptRun, KeptTrace
+from attribution.incidents.models.patterns_and_guards import Pattern, SavedGuard, guards_of
 from attribution.incidents.models.per_project import Cursor, Suppression, WorkerProfile
-from attribution.incidents.models.recognising import Pattern, SavedGuard, guards_of
 
 __all__ = [
     "WITHOUT_RUNS",

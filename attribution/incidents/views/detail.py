@@ -12,11 +12,11 @@ from django.utils.http import content_disposition_header
 
 from attribution.incidents import charts
 from attribution.incidents.contrast import differences
-from attribution.incidents.drifting import ended_drift, related_drift
 from attribution.incidents.episodes import earlier_episodes
 from attribution.incidents.fixes import fix_of
 from attribution.incidents.forms import SNOOZES, ResolveForm
-from attribution.incidents.guards.keeping import can_be_guarded, runs_waiting
+from attribution.incidents.from_drift import ended_drift, related_drift
+from attribution.incidents.guards.in_force import can_be_guarded, runs_waiting
 from attribution.incidents.inbox import by_impact
 from attribution.incidents.models import Incident, Pattern, Source, guards_of
 from attribution.incidents.post_mortem import post_mortem

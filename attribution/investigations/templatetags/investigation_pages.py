@@ -10,8 +10,8 @@ from attribution.analysis.findings import Analysis
 from attribution.analysis.investigation.records import stored_findings
 from attribution.contracts.books import current_contracts
 from attribution.health.views.rows import ShownRow
-from attribution.investigations.asking import endpoint_for, endpoint_of, investigator_of
 from attribution.investigations.criteria import estimates
+from attribution.investigations.project_model import endpoint_for, endpoint_of, investigator_of
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 

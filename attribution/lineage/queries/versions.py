@@ -7,8 +7,8 @@ from attribution.analysis.compliance import DECIDED
 from attribution.analysis.lineage.combinations import DIMENSIONS, read_combination, read_upstream
 from attribution.analysis.lineage.flows import Flow
 from attribution.analysis.lineage.timelines import Traffic
-from attribution.runs.queries.filters import UNPRICED
 from attribution.runs.queries.row_filter import RowFilter
+from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse
 
 MAX_ROWS = 50_000

@@ -5,9 +5,9 @@ from django.shortcuts import redirect, render
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.lineage.timelines import Lane
 from attribution.lineage import charts, versions
+from attribution.lineage.explanations import explain_root
+from attribution.lineage.fingerprint_texts import edits_between
 from attribution.lineage.queries.versions import flows
-from attribution.lineage.suspects import explain_root
-from attribution.lineage.texts import edits_between
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.queries.row_filter import RowFilter
 from attribution.runs.views.run import analysis_or_404

@@ -5,12 +5,12 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from attribution.projects import audit, exporter, keys
+from attribution.projects import addresses, audit, keys
 from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import KeyForm
 from attribution.projects.models import Role, Scope
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.projects.resending import shows_secret_once
+from attribution.projects.resent_forms import shows_secret_once
 
 
 @project_page(Role.ADMIN)
@@ -22,7 +22,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         audit.record(request, "created key", key, scope=key.scope)
         base_url = absolute_url(request)
         if key.scope == Scope.INGEST:
-            lines = exporter.environment_lines(base_url, secret)
+            lines = addresses.environment_lines(base_url, secret)
         else:
             lines = [f"export BACKTRAIL_URL={base_url}", f"export BACKTRAIL_API_KEY={secret}"]
         # Shown in this answer, not after a redirect, so that the secret never rests in a session or a cookie.

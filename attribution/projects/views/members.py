@@ -12,7 +12,7 @@ from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import GroupRoleForm, InvitationForm, RoleForm
 from attribution.projects.models import ApiKey, OneTimeLink, Role
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.projects.resending import shows_secret_once
+from attribution.projects.resent_forms import shows_secret_once
 
 
 @project_page(post_role=Role.ADMIN)

@@ -4,10 +4,11 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from attribution.projects import audit, queries
+from attribution.projects import audit
 from attribution.projects.forms import ProjectForm
 from attribution.projects.models import Project, Role
 from attribution.projects.pages import LAST_PROJECT_COOKIE, ProjectRequest, project_page
+from attribution.trace_store import has_records
 
 
 @login_required
@@ -16,7 +17,7 @@ def home(request: HttpRequest) -> HttpResponse:
     last_used = request.COOKIES.get(LAST_PROJECT_COOKIE)
     project = (
         next((project for project in visible if project.slug == last_used), None)
-        or next((project for project in visible if project.simulated or queries.has_records(project.id)), None)
+        or next((project for project in visible if project.simulated or has_records(project.id)), None)
         or visible.first()
     )
     return redirect(project) if project else render(request, "projects/no_project.html")

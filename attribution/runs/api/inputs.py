@@ -9,8 +9,8 @@ from attribution.analysis.findings import Analysis, Verdict, ViolationType
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries.dimensions import dimension_of
-from attribution.runs.queries.filters import TRAITS, RunFilter
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
+from attribution.runs.queries.run_filter import TRAITS, RunFilter
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import TRACE_ID_BYTES, typed_id
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from attribution.runs.queries.filters import UNPRICED, RunFilter
 from attribution.runs.queries.row_filter import during_parameters, in_period
+from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 

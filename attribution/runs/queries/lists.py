@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 from ingest.json_text import from_json

@@ -15,12 +15,11 @@ from attribution.analysis.findings import Analysis, Evidence, Verdict
 from attribution.analysis.outcomes import standing
 from attribution.analysis.provenance.trail import value_positions
 from attribution.analysis.timing import measured_ms
-from attribution.projects.addresses import absolute_url
-from attribution.projects.exporter import environment_lines
-from attribution.projects.queries import has_records
+from attribution.projects.addresses import absolute_url, environment_lines
 from attribution.runs.queries import figures
 from attribution.runs.views.chain import VERDICT_TONES, ChainSteps, chain_steps
 from attribution.runs.views.content import plain_fields
+from attribution.trace_store import has_records
 from attribution.web import links
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT
 

@@ -10,8 +10,8 @@ from attribution.analysis.comparison import compare
 from attribution.analysis.findings import Verdict
 from attribution.analysis.model import Run
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.lists import RunSummary, list_runs
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.runs.tables.runs import PREVIEW_LENGTH
 from attribution.runs.views.run import analysis_or_404, find_analysis
 from attribution.web.formats import local_time

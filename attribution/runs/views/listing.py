@@ -10,11 +10,11 @@ from django.views.decorators.vary import vary_on_headers
 
 from attribution.analysis.findings import Verdict, ViolationType
 from attribution.projects.pages import ProjectRequest, project_page
-from attribution.projects.queries import has_records
 from attribution.runs import charts
 from attribution.runs.queries import figures, lists
-from attribution.runs.queries.filters import TRAITS, RunFilter
 from attribution.runs.queries.ids import only_trace_with_id, pasted_id
+from attribution.runs.queries.run_filter import TRAITS, RunFilter
+from attribution.trace_store import has_records
 from attribution.web import links
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id

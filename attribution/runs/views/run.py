@@ -18,8 +18,8 @@ from attribution.runs.loading import load_analysis
 from attribution.runs.views.agents import agent_graph, roll_up
 from attribution.runs.views.chain import chain_steps, run_holding
 from attribution.runs.views.content import Text
-from attribution.runs.views.outline import matching_span_ids, span_rows_script
 from attribution.runs.views.span_detail import span_detail
+from attribution.runs.views.waterfall import matching_span_ids, span_rows_script
 from attribution.web import links
 from ingest.ids import TRACE_ID_BYTES, typed_id
 from ingest.records import Span

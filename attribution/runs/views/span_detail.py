@@ -7,7 +7,7 @@ from attribution.analysis.dialects.media import images_in
 from attribution.analysis.model import Message, Run, Step, StepKind, Turn
 from attribution.analysis.runs.tree import span_warnings
 from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
-from attribution.runs.views.documents import Retrieval, retrieval
+from attribution.runs.views.retrieved import Retrieval, retrieval
 from ingest.history.names import CONTINUES_KEY
 from ingest.records import Link, Span, SpanEvent
 

@@ -3,7 +3,7 @@ import pytest
 
 from attribution.contract_tests.suites.cases import Case
 from attribution.contract_tests.suites.expectations import unmet
-from attribution.contract_tests.suites.sets import SetError, read_set
+from attribution.contract_tests.suites.regression_sets import SetError, read_set
 
 LINE = b'{"id": 1, "name": "a", "worker": "w", "case": {"input": "a\xe2\x80\xa8b"}}'
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from attribution.analysis.runs.assemble import build_run
 from ingest.files import SpanScores, last_batch, read_batches
 from ingest.history.fields import snake_case
-from ingest.history.literals import as_json
+from ingest.history.printed_objects import as_json
 from ingest.history.scores import Score
 from ingest.otlp import PROTOBUF, decode_traces, encode_logs, encode_traces
 from ingest.records import Records

@@ -12,8 +12,8 @@ from attribution.commands.chain_text import plain
 from attribution.commands.contract_files import BAD_INPUT
 from attribution.commands.report_text import EXIT_CODES, print_result, write_junit
 from attribution.contract_tests.suites.judging import judge_traces
+from attribution.contract_tests.suites.regression_sets import SetError, read_set
 from attribution.contract_tests.suites.results import Judgement, Status, overall, tally
-from attribution.contract_tests.suites.sets import SetError, read_set
 
 _MOST_SHOWN = 50
 

@@ -10,8 +10,8 @@ from rest_framework import serializers
 
 from attribution.explore.models import MAX_VIEWS, Page, SavedView
 from attribution.projects.models import Project
-from attribution.runs.queries.filters import RunFilter
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web.links import RANGE_PARAMS
 
 PARAMETERS: dict[str, tuple[str, ...]] = {

@@ -19,7 +19,7 @@ from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import words
 from attribution.contract_tests.suites.cases import Case, WrongCall, WrongValue, answer_in
 from attribution.contract_tests.suites.expectations import is_only_denied, unmet
-from attribution.contract_tests.suites.recording import history_before, recorded_calls
+from attribution.contract_tests.suites.replay_context import history_before, recorded_calls
 from attribution.incidents.causes import Cause
 from attribution.incidents.models import Source
 from ingest.json_text import json_or_text

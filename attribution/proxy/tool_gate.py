@@ -14,12 +14,12 @@ from attribution.analysis.contracts.work import ToolCall
 from attribution.analysis.findings import Clause, ClauseState
 from attribution.proxy import answers
 from attribution.proxy.calls import Attempt, Reply, Request, Result, ToolUse, text_of
-from attribution.proxy.context import TraceContext
 from attribution.proxy.export import Exporter
-from attribution.proxy.ledgers import Ledger, Ledgers, conversation_of
 from attribution.proxy.setup import Setup
 from attribution.proxy.spans import tool_records
+from attribution.proxy.tool_history import Ledger, Ledgers, conversation_of
 from attribution.proxy.tools import OpenAttempts
+from attribution.proxy.trace_context import TraceContext
 from attribution.proxy.upstream import Upstream, read_request
 from ingest.json_text import NOT_WRITABLE, json_or_text, json_text
 

@@ -1,10 +1,11 @@
 """The costly facts about an incident: its onset and its typical runs."""
 
+import math
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from attribution.incidents import evidence
 from attribution.incidents.models import Incident
-from attribution.incidents.onset import surge_start
 from attribution.incidents.overflow import FREE_ROOM
 from attribution.incidents.queries import runs
 from attribution.incidents.queries.counts import Tally, variety
@@ -14,6 +15,11 @@ from attribution.web.formats import count
 GROWTH = 1.25
 SHORTEST_WAIT = timedelta(seconds=30)
 LONGEST_WAIT = timedelta(minutes=5)
+
+MIN_RUNS = 5
+# Traffic alone rises this much in a morning, so a smaller step says nothing about the fault.
+MIN_FACTOR = 10
+MIN_LOG_LIKELIHOOD = 12
 
 
 def is_outdated(incident: Incident, counted: Tally, now: datetime) -> bool:
@@ -52,3 +58,31 @@ def _preface(chosen: IncidentRows) -> str:
     causes, workers = variety(chosen)
     hint = " Agent names that hold ids can do this." if workers > FREE_ROOM else ""
     return f"{count(causes)} {'causes are' if causes > 1 else 'cause is'} counted here.{hint} For example: "
+
+
+def surge_start(places: Sequence[tuple[int, float]]) -> float | None:
+    """When a rare fault suddenly became frequent, if it did.
+
+    `places` are (how many came before, time) of some of the runs, in order, with the first and the last.
+    """
+    if not places:
+        return None
+    start, end, total = places[0][1], places[-1][1], places[-1][0] + 1
+    best, found = _fit(total, end - start) + MIN_LOG_LIKELIHOOD, None
+    for before, time in places[1:]:
+        after = total - before
+        if after >= MIN_RUNS and _rate(after, end - time) >= MIN_FACTOR * _rate(before, time - start):
+            fit = _fit(before, time - start) + _fit(after, end - time)
+            if fit > best:
+                best, found = fit, time
+    return found
+
+
+def _rate(count: int, seconds: float) -> float:
+    # Bunching within a minute is how traffic arrives, and no sign of a change.
+    return count / max(seconds, 60)
+
+
+def _fit(count: int, seconds: float) -> float:
+    """The log-likelihood of a Poisson process, less what is the same for every split."""
+    return count * math.log(_rate(count, seconds))

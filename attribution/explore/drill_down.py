@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from attribution.analysis.findings import Verdict
 from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.dimensions import Dimension, dimension_of
-from attribution.runs.queries.filters import RunFilter
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 

@@ -6,7 +6,7 @@ from cryptography.fernet import InvalidToken
 from django.conf import settings
 
 from attribution.alerts.encryption import unseal
-from attribution.alerts.transports import guard
+from attribution.alerts.transports import outbound_guard
 from attribution.analysis.investigation.dialogue import ModelError
 from attribution.analysis.model import Message
 from attribution.investigations import budget
@@ -63,9 +63,9 @@ def paid_reply(
     spend = budget.book(investigator.project_id, endpoint.model, purpose, booked, limit)
     # A call that broke off may be charged in full, so only these give their booking back.
     try:
-        with nullcontext() if endpoint.from_operator else guard.guarded():
+        with nullcontext() if endpoint.from_operator else outbound_guard.guarded():
             reply = complete(endpoint, messages, as_json)
-    except (NotServedError, guard.RefusedError) as error:
+    except (NotServedError, outbound_guard.RefusedError) as error:
         budget.correct(spend, booked, (0, 0))
         raise (error if isinstance(error, ModelError) else ModelError(PRIVATE)) from None
     used = (reply.input_tokens or booked[0], reply.output_tokens or _tokens(reply.text))

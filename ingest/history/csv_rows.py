@@ -9,7 +9,7 @@ from typing import Any
 from ingest.decoded import Decoded
 from ingest.history.exports import ROW_KINDS, read_object
 from ingest.history.fields import number, snake_case
-from ingest.history.literals import as_json, storable_unquoted
+from ingest.history.printed_objects import as_json, storable_unquoted
 from ingest.json_text import NOT_JSON, from_json
 from ingest.values import clean_json, storable
 

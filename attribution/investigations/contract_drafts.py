@@ -16,7 +16,7 @@ from attribution.api.openapi import operation
 from attribution.contracts import drafts
 from attribution.contracts.api import DraftDocument, DraftQuery
 from attribution.contracts.views.editing import drafted_page
-from attribution.investigations.asking import NO_MODEL, ask_model, endpoint_of
+from attribution.investigations.project_model import NO_MODEL, ask_model, endpoint_of
 from attribution.projects import audit
 from attribution.projects.models import Project, Role
 from attribution.projects.pages import ProjectRequest, project_page

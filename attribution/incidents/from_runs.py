@@ -12,8 +12,8 @@ from django.db import transaction
 from django.db.models import F
 
 from attribution.incidents import overflow, patterns, timeline
-from attribution.incidents.counting import Round
 from attribution.incidents.models import Change, Cursor, Incident, Source
+from attribution.incidents.policy_counts import Round
 from attribution.incidents.queries.changes import ChangedCause, changed_causes
 from attribution.incidents.queries.counts import tally
 from attribution.incidents.queries.incident_rows import IncidentRows

@@ -15,10 +15,10 @@ from attribution.analysis.investigation.dialogue import ModelError, investigate
 from attribution.analysis.model import Message
 from attribution.analysis.ranking import LIKELY
 from attribution.investigations import budget
-from attribution.investigations.asking import NO_MODEL, endpoint_for, investigator_of, paid_reply
-from attribution.investigations.cases import DROPS_CONTENT, case_file_of, store_findings
+from attribution.investigations.case_files import DROPS_CONTENT, case_file_of, store_findings
 from attribution.investigations.criteria import record_judgements
 from attribution.investigations.models import OPEN_STATES, Investigation, Investigator, State, Trigger
+from attribution.investigations.project_model import NO_MODEL, endpoint_for, investigator_of, paid_reply
 from attribution.jobs.leases import lease
 from attribution.projects.models import Project
 from attribution.runs.loading import load_analysis

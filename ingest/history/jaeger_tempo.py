@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from ingest.decoded import Decoded
+from ingest.history.console_spans import SPAN_KINDS, STATUSES
 from ingest.history.fields import Fields, finished, first, label, mapping, mappings, number, span_id_of, trace_id_of
-from ingest.history.printed import SPAN_KINDS, STATUSES
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES
 from ingest.json_text import json_bytes, text_or_json
 from ingest.otlp import JSON, decode_traces

@@ -11,7 +11,7 @@ from attribution.health.tallies import Ratio, trailing_ratios
 from attribution.incidents import policy
 from attribution.incidents.models import Incident, Pattern, Severity, Source
 from attribution.incidents.policy import BURST_WINDOWS, HOUR, WINDOWS, Budget, Counts, Window
-from attribution.incidents.queries import checking, counts
+from attribution.incidents.queries import checked_runs, counts
 from attribution.incidents.queries.counts import Tally
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.runs.queries.lists import oldest_run_at
@@ -67,8 +67,8 @@ class Round:
         """The evidence that it is over, or "" if there is not enough."""
         if not tally.current or self.now - tally.current_until < policy.RECOVERY_QUIET:
             return ""
-        way = checking.way_of(incident)
-        during, since = checking.runs_around(chosen, way, tally.current_since, tally.current_until)
+        way = checked_runs.way_of(incident)
+        during, since = checked_runs.runs_around(chosen, way, tally.current_since, tally.current_until)
         if policy.has_recovered(tally.current_until, self.now, Ratio(during, tally.current), since):
             return f"{since:,} runs since the last fault were {way.passed}."
         return ""

@@ -7,7 +7,7 @@ from attribution.analysis.excerpts import sentence
 from attribution.analysis.findings import Analysis
 from attribution.analysis.investigation.case_file import CaseFile, build_case_file
 from attribution.analysis.investigation.records import OTHER_KIND, QuotedFinding, RefusedFindingError, locate_quote
-from attribution.investigations.asking import investigator_of
+from attribution.investigations.project_model import investigator_of
 from attribution.projects.models import Project
 from attribution.sources.masking import masker
 from attribution.trace_store import writer

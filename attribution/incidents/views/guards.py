@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from attribution.analysis.guards.backtesting import Backtest
 from attribution.incidents.actions import RefusedError
 from attribution.incidents.forms import GuardForm
-from attribution.incidents.guards import keeping, trials
+from attribution.incidents.guards import in_force, trials
 from attribution.incidents.models import Incident, SavedGuard
 from attribution.incidents.views.detail import incident_or_404
 from attribution.projects import audit
@@ -21,7 +21,7 @@ from attribution.projects.pages import ProjectRequest, project_page
 
 def _guardable(request: ProjectRequest, incident_id: int) -> Incident:
     incident = incident_or_404(request, incident_id)
-    if not keeping.can_be_guarded(incident):
+    if not in_force.can_be_guarded(incident):
         raise Http404("This incident cannot have a guard.")
     return incident
 
@@ -64,7 +64,7 @@ def add(request: ProjectRequest, incident_id: int) -> HttpResponse:
     incident, form = _guardable(request, incident_id), GuardForm(request.POST, project=request.project)
     if form.is_valid():
         try:
-            keeping.add_guard(incident, request.user.get_username(), timezone.now(), form.guard)
+            in_force.add_guard(incident, request.user.get_username(), timezone.now(), form.guard)
         except RefusedError as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -79,6 +79,6 @@ def add(request: ProjectRequest, incident_id: int) -> HttpResponse:
 def remove(request: ProjectRequest, incident_id: int, guard_id: int) -> HttpResponse:
     incident = incident_or_404(request, incident_id)
     saved = get_object_or_404(SavedGuard, incident=incident, pk=guard_id)
-    keeping.remove_guard(saved, request.user.get_username(), timezone.now())
+    in_force.remove_guard(saved, request.user.get_username(), timezone.now())
     audit.record(request, "removed guard from incident", incident)
     return redirect(incident.merged_into or incident)
