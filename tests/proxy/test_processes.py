@@ -33,7 +33,7 @@ def environment_for(server):
 
 def commands_in_the_docs():
     """With free ports, and paths that hold in any folder."""
-    script = re.search(r"```sh\n(.*?)```", (DOCS / "reference" / "proxy.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(python .*?)```", (DOCS / "guides" / "test-and-enforce.md").read_text(), re.DOTALL)[1]
     ports = {port: str(free_port()) for port in ("9001", "9002", "8100")}
     script = re.sub("|".join(ports), lambda port: ports[port[0]], script)
     meant = {"python": sys.executable, "backtrail": PROGRAM} | {path.name: str(path) for path in EXAMPLE.iterdir()}
