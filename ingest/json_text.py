@@ -8,8 +8,18 @@ NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
 # Half a surrogate pair, a type that JSON lacks, or very deep nesting.
 NOT_WRITABLE = (UnicodeError, TypeError, RecursionError)
 
+
+def _plain(value: Any) -> Any:
+    """Libraries hand out subclasses of text, and NumPy's numbers and arrays, which the encoder does not know."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"JSON has no form for a {type(value).__name__}")
+
+
 from_json = msgspec.json.Decoder().decode
-json_bytes = msgspec.json.Encoder().encode
+json_bytes = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 def json_text(value: Any) -> str:

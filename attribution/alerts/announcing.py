@@ -51,7 +51,7 @@ def describe_delivery(entry: Entry, since: datetime | None) -> str:
 
 
 def pages(incident: Incident) -> QuerySet[Delivery]:
-    """Those since the incident last opened or regressed."""
+    """The pages queued since the incident last opened or regressed."""
     return incident.deliveries.filter(episode=incident.opened_at, event__in=PAGES)
 
 

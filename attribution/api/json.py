@@ -97,7 +97,7 @@ def _too_deep(document: Any) -> bool:
 
 def _plain(value: Any) -> Any:
     """The framework's messages are a subclass of text."""
-    return "".join(value) if isinstance(value, str) else JSONEncoder().default(value)
+    return str.__str__(value) if isinstance(value, str) else JSONEncoder().default(value)
 
 
 _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode

@@ -137,7 +137,7 @@ def _breaks_obligation(cause: Cause) -> bool:
 
 
 def _wrong_values(analysis: Analysis, cause: Cause, answer: Any) -> Iterator[WrongValue]:
-    """What the contract alone would let through."""
+    """The wrong values that the contract alone would let through."""
     if answer is ABSENT:
         return
     if analysis.outcome and analysis.outcome.bad and analysis.outcome.value:

@@ -16,7 +16,7 @@ def cases_for(project: Project, worker: str) -> list[SavedCase]:
 
 
 def forget(project_id: int, trace_ids: Collection[str] = (), user_id: str = "", conversation_id: str = "") -> int:
-    """For a deletion request."""
+    """Removes the cases that a deletion request covers."""
     cases, covered = SavedCase.objects.filter(project_id=project_id), set(trace_ids)
     found = [
         case.pk

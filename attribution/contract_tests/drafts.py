@@ -143,7 +143,7 @@ def draft_for(incident: Incident, run_id: str = "", span_id: str = "") -> Draft:
 
 
 def draft_of(saved: SavedCase) -> Draft:
-    """With any guards that its incident has gained since."""
+    """A saved case as a draft, with any guards that its incident has gained since."""
     case, analysis = saved.case, load_analysis(saved.project, saved.run_id)
     turns = [turn for turn in analysis.run.turns if turn.span.span_id == saved.span_id] if analysis else []
     if not (analysis and turns):

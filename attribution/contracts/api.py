@@ -76,7 +76,7 @@ class DraftQuery(SampleQuery):
 
 
 class ContractParser(parsers.BaseParser):
-    """From the text itself, so that problems have lines."""
+    """Reads contracts from the body's own text, so that each problem can name its line."""
 
     media_type = "application/yaml"
 

@@ -16,7 +16,7 @@ from ingest.store.arrivals import count_waiting
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """In traces."""
+    """How far a backfill has come, counted in traces."""
 
     done: int
     total: int

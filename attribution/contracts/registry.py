@@ -63,7 +63,7 @@ def changes_from_previous(project_id: int, contract: Contract) -> list[Change]:
 
 
 def changes_in(book: ContractBook, contract: Contract) -> list[Change]:
-    """From the nearest lower version, if there is one."""
+    """How it differs from the nearest lower version, if there is one."""
     lower = (old for old in book.versions(contract.id) if old.version < contract.version)
     return changes(previous, contract) if (previous := next(lower, None)) else []
 

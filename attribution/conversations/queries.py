@@ -118,7 +118,7 @@ class Listing(NamedTuple):
 
 
 def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset: int = 0) -> Listing:
-    """Those with a run in the range, the latest first."""
+    """The conversations with a run in the range, the latest first."""
     rows, parameters = chosen.runs()
     ((*counts, places),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(is_{name})" for name in SHOWS)}, arraySlice(arrayPartialReverseSort(
@@ -157,7 +157,7 @@ def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offs
 
 
 def _summaries(project_id: int, keys: list[int]) -> list[ConversationSummary]:
-    """Each is of the whole conversation, whatever the range."""
+    """Each summary covers its whole conversation, whatever the range."""
     if not keys:
         return []
     rows = clickhouse().rows(

@@ -51,7 +51,7 @@ class Measure:
         return f"{'≥ ' if self.is_floor(figures) else ''}{self.show(self.of(figures))}"
 
     def counts(self, figures: Figures) -> tuple[int, int]:
-        """Of a share: its runs, and those that they are among."""
+        """For a measure that is a share: its numerator and its denominator, in runs."""
         return getattr(figures, self.amount), getattr(figures, self.per)
 
     def note(self, figures: Figures) -> str:

@@ -140,7 +140,7 @@ class Counts:
         return _in_order(rows)
 
     def covered_workers(self) -> set[str]:
-        """By `name_key`."""
+        """Workers are named by their `name_key`."""
         counts = self.in_force()
         judged = {row.worker for row in counts.turns if row.results.keys() & counts.contracts.keys()}
         return set(map(name_key, judged | {contract.worker for contract in counts.contracts.values()}))

@@ -60,7 +60,7 @@ def history(during: TimeRange, rows: Sequence[tuple[ContractHealth, Link]], drag
 def performance(
     during: TimeRange, by_start: Mapping[int, Performance], link: Link, drag_url: str, latency_budget_ms: float | None
 ) -> dict[str, charts.Figure]:
-    """By title."""
+    """The charts, keyed by their titles."""
     times, urls = _middles(during), _urls(during, link)
     buckets = [by_start.get(int(bucket.start.timestamp())) for bucket in during.buckets]
 

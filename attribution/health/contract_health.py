@@ -118,7 +118,7 @@ class ContractHealth:
 
     @property
     def producers(self) -> list[str]:
-        """Those charged with this contract's failed preconditions."""
+        """The workers that are charged with this contract's failed preconditions."""
         return sorted({row.charged_worker for row in self.found if row.type == ViolationType.PRECONDITION_FAIL} - {""})
 
     @property

@@ -75,7 +75,7 @@ def open_condition(
 def clear_condition(
     condition: Condition, now: datetime, text: str = "", resolution: Resolution = Resolution.RECOVERED, actor: str = ""
 ) -> None:
-    """One read, and nothing more, unless its incident is active."""
+    """Cheap to call often: with no active incident, it costs one read."""
     for incident in Incident.objects.active().filter(project_id=condition.project_id, key=condition.key):
         with timeline.changing(incident):
             if incident.is_active:

@@ -32,7 +32,7 @@ def has_room(project_id: int, runs: int, now: datetime) -> bool:
 
 
 def summaries(project_id: int, environments: set[str]) -> list[Incident]:
-    """Those that cover these environments. New ones are not saved."""
+    """The summary incidents that cover these environments. New ones are not saved."""
     known = {
         found.environment: found for found in Incident.objects.filter(project_id=project_id, source=Source.OVERFLOW)
     }

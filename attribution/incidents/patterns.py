@@ -20,7 +20,7 @@ SETTLES_AFTER = timedelta(days=1)
 
 
 def catch_alls_of(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
-    """One that a responder has merged is treated as a single cause."""
+    """A catch-all that a responder has merged is treated as a single cause."""
     related = Q(pk__in=incidents) | Q(pk__in=Pattern.objects.filter(incident__in=incidents).values("catch_all"))
     return Incident.objects.filter(related, source=Source.OUTCOME, pattern=None, merged_into=None)
 

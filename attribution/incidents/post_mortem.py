@@ -57,7 +57,7 @@ def _facts(incident: Incident, reach: Reach) -> Iterator[tuple[str, str]]:
 
 
 def _in_turn(times: list[timedelta | None]) -> str:
-    """One for each time that it was open."""
+    """Gives one text for each time that the incident was open."""
     if all(time is None for time in times):
         return ""
     return ", then ".join("none" if time is None else duration(time) for time in times)

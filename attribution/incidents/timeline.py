@@ -66,7 +66,7 @@ def close(incident: Incident, resolution: Resolution, now: datetime, text: str =
 
 
 def reopen(incident: Incident, change: Change, now: datetime, text: str = "", actor: str = "") -> None:
-    """It must earn a new page."""
+    """Its earlier page no longer counts, so the policy decides afresh whether to page."""
     incident.state = State.REGRESSED if change is Change.REGRESSED else State.OPEN
     incident.opened_at, incident.resolution, incident.paging_reason = now, "", ""
     incident.paged_at = incident.acknowledged_at = incident.resolved_at = incident.described_at = None

@@ -50,7 +50,7 @@ def _hasten(one: QuerySet[Investigation], trigger: Trigger) -> None:
 
 
 def try_again_now(project: Project) -> None:
-    """For when the model or the budget has changed."""
+    """Called when the model or the budget has changed."""
     project.investigations.filter(state=State.WAITING).update(due_at=timezone.now())
     Investigator.objects.filter(project=project).update(resting_until=timezone.now())
 

@@ -37,7 +37,7 @@ def _keep_what_runs_elsewhere(found: dict[str, Timeline], scope: RowFilter) -> N
 
 
 def mismatches(scope: RowFilter, flows: list[Flow]) -> list[Mismatch]:
-    """By the contracts in effect at the end of the range."""
+    """Flows are judged by the contracts in effect at the end of the range."""
     book = contract_book(scope.project_id)
 
     @cache

@@ -72,7 +72,7 @@ class LastGoodResults:
         self._kept[self._key(request)] = Kept(reply, time.monotonic())
 
     def find(self, request: Request, max_age_seconds: float) -> tuple[Reply, float] | None:
-        """With its age in seconds."""
+        """Gives the answer together with its age in seconds."""
         kept = self._kept.get(self._key(request))
         return (kept.reply, age) if kept and (age := time.monotonic() - kept.at) < max_age_seconds else None
 

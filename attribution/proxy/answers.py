@@ -51,7 +51,7 @@ def account(call: Call) -> dict[str, Any]:
 
 
 def refusal(use: ToolUse) -> Reply:
-    """For the worker, whose model can read it and do otherwise."""
+    """Written for the worker's model, which can read it and try something else."""
     rules = {clause.key: clause for clause in use.contract.conduct}
     violations = [
         {

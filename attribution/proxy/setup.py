@@ -47,11 +47,11 @@ class Setup:
         return next(iter(self.workers))
 
     def worker_named(self, name: str) -> str:
-        """As it was spelled at start-up, or ""."""
+        """The worker's name as it was spelled at start-up, or "" if it is unknown."""
         return next((known for known in self.workers if name_key(known) == name_key(name)), "")
 
     def checker(self) -> Checker:
-        """Of the version in effect now."""
+        """The checker for the contract's version that is in effect now."""
         [contract] = self.book.current(time.time_ns()).values()
         return self.book.checker(contract)
 

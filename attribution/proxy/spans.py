@@ -39,7 +39,7 @@ _INTERNAL, _SERVER, _CLIENT = 1, 2, 3
 
 
 def resource_of(worker: str) -> Attributes:
-    """From OpenTelemetry's usual variables."""
+    """Reads OpenTelemetry's usual environment variables."""
     pairs = (pair.partition("=") for pair in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "").split(","))
     given = {key.strip(): unquote(value.strip()) for key, equals, value in pairs if equals}
     name = os.environ.get("OTEL_SERVICE_NAME") or given.get("service.name") or f"{worker}-proxy"

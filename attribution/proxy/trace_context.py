@@ -32,7 +32,7 @@ class TraceContext:
         return cls(f"{sent.trace_id:032x}", f"{sent.span_id:016x}", sent.trace_flags.sampled, sent.trace_state)
 
     def headers(self, span_id: str, is_attempt: bool = False) -> dict[str, str]:
-        """For a request made below that span."""
+        """The headers that make a request a child of that span."""
         state = self.state
         if is_attempt:
             state = (state.update if ATTEMPT_KEY in state else state.add)(ATTEMPT_KEY, span_id)

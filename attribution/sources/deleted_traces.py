@@ -13,7 +13,7 @@ _TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
 class Erased:
-    """One project's, in this process's memory."""
+    """One project's deleted traces, as this process remembers them."""
 
     def __init__(self, rules: Masking) -> None:
         self._project_id, self._key = rules.project_id, rules.hash_key.encode()

@@ -128,7 +128,7 @@ ALL_TIME = TimeRange(EPOCH, _LATEST)
 
 
 def pinned_times(request: HttpRequest) -> dict[str, str]:
-    """Those of `from` and `to` that have no offset, as UTC."""
+    """Each of `from` and `to` that names no offset, rewritten in UTC."""
     pinned = {}
     for name in ("from", "to"):
         text = request.GET.get(name, "").strip().upper()

@@ -39,7 +39,7 @@ def failing_channels(project: Project) -> list[Channel]:
 
 @register.simple_tag
 def deliveries_about(incident: Incident) -> list[Delivery]:
-    """With those that another incident has taken over."""
+    """Includes the deliveries that another incident has taken over."""
     about = delivery_log.deliveries(incident.project, {}).filter(
         Q(incident=incident) | Q(entry__in=incident.entries.all())
     )

@@ -68,7 +68,7 @@ def json_object(answer: bytes) -> dict[str, Any]:
 
 
 def _retry_after(answer: httpx.Response) -> int:
-    """It is a number of seconds, or a date."""
+    """The header holds a number of seconds, or a date."""
     value = answer.headers.get("Retry-After", "")
     seconds = int(value[:9]) if value.isdecimal() else math.ceil((parse_http_date_safe(value) or 0) - time.time())
     return min(max(seconds, 0), LONGEST_RETRY_AFTER_SECONDS)

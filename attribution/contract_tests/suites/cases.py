@@ -74,7 +74,7 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     needs_traces: bool = False  # Sending the input and reading the reply would not test it.
 
     def faults(self, output: str) -> Iterator[str]:
-        """Those that the answer alone shows."""
+        """The faults that show in the answer alone, without its trace."""
         if not output.strip():
             yield "the answer is empty"
             return

@@ -45,7 +45,7 @@ def _is_said(wording: str, output: str, values: list[Value]) -> bool:
 
 
 def is_only_denied(phrase: str, text: str) -> bool:
-    """As "eligible" is in "It is not eligible"."""
+    """Whether it occurs only negated, as "eligible" does in "It is not eligible"."""
     if is_negated(phrase) or not stems(phrase):
         return False
     return not place_said(phrase, text) and bool(place_said(f"not {phrase}", text))

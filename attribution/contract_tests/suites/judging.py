@@ -61,7 +61,7 @@ def _breach(found: Violation) -> str:
 def judge_traces(
     analyses: list[Analysis], contracts: list[Contract], replays: list[Replay]
 ) -> dict[str, list[Judgement]]:
-    """By the name of each group of results."""
+    """Returns the results in groups, keyed by each group's name."""
     finder = _Finder(analyses) if replays else None
     attempts = [(replay, finder.attempts(replay)) for replay in replays] if finder else []
     # A chat log tells the history that a case was given as runs, and what went wrong in those is not under test.

@@ -87,7 +87,7 @@ class Report(Struct, frozen=True):
 
 
 def clause_names(checker: Checker) -> list[str]:
-    """Those that bind the worker. A precondition binds its caller."""
+    """The clauses that bind the worker. A precondition binds its caller, so is left out."""
     clauses = checker.check(Work())
     return [clause.name for clause in clauses if clause.type is not ViolationType.PRECONDITION_FAIL]
 

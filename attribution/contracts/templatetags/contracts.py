@@ -84,7 +84,7 @@ def retries_unsafely(contract: Contract) -> bool:
 
 @register.filter
 def breaches(analysis: Analysis) -> list[Breach]:
-    """Of registered contracts, the root's first."""
+    """The run's breaches of registered contracts, with the root's first."""
     checks = {(check.turn, check.contract.id): check for check in analysis.checks}
     first = [suspect.violation for suspect in analysis.chain.suspects if suspect.violation]
     found: dict[tuple[object, str], Breach] = {}

@@ -51,7 +51,7 @@ def chat_context(conversation: Conversation, focus: Analysis) -> dict[str, Any]:
 
 @project_page()
 def call(request: ProjectRequest, trace_id: str, number: int) -> HttpResponse:
-    """By its number, since several calls may share one span."""
+    """A call is found by its number, since several calls may share one span."""
     run = analysis_or_404(request, trace_id).run
     if number >= len(run.steps):
         raise Http404("This run has no such call.")

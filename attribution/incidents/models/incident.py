@@ -80,7 +80,7 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
         return self.exclude(source__in=WITHOUT_RUNS)
 
     def unacknowledged(self) -> "IncidentQuerySet":
-        """Those that have paged, and that nobody has taken or snoozed."""
+        """The incidents that have paged, and that nobody has taken or snoozed."""
         waiting = self.filter(state__in=[State.OPEN, State.REGRESSED], paged_at__isnull=False)
         return waiting.exclude(snoozed_until__gt=timezone.now())
 

@@ -53,7 +53,7 @@ class RunCause:
 
 @register.filter
 def tone(name: str) -> str:
-    """Of a severity, a state, a change or a fix."""
+    """The colour of the badge for a severity, a state, a change or a fix."""
     return TONES.get(name, "neutral")
 
 

@@ -24,7 +24,7 @@ def turns_on(project_id: int, worker: str, dimension: str, version: str) -> list
 
 
 def unsteady_workers(dimension: str) -> list[tuple[int, str, list[tuple[str, str]]]]:
-    """Each with one turn for each of some of its rare fingerprints."""
+    """The workers with many rare fingerprints, each with a sample of turns that show them."""
     column = _column(dimension)
     rows = clickhouse().rows(
         f"""SELECT project_id, worker, groupArray({SAMPLED})(place) FROM (

@@ -50,7 +50,7 @@ def flows(scope: RowFilter, workers: list[str] | None = None) -> list[Flow]:
 
 
 def version_totals(scope: RowFilter, worker: str, dimension: str, versions: list[str]) -> dict[str, dict[str, Any]]:
-    """By version."""
+    """Counts and costs of the worker's turns, keyed by version."""
     column = DIMENSIONS[DIMENSIONS.index(dimension)]
     turns, parameters = scope.rows("turns", worker=worker)
     is_checked = f"""match(checks, ':"({"|".join(sorted(DECIDED))})"')"""

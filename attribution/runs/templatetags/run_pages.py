@@ -57,7 +57,7 @@ def verdict_label(verdict: str) -> str:
 
 @register.simple_tag
 def arguments_behind(evidence: Evidence, beside: list[Evidence], steps: ChainSteps) -> str:
-    """What a quoted result was asked for with, such as the SQL."""
+    """The arguments of the call whose result is quoted, such as its SQL."""
     is_result = evidence.label.endswith((" returned", " failed"))
     is_shown = any(other.span_id == evidence.span_id and other.label.endswith(" with") for other in beside)
     arguments = steps.calls.get(evidence.span_id, "") if is_result and not is_shown else ""

@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 from uuid import uuid4
 
-import msgspec
 from django import template
 from django.apps import apps
 from django.template import Context, TemplateDoesNotExist
@@ -21,6 +20,7 @@ from attribution.web import formats, graphs, links, navigation
 from attribution.web.charts import Figure
 from attribution.web.glossary import definition
 from attribution.web.timerange import PRESETS, TimeRange
+from ingest.json_text import json_text
 
 register = template.Library()
 
@@ -132,7 +132,7 @@ def sparkline(
 
 @register.simple_tag
 def chart(figure: Figure) -> SafeString:
-    spec = msgspec.json.encode(figure.spec, enc_hook=lambda numbers: numbers.tolist()).decode()
+    spec = json_text(figure.spec)
     markup = '<div class="chart" role="img" aria-label="{}" style="height:{}px" data-figure="{}"></div>'
     return format_html(markup, figure.label, figure.height, spec)
 
