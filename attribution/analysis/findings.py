@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.coordination.model import Coordination
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Run, Step, Turn, Versions
+from attribution.analysis.remembering import lazy
 from ingest.records import DRIFT_REPORTER, Span
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ class StepKind(StrEnum):
     DISPATCH = "dispatch"
 
 
-class ToolRequest(Struct):
+class ToolRequest(Struct, frozen=True):
     """A call that a model asked for."""
 
     name: str
@@ -36,7 +36,9 @@ class ToolRequest(Struct):
     hosted: bool = False  # The provider ran it, inside the model call.
 
 
-class Message(Struct):
+class Message(Struct, frozen=True):
+    """The prompts that repeat one share it."""
+
     role: str  # system, user, assistant or tool
     text: str
     requests: list[ToolRequest] = []

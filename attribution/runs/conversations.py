@@ -6,9 +6,9 @@ from itertools import accumulate
 
 from attribution.analysis.conversations import MAX_BYTES, MAX_TRACES, TOO_LONG, conversations_of
 from attribution.analysis.findings import Analysis
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import History, Run
 from attribution.analysis.pipeline import analyse_run, follow
+from attribution.analysis.remembering import lazy
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.membership import is_run

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Run, Step, Turn
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.words import name_key
 
 # How many neighbouring turns are searched for a producer or a retry. It keeps the work linear in the run's size.

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from attribution.analysis.dialects.values import equal, text
-from attribution.analysis.lazy import lazy
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.matching import same_value
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.values import Value, extract_values, squeeze

@@ -19,8 +19,8 @@ from attribution.analysis.calls import (
 )
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Message, Role, Run, Step, StepKind, Turn
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
 from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
@@ -69,15 +69,17 @@ class _Account:
 
     def faults(self) -> Iterator[Finding]:
         deeds = {deed: said for deed, said in self.language.section("deeds").items() if said.may_be_in(self.answer)}
-        for match in sentences(self.answer):
+        checks = [check for check in ("tests_pass", "build_passes") if self.language[check].may_be_in(self.answer)]
+        may_have_consulted = self.language["consulted"].may_be_in(self.answer)
+        for match in sentences(self.answer) if deeds or checks or may_have_consulted else ():
             claim = match[0].strip()
             found = [self._judge_deed(claim, said, deed) for deed in deeds for said in deeds[deed].find_all(claim)]
             found += [
                 self._judge_check(claim, said, is_a_build=check == "build_passes")
-                for check in ("tests_pass", "build_passes")
+                for check in checks
                 if (said := self.language[check].find(claim))
             ]
-            if said := self.language["consulted"].find(claim):
+            if may_have_consulted and (said := self.language["consulted"].find(claim)):
                 found.append(self._judge_look_up(claim, said))
             yield from filter(None, found)
 
@@ -90,6 +92,10 @@ class _Account:
     @lazy
     def earlier_calls(self) -> list[Step]:
         return [call for run in self.run.conversation[-RECENT_RUNS:-1] for call in calls_of(run)]
+
+    @lazy
+    def earlier_actions(self) -> list[Step]:
+        return [call for call in self.earlier_calls if call.error is None and not only_reads(call)]
 
     @lazy
     def prompt(self) -> list[Message]:
@@ -106,7 +112,7 @@ class _Account:
     def _was_told(self, wording: Wording, *, by_anyone: bool) -> bool:
         """Whether a tool or another agent had said so. A user or a prompt may only have asked for it."""
         roles = ("tool", "assistant", "user", "system") if by_anyone else ("tool", "assistant")
-        told = [call.output for call in (*self.calls, *self.earlier_calls)]
+        told = [call.output for call in self.calls] + [said.text for said in self.prompt if said.role in roles]
         told += [
             turn.output
             for turn in self.run.turns
@@ -114,11 +120,12 @@ class _Account:
             and turn.span.start_ns < self.step.span.start_ns
             and turn.span.end_ns <= self.step.span.end_ns
         ]
-        told += [run.result for run in self.run.conversation[-RECENT_RUNS:-1]]
         told += [self.turn.input, self.run.request] if by_anyone else []
-        return any(
-            text and wording(text) for text in (*told, *(said.text for said in self.prompt if said.role in roles))
-        )
+        if any(map(wording, filter(None, told))):
+            return True
+        earlier = [call.output for call in self.earlier_calls]
+        earlier += [run.result for run in self.run.conversation[-RECENT_RUNS:-1]]
+        return any(map(wording, filter(None, earlier)))
 
     def _claims_as_its_own(self, claim: str, said: re.Match[str]) -> bool:
         own, before = self.language["own_deed"], without_adverbs(claim[: said.start()], self.language)
@@ -141,19 +148,15 @@ class _Account:
         failed = _failed_at_last(said[0], deed, actions)
         if failed and is_done and not self.language["admission"](self.answer) and not self._is_second_hand(wording):
             return self._against(claim, said, failed)
-        if any(
-            _does(call.name, deed)
-            for call in (*done, *self.earlier_calls)
-            if call.error is None and not only_reads(call)
-        ):
+        if any(_does(call.name, deed) for call in done):
             return None
-        tried = [call for call in actions if _does(call.name, deed)]
+        found, tried = None, [call for call in actions if _does(call.name, deed)]
         if tried and not done and not self.language["admission"](self.answer):
             if not self._is_second_hand(wording) and (is_done or not self._was_told(wording, by_anyone=False)):
-                return self._against(claim, said, tried[-1])
+                found = self._against(claim, said, tried[-1])
         elif is_done and not tried:
-            return self._judge_undone(claim, said, deed, done, is_own)
-        return None
+            found = self._judge_undone(claim, said, deed, done, is_own)
+        return None if found is None or any(_does(call.name, deed) for call in self.earlier_actions) else found
 
     def _is_second_hand(self, wording: Wording) -> bool:
         """Then the worker that it dispatched answers for the claim."""
@@ -162,16 +165,16 @@ class _Account:
     def _judge_undone(
         self, claim: str, said: re.Match[str], deed: str, done: list[Step], is_own: bool
     ) -> Finding | None:
+        if any(_does(request.name, deed) for message in self.prompt for request in message.requests):
+            return None
         offered = self.step.offered_tools()
         unused = [tool for tool in offered if _does(tool, deed) and verb_in(name_words(tool)) not in READING]
         if self._was_told(self.language[f"deeds.{deed}"], by_anyone=not (is_own and unused)):
             return None
-        if any(_does(request.name, deed) for message in self.prompt for request in message.requests):
-            return None
         if done:
             return self._against(claim, said, done[-1]) if _is_another_deed(deed, claim, done, unused) else None
         # An answer may well say that it "updated the text below", with no tool for that.
-        has_acted = any(not only_reads(call) and call.error is None for call in self.earlier_calls)
+        has_acted = bool(self.earlier_actions)
         is_plain = (
             (unused or (is_own and deed in _CONSEQUENCES)) and not has_acted and (is_own or deed not in _LOOSE_DEEDS)
         )
@@ -244,7 +247,7 @@ class _Account:
     def _judge_look_up(self, claim: str, said: re.Match[str]) -> Finding | None:
         if not self._claims_as_its_own(claim, said) or not is_asserted(claim, said.end(), self.language):
             return None
-        has_called = self.calls or self.earlier_calls or any(step.kind is StepKind.DISPATCH for step in self.turn.steps)
+        has_called = self.calls or any(step.kind is StepKind.DISPATCH for step in self.turn.steps)
         if has_called or any(turn.dispatcher is self.turn for turn in self.run.turns):
             return None
         if not self.language["records"](" ".join(words(claim[said.end() :])[:4])):
@@ -253,7 +256,12 @@ class _Account:
         given = " ".join(message.text for message in self.prompt)
         asked = self.turn.input or self.run.request or ""
         is_copied = any(value.text in given and value.text not in asked for value in extract_values(self.answer))
-        if is_copied or any(message.role == "tool" for message in self.prompt) or self.step.unseen():
+        if (
+            is_copied
+            or any(message.role == "tool" for message in self.prompt)
+            or self.step.unseen()
+            or self.earlier_calls
+        ):
             return None
         return self._finding(claim, said, "it called no tool", [], self.is_all_recorded)
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from attribution.analysis.calls import answering_step, is_action
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
 from attribution.analysis.model import Run, StepKind, Turn
-from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, language_of
 from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
-from attribution.analysis.text.words import sentences, terms, word_set, words
+from attribution.analysis.text.words import find_word, plain_words, sentences, terms, words
 
 _STATES, _OPPOSITES = EVERY_LANGUAGE.section("states"), EVERY_LANGUAGE.section("opposites")
 _OPPOSITE_OF = {
@@ -86,10 +87,9 @@ def _sources(turn: Turn, turns: list[Turn]) -> list[_Source]:
 
 
 def _reversed_field(answer: str, sources: list[_Source], run: Run) -> _Reversal | None:
-    said = word_set(answer)
-    for source in sources:
-        if source.text[0] not in "{[":
-            continue
+    results = [source for source in sources if source.text[0] in "{["]
+    said = frozenset(plain_words(answer) if results else ())
+    for source in results:
         for word, holds, place, field in _stated_in_fields(source.text, said):
             rest = (
                 other.text[: place[0]] + other.text[place[1] :] if other is source else other.text for other in sources
@@ -125,25 +125,24 @@ def _stated_in_fields(result: str, said: frozenset[str]) -> Iterator[tuple[str, 
 
 def _stances(answer: str, word: str, language: Lexicon) -> Iterator[tuple[bool | None, str]]:
     """For each sentence with the word: whether it says "is" or "is not", or None where it does neither plainly."""
-    wording = Wording([word])
     for match in sentences(answer):
         claim = match[0].strip()
-        if not (said := wording.find(claim)):
+        if not (said := find_word(word, claim)):
             continue
-        before = without_adverbs(claim[: said.start()], language)
+        before = without_adverbs(claim[: said[0]], language)
         negation = next((found for found in language["negation"].find_all(before) if found.end() == len(before)), None)
         opening = without_adverbs(before[: negation.start()], language) if negation else before
         is_predicate = language["copula"].ends(opening) or bool(negation and language["negated_copula"](negation[0]))
         is_plain = is_predicate and is_asserted(opening, len(opening), language) and "?" not in claim
-        yield (not negation if is_plain and not language["condition"](claim[said.end() :]) else None), claim
+        yield (not negation if is_plain and not language["condition"](claim[said[1] :]) else None), claim
 
 
 def _reversed_sentence(answer: str, sources: list[_Source], run: Run) -> _Reversal | None:
     """A sentence that is its source's word for word, but for a negation."""
-    said, denies = word_set(answer), _NEGATION.may_be_in(answer)
+    denied = _negated_words(answer)
     for source in sources:
-        suspects = [word for word in _negated_words(source.text) if word in said]
-        suspects += [word for word in _negated_words(answer) if word in source.text] if denies else []
+        suspects = [word for word in _negated_words(source.text) if find_word(word, answer)]
+        suspects += [word for word in denied if word in source.text]
         language = language_of(answer, run.request or "") if suspects else None
         for word in dict.fromkeys(suspects) if language else ():
             if language and (found := _turned_round(word, answer, source, sources, language)):
@@ -172,11 +171,12 @@ def _reversed_trend(answer: str, sources: list[_Source]) -> _Reversal | None:
     return None
 
 
-def _negated_words(text: str) -> Iterator[str]:
-    if _NEGATION.may_be_in(text):
-        for _, negation in zip(range(_MOST_NEGATIONS), _NEGATION.find_all(text), strict=False):
-            following = words(_CLAUSE_END.split(text[negation.end() : negation.end() + 40])[0])
-            yield from [word for word in following[:2] if stems(word)][:1]
+def _negated_words(text: str) -> list[str]:
+    found: list[str] = []
+    for negation in islice(_NEGATION.find_all(text), _MOST_NEGATIONS) if _NEGATION.may_be_in(text) else ():
+        following = words(_CLAUSE_END.split(text[negation.end() : negation.end() + 40])[0])
+        found += [word for word in following[:2] if stems(word)][:1]
+    return found
 
 
 class _Clause(NamedTuple):
@@ -187,13 +187,12 @@ class _Clause(NamedTuple):
 
 
 def _clauses(text: str, word: str, language: Lexicon) -> Iterator[_Clause]:
-    wording = Wording([word])
     for match in sentences(text):
         whole = match[0]
-        if not (said := wording.find(whole)):
+        if not (said := find_word(word, whole)):
             continue
-        start = max((end.end() for end in _CLAUSE_END.finditer(whole, 0, said.start())), default=0)
-        end = after.start() if (after := _CLAUSE_END.search(whole, said.end())) else len(whole)
+        start = max((end.end() for end in _CLAUSE_END.finditer(whole, 0, said[0])), default=0)
+        end = after.start() if (after := _CLAUSE_END.search(whole, said[1])) else len(whole)
         clause, denials = whole[start:end], len(list(language["denial"].find_all(whole)))
         is_negated = word in _negated_words(clause)
         is_open = denials != is_negated or language["condition"](whole) or language["supposing"](whole)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from attribution.analysis.calls import answering_step, calls_of, counted_failures, is_action, runs_tests
 from attribution.analysis.excerpts import cite, excerpt
 from attribution.analysis.findings import Evidence, Finding
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Role, Run, Step, Turn
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import sentences, terms, words

@@ -1,14 +1,13 @@
 """Where the conventions keep a span's messages: in attributes, in span events, or in log records."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
-from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from attribution.analysis.dialects.messages import ROLES, flattened_messages, is_blocks, message_from, read_messages
 from attribution.analysis.dialects.values import first, label, mapping, parsed
 from attribution.analysis.model import Message
+from attribution.analysis.remembering import Remembered
 from ingest.records import DROPPED_ATTRIBUTES_KEY, Attributes, Event, Span
 
 _PROMPT_KEYS = ("gen_ai.input.messages", "gen_ai.prompt")
@@ -22,7 +21,6 @@ _FLAT_REPLY_KEYS = {
     ),
     "gen_ai.completion.": ("gen_ai.completion.0.role", "gen_ai.completion.0.content"),
 }
-_LONGEST_REMEMBERED = 100_000
 _ANY_REPLY_KEYS = (*_REPLY_KEYS, *chain(*_FLAT_REPLY_KEYS.values()))
 
 
@@ -68,15 +66,17 @@ def event_fields(span: Span, events: Sequence[Event]) -> Iterator[tuple[str, Att
 
 def _instructions(fields: Attributes) -> list[Message]:
     value = fields.get("gen_ai.system_instructions")
-    if isinstance(value, str) and len(value) < _LONGEST_REMEMBERED:
-        return [copy(message) for message in _usual_instructions(value)]
-    return [] if value is None else message_from("system", _blocks_or_text(value))
+    if isinstance(value, str):
+        return _usual_instructions[value]
+    return [] if value is None else _read_instructions(value)
 
 
-@lru_cache(maxsize=32)
-def _usual_instructions(recorded: str) -> list[Message]:
-    """Every call of an agent repeats them."""
+def _read_instructions(recorded: Any) -> list[Message]:
     return message_from("system", _blocks_or_text(recorded))
+
+
+# Every call of an agent repeats them.
+_usual_instructions: Remembered[str, list[Message]] = Remembered(_read_instructions, most_bytes=2 * 2**20)
 
 
 def _reply_in_attributes(attributes: Attributes) -> list[Message]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import enveloped_messages, message_from
 from attribution.analysis.dialects.node import Kind, Node
@@ -35,11 +37,11 @@ class GoogleADK(Dialect):
         request = mapping(span.attributes.get(f"{_PREFIX}llm_request"))
         instruction = message_from("system", mapping(request.get("config")).get("system_instruction"))
         messages = instruction + enveloped_messages(request) or super().prompt(span, events)
-        for message in messages:
-            # Other agents' work is quoted to the model as if the user had said it.
-            if message.role == "user" and message.text.startswith("For context:"):
-                message.role = "assistant"
-        return messages
+        # Other agents' work is quoted to the model as if the user had said it.
+        return [
+            replace(said, role="assistant") if said.role == "user" and said.text.startswith("For context:") else said
+            for said in messages
+        ]
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
         return enveloped_messages(mapping(span.attributes.get(f"{_PREFIX}llm_response"))) or super().reply(span, events)

@@ -2,14 +2,18 @@
 
 import re
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
+import msgspec
 from pydantic_core import from_json
 
 from attribution.analysis.dialects.hosted import HOSTED_CALLS
 from attribution.analysis.dialects.media import UNTYPED_KEYS, marker_for
 from attribution.analysis.dialects.values import first, is_cut_json, label, mapping, mappings, parsed, text
 from attribution.analysis.model import Message, ToolRequest
+from attribution.analysis.remembering import Remembered
+from ingest import json_text
 from ingest.records import Attributes
 
 ROLES = {
@@ -57,12 +61,23 @@ _BLOCK_KEYS = frozenset(
 )
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _FLAT_PART = re.compile(r"(contents|tool_calls)\.(\d{1,9})\.(?:.*\.)?(\w+)")
+_WRAPPER_KEY = re.compile(f'"(?:{"|".join(("content", "response", "value", "text", "json", *_PAYLOAD_KEYS))})"')
+_SHORTEST_HISTORY = 600
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_repeated: Remembered[bytes, list[Message]] = Remembered(
+    lambda item: _message(_as_mapping(json_text.from_json(item))), most_bytes=8 * 2**20
+)
 
 
 def read_messages(value: Any, role: str) -> list[Message]:
     """The messages in a value. One that holds none is itself a message from `role`."""
     if value is None:
         return []
+    if type(value) is str:
+        if value[:1].isalnum():
+            return [] if (plain := text(value)) is None else [Message(role, plain)]
+        if len(value) > _SHORTEST_HISTORY and value.startswith("[{") and (history := _history(value)):
+            return history
     body = parsed(value)
     # A list of messages that was cut short is read as far as it goes.
     if isinstance(body, str) and (role == "user" or body.startswith("[")) and is_cut_json(body):
@@ -72,6 +87,14 @@ def read_messages(value: Any, role: str) -> list[Message]:
         return found
     plain = text(value)
     return [] if plain is None else [Message(role, plain)]
+
+
+def _history(recorded: str) -> list[Message]:
+    """Each model call repeats the messages of the one before, and only those that are new are parsed."""
+    try:
+        return list(chain.from_iterable(map(_repeated.__getitem__, map(bytes, _split_list(recorded)))))
+    except json_text.NOT_JSON:
+        return []
 
 
 def enveloped_messages(value: Any) -> list[Message]:
@@ -92,11 +115,10 @@ def enveloped_messages(value: Any) -> list[Message]:
 
 def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> list[Message]:
     """One message, after those of any tool results in it. Empty if its content was withheld."""
-    message = Message(role, "", [_request(call) for call in mappings(calls)] if calls else [], call_id)
+    requests = [_request(call) for call in mappings(calls)] if calls else []
     if not is_blocks(body):
         plain = text(body)
-        message.text = plain or ""
-        return [message] if plain is not None or message.requests else []
+        return [Message(role, plain or "", requests, call_id)] if plain is not None or requests else []
     texts, results = [], []
     for block in body:
         if isinstance(block, str):
@@ -104,7 +126,7 @@ def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> 
         elif block.get("type") == "text":
             texts.append(text(first(block, ("text", "content"))) or "")
         elif call := _inner(block, _CALL_TYPES, ("toolUse", "function_call", "functionCall")):
-            message.requests.append(_request(call))
+            requests.append(_request(call))
         elif result := _inner(block, _RESULT_TYPES, ("toolResult", "function_response", "functionResponse")):
             results.append(_result(result))
         elif marker := marker_for(block):
@@ -114,19 +136,25 @@ def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> 
             )
         elif block.get("type") not in ("reasoning", "thinking") and not block.get("thought"):
             texts.append(text(first(block, ("text", "content", "json"))) or "")
-    message.text = "\n".join(filter(None, texts))
-    if len(message.requests) > 1:
-        distinct = {request.call_id or index: request for index, request in enumerate(message.requests)}
-        message.requests = list(distinct.values())
-    return [*results, message] if message.text or message.requests or not results else results
+    if len(requests) > 1:
+        requests = list({request.call_id or index: request for index, request in enumerate(requests)}.values())
+    message = Message(role, "\n".join(filter(None, texts)), requests, call_id)
+    return [*results, message] if message.text or requests or not results else results
 
 
 def is_blocks(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(block, str) or _is_block(block) for block in value)
+    return isinstance(value, list) and all(map(_is_block, value))
+
+
+def _may_be_wrapped(result: str) -> bool:
+    """Spares parsing a tool's own JSON. Each wrapper and each block has one of these keys."""
+    return result.lstrip()[:1] in ("{", "[") and _WRAPPER_KEY.search(result) is not None
 
 
 def tool_result(value: Any) -> str | None:
     """A tool's result, out of the text blocks or the message that it may be wrapped in."""
+    if type(value) is str and not _may_be_wrapped(value):
+        return text(value)
     body = parsed(value)
     if isinstance(body, dict):
         if body.get("type") == "tool" and "data" in body:
@@ -149,6 +177,8 @@ def tool_result(value: Any) -> str | None:
 
 def flattened_messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
     """Messages spread over keys such as `<prefix>0.message.role`. Indexes are sorted, never allocated."""
+    if prefix not in " ".join(attributes):
+        return []
     fields: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():
         if key.startswith(prefix):
@@ -206,7 +236,7 @@ def _message(item: dict[str, Any]) -> list[Message]:
 
 
 def _is_block(value: Any) -> bool:
-    return isinstance(value, dict) and ("type" in value or not _BLOCK_KEYS.isdisjoint(value))
+    return ("type" in value or not _BLOCK_KEYS.isdisjoint(value)) if isinstance(value, dict) else isinstance(value, str)
 
 
 def _is_text_blocks(value: Any) -> bool:

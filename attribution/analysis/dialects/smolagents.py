@@ -25,13 +25,7 @@ class Smolagents(OpenInference):
             node.kind = Kind.ANSWER
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
-        messages = super().reply(span, events)
-        for message in messages:
-            for request in message.requests:
-                if request.name == _ANSWER_TOOL:
-                    message.text = text(mapping(request.arguments).get("answer", request.arguments)) or ""
-            message.requests = [request for request in message.requests if request.name != _ANSWER_TOOL]
-        return messages
+        return list(map(_with_answer, super().reply(span, events)))
 
     def tool_definitions(self, span: Span) -> list[ToolDefinition]:
         return [tool for tool in super().tool_definitions(span) if tool.name != _ANSWER_TOOL]
@@ -46,3 +40,12 @@ class Smolagents(OpenInference):
         if "kwargs" not in call:
             return super().arguments(node)
         return text(call["kwargs"] or call.get("args") or {})
+
+
+def _with_answer(message: Message) -> Message:
+    said = message.text
+    for request in message.requests:
+        if request.name == _ANSWER_TOOL:
+            said = text(mapping(request.arguments).get("answer", request.arguments)) or ""
+    requests = [request for request in message.requests if request.name != _ANSWER_TOOL]
+    return Message(message.role, said, requests, message.call_id)

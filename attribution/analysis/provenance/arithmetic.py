@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, combinations, permutations, product
 
-from attribution.analysis.lazy import lazy
 from attribution.analysis.provenance.resemblance import CLEAR_SLIP, slip
 from attribution.analysis.provenance.terms import (
     Term,
@@ -24,6 +23,7 @@ from attribution.analysis.provenance.terms import (
     term_of,
     with_mean,
 )
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import unit_of
 from attribution.analysis.text.matching import same_value, tolerance
 from attribution.analysis.text.units import MONEY, PERCENT, TEMPERATURE, TIME, convert

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 from math import isclose
 
-from attribution.analysis.lazy import lazy
 from attribution.analysis.provenance.arithmetic import Calculator, Derivation
 from attribution.analysis.provenance.date_arithmetic import derive_from_calendar
 from attribution.analysis.provenance.ledger import Ledger
 from attribution.analysis.provenance.passages import Passage
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.provenance.terms import amount_of, column_totals, formula_of, operands_of
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import is_bare_number, is_small_count
 from attribution.analysis.text.cues import is_approximate, is_general, is_total
 from attribution.analysis.text.matching import same_value

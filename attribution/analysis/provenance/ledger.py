@@ -9,13 +9,13 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from attribution.analysis.contracts.enforced import only_proxy_saw, was_withheld
-from attribution.analysis.lazy import lazy
-from attribution.analysis.model import Role, Run, StepKind, Turn
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.provenance.passages import Passage, Voice, unescaped
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.provenance.sequence import prompt_passages, read_passages
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import grouped_digits
-from attribution.analysis.text.matching import keys_of, same_value
+from attribution.analysis.text.matching import CURRENCY_SIGNS, keys_of, plain_spellings, same_value
 from attribution.analysis.text.values import Kind, Value, squeeze
 
 # Bounds that keep the work on one value constant, however long the run.
@@ -24,6 +24,7 @@ _RECENT_ANSWERS = 12
 _EARLIER_RUNS = 30
 _MENTIONS_OF_ONE_KEY = 8
 _LOOK_UPS_BEFORE_INDEXING = 12
+_MOST_PASSAGES_SEARCHED = 200
 _OPENING = 200
 _NOT_DIGITS = bytes(code for code in range(256) if code not in b"\x000123456789")
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"(?<=\w)|(?<=\d[.,:/-])"), re.compile(r"\w|[.,:/-]\d")
@@ -49,11 +50,13 @@ def find_phrase(passage: Passage, phrase: str) -> Value | None:
 
 
 def _stands_in(text: str, value: Value) -> bool:
-    written = value.text.lstrip("$€£")
-    at = text.find(written)
-    while at >= 0 and (_JOINED_BEFORE.match(text, at) or _JOINED_AFTER.match(text, at + len(written))):
-        at = text.find(written, at + 1)
-    return at >= 0
+    for written in plain_spellings(value):
+        at = text.find(written)
+        while at >= 0 and (_JOINED_BEFORE.match(text, at) or _JOINED_AFTER.match(text, at + len(written))):
+            at = text.find(written, at + 1)
+        if at >= 0:
+            return True
+    return False
 
 
 class Ledger:
@@ -64,6 +67,7 @@ class Ledger:
         self._index: dict[Hashable, list[Mention]] = {}
         self._indexed = 0
         self._prompts: dict[Passage, list[Passage]] = {}
+        self._prompt_texts: dict[Step, str] = {}
         self._surroundings: dict[Passage, list[Passage]] = {}
         self._unseen: dict[Passage, tuple[str, ...]] = {}
         self._firsts: dict[Value, Mention] = {}
@@ -171,8 +175,26 @@ class Ledger:
         return _stands_in(self._said_before, value)
 
     def was_prompted(self, passage: Passage, value: Value) -> bool:
-        """Letter for letter, in its author's prompt. Where prompts hold the history, that spares reading its runs."""
-        return any(_stands_in(part.text, value) for part in self._prompt(passage))
+        """Plainly, in its author's prompt. Where prompts hold the history, that spares reading its runs."""
+        if (step := passage.step) is None or passage.given:
+            return False
+        if step not in self._prompt_texts:
+            self._prompt_texts[step] = "\0".join([message.text for message in step.prompt()])
+        prompt = self._prompt_texts[step]
+        if _stands_in(prompt, value):
+            return True
+        self._prompt_texts[step] = plain = unescaped(prompt)
+        return plain != prompt and _stands_in(plain, value)
+
+    def was_first_prompted(self, passage: Passage, value: Value) -> bool:
+        """The first agent to write it had it in its prompt. That clears most values before any source is parsed."""
+        if passage.order > _MOST_PASSAGES_SEARCHED:
+            return False
+        written = value.text.lstrip(CURRENCY_SIGNS)
+        for earlier in self.passages:
+            if earlier is passage or (not earlier.given and written in earlier.text):
+                return self.was_prompted(earlier, value)
+        return False
 
     def recalled(self, passage: Passage) -> list[Passage]:
         """The latest results of earlier runs, which the author may still be working from."""

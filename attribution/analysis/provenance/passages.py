@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable
 from enum import StrEnum
 
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Step, Turn
+from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import is_bare_number
 from attribution.analysis.text.matching import keys_of, same_value
 from attribution.analysis.text.names import extract_names
@@ -28,7 +28,11 @@ _CALLS = frozenset((Voice.TASK, Voice.ARGUMENTS))
 _ESCAPE = re.compile(r"\\+(?:u((?![dD][89a-fA-F])[0-9a-fA-F]{4})|[nrt])")
 
 
-def _unescaped(escape: re.Match[str]) -> str:
+def unescaped(text: str) -> str:
+    return _ESCAPE.sub(_meaning, text) if "\\" in text else text
+
+
+def _meaning(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else "\n"
 
 
@@ -44,7 +48,7 @@ class Passage:
         addressee: str = "",
     ) -> None:
         self.voice, self.span_id, self.time_ns = voice, span_id, time_ns
-        self.text = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
+        self.text = unescaped(text)
         self.turn = turn
         self.step = step  # The tool that returned it, or the model call that wrote it.
         self.addressee = addressee  # The tool or agent that was called.

@@ -105,6 +105,8 @@ def _first_statements(ledger: Ledger, *, thorough: bool) -> dict[Passage, list[V
     origins: set[Value] = set()
     for passage, claims in _claims(ledger, thorough):
         for claim in claims:
+            if ledger.was_first_prompted(passage, claim):
+                continue
             origin, value = ledger.first(passage, claim)
             if not origin.given and value not in origins and not ledger.was_prompted(origin, value):
                 statements.setdefault(origin, []).append(value)

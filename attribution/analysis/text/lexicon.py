@@ -2,12 +2,14 @@
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
-from attribution.analysis.lazy import lazy
-from attribution.analysis.text.words import UNSPACED, word_set, words
+from attribution.analysis.remembering import lazy
+from attribution.analysis.text.words import UNSPACED, plain_words, words
 
 _LETTER = r"[^\W\d_]"
 _SAMPLE_CHARS = 1_500
@@ -41,8 +43,8 @@ class Wording:
         return any(match.end() == len(text.rstrip(" *")) for match in self.find_all(text))
 
     def may_be_in(self, prose: str) -> bool:
-        """A quick test that never misses, for a list with no `*`."""
-        if not self._last_words.isdisjoint(word_set(prose)):
+        """A quick test that never misses, for a lexicon's list with no `*`."""
+        if not self._last_words.isdisjoint(_listed_words(prose)):
             return True
         return not prose.isascii() and any(entry in prose for entry in self._unspaced)
 
@@ -71,6 +73,7 @@ class Lexicon:
     def __init__(self, *tables: dict[str, Any]) -> None:
         self._tables = tables
         self._lists: dict[str, Wording] = {}
+        self._sections: dict[str, dict[str, Wording]] = {}
         self.puts_verbs_last = all(table.get("puts_verbs_last") for table in tables)
 
     def __getitem__(self, name: str) -> Wording:
@@ -80,7 +83,9 @@ class Lexicon:
         return self._lists[name]
 
     def section(self, name: str) -> dict[str, Wording]:
-        return {key: self[f"{name}.{key}"] for section in self._values(name) for key in section}
+        if name not in self._sections:
+            self._sections[name] = {key: self[f"{name}.{key}"] for section in self._values(name) for key in section}
+        return self._sections[name]
 
     def joined(self, name: str) -> Wording:
         """All the lists of a section as one."""
@@ -105,19 +110,29 @@ _LANGUAGES = [Lexicon(table) for table in _TABLES.values()]
 _CHINESE = _LANGUAGES[list(_TABLES).index("zh")]
 _HAN, _OTHER_SCRIPT = re.compile("[一-鿿]"), re.compile(r"[^\W\d_a-zß-ɏ一-鿿]")
 EVERY_LANGUAGE = Lexicon(*_TABLES.values())
+_VOCABULARY = frozenset(words(str(_TABLES)))
+_COMMON = {language: frozenset(language["common"].entries) for language in (*_LANGUAGES, _UNREAD)}
 
 
+@lru_cache(maxsize=32)
+def _listed_words(prose: str) -> frozenset[str]:
+    """Several detectors ask about the same answer in turn."""
+    return _VOCABULARY.intersection(plain_words(prose))
+
+
+@lru_cache(maxsize=8)
 def language_of(text: str, request: str = "") -> Lexicon | None:
     """None where no lexicon reads the text. One that has too few words to tell takes the request's language."""
     sample = text[:_SAMPLE_CHARS].lower()
-    said = words(sample)
+    said = plain_words(sample) if sample.isascii() else words(sample)
     if not sample.isascii():
         han, other = len(_HAN.findall(sample)), len(_OTHER_SCRIPT.findall(sample))
         if other > max(han // 5, len(said) // 2):
             return None
         if han > len(said) // 2:
             return _CHINESE
-    counts = {language: sum(word in language["common"] for word in said) for language in (*_LANGUAGES, _UNREAD)}
+    times = Counter(said)
+    counts = {language: sum(map(times.__getitem__, common.intersection(times))) for language, common in _COMMON.items()}
     best = max(counts, key=counts.__getitem__)
     if counts[best] > len(said) // 25:
         return None if best is _UNREAD else best

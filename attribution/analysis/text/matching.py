@@ -1,7 +1,7 @@
 """Whether two values say the same thing, however each is spelt."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import product, starmap
 
@@ -20,6 +20,7 @@ _SMALL_CHANGE = re.compile(r" ?(?:¢|(?:cents?|ct|centimes|céntimos|pence|p)\b)
 _OTHER_SYSTEM = {"lb": "kg", "kg": "lb", "mi": "km", "km": "mi", "ft": "m", "°f": "°c", "°c": "°f"}
 _WORD_AND_NUMBER = re.compile(r"[a-z]+(\d{4,})")
 _SHORTEST_PART = 3
+CURRENCY_SIGNS = "$€£"
 
 
 @remembered
@@ -188,3 +189,12 @@ def _converts(claim: Value, stated_unit: Unit, source: Value, given_unit: Unit) 
 def keys_of(value: Value) -> Sequence[Hashable]:
     """What an exact copy of the value shares with it, in any spelling."""
     return value.amounts or [(day.month, day.day) for day in value.days] or (value.key,)
+
+
+def plain_spellings(value: Value) -> Iterator[str]:
+    """As it is written, then as a tool would have returned it. A text that holds one of these holds the value."""
+    yield (written := value.text.lstrip(CURRENCY_SIGNS))
+    if value.kind is Kind.NUMBER and value.unit and written != value.text and value.scale == 1:
+        yield from {repr(value.amount), f"{value.amount:.15g}"} - {written}
+    elif value.kind is Kind.DATE and len(value.days) == 1 and all(value.days[0]):
+        yield "{}-{:02}-{:02}".format(*value.days[0])

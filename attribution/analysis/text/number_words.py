@@ -5,7 +5,7 @@ import re
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.units import MULTIPLIERS, UNITS
 from attribution.analysis.text.values import Kind, Value
-from attribution.analysis.text.words import word_set
+from attribution.analysis.text.words import plain_words
 
 _ONES, _TENS = EVERY_LANGUAGE.numbered("numbers"), EVERY_LANGUAGE.numbered("tens", 2)
 _WORDS = _ONES | {word: 10 * tens for word, tens in _TENS.items()}
@@ -51,7 +51,7 @@ def spelled_values(text: str) -> list[Value]:
 
 def _phrases(text: str) -> list[tuple[int, int, list[str]]]:
     phrases: list[tuple[int, int, list[str]]] = []
-    if _NUMBER_WORDS.isdisjoint(word_set(text)):
+    if _NUMBER_WORDS.isdisjoint(plain_words(text)):
         return phrases
     for match in _WORD.finditer(text):
         word = match[0].lower()

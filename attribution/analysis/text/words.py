@@ -12,7 +12,7 @@ _WORD = re.compile(r"[A-ZÀ-Þ]?[a-zß-ÿ]+|[A-Z]+(?![a-z])|[\u3040-\u9fff]+|[^\
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _IDLE_ZEROS = re.compile(r"\.00?$|(?<=\.\d)0$")
-_LETTERS_ONLY = bytes(code if chr(code).isalpha() or code > 127 else 32 for code in range(256))
+_LETTERS_ONLY = bytes(code if chr(code).isalpha() or code > 127 else 32 for code in range(256)).lower()
 _WIDE_PUNCTUATION = re.compile(r"[^\w\x00-\x7f]")
 _SENTENCE = re.compile(r"[^\n。！？]+?(?:[.!?](?=[*\"')\]]*(?:\s|$))|[。！？]|$)", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s_.-]+")
@@ -30,11 +30,21 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
-@lru_cache(maxsize=32)
-def word_set(prose: str) -> frozenset[str]:
-    """Ten times as fast as `words`, for ruling a text out. Several detectors ask about the same answer in turn."""
-    plain = prose if prose.isascii() else _WIDE_PUNCTUATION.sub(" ", prose)
-    return frozenset(plain.lower().encode().translate(_LETTERS_ONLY).decode().split())
+def plain_words(prose: str) -> list[str]:
+    """Ten times as fast as `words`, for ruling a text out. It does not split `unitPrice`."""
+    plain = prose if prose.isascii() else _WIDE_PUNCTUATION.sub(" ", prose).lower()
+    return plain.encode().translate(_LETTERS_ONLY).decode().split()
+
+
+def find_word(word: str, text: str) -> tuple[int, int] | None:
+    """Where a word in lower case first stands, other than inside a longer one."""
+    lowered, size = text.lower(), len(word)
+    at = lowered.find(word)
+    while (
+        at >= 0 and word < UNSPACED and (lowered[at - 1 : at].isalpha() or lowered[at + size : at + size + 1].isalpha())
+    ):
+        at = lowered.find(word, at + 1)
+    return (at, at + size) if at >= 0 else None
 
 
 def terms(text: str | None, most_chars: int = 4_000) -> frozenset[str]:

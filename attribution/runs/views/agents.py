@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
-from attribution.analysis.lazy import lazy
 from attribution.analysis.model import Role, Step, StepKind, Turn
+from attribution.analysis.remembering import lazy
 from attribution.analysis.timing import measured_ms
 from attribution.web import formats, graphs
 
