@@ -14,8 +14,8 @@ def is_timeout(error: str | None) -> bool:
 
 def timeouts(turn: Turn) -> int:
     """A turn that fails because a call timed out counts once."""
-    calls = sum(is_timeout(step.error) for step in turn.steps)
-    return calls or int(is_timeout(turn.error))
+    calls = [step for step in turn.steps if step.error and is_timeout(step.error)]
+    return len(calls) or int(is_timeout(turn.error))
 
 
 def retries(run: Run, violated: Container[Turn]) -> dict[Turn, int]:
@@ -34,7 +34,7 @@ def _repeated_calls(turn: Turn) -> int:
     failed_at: dict[str, int] = {}
     for step in turn.steps:
         # A repeated dispatch is counted on the worker's turn.
-        if step.kind is StepKind.DISPATCH or not (failed_at or step.error is not None):
+        if not (failed_at or step.error is not None) or step.kind is StepKind.DISPATCH:
             continue
         # A failed model call often names no model.
         name = step.name if step.kind is StepKind.TOOL else ""

@@ -62,12 +62,9 @@ def note_reported_failures(run: Run) -> None:
         if step.kind is StepKind.TOOL and step.output and step.error is None and step.stop is None:
             step.error = reported_failure(step.name, step.output)
             # A command that only reads may end in somebody else's error.
-            if (
-                step.error is None
-                and (ending := _ERROR_ENDING.search(step.output[-_LONGEST_ENDING:]))
-                and is_action(step)
-            ):
-                step.error = ending[1]
+            if step.error is None and "\n" in (end := step.output[-_LONGEST_ENDING:]):
+                ending = _ERROR_ENDING.search(end)
+                step.error = ending[1] if ending and is_action(step) else None
 
 
 def reported_failure(tool: str, result: str) -> str | None:
@@ -147,15 +144,22 @@ def _verb(tool: str) -> str:
 
 
 def hands_to_a_person(step: Step) -> bool:
-    return any(word in EVERY_LANGUAGE["tools.person"] for word in name_words(step.name))
+    return _names_a_person(step.name)
+
+
+@lru_cache(maxsize=1024)
+def _names_a_person(tool: str) -> bool:
+    return any(word in EVERY_LANGUAGE["tools.person"] for word in name_words(tool))
 
 
 def is_action(step: Step) -> bool:
     """Whether a call sets out to change something: as declared, or else by its name, its command or its result."""
     if step.kind is not StepKind.TOOL or step.changes_state is not None:
         return step.kind is StepKind.TOOL and bool(step.changes_state)
-    if hands_to_a_person(step):
+    if _names_a_person(step.name):
         return False
+    if verb := _verb(step.name):
+        return is_change(verb)
     if verbs := verbs_of(step):
         return any(map(is_change, verbs))
     return step.output is not None and len(step.output) < _RECEIPT_CHARS and _DEEDS(step.output)

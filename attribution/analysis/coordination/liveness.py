@@ -88,9 +88,9 @@ def storm_flags(run: Run) -> Iterator[Flag]:
             failures.setdefault((turn.agent, "", turn.input), []).append((turn, turn.span, turn.error))
         streak: list[tuple[Turn, Span, str]] = []
         for step in turn.steps:
-            if step.kind is StepKind.TOOL and step.error is not None:
+            if step.error is not None and step.kind is StepKind.TOOL:
                 failures.setdefault((turn.agent, step.name, step.arguments), []).append((turn, step.span, step.error))
-            elif step.kind is StepKind.LLM and step.error is not None:
+            elif step.error is not None and step.kind is StepKind.LLM:
                 streak.append((turn, step.span, step.error))
                 if len(streak) == STORM_FAILURES:
                     failures[turn.agent, "its model", turn.span.span_id] = streak

@@ -10,7 +10,9 @@ from attribution.analysis.model import Message
 from attribution.analysis.remembering import Remembered
 from ingest.records import DROPPED_ATTRIBUTES_KEY, Attributes, Event, Span
 
+_INSTRUCTIONS_KEY = "gen_ai.system_instructions"
 _PROMPT_KEYS = ("gen_ai.input.messages", "gen_ai.prompt")
+_FLAT_PROMPT_PREFIXES = ("llm.input_messages.", "gen_ai.prompt.")
 _REPLY_KEYS = ("gen_ai.output.messages", "gen_ai.completion")
 # By prefix: keys of which a flattened reply has at least one.
 _FLAT_REPLY_KEYS = {
@@ -26,18 +28,19 @@ _ANY_REPLY_KEYS = (*_REPLY_KEYS, *chain(*_FLAT_REPLY_KEYS.values()))
 
 def prompt(span: Span, events: Sequence[Event]) -> list[Message]:
     attributes = span.attributes
-    messages = read_messages(first(attributes, _PROMPT_KEYS), "user")
+    messages = read_messages(recorded, "user") if (recorded := first(attributes, _PROMPT_KEYS)) is not None else []
     # Outside model calls, the flattened messages can be a stale copy of the user's first question.
     if not messages and ("input.value" not in attributes or is_model_call(attributes)):
-        messages = flattened_messages(attributes, "llm.input_messages.", "user") or flattened_messages(
-            attributes, "gen_ai.prompt.", "user"
-        )
+        keys = " ".join(attributes)
+        for prefix in _FLAT_PROMPT_PREFIXES:
+            if not messages and prefix in keys:
+                messages = flattened_messages(attributes, prefix, "user")
     if not messages and (span.events or events):
         messages = _prompt_in_events(span, events)
     messages = messages or read_messages(attributes.get("input.value"), "user")
     if DROPPED_ATTRIBUTES_KEY in attributes:
         messages = max(messages, read_messages(attributes.get("input.value"), "user"), key=len)
-    return _instructions(attributes) + messages
+    return _instructions(attributes) + messages if _INSTRUCTIONS_KEY in attributes else messages
 
 
 def reply(span: Span, events: Sequence[Event]) -> list[Message]:
@@ -65,7 +68,7 @@ def event_fields(span: Span, events: Sequence[Event]) -> Iterator[tuple[str, Att
 
 
 def _instructions(fields: Attributes) -> list[Message]:
-    value = fields.get("gen_ai.system_instructions")
+    value = fields.get(_INSTRUCTIONS_KEY)
     if isinstance(value, str):
         return _usual_instructions[value]
     return [] if value is None else _read_instructions(value)

@@ -139,7 +139,7 @@ class Dialect:
         if kind is not Kind.TOOL and node.tokens == (0, 0):
             reported = self.usage(node)
             node.token_shares = reported.shares
-            node.tokens = reported[:2] if reported.shares is NO_SHARES else reported.whole()
+            node.tokens = (reported.input, reported.output) if reported.shares is NO_SHARES else reported.whole()
         node.error = node.error or self.error(node)
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
@@ -191,6 +191,8 @@ class Dialect:
         attributes = node.span.attributes
         reported = usage.with_shares(self.tokens(node.span), attributes)
         if node.kind is not Kind.LLM or (reported.input and reported.output):
+            return reported
+        if not (node.span.events or node.events or "output.value" in attributes):
             return reported
         found = [usage.usage_in_response(attributes.get("output.value"))]
         for _, fields in content.event_fields(node.span, node.events):

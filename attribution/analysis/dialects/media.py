@@ -77,13 +77,12 @@ def marker_for(block: dict[str, Any]) -> str:
 
 def without_base64(text: str) -> str:
     """Searching every text would be slow, so it looks for known beginnings, and samples for a long run."""
-    if len(text) < SHORTEST_BASE64:
-        return text
     for char, hint in _HINTS:
         if char in text and hint in text:
             return _ENCODED.sub(_replacement, text)
+    # Most texts have a space in every stretch that a long run would fill.
     for start in range(0, len(text) - _STRIDE // 2, _STRIDE):
-        if _LONG_RUN.match(text, start):
+        if " " not in text[start : start + _STRIDE // 2] and _LONG_RUN.match(text, start):
             return _ENCODED.sub(_replacement, text)
     return text
 

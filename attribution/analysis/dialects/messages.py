@@ -177,8 +177,6 @@ def tool_result(value: Any) -> str | None:
 
 def flattened_messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
     """Messages spread over keys such as `<prefix>0.message.role`. Indexes are sorted, never allocated."""
-    if prefix not in " ".join(attributes):
-        return []
     fields: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():
         if key.startswith(prefix):

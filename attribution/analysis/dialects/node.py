@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from attribution.analysis.model import NO_SHARES, Stop, TokenShares, ToolRequest
+from attribution.analysis.model import NO_SHARES, Message, Stop, TokenShares, ToolDefinition, ToolRequest
 from ingest.records import Event, Span
 
 
@@ -53,6 +53,9 @@ class Node:
     decides: bool = False
     sent: Span | None = field(default=None, repr=False)  # As it arrived, where `span` is a translation.
     twin: "Node | None" = field(default=None, repr=False)  # Another span that records the same call.
+    # Each is None until it is asked for.
+    prompt: list[Message] | None = field(default=None, repr=False)
+    tools: list[ToolDefinition] | None = field(default=None, repr=False)
 
     def below(self, stop: Kind) -> Iterator["Node"]:
         """Descendants, down to and including the first of kind `stop` on each path."""

@@ -16,6 +16,8 @@ _HINT_HOLDERS = ("gen_ai.tool.annotations", "mcp.tool.annotations", "tool.annota
 _HINT_PREFIXES = (*_HINT_HOLDERS, "gen_ai.tool", "mcp.tool", "tool", "traceloop.association.properties")
 _READS, _DESTROYS = ("readOnlyHint", "read_only_hint"), ("destructiveHint", "destructive_hint")
 _FLAT_HINTS = {f"{prefix}.{hint}": hint for prefix in _HINT_PREFIXES for hint in (*_READS, *_DESTROYS)}
+_SIDE_EFFECT_KEY = "tool.side_effect"
+_ANY_HINT_KEYS = frozenset((_SIDE_EFFECT_KEY, *_HINT_HOLDERS, *_FLAT_HINTS))
 
 
 def offered_entries(attributes: Attributes) -> list[Any]:
@@ -25,6 +27,8 @@ def offered_entries(attributes: Attributes) -> list[Any]:
     for key, value in attributes.items():
         if key in LIST_KEYS:
             entries += listed if isinstance(listed := parsed(value), list) else []
+        elif not key.startswith("llm."):
+            continue
         elif _ENTRY.fullmatch(key):
             entries.append(value)
         elif match := _FUNCTION_FIELD.fullmatch(key):
@@ -45,7 +49,9 @@ def definitions(entries: list[Any]) -> list[ToolDefinition]:
 
 def declared_change(attributes: Attributes) -> bool | None:
     """Whether a tool's span says that it changes something."""
-    if (stated := _flag(attributes.get("tool.side_effect"))) is not None:
+    if _ANY_HINT_KEYS.isdisjoint(attributes):
+        return None
+    if (stated := _flag(attributes.get(_SIDE_EFFECT_KEY))) is not None:
         return stated
     hints = {_FLAT_HINTS[key]: attributes[key] for key in attributes.keys() & _FLAT_HINTS.keys()}
     for key in _HINT_HOLDERS:

@@ -32,8 +32,9 @@ def with_scopes(records: Records) -> Records:
 
 def _scope(span: Span) -> str:
     attributes = span.attributes
-    if marked := next((scope for key, scope in _BY_ATTRIBUTE.items() if key in attributes), ""):
-        return marked
+    for key, scope in _BY_ATTRIBUTE.items():
+        if key in attributes:
+            return scope
     if KIND_KEY not in attributes or "gen_ai.operation.name" in attributes:
         return ""
     if '"langgraph_node"' in str(attributes.get("metadata")):

@@ -1,7 +1,9 @@
 """A model call's tokens, and the cost that its span states."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from attribution.analysis.dialects.values import amount, count, first, mapping, mappings
 from attribution.analysis.model import NO_SHARES, TokenShares
@@ -48,7 +50,7 @@ _PART_COST_KEYS = ("llm.cost.prompt", "llm.cost.completion", "gen_ai.usage.input
 _ANY_COST_KEYS = frozenset((*_COST_KEYS, *_PART_COST_KEYS))
 
 
-class Usage(NamedTuple):
+class Usage(Struct, gc=False):
     """As reported: the shares may lie inside the input and output, or beside them."""
 
     input: int
@@ -58,8 +60,8 @@ class Usage(NamedTuple):
 
     def whole(self) -> tuple[int, int]:
         """Input and output, each with its shares. A share is outside if the total needs it, or if it cannot fit."""
-        given, made, (read, written, reasoning), total = self
-        cached, surplus = read + written, total - given - made
+        given, made, (read, written, reasoning) = self.input, self.output, self.shares
+        cached, surplus = read + written, self.total - given - made
         cache_is_outside = cached > given or surplus in (cached, cached + reasoning)
         surplus -= cached if cache_is_outside and surplus >= cached else 0
         reasoning_is_outside = reasoning > made or surplus == reasoning
@@ -71,7 +73,7 @@ def stated_tokens(attributes: Attributes) -> tuple[int, int]:
 
 
 def with_shares(tokens: tuple[int, int], attributes: Attributes) -> Usage:
-    if attributes.keys().isdisjoint(_ANY_SHARE_KEYS):
+    if _ANY_SHARE_KEYS.isdisjoint(attributes):
         return Usage(*tokens)
     shares = TokenShares(*(count(first(attributes, keys)) for keys in _SHARE_KEYS))
     return Usage(*tokens, shares, count(first(attributes, _TOTAL_KEYS)))
@@ -110,7 +112,7 @@ def provider_usage(fields: dict[str, Any]) -> Usage:
 
 
 def stated_cost(attributes: Attributes) -> float | None:
-    if attributes.keys().isdisjoint(_ANY_COST_KEYS):
+    if _ANY_COST_KEYS.isdisjoint(attributes):
         return None
     if (total := amount(first(attributes, _COST_KEYS))) is not None:
         return total

@@ -29,10 +29,10 @@ def first(attributes: Attributes, keys: Iterable[str]) -> Any:
 
 
 def label(attributes: Attributes, keys: Iterable[str]) -> str:
-    value = first(attributes, keys)
-    if type(value) is str:
-        return value
-    return "" if value is None or isinstance(value, (list, dict)) else str(value)
+    for key in keys:
+        if key in attributes and (value := attributes[key]) is not None and value != "":
+            return value if type(value) is str else "" if isinstance(value, (list, dict)) else str(value)
+    return ""
 
 
 def amount(value: Any) -> float | None:
@@ -46,7 +46,7 @@ def amount(value: Any) -> float | None:
 
 
 def count(value: Any) -> int:
-    number = value if type(value) is int else amount(value) or 0
+    number = value if type(value) is int else (value and amount(value)) or 0
     return int(number) if 0 <= number <= MAX_COUNT else 0
 
 
@@ -81,7 +81,7 @@ def text(value: Any) -> str | None:
             return None if value in WITHHELD else value.strip()
         return without_base64(value.strip())
     try:
-        return without_base64(_encode(value))
+        return text(_encode(value))
     except RecursionError:
         return None
 

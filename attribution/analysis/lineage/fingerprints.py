@@ -7,7 +7,6 @@ from hashlib import blake2b
 from itertools import pairwise
 
 from attribution.analysis.dialects.tools import FIRST_ENTRY_KEY, LIST_KEYS
-from attribution.analysis.dialects.values import first
 from attribution.analysis.model import Run, Step, StepKind, Turn
 from attribution.analysis.text.dates import MONTHS, WEEKDAYS
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
@@ -30,82 +29,50 @@ _RULER = re.compile(r"[-=_*`~\"]{3,}\w*")
 _CALENDAR = re.compile(rf"\b(?:{'|'.join(word.title() for word in (*WEEKDAYS, *MONTHS) if len(word) > 3)})\b")
 _BLANKS = re.compile(rf"{VARIES}(?:[\s,.@/-]*(?:at |T|UTC|GMT)?{VARIES})+")
 _MOST_CHARS, _MOST_LABEL_WORDS = 100_000, 4
-_DIRECT_KEYS = ("gen_ai.system_instructions",)
-_FLATTENED = ("llm.input_messages.0.message.", "gen_ai.prompt.0.")
-_remembered: dict[tuple[object, ...], str] = {}
+_TOOL_KEYS = (FIRST_ENTRY_KEY, *LIST_KEYS)
 
 
 def add_fingerprints(run: Run, gaps: dict[tuple[str, str], frozenset[Gap]]) -> None:
     """`gaps` are by agent and dimension."""
     for turn in run.turns:
-        for dimension in FINGERPRINTED if (call := _first_call(turn)) else ():
-            assert call is not None
-            learned = gaps.get((turn.agent, dimension), frozenset())
-            # Most turns repeat an earlier one's text, which then need not be parsed.
-            key = (_as_recorded(call, dimension) or _on_the_turn(turn, call, dimension), dimension, learned)
-            if (found := _remembered.get(key)) is None:
-                found = fingerprint(without_gaps(template_of(turn, dimension), learned))
-                if key[0] is not None:
-                    _remember(key, found)
-            setattr(turn.versions, dimension, found)
+        if call := _first_call(turn):
+            instructions, tools = _instructions(call), _tools(turn, call)
+            if instructions:
+                turn.versions.instructions_version = _version(instructions, gaps.get((turn.agent, INSTRUCTIONS)))
+            if tools:
+                turn.versions.tools_version = _version(tools, gaps.get((turn.agent, TOOLS)))
 
 
-def _remember(key: tuple[object, ...], found: str) -> None:
-    if len(_remembered) >= 256:
-        _remembered.clear()
-    _remembered[key] = found
+@lru_cache(maxsize=256)
+def _version(template: tuple[str, ...], gaps: frozenset[Gap] | None) -> str:
+    return fingerprint(without_gaps(template, gaps or frozenset()))
 
 
 def _first_call(turn: Turn) -> Step | None:
-    return next((step for step in turn.steps if step.kind is StepKind.LLM), None)
-
-
-def _as_recorded(call: Step, dimension: str) -> str | None:
-    attributes = call.span.attributes
-    if dimension == TOOLS:
-        recorded = first(attributes, LIST_KEYS)
-    else:
-        flat = (f"{prefix}content" for prefix in _FLATTENED if attributes.get(f"{prefix}role") == "system")
-        recorded = first(attributes, (*_DIRECT_KEYS, *flat))
-    return recorded if isinstance(recorded, str) and len(recorded) < _MOST_CHARS else None
-
-
-def _on_the_turn(turn: Turn, call: Step, dimension: str) -> str | None:
-    """Tools may be defined once on the agent's span, for all of its calls that list none."""
-    if dimension != TOOLS or _lists_tools(call):
-        return None
-    recorded = turn.span.attributes.get("gen_ai.tool.definitions")
-    return recorded if isinstance(recorded, str) and len(recorded) < _MOST_CHARS else None
-
-
-def _lists_tools(call: Step) -> bool:
-    return FIRST_ENTRY_KEY in call.span.attributes or not call.span.attributes.keys().isdisjoint(LIST_KEYS)
+    for step in turn.steps:
+        if step.kind is StepKind.LLM:
+            return step
+    return None
 
 
 def template_of(turn: Turn, dimension: str) -> tuple[str, ...]:
     """Line by line, with what varies by request left out. Empty where it was not recorded."""
     if (call := _first_call(turn)) is None:
         return ()
-    if dimension == TOOLS:
-        is_recorded = call.requests or _lists_tools(call) or _on_the_turn(turn, call, dimension)
-        tools = call.tool_definitions() if is_recorded else []
-        return tuple(sorted(_tool_line(tool.name, tool.description, tool.parameters) for tool in tools))
-    if not _may_have_instructions(call):
+    return _tools(turn, call) if dimension == TOOLS else _instructions(call)
+
+
+def _instructions(call: Step) -> tuple[str, ...]:
+    prompt = call.prompt()
+    return _template(prompt[0].text[:_MOST_CHARS]) if prompt and prompt[0].role == "system" else ()
+
+
+def _tools(turn: Turn, call: Step) -> tuple[str, ...]:
+    """They may be defined once on the agent's span, for all of its calls that list none."""
+    is_listed = not call.span.attributes.keys().isdisjoint(_TOOL_KEYS) or LIST_KEYS[0] in turn.span.attributes
+    if not (is_listed or call.requests):
         return ()
-    return _template(
-        next((message.text for message in call.prompt()[:1] if message.role == "system"), "")[:_MOST_CHARS]
-    )
-
-
-def _may_have_instructions(call: Step) -> bool:
-    """Spares parsing a prompt. One that is in events or in an earlier call leaves no long text in the attributes."""
-    texts = [value for value in call.span.attributes.values() if isinstance(value, str)]
-    is_prose = any(len(text) > 200 and text[0] not in "[{" for text in texts)
-    return (
-        not is_prose
-        or _as_recorded(call, INSTRUCTIONS) is not None
-        or any("ystem" in text or "developer" in text for text in texts)
-    )
+    return tuple(sorted([_tool_line(tool.name, tool.description, tool.parameters) for tool in call.tool_definitions()]))
 
 
 @lru_cache(maxsize=512)

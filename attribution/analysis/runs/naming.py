@@ -28,7 +28,7 @@ _TASK_KEYS = (
     "reason",
 )
 _MAX_NAME_WORDS = 4
-_MAX_NAME_LENGTH = 200
+_MAX_NAME_LENGTH, _MOST_SPACES_IN_A_NAME = 200, 11
 _MAX_SCANNED = 4000
 
 
@@ -44,16 +44,22 @@ def _folded(name: str) -> str:
 
 def called_agent(tool: str, arguments: str | None, agents: Container[str]) -> str:
     """The key of the agent that a call hands work to. A `transfer_to_savings` that names no agent is just a tool."""
-    key = agent_key(tool)
-    if key in agents:
-        return key
-    if (verb := _VERB.fullmatch(_SEPARATORS.sub("_", tool.casefold()))) and agent_key(verb[1]) in agents:
-        return agent_key(verb[1])
-    if _HANDING_TOOL.search(key):
+    names, may_hand_over = _read_tool_name(tool[:_MAX_NAME_LENGTH])
+    for key in names:
+        if key in agents:
+            return key
+    if may_hand_over:
         target = first(mapping(arguments), _TARGET_KEYS)
         if isinstance(target, str) and agent_key(target) in agents:
             return agent_key(target)
     return ""
+
+
+@lru_cache(maxsize=1024)
+def _read_tool_name(tool: str) -> tuple[tuple[str, ...], bool]:
+    """The agents that it could name, and whether its arguments could name one."""
+    key, verb = agent_key(tool), _VERB.fullmatch(_SEPARATORS.sub("_", tool.casefold()))
+    return (key, agent_key(verb[1])) if verb else (key,), _HANDING_TOOL.search(key) is not None
 
 
 def task_in(arguments: Any, target: str) -> str | None:
@@ -73,7 +79,7 @@ def task_in(arguments: Any, target: str) -> str | None:
 
 def assignments(output: str, agents: Container[str]) -> list[tuple[str, str | None]]:
     """The agents, each with its task, that an output picks: by a JSON value, or by being only a name."""
-    if len(output) >= _MAX_NAME_LENGTH and output[0].isalnum():
+    if output[:1].isalnum() and (len(output) >= _MAX_NAME_LENGTH or output.count(" ") > _MOST_SPACES_IN_A_NAME):
         return []
     value = parsed(output.removeprefix("```json").strip("`") if output.startswith("```") else output)
     if isinstance(value, str):

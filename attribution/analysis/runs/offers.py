@@ -67,6 +67,8 @@ def thought_before(draft: Draft, time_ns: int) -> Step | None:
 def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
     """By time. Calls that wrap a turn are left out: the tree already says whom they went to."""
     agents = {agent_key(draft.turn.agent) for draft in layout.drafts}
+    if len(agents) < 2 and not any(node.target or node.kind is Kind.HANDOFF for node in layout.node_of.values()):
+        return []
     wrappers = {draft.wrapper for draft in layout.drafts}
     offers = []
     for draft in layout.drafts:

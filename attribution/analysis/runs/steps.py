@@ -21,8 +21,8 @@ _FINISH_KEYS = ("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.c
 def model_step(node: Node, agent: Node | None) -> Step:
     attributes = node.span.attributes if node.twin is None else node.span.attributes | node.twin.span.attributes
     finish = first(attributes, _FINISH_KEYS)
-    if finish is None and "gen_ai.output.messages" in attributes:
-        finish = [message.get("finish_reason") for message in mappings(attributes["gen_ai.output.messages"])]
+    if finish is None and "finish_reason" in str(reply := attributes.get("gen_ai.output.messages", "")):
+        finish = [message.get("finish_reason") for message in mappings(reply)]
     if isinstance(finish, list):
         finish = finish[0] if finish else None
     step = Step(StepKind.LLM, node.span, node.name, None, node.output, node.requests or [], node.error)
@@ -65,7 +65,12 @@ def annotate_from_definitions(asked: dict[Step, tuple[Step, ToolRequest]]) -> No
 
 
 def _tool_definitions(*nodes: Node | None) -> list[ToolDefinition]:
-    return next(filter(None, (dialect_of(node.span).tool_definitions(node.span) for node in nodes if node)), [])
+    for node in filter(None, nodes):
+        if node.tools is None:
+            node.tools = dialect_of(node.span).tool_definitions(node.span)
+        if node.tools:
+            return node.tools
+    return []
 
 
 def _offered_tools(definitions: Callable[[], list[ToolDefinition]]) -> list[str]:
@@ -73,5 +78,7 @@ def _offered_tools(definitions: Callable[[], list[ToolDefinition]]) -> list[str]
 
 
 def _prompt(node: Node) -> list[Message]:
-    messages = dialect_of(node.span).prompt(node.span, node.events)
-    return messages or (_prompt(node.twin) if node.twin else [])
+    if node.prompt is None:
+        messages = dialect_of(node.span).prompt(node.span, node.events)
+        node.prompt = messages or (_prompt(node.twin) if node.twin else [])
+    return node.prompt
