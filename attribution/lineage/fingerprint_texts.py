@@ -1,18 +1,30 @@
 """The instructions and tools behind fingerprints. They are read from stored turns, so deletion and retention apply."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from difflib import SequenceMatcher
 
 from django.utils import timezone
 
-from attribution.analysis.lineage.fingerprints import FINGERPRINTED, Gap, find_gaps, template_of, without_gaps
+from attribution.analysis.lineage.fingerprints import (
+    EVERYTHING,
+    FINGERPRINTED,
+    TOOLS,
+    Gap,
+    find_gaps,
+    fingerprint,
+    template_of,
+    without_gaps,
+)
 from attribution.analysis.model import Turn
+from attribution.analysis.runs.assemble import build_run
 from attribution.lineage.models import VaryingText
 from attribution.lineage.queries import fingerprints as queries
 from attribution.projects.models import Project
+from attribution.runs.gathering import gather_runs
 from attribution.runs.loading import load_analyses
+from ingest.history.names import CONTINUES_KEY
 
 LOOK_AGAIN_AFTER = timedelta(minutes=10)
 MOST_GAPS = 200
@@ -54,15 +66,18 @@ def edits_between(project: Project, worker: str, dimension: str, old: str, new: 
 def _text(project: Project, worker: str, dimension: str, version: str) -> list[str] | None:
     gaps = learned_gaps(project.id).get((worker, dimension), frozenset())
     for turn in _turns(project, queries.turns_on(project.id, worker, dimension, version)):
-        if getattr(turn.versions, dimension) == version:
-            return without_gaps(template_of(turn, dimension), gaps)
+        if fingerprint(lines := without_gaps(template_of(turn, dimension), gaps)) == version:
+            return lines
     return None
 
 
-def _turns(project: Project, places: Iterable[tuple[str, str]]) -> Iterator[Turn]:
-    for trace_id, span_id in places:
-        for analysis in load_analyses(project, [trace_id]).values():
-            yield from (turn for turn in analysis.run.turns if turn.span.span_id == span_id)
+def _turns(project: Project, places: list[tuple[str, str]]) -> Iterator[Turn]:
+    """Only a chat log's prompts need the runs before theirs."""
+    runs = [build_run(stored.records) for stored in gather_runs(project.id, [trace_id for trace_id, _ in places])]
+    continued = load_analyses(project, [run.run_id for run in runs if CONTINUES_KEY in run.keys])
+    for run in runs:
+        turns = continued[run.run_id].run.turns if run.run_id in continued else run.turns
+        yield from (turn for turn in turns if (turn.span.trace_id, turn.span.span_id) in places)
 
 
 def learn_what_varies() -> None:
@@ -80,9 +95,13 @@ def _learn(project: Project, worker: str, dimension: str, places: list[tuple[str
     )
     if not is_new and abs(now - row.looked_at) < LOOK_AGAIN_AFTER:
         return
-    known = set(map(tuple, row.gaps))
-    new = find_gaps([template_of(turn, dimension) for turn in _turns(project, places)]) - known
-    row.gaps, row.looked_at = [*row.gaps, *sorted(new)][-MOST_GAPS:], now
+    known, templates = set(map(tuple, row.gaps)), [template_of(turn, dimension) for turn in _turns(project, places)]
+    new = find_gaps(templates) - known
+    # Digesting an agent's runs again is worth its cost only if they then fall into a few versions.
+    steadies = len({fingerprint(without_gaps(lines, known | new)) for lines in templates}) <= len(templates) // 3
+    if not steadies:
+        new = {EVERYTHING} if dimension == TOOLS else set()
+    row.gaps, row.looked_at = [*row.gaps, *sorted(new - known)][-MOST_GAPS:], now
     row.save()
-    if new:
+    if new and steadies:
         queries.queue_fingerprinted(project.id, worker, dimension)

@@ -18,7 +18,7 @@ from attribution.runs.conversations import (
     earliest,
     read_run,
 )
-from attribution.runs.derived import DigestedRun, Row, rows_of_run
+from attribution.runs.derived import DigestedRun, Tables, rows_of_run
 from attribution.runs.gathering import PORTION_BYTES, StoredRun, gather_runs
 from attribution.runs.rules import project_rules
 from attribution.trace_store import clickhouse
@@ -42,7 +42,7 @@ class Result:
     leans: bool  # It was analysed after the runs before it.
     carries: bool = False  # It may change later runs though they ask nothing about it.
     started_ns: int = 0  # As it is listed.
-    tables: dict[str, list[Row]] = field(default_factory=dict)
+    tables: Tables = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
 
     def follows(self, starts: dict[str, int]) -> bool:
@@ -169,7 +169,7 @@ def _marks(result: Result, stored: StoredRun) -> list[Entry]:
     return entries
 
 
-def _rows(stored: StoredRun, analysis: Analysis | Exception) -> tuple[DigestedRun, dict[str, list[Row]]]:
+def _rows(stored: StoredRun, analysis: Analysis | Exception) -> tuple[DigestedRun, Tables]:
     try:
         if isinstance(analysis, Exception):
             raise analysis

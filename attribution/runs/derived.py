@@ -21,6 +21,7 @@ CLOCK_TOLERANCE_NS = 5 * 60 * 10**9
 DIGEST_GAP_NS = 1000
 
 Row = dict[str, Any]
+Tables = dict[str, tuple[tuple[str, ...], list[tuple[Any, ...]]]]  # For each, its columns and its rows.
 
 
 @dataclass(slots=True)
@@ -50,9 +51,13 @@ def derived_tables() -> dict[str, RowsOfRun]:
     return {table: extensions.extension(name) for table, name in extensions.DERIVED_TABLES.items()}
 
 
-def rows_of_run(run: DigestedRun) -> dict[str, list[Row]]:
-    """By table, for those that it has rows in."""
-    return {name: rows for name, rows_of in derived_tables().items() if (rows := list(rows_of(run)))}
+def rows_of_run(run: DigestedRun) -> Tables:
+    """For the tables that it has rows in. Thousands of runs wait for one insert, so no row stays a dictionary."""
+    return {
+        name: (tuple(rows[0]), [tuple(row.values()) for row in rows])
+        for name, rows_of in derived_tables().items()
+        if (rows := list(rows_of(run)))
+    }
 
 
 class DerivedRows:
@@ -70,18 +75,17 @@ class DerivedRows:
         self._columns: dict[str, tuple[str, ...]] = {}
         self._rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in derived_tables()}
 
-    def add(self, run_id: str, started_ns: int, tables: dict[str, list[Row]]) -> None:
+    def add(self, run_id: str, started_ns: int, tables: Tables) -> None:
         common = (self.project_id, run_id, started_ns, self.digested_ns)
-        for name, rows in tables.items():
-            if name not in self._columns:
-                self._columns[name] = (*COMMON_COLUMNS, *rows[0])
-            self._rows[name] += [(*common, *row.values()) for row in rows]
+        for name, (columns, rows) in tables.items():
+            self._columns[name] = columns
+            self._rows[name] += map(common.__add__, rows)
 
     def write(self, before_each: Callable[[], None]) -> None:
         # Readers follow `runs` to the other tables, so it goes last.
         for name in sorted(self._columns, key=lambda name: name == "runs"):
             before_each()
-            clickhouse().insert(name, self._columns[name], self._rows[name])
+            clickhouse().insert(name, COMMON_COLUMNS + self._columns[name], self._rows[name])
 
     def retire_older(self, run_ids: Collection[str], start_minutes: Collection[int]) -> None:
         """Marks what earlier digests wrote for these runs as deleted, just below this digest's own rows."""

@@ -14,7 +14,7 @@ FOLLOWING_JOB = "conversation"
 # The index's relations from a conversation: to all of its traces, and to the runs that a digest has marked.
 EVERY, LEANS, CARRIES = "conversation", "leans", "carries"
 
-_OF_KEYS = "trace_index WHERE project_id = {project:UInt32} AND key IN {keys:Array(String)}"
+_OF_KEYS = "trace_index PREWHERE key IN {keys:Array(String)} WHERE project_id = {project:UInt32}"
 _ENTRIES = f"{_OF_KEYS} AND relation = '{EVERY}'"
 _GIVEN_START = "transform(key, {keys:Array(String)}, {starts:Array(UInt64)}, toUInt64(0))"
 _NOT_WAITING = f"trace_id NOT IN (SELECT trace_id FROM ({WAITING}) WHERE project_id = {{project:UInt32}})"
@@ -22,16 +22,27 @@ _NOT_WAITING = f"trace_id NOT IN (SELECT trace_id FROM ({WAITING}) WHERE project
 
 def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int) -> dict[str, list[str]]:
     """Each conversation's `most` first traces, in order. One may be left out if that many began before its start."""
-    if not (starts := begun_lately(clickhouse, project_id, starts, most)):
+    if not starts:
         return {}
-    found: dict[str, list[str]] = {key: [] for key in starts}
-    for key, trace_id in clickhouse.rows(
-        f"""SELECT key, trace_id FROM {_ENTRIES}
-        GROUP BY key, trace_id ORDER BY min(start_ns), trace_id LIMIT {most} BY key""",
+    # Nearly all conversations are short, and one bounded read then holds all of their entries.
+    room = most * (len(starts) + 8)
+    entries = clickhouse.rows(
+        f"""SELECT min(start_ns), trace_id, key, count() FROM (
+            SELECT key, trace_id, start_ns FROM {_ENTRIES} LIMIT {room}
+        ) GROUP BY key, trace_id""",
         _parameters(project_id, starts),
-    ):
+    )
+    if sum(entry[3] for entry in entries) == room:
+        starts = begun_lately(clickhouse, project_id, starts, most)
+        entries = clickhouse.rows(
+            f"""SELECT min(start_ns) AS start, trace_id, key FROM {_ENTRIES}
+            GROUP BY key, trace_id ORDER BY start, trace_id LIMIT {most} BY key""",
+            _parameters(project_id, starts),
+        )
+    found: dict[str, list[str]] = {key: [] for key in starts}
+    for _, trace_id, key, *_ in sorted(entries):
         found[key].append(trace_id)
-    return found
+    return {key: trace_ids[:most] for key, trace_ids in found.items()}
 
 
 def following_traces(

@@ -25,7 +25,8 @@ TOO_MANY = (
 )
 # Above these bits, a row's version is its size.
 VERSION_HASH_BITS = 16
-AT_PLACES = """FROM records
+# Parts that hold only other traces are dismissed by one column, which matters while they wait for a merge.
+AT_PLACES = """FROM records PREWHERE trace_id IN {ids:Array(String)}
 WHERE project_id = {project:UInt32} AND (minute, trace_id) IN {places:Array(Tuple(DateTime, String))}"""
 # Where they stand in a row that is read, after the record.
 RECEIVED, IMPORTED, VERSION = range(len(RECORD_COLUMNS), len(RECORD_COLUMNS) + 3)
@@ -70,8 +71,8 @@ def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection
     locations = {trace_id: Location() for trace_id in trace_ids}
     entries = clickhouse.rows(
         """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes) FROM trace_index
-        WHERE project_id = {project:UInt32} AND key IN {ids:Array(String)}
-            AND relation IN ('self', 'link', 'run', 'speaker')
+        PREWHERE key IN {ids:Array(String)}
+        WHERE project_id = {project:UInt32} AND relation IN ('self', 'link', 'run', 'speaker')
         GROUP BY key, relation, trace_id, minute""",
         {"project": project_id, "ids": list(locations)},
     )
@@ -101,7 +102,7 @@ def read_traces(
     """Decodes each trace as it is asked for, so that it is used while it is in the processor's cache."""
     copies = {trace_id: _Copies() for trace_id in locations}
     if places := [(minute, trace_id) for trace_id, location in locations.items() for minute in location.minutes]:
-        parameters, versions = {"project": project_id, "places": places}, set[int]()
+        parameters, versions = {"project": project_id, "ids": list(locations), "places": places}, set[int]()
         if watch := watching.current.get():
             watch.before_reading(sum(min(location.size, MAX_BYTES_A_TRACE) for location in locations.values()))
         for block in clickhouse.column_blocks(

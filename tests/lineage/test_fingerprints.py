@@ -1,4 +1,5 @@
 import json
+from itertools import combinations
 
 import pytest
 
@@ -9,6 +10,7 @@ from attribution.analysis.rules import Rules
 from attribution.contracts.registry import register
 from attribution.lineage.fingerprint_texts import learn_what_varies
 from attribution.runs.digest import digest_waiting
+from attribution.runs.rules import project_rules
 from tests.support.contracts import contracts_from
 from tests.support.histories import start_times
 from tests.support.spans import agent, llm, records
@@ -72,6 +74,17 @@ def test_text_that_no_rule_knows_to_vary_is_learned(project, api):
     learn_what_varies()
     digest_waiting()
     assert len(versions_of(api)) == 2
+
+
+def test_tools_that_are_chosen_for_each_request_stop_being_a_version_and_no_run_is_digested_again(project, api):
+    tools = [{"name": name} for name in ("renew", "close", "find", "hold", "pay")]
+    chosen = [*combinations(tools, 2), *combinations(tools, 3)]
+    for offered, start in zip(chosen, start_times(20, 1), strict=True):
+        store(project, *spans(POLICY, offered, zero_ns=start))
+    learn_what_varies()
+    assert api.get("/api/v1/status").json()["pending"] == 0
+    versions = analyse(records(*spans(POLICY, tools)), project_rules(project.id)).run.turns[0].versions
+    assert (versions.instructions_version, versions.tools_version) == (fingerprints(POLICY)[0], "")
 
 
 def test_an_edit_is_the_suspect_change_and_its_page_shows_it(project, api, member):

@@ -9,7 +9,8 @@ from attribution.analysis.conversations import analyse_conversations
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.membership import split_runs
 from attribution.runs import gathering
-from attribution.runs.derived import DigestedRun, rows_of_run
+from attribution.runs.derived import DigestedRun
+from attribution.runs.tables.runs import run_rows
 from tests.support.exchanges import complained, exchange, tangled_conversation
 from tests.support.spans import agent, records, span
 from tests.support.storing import store, table
@@ -37,7 +38,7 @@ def test_any_order_of_arrival_gives_the_rows_of_the_plain_analysis(project, seed
     items = [item for name in "abc" for run in tangled_conversation(name, seed) for item in (*run.spans, *run.events)]
     expected = {}
     for analysis in analyse_conversations(split_runs(records(*items)), Rules()):
-        [row] = rows_of_run(DigestedRun(analysis, 2**62, False))["runs"]
+        [row] = run_rows(DigestedRun(analysis, 2**62, False))
         expected[analysis.run.run_id] = {name: row[name] for name in COMPARED}
     assert any(row["conclusion"].startswith("Earlier in the conversation") for row in expected.values())
     chance = random.Random(seed)

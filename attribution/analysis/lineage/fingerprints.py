@@ -20,6 +20,7 @@ START, END = "start", "end"
 
 # A stretch that was seen to vary by request, as the digests of the lines on either side of it.
 Gap = tuple[str, str]
+EVERYTHING: Gap = START, END
 
 _INSERTED, _REQUEST_DATA = EVERY_LANGUAGE["inserted_text"], EVERY_LANGUAGE["request_data"]
 _TAGGED = re.compile(r"<([\w -]{1,40})[^<>]{0,200}>.*?</\1>", re.DOTALL)

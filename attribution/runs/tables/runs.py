@@ -6,6 +6,7 @@ from attribution.analysis.model import Run
 from attribution.analysis.patterns.traits import run_traits
 from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
+from ingest.records import STATUS_ERROR
 from ingest.store.rows import minute_of
 from ingest.values import shortened
 
@@ -60,7 +61,7 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
 def _error_count(run: Run) -> int:
     """Most tools report a failure in their result, under a span whose status is fine."""
     reported = [step for step in run.steps if step.error is not None and not run.failed(step.span)]
-    return sum(map(run.failed, run.spans)) + len(reported)
+    return len([span for span in run.spans if span.status == STATUS_ERROR and run.failed(span)]) + len(reported)
 
 
 def _root_columns(root: Suspect | None) -> Row:
@@ -74,4 +75,6 @@ def _root_columns(root: Suspect | None) -> Row:
 
 
 def _preview(text: str | None) -> str:
-    return shortened(" ".join((text or "")[: 2 * PREVIEW_LENGTH].split()), PREVIEW_LENGTH)
+    opening = (text or "")[: 2 * PREVIEW_LENGTH].strip()
+    is_one_line = opening.isprintable() and "  " not in opening
+    return shortened(opening if is_one_line else " ".join(opening.split()), PREVIEW_LENGTH)
