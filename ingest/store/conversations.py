@@ -40,7 +40,7 @@ def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, i
             _parameters(project_id, starts),
         )
     found: dict[str, list[str]] = {key: [] for key in starts}
-    for _, trace_id, key, *_ in sorted(entries):
+    for _, trace_id, key, *_ in sorted(map(tuple, entries)):
         found[key].append(trace_id)
     return {key: trace_ids[:most] for key, trace_ids in found.items()}
 
