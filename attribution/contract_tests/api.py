@@ -9,6 +9,7 @@ from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.analysis.contracts.book import binds
 from attribution.api.base import ProjectAPIView
 from attribution.api.errors import Conflict, validated
 from attribution.api.openapi import operation
@@ -21,6 +22,7 @@ from attribution.contract_tests.standings import Standing, standings
 from attribution.contract_tests.suites.cases import Case, Replay
 from attribution.contract_tests.suites.expectations import MAX_EXPECTED_CHARS
 from attribution.contract_tests.suites.results import Report, Status
+from attribution.contracts.api import WorkerQuery
 from attribution.projects import audit
 from attribution.projects.models import Scope
 from attribution.runs.api.inputs import TraceIdField
@@ -59,9 +61,11 @@ def _standing_document(standing: Standing) -> Any:
 
 
 class StandingsView(ProjectAPIView):
-    @operation("List how well each contract is tested", page_of=StandingDocument)
+    @operation("List how well each contract is tested", query=WorkerQuery, page_of=StandingDocument)
     def get(self, request: Request) -> Response:
-        return paginate(request, standings(self.project), _standing_document)
+        worker = request.query_params.get("worker")
+        found = [one for one in standings(self.project) if not worker or binds(one.contract, worker)]
+        return paginate(request, found, _standing_document)
 
 
 class ReportsView(ProjectAPIView):
@@ -83,12 +87,8 @@ class ReportsView(ProjectAPIView):
         return Response(msgspec.to_builtins(receipt), status.HTTP_201_CREATED if is_new else status.HTTP_200_OK)
 
 
-class CasesQuery(serializers.Serializer[None]):
-    worker = serializers.CharField(required=False)
-
-
 class CasesView(ProjectAPIView):
-    @operation("List the test cases saved from incidents", query=CasesQuery, page_of=Replay)
+    @operation("List the test cases saved from incidents", query=WorkerQuery, page_of=Replay)
     def get(self, request: Request) -> Response:
         worker = request.query_params.get("worker")
         found = cases_for(self.project, worker) if worker else self.project.test_cases.all()

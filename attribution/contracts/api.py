@@ -7,7 +7,7 @@ from rest_framework import exceptions, parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attribution.analysis.contracts.book import ContractBook
+from attribution.analysis.contracts.book import ContractBook, binds
 from attribution.analysis.contracts.changes import Change
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.problems import ContractError
@@ -62,6 +62,10 @@ class DraftDocument(TypedDict):
     backtest: Backtest
 
 
+class WorkerQuery(serializers.Serializer[None]):
+    worker = serializers.CharField(default="", help_text="As in a contract, case and separators are ignored.")
+
+
 class ApplyQuery(serializers.Serializer[None]):
     backfill = serializers.BooleanField(default=False, help_text="Judge the turns already stored too.")
     dry_run = serializers.BooleanField(default=False, help_text="Say what would happen, and register nothing.")
@@ -102,10 +106,12 @@ class TakesContracts(ProjectAPIView):
 
 
 class ContractsView(TakesContracts):
-    @operation("List contracts", page_of=ContractDocument, operation_id="contracts_list")
+    @operation("List contracts", query=WorkerQuery, page_of=ContractDocument, operation_id="contracts_list")
     def get(self, request: Request) -> Response:
         """The version of each that is in effect."""
-        return paginate(request, list(current_contracts(self.project.id).values()), Contract.document)
+        worker = request.query_params.get("worker")
+        found = [one for one in current_contracts(self.project.id).values() if not worker or binds(one, worker)]
+        return paginate(request, found, Contract.document)
 
     @operation(
         "Register contracts", query=ApplyQuery, body=CONTRACT_BODY, answer=RegistrationsDocument, statuses=[200, 201]

@@ -56,6 +56,7 @@ class EnvironmentQuery(serializers.Serializer[None]):
 
 
 class _Query(PeriodQuery, EnvironmentQuery):
+    worker = serializers.CharField(default="", max_length=MAX_VALUE_LENGTH, help_text="An agent that took a turn.")
     user = serializers.CharField(default="", max_length=MAX_VALUE_LENGTH, help_text="The user id.")
     q = serializers.CharField(default="", max_length=MAX_VALUE_LENGTH, help_text="Part of a user or conversation id.")
 

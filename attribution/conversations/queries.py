@@ -55,6 +55,7 @@ _PART_OF_AN_ID = "arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}) 
 @dataclass(frozen=True, kw_only=True)
 class ConversationFilter(RowFilter):
     user: Annotated[str, "user_id = {user:String}"] = ""
+    worker: Annotated[str, "has(agents, {worker:String})"] = ""
     q: Annotated[str, _PART_OF_AN_ID] = ""
 
     def runs(self) -> tuple[str, dict[str, Any]]:

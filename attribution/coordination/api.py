@@ -24,7 +24,7 @@ from ingest.compression import MAX_BODY_BYTES
 from ingest.decoded import TooLargeError, UndecodableError
 from ingest.store.errors import Overloaded
 
-FLAG_COLUMNS = {"kind": "kind", "worker": "agent"}
+COLUMNS = {"kind": "kind", "state": "state", "worker": "agent"}
 
 
 class ScopeQuery(PeriodQuery):
@@ -34,6 +34,10 @@ class ScopeQuery(PeriodQuery):
     def scope(self, project: Project) -> RowFilter:
         return RowFilter.from_query(project.id, self.during, self.validated_data)
 
+    @property
+    def columns(self) -> dict[str, str]:
+        return {column: value for name, column in COLUMNS.items() if (value := self.validated_data.get(name))}
+
 
 class FlagQuery(ScopeQuery):
     kind = serializers.ChoiceField(list(KINDS), required=False)
@@ -42,6 +46,7 @@ class FlagQuery(ScopeQuery):
 
 class WaitQuery(ScopeQuery):
     state = serializers.ChoiceField([*HUMAN_STATES, RUNNING], required=False)
+    worker = serializers.CharField(required=False, help_text="The agent that waits.")
     dealt_with = serializers.BooleanField(default=False, help_text="List those that were dealt with instead.")
 
 
@@ -70,8 +75,7 @@ class FlagListView(ProjectAPIView):
         """Of digested runs, newest first."""
         query = FlagQuery(data=request.query_params)
         scope = query.scope(self.project)
-        equal = {column: value for name, column in FLAG_COLUMNS.items() if (value := query.validated_data.get(name))}
-        rows = partial(queries.list_flags, scope, equal)
+        rows = partial(queries.list_flags, scope, query.columns)
         return paginate(request, rows, asdict, pinned={"until": scope.during.end.isoformat()})
 
 
@@ -80,8 +84,7 @@ class WaitingView(ProjectAPIView):
     def get(self, request: Request) -> Response:
         """Oldest first."""
         query = WaitQuery(data=request.query_params)
-        scope, wanted = query.scope(self.project), query.validated_data
-        rows = partial(queries.list_waits, scope, wanted.get("state", ""), wanted["dealt_with"])
+        rows = partial(queries.list_waits, query.scope(self.project), query.columns, query.validated_data["dealt_with"])
         return paginate(request, rows, asdict)
 
     @operation("Mark a waiting task as dealt with", body=DealtWithSerializer)

@@ -140,12 +140,11 @@ def handoff_figures(scope: RowFilter) -> list[HandoffFigures]:
     return [HandoffFigures(*row) for row in rows]
 
 
-def list_waits(scope: RowFilter, state: str, dealt_with: bool, limit: int, offset: int = 0) -> list[WaitRow]:
+def list_waits(scope: RowFilter, equal: dict[str, str], dealt_with: bool, limit: int, offset: int = 0) -> list[WaitRow]:
     """Open ones oldest first, and those dealt with newest first."""
     test, order = ("notEmpty", "DESC") if dealt_with else ("empty", "ASC")
     rest = f"AND {test}(dealt_with_by) ORDER BY since {order}, key LIMIT {limit:d} OFFSET {offset:d}"
-    wanted = {"state": state} if state else {}
-    return [WaitRow(*row) for row in select(scope, _columns(WaitRow), "waits", rest, **wanted)]
+    return [WaitRow(*row) for row in select(scope, _columns(WaitRow), "waits", rest, **equal)]
 
 
 def wait_counts(scope: RowFilter) -> list[tuple[str, bool, int, int]]:

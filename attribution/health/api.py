@@ -30,6 +30,7 @@ class HealthQuery(PeriodQuery):
 
 class BoardQuery(HealthQuery):
     owner = serializers.CharField(required=False)
+    worker = serializers.CharField(required=False)
 
 
 class BoardView(ProjectAPIView):
@@ -39,6 +40,8 @@ class BoardView(ProjectAPIView):
         query = BoardQuery(data=request.query_params)
         rows = query.counts(self.project.id).health()
         owner = query.validated_data.get("owner")
+        if worker := query.validated_data.get("worker"):
+            rows = [row for row in rows if row.is_about(worker)]
         if not query.validated_data.keys() & {"since", "until"}:
             # With no period it covers all time, so a retired contract would never leave it.
             rows = [row for row in rows if not row.retired]

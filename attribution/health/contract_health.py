@@ -9,6 +9,7 @@ from attribution.analysis.compliance import Result
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import ViolationType
 from attribution.analysis.proportions import wilson_interval
+from attribution.analysis.text.words import name_key
 from attribution.health import states, tallies
 from attribution.health.queries.compliance import PREVIOUS
 from attribution.health.queries.violations import ViolationCount
@@ -31,6 +32,11 @@ class ContractHealth:
     owner: str = ""
     retired: bool = False
     objectives: list[float] = field(default_factory=list)  # By slot, where the contract's versions differ in theirs.
+
+    def is_about(self, worker: str) -> bool:
+        """As in a contract, the name's case and separators are ignored."""
+        names = [*self.workers, self.contract.worker] if self.contract else self.workers
+        return name_key(worker) in map(name_key, names)
 
     @cached_property
     def turns_by_objective(self) -> Counter[float]:

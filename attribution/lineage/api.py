@@ -102,10 +102,13 @@ class VersionsView(ProjectAPIView):
 
 
 class MismatchesView(ProjectAPIView):
-    @operation("Schema versions that a consumer does not accept", query=ScopeQuery, page_of=Mismatch)
+    @operation("Schema versions that a consumer does not accept", query=VersionsQuery, page_of=Mismatch)
     def get(self, request: Request) -> Response:
-        scope = ScopeQuery(data=request.query_params).scope(self.project)
-        return paginate(request, versions.mismatches(scope, flows(scope)), asdict)
+        """`worker` may be the producer or the consumer."""
+        query = VersionsQuery(data=request.query_params)
+        scope, worker = query.scope(self.project), query.validated_data.get("worker")
+        found = versions.mismatches(scope, flows(scope))
+        return paginate(request, [one for one in found if worker in (None, one.producer, one.consumer)], asdict)
 
 
 class CompareView(ProjectAPIView):

@@ -5,6 +5,8 @@ from django.utils import timezone
 
 from attribution.api.openapi import openapi_document
 from attribution.incidents.models import Incident
+from tests.support.storing import store
+from tests.support.traffic import QUOTE, priced
 
 
 def test_a_misspelt_filter_is_refused_with_the_right_spelling(api):
@@ -17,10 +19,25 @@ def test_a_second_value_is_not_dropped(api):
     assert "takes one value" in api.get("/api/v1/runs?user=ann&user=bob").json()["detail"]
 
 
-@pytest.mark.parametrize(("path", "name"), [("runs", "worker"), ("violations", "worker_id"), ("incidents", "worker")])
-def test_a_filter_is_the_same_under_each_of_its_names(api, path, name):
+@pytest.mark.parametrize("path", ["runs", "violations", "incidents"])
+def test_a_filter_is_the_same_under_each_of_its_names(api, path):
     assert api.get(f"/api/v1/{path}?worker=a&agent=a&worker_id=a").status_code == 200
-    assert api.get(f"/api/v1/{path}?worker=a&agent=b").json()["errors"][0]["field"] == name
+    assert api.get(f"/api/v1/{path}?worker=a&agent=b").json()["errors"][0]["field"] == "worker"
+
+
+def test_lists_are_narrowed_by_worker_and_environment(api, project):
+    assert api.post("/api/v1/contracts", QUOTE, "application/json").status_code == 201
+    broken = priced(-1, env="staging")
+    store(project, *broken)
+    own = f"violations?trace_id={broken[0].trace_id}"
+
+    def found(path, query):
+        return len(api.get(f"/api/v1/{path}{'&' if '?' in path else '?'}{query}").json()["results"])
+
+    for path in ("violations", own, "conversations", "review-queue", "health", "contracts", "contract-tests"):
+        assert (found(path, f"worker={QUOTE['worker']}"), found(path, "worker=nobody")) == (1, 0), path
+    for path in ("violations", own, "conversations", "review-queue"):
+        assert (found(path, "env=staging"), found(path, "env=production")) == (1, 0), path
 
 
 def test_either_name_for_the_environment_narrows_a_list(api, project):

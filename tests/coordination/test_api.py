@@ -53,6 +53,7 @@ def test_a_task_that_was_dealt_with_leaves_the_list_at_once_and_stays_off_it(pro
     store(project, *crew.spans)
     (wait,) = api.get("/api/v1/waiting").json()["results"]
     assert (wait["task"], wait["expires_at"]) == ("deposit", "2031-01-02T03:04:05Z")
+    assert [api.get("/api/v1/waiting", {"worker": name}).json()["results"] for name in ("payer", "x")] == [[wait], []]
     assert table(project, "runs", "handed_to_human") == [{"handed_to_human": True}]
     for dealt_with, left in ((True, []), (False, [wait])):
         assert api.post("/api/v1/waiting", wait | {"dealt_with": dealt_with}, "application/json").status_code == 204

@@ -175,6 +175,7 @@ def test_the_board_filters_and_groups_by_owner_and_workflow(project, register, m
 
     assert listed("") == [("quote", "", "4"), ("stock", "", "1"), ("unused", "", "0")]
     assert listed("&workflow=exchange") == [("quote", "exchange", "1")]
+    assert (listed("&worker=PRICING")[0], listed("&worker=absent")) == (("quote", "", "4"), [])
     assert listed("&group=workflow")[:2] == [("quote", "refund", "3"), ("quote", "exchange", "1")]
     assert [row["owner"] for row in exported(client, "&owner=%3Ddepot")] == ["'=depot"]
     page = client.get(BOARD, {"group": "owner"})

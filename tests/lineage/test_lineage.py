@@ -58,6 +58,8 @@ def test_the_api_gives_versions_mismatches_comparisons_and_explanations(runs, ap
         "booker",
         20,
     ]
+    for worker, found in {"quoter": [mismatch], "booker": [mismatch], "nobody": []}.items():
+        assert api.get("/api/v1/lineage/mismatches", {"worker": worker}).json()["results"] == found
 
     compare = "/api/v1/lineage/compare?worker=quoter&dimension=model_version&a=m1&b="
     verdicts = {row["measure"]: row["verdict"] for row in api.get(f"{compare}m2").json()["differences"]}

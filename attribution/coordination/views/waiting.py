@@ -28,6 +28,7 @@ def waiting(request: ProjectRequest) -> HttpResponse:
     still_open = {name: tasks for name, dealt, tasks, _ in counts if not dealt}
     total = sum(tasks for name, dealt, tasks, _ in counts if bool(dealt) == dealt_with and state in ("", name))
     page = Paginator(range(total), PAGE_SIZE).get_page(request.GET.get("page"))
+    equal = {"state": state} if state else {}
     context = {
         "state": state,
         "dealt_with": dealt_with,
@@ -35,7 +36,7 @@ def waiting(request: ProjectRequest) -> HttpResponse:
         "open_count": sum(still_open.values()),
         "expired": sum(expired for _, dealt, _, expired in counts if not dealt),
         "page": page,
-        "waits": queries.list_waits(scope, state, dealt_with, PAGE_SIZE, page.start_index() - 1) if total else [],
+        "waits": queries.list_waits(scope, equal, dealt_with, PAGE_SIZE, page.start_index() - 1) if total else [],
         "now": timezone.now(),
     }
     return render(request, "coordination/waiting.html", context)

@@ -89,6 +89,8 @@ def _week(request: ProjectRequest) -> tuple[TimeRange, dict[str, date]]:
 def _chosen(request: ProjectRequest, counts: Counts, split: bool = False) -> list[ContractHealth]:
     owner, workflow = request.GET.get("owner"), request.GET.get("workflow")
     rows = (counts.within(workflow) if workflow else counts if split else counts.without("part")).health()
+    if worker := request.GET.get("worker"):
+        rows = [row for row in rows if row.is_about(worker)]
     return [row for row in rows if (not owner or row.owner == owner) and not (workflow and row.state is State.IDLE)]
 
 
@@ -99,8 +101,8 @@ def _context(request: ProjectRequest, during: TimeRange, counts: Counts, groupin
     if grouping == "workflow":
         listed = with_badges(request, during, _chosen(request, counts, split=True), badges)
     spoken_for = [ShownRow(request, during, row) for row in one_a_contract(rows)]
-    in_use = (contract for key, contract in counts.contracts.items() if key not in counts.retired)
-    filtered = bool(request.GET.get("owner") or request.GET.get("workflow"))
+    in_use = [contract for key, contract in counts.contracts.items() if key not in counts.retired]
+    filtered = any(request.GET.get(name) for name in ("owner", "workflow", "worker"))
     return {
         "time_range": during,
         **table_context(shown),
@@ -113,6 +115,7 @@ def _context(request: ProjectRequest, during: TimeRange, counts: Counts, groupin
         "grouping": grouping if grouping in GROUPINGS else "",
         "owners": sorted({*map(counts.owner_of, in_use), *(row.owner for row in rows)} - {""}),
         "workflows": counts.parts,
+        "workers": sorted({contract.worker for contract in in_use}),
         "filtered": filtered,
         "uncovered": [] if filtered else _uncovered(counts),
     }

@@ -11,15 +11,18 @@ from attribution.api.pagination import paginate
 from attribution.runs.api.inputs import PeriodQuery, TraceIdField
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries.lists import list_violations
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.sources.api import ReportViolationsView
 
-COLUMNS = {"contract_id": "contract_id", "worker_id": "worker", "violation_type": "violation_type"}
+# Each filter is a column of `violations`, and this field of a violation's document.
+FIELDS = {"contract_id": "contract_id", "worker": "worker_id", "violation_type": "violation_type"}
 
 
 class ViolationQuery(PeriodQuery):
     trace_id = TraceIdField(required=False, help_text="Any trace of a run: gives all of its violations, in order.")
     contract_id = serializers.CharField(required=False)
-    worker_id = serializers.CharField(required=False)
+    env = serializers.CharField(default="", help_text="The environment.")
+    worker = serializers.CharField(required=False)
     violation_type = serializers.ChoiceField([kind.value for kind in ViolationType], required=False)
 
 
@@ -28,12 +31,11 @@ class ViolationsView(ReportViolationsView):
     def get(self, request: Request) -> Response:
         """Newest first. There is one for each turn, contract and type, however many fields failed."""
         query = ViolationQuery(data=request.query_params)
-        during = query.during
-        wanted = {name: value for name, value in query.validated_data.items() if name in COLUMNS}
+        scope = RowFilter.from_query(self.project.id, query.during, query.validated_data)
+        equal = {name: value for name, value in query.validated_data.items() if name in FIELDS}
         if trace_id := query.validated_data.get("trace_id"):
             analysis = load_analysis(self.project, trace_id)
-            documents = [violation_document(violation) for violation in analysis.violations] if analysis else []
+            violations = analysis.violations if analysis and scope.env in ("", analysis.run.environment) else []
+            documents, wanted = map(violation_document, violations), {FIELDS[name]: equal[name] for name in equal}
             return paginate(request, [document for document in documents if wanted.items() <= document.items()])
-        equal = {COLUMNS[name]: value for name, value in wanted.items()}
-        rows = partial(list_violations, self.project.id, during, equal)
-        return paginate(request, rows, pinned={"until": during.end.isoformat()})
+        return paginate(request, partial(list_violations, scope, equal), pinned={"until": scope.during.end.isoformat()})

@@ -124,11 +124,9 @@ def oldest_run_at(project_id: int) -> datetime | None:
     return rows[0][0] if rows else None
 
 
-def list_violations(
-    project_id: int, during: TimeRange, equal: dict[str, str], limit: int, offset: int = 0
-) -> list[dict[str, Any]]:
+def list_violations(scope: RowFilter, equal: dict[str, str], limit: int, offset: int = 0) -> list[dict[str, Any]]:
     """`equal` maps columns of `violations` to the values that they must have."""
-    violations, parameters = RowFilter(project_id, during).rows("violations", **equal)
+    violations, parameters = scope.rows("violations", **equal)
     rows = clickhouse().rows(
         f"SELECT document FROM {violations} ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}",
         parameters,
