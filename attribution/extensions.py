@@ -40,6 +40,7 @@ MODEL_ENDPOINT = "investigations.project_model.endpoint_of"
 PAGE_DELIVERY = "alerts.announcing.describe_delivery"
 
 # Each is called after the change that it is named for.
+INCIDENT_CHANGED = "alerts.announcing.announce"
 PAGE_HANDED_OVER = "alerts.announcing.hand_over"
 ROLE_LOWERED = "incidents.actions.unassign_former_responder"
 CONTRACT_DELETED = "contract_tests.reports.drop_reports_of_contract"

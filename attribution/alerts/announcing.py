@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -11,11 +10,11 @@ from attribution.alerts.models import PAGES, Channel, Delivery, Event, Status
 from attribution.alerts.routing import Routes, is_silenced
 from attribution.incidents.models import Change, Entry, Incident, State
 
-# Severity climbs while a burst is still being counted. That is the same news, not more.
+# Severity climbs while a burst is still being counted, so a rise this soon after the page is not announced again.
 SAME_BURST = timedelta(minutes=15)
 
 
-def announce(entry: Entry, **_: Any) -> None:
+def announce(entry: Entry) -> None:
     incident = entry.incident
     if entry.change == Change.PAGED:
         queue_page(incident, Routes(incident.project_id), entry.at, entry)

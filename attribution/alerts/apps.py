@@ -7,9 +7,4 @@ class AlertsConfig(AppConfig):
     name = "attribution.alerts"
 
     def ready(self) -> None:
-        # These need the models, which are loaded only now.
-        from attribution.alerts.announcing import announce
-        from attribution.incidents import timeline
-
         outbound_guard.install()
-        timeline.announced.connect(announce)

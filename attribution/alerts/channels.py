@@ -31,7 +31,7 @@ def save(channel: Channel, url: str = "", secret: str = "") -> str:
         raise ValidationError({"url": f"This channel is for {channel.get_kind_display()}. Add another for this URL."})
     issued = ""
     if target.kind == Kind.WEBHOOK and not secret:
-        # A signature reveals nothing to a new receiver. A password would, so only this secret outlives its URL.
+        # A signing secret is kept when the URL changes. A mail password is not, since the new host would learn it.
         issued = "" if stored.secret else webhook.new_secret()
         secret = stored.secret or issued
     channel.kind, channel.hint, channel.sealed = target.kind, _hint(target), seal(Address(target.address.url, secret))

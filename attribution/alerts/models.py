@@ -170,7 +170,7 @@ class DigestProbe(models.Model):
     """What the watch on the digest saw last."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
-    # So many traces waited at that time, and none of them has been digested since.
+    # How many traces waited at `counted_at`. None of them has been digested since.
     waiting = models.BigIntegerField(default=0)
     counted_at = models.DateTimeField(default=timezone.now)
     unreachable_since = models.DateTimeField(null=True, blank=True)

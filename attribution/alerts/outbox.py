@@ -63,7 +63,7 @@ def discard(delivery: Delivery) -> None:
 
 def prune(now: datetime) -> None:
     Attempt.objects.filter(at__lt=now - ATTEMPTS_KEPT).delete()
-    # An active incident's rows say who must hear of its end.
+    # An active incident's deliveries are kept, because they say which channels must hear of its end.
     old = Delivery.objects.filter(queued_at__lt=now - KEPT).exclude(status=Status.WAITING)
     old.exclude(incident__in=Incident.objects.active()).delete()
 

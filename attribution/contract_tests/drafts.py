@@ -120,7 +120,7 @@ class Draft:
         details = {"document": msgspec.json.encode(self.tested).decode()}
         if row.pk and row.case == self.tested:
             return row
-        # What an earlier wording did says nothing about this one.
+        # The case has been edited, so its last test result no longer applies.
         changes = details | {"status": "", "tested_at": None}
         kept = ("incident", "name", "worker", "trace_ids", "user_id", "conversation_id")
         details |= {name: getattr(row, name) for name in kept}

@@ -25,7 +25,7 @@ class Progress:
 def queue_backfill(project_id: int, rows: Sequence[ContractVersion]) -> None:
     """The versions must be committed first. A thousand share the scans that one needs. Safe to run twice."""
     job = f"contract-{rows[0].pk}"
-    # A digest that is running holds the old contracts. Its traces are still waiting now, or in `turns` a moment later.
+    # A digest under way still uses the old contracts, so the traces that wait now are queued once more.
     queries.queue_waiting_traces(project_id, job)
     if earlier := [row for row in rows if row.effective_at < row.registered_at]:
         since = min(row.effective_at for row in earlier)

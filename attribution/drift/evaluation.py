@@ -70,7 +70,7 @@ def evaluate(watch: Watch, now: datetime) -> None:
                 break
         readings = [(series, _mark_history(watch, series, reading, sample)) for series, reading in readings]
         with transaction.atomic():
-            # With a spell that is over left out, the turns around it may show another.
+            # A spell that has ended is left out of the next reading, which may then find another spell.
             again = any(reading.spell and reading.spell.ended_at for _, reading in readings)
             _store(readings, now)
             if gone := stored.keys() - {series.field for series, _ in readings}:
@@ -125,7 +125,7 @@ def _readings(
             room -= series.field not in BUILT_IN
             yield series, read_series(series, with_early_change(found) if has_new_history else found, now)
         elif series.normal_since and sample.times[0] < series.normal_since.timestamp():
-            # Forgetting it while its old values are still read would report the accepted change again.
+            # The series is kept while its old values are still read, or the accepted change would be reported again.
             yield series, Reading(State.STABLE, f"{watch.worker}'s {series.title} no longer holds numbers or labels.")
 
 

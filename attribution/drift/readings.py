@@ -88,7 +88,7 @@ def read_series(series: Series, found: Assessment, now: datetime) -> Reading:
     if symptom := symptom_of_drift(found):
         figures["explained"] = msgspec.to_builtins(explain(series.worker, symptom))
     changed_at = moment(times[shift.start])
-    # The turn that dated it may have left the sample since.
+    # The earlier time of the change is kept, since the turn that gave it may have left the sample.
     if series.changed_at and found.sample.place(series.changed_at.timestamp()) == shift.start:
         changed_at = series.changed_at
     spell = Spell(changed_at, description, bool(now.timestamp() - times[-1] < LIVE_SECONDS))

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 MAX_WATCHES = 500
 LEAST_INTERVAL = timedelta(seconds=15)
-# Of each five seconds. With more workers than that serves, each waits longer for its turn.
+# Time for drift in each round of five seconds. With more workers than fit, each is looked at less often.
 BUDGET_SECONDS = 0.4
 CATCHING_UP = 4  # Times the budget, while nothing is being digested.
 # Live runs are digested before history, which leaves gaps that would pass for silences and steps.

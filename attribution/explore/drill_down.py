@@ -12,7 +12,7 @@ from attribution.web import links
 from attribution.web.timerange import TimeRange
 
 Filters = dict[str, str]
-# Beside each of these filters, the other changes its meaning.
+# A filter cannot be added where its partner is given, since the two together mean something else.
 _ENTANGLED = {"worker": "version", "version": "worker", "contract": "violation"}
 
 

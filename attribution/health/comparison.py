@@ -9,7 +9,7 @@ from attribution.health.queries.workflows import Workflow
 from attribution.health.states import MIN_TURNS
 from attribution.web import formats
 
-# Either may be the higher one, so this is 5% in all.
+# Each direction is tested at this level, which makes 5% in all.
 DIFFERENCE_CHANCE = 0.025
 
 

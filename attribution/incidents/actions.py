@@ -51,7 +51,7 @@ def resolve(
         if incident.is_active:
             timeline.close(incident, Resolution.FIXED, now, text, actor)
         elif text and not incident.entries.filter(at__gte=incident.resolved_at, actor=actor, text=text).exists():
-            # Somebody else was first.
+            # Somebody else has already resolved it, so this note is kept as a comment.
             timeline.write(incident, Change.COMMENTED, now, text, actor)
 
 

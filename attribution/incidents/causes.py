@@ -24,7 +24,7 @@ from attribution.runs.tables.columns import root_of
 from ingest.json_text import json_bytes
 from ingest.records import PROXY_REPORTER
 
-# The whole turn should not have happened, so all that it did counts.
+# A turn with one of these flags should not have happened, so every action in it counts as harm.
 _NEEDLESS_TURNS = (FlagKind.DUPLICATE_DELIVERY, FlagKind.OVERLAPPING_CLAIM)
 
 BAD_OUTCOME = "bad_outcome"

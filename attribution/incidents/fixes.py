@@ -14,7 +14,7 @@ from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import SeenVersion, seen_versions
 from attribution.web.formats import count
 
-# That so many checked runs would all miss a fault which is still there.
+# A fault counts as fixed once the chance that all checked runs merely missed it is below this.
 CHANCE = 0.05
 MIN_CHECKED = 10
 

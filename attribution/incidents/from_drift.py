@@ -14,12 +14,12 @@ from attribution.incidents.models import Cursor, Incident, Resolution, Severity,
 from attribution.incidents.queries.changes import changed_causes
 
 DRIFT, SILENCE = "drift", "silence"
-# The runs behind these have incidents of their own, which know about error budgets.
+# Drift in these series opens no incident, since the faulty runs that they count have their own.
 RATES_OF_FAULTS = (VIOLATION_RATE, ROOT_RATE, BAD_OUTCOME_RATE)
 HISTORY = "It was found in history that was imported or arrived late."
 UNFOUNDED = "Further turns do not bear it out, or put it down to another agent, or its series is no longer watched."
 SYMPTOM = "It is a symptom of {}."
-# A fault that began with a drift is the better page, but takes longer to earn one.
+# A drift's page waits this long, since a fault that began with it pages more slowly and says more.
 WAIT_FOR_FAULT = timedelta(minutes=5)
 SAME_ONSET = timedelta(hours=1)
 
@@ -126,7 +126,7 @@ def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | N
     if incident is None and (paged or _may_be_a_symptom(condition, spells, faults, now)):
         return
     if incident and (same := [fault for fault in paged if _began_together(fault, incident)]):
-        # Not for good, as a responder's merge is: the worker's next drift may have nothing to do with that fault.
+        # Unlike a responder's merge, this lasts for one drift only: the next may have nothing to do with that fault.
         clear_condition(condition, now, SYMPTOM.format(same[0]), Resolution.MERGED)
         return
     quiet = "Another incident has paged for this agent." if paged else "" if lead.live else HISTORY

@@ -55,7 +55,7 @@ def _note_changes(project_id: int, since: int, changed: list[ChangedCause], now:
     incidents.filter(pk__in=due).exclude(review_at__lte=now).update(review_at=now)
     position = min(max(cause.written_ns for cause in changed) + 1, changed[0].clock_ns - OVERLAP_NS)
     Cursor.objects.get_or_create(project_id=project_id)
-    # Unless someone has wound it back meanwhile.
+    # The cursor moves only from where it was read, since a responder's action may have reset it meanwhile.
     Cursor.objects.filter(project_id=project_id, written_ns=since).update(written_ns=position)
 
 

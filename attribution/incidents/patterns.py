@@ -15,7 +15,7 @@ from attribution.incidents.queries.conversations import sides_of
 from attribution.incidents.titles import pattern_title
 from ingest.times import EPOCH
 
-# Until then a pattern that nobody has touched gives way to a better one, so the order of arrival leaves no mark.
+# For this long a better pattern may replace an untouched one, so the order in which runs arrive does not matter.
 SETTLES_AFTER = timedelta(days=1)
 
 

@@ -101,10 +101,10 @@ class Ruling:
 
 def rule(counts: Counts) -> Ruling:
     if counts.guarded >= MIN_GUARDED and counts.source in (Source.OUTCOME, Source.MODEL):
-        # It no longer rests on anyone's word.
+        # A guard has confirmed the fault, so it no longer rests on feedback or on a model's opinion.
         counts = replace(counts, source=Source.GUARD)
     is_one_users_word = counts.source is Source.OUTCOME and counts.complainants < MIN_COMPLAINANTS
-    # One user's complaints start investigations, and must not page by that way either.
+    # Complaints start investigations, so a model's findings on one user's complaints must not page either.
     is_one_users_word |= counts.source is Source.MODEL and 0 < counts.complainants < MIN_COMPLAINANTS
     tests = () if is_one_users_word else (_bad_results, _burns, _bursts, _escalations, _rises, _reports, _returns)
     found = [ruling for test in tests for ruling in test(counts)]

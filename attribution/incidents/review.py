@@ -11,7 +11,7 @@ from attribution.incidents.queries.counts import Tally, tally
 from attribution.incidents.queries.incident_rows import IncidentRows
 
 AFTER_GRACE = timedelta(seconds=3)
-# Runs that are not its own can change an incident too, above all by showing that it has recovered.
+# An incident with no new runs is still reviewed this often, since good runs can show that it has recovered.
 LONGEST_GAP = timedelta(minutes=10)
 TAKEN_BACK = "Later records took back all of its findings."
 WITHDRAWN: dict[str, str] = {

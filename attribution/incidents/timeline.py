@@ -5,13 +5,9 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from django.db import transaction
-from django.dispatch import Signal
 
 from attribution import extensions
 from attribution.incidents.models import Change, Entry, Incident, Resolution, State
-
-# Sent with `entry` inside the change's transaction, so what a receiver stores is kept or lost together with it.
-announced = Signal()
 
 ENDINGS = (Change.RESOLVED, Change.WITHDRAWN, Change.MERGED)
 NEWS = (Change.PAGED, Change.SEVERITY_RAISED, Change.ACKNOWLEDGED, *ENDINGS)
@@ -35,7 +31,8 @@ def write(incident: Incident, change: Change, now: datetime, text: str = "", act
         at=now, change=change, actor=actor, text=text, severity=incident.severity, announce=announce
     )
     if announce:
-        announced.send(Incident, entry=entry)
+        # Inside the change's transaction, so that its alerts are kept or lost together with it.
+        extensions.extension(extensions.INCIDENT_CHANGED)(entry)
     return entry
 
 

@@ -27,7 +27,7 @@ class Investigator(models.Model):
     sample_percent = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(100)])
     # While the model is failing, only what a person asks for is tried.
     resting_until = models.DateTimeField(default=timezone.now)
-    # Digests up to the first have been looked through twice, and up to the second once.
+    # Each digest is searched twice. Those up to `glimpsed_ns` have had one search, and up to `followed_ns` both.
     followed_ns = models.BigIntegerField(default=0)
     glimpsed_ns = models.BigIntegerField(default=0)
 

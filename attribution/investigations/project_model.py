@@ -18,7 +18,7 @@ from attribution.sources.masking import masker
 
 NO_MODEL = "No model is set up for this project. An admin can name one under Settings, Investigator."
 PRIVATE = "The model's address is private, loopback or link-local. To use it, add it to BACKTRAIL_OUTBOUND_ALLOW."
-# Fewer than prose takes, because figures and ids take more tokens.
+# Prose has more bytes to a token, but traces are full of figures and ids.
 BYTES_A_TOKEN = 3
 
 

@@ -19,10 +19,10 @@ from ingest.store.rows import FIRST_MINUTE
 # The cutoff moves once a day, but an import can bring old runs at any time.
 INTERVAL = timedelta(hours=1)
 CUTOFF = "toDateTime({cutoff:UInt32})"
-# The first minute stands for a broken clock, and says nothing about age.
+# Records with a broken clock are stored under the first minute, which says nothing about their age.
 OLD_RECORD = f"(minute > {FIRST_MINUTE} AND minute < {CUTOFF})"
 OLD_RUN = f"run_started_at < {CUTOFF}"
-# What their own time does not expire: the late records of an expired run, and those with a broken clock.
+# Records that must go with an expired run, though their own time is later or broken.
 REMNANTS = f"""
 SELECT key FROM {of_project("trace_index")} AND relation = 'self' AND NOT {OLD_RECORD}
     AND key IN (SELECT arrayJoin(trace_ids) FROM {of_project("runs FINAL")} AND {OLD_RUN})

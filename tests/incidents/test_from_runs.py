@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from attribution.contracts.registry import register
-from attribution.incidents import actions, evidence, from_runs, timeline
+from attribution.incidents import actions, evidence, from_runs
 from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Cursor, Suppression
 from attribution.incidents.owners import set_profile
@@ -287,15 +287,13 @@ def test_counts_and_evidence_outlive_the_traces(project, clickhouse):
     assert arrive(project, *broken(1))[0].run_count == 5
 
 
-def test_a_page_that_cannot_be_stored_is_made_again(project):
-    def fail(**_):
+def test_a_page_that_cannot_be_stored_is_made_again(project, monkeypatch):
+    def fail(*_):
         raise RuntimeError
 
-    timeline.announced.connect(fail)
-    try:
+    with monkeypatch.context() as patch:
+        patch.setattr("attribution.alerts.announcing.queue_page", fail)
         [incident] = arrive(project, *broken(6))
-    finally:
-        timeline.announced.disconnect(fail)
     assert (incident.paged_at, announcements(incident)) == (None, [])
     tick(61)
     assert announcements(incident) == ["paged"]

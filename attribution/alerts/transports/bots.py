@@ -43,7 +43,7 @@ def send_feishu(poster: Poster, target: Target, message: Message) -> None:
     document: dict[str, Any] = {"msg_type": "text", "content": {"text": message.text(inert)}}
     if secret := target.address.secret:
         timestamp = str(int(time.time()))
-        # What is signed is the key. The message is empty.
+        # Feishu uses the timestamp and the secret as the key, and signs an empty message.
         document |= {"timestamp": timestamp, "sign": _signature(f"{timestamp}\n{secret}", "")}
     _check(poster.ask(url, json_bytes(document)), "code", _FEISHU_HINTS)
 

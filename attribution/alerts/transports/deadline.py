@@ -26,7 +26,7 @@ def deadline(seconds: float = 0) -> Iterator[Watch]:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def watch(connection: socket.socket) -> None:
-        # A copy, since TLS takes the original over.
+        # The socket is duplicated, since wrapping it in TLS detaches the original.
         connections.append(copies.enter_context(socket.fromfd(connection.fileno(), connection.family, connection.type)))
         if is_over.is_set():
             cut()

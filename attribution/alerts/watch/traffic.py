@@ -93,7 +93,7 @@ def is_stalled(minutes: Sequence[datetime], now: datetime) -> bool:
     gap, gap_at_start = _usual_gap(minutes, now, days), _usual_gap(minutes, minutes[-1], days)
     if gap is not None and gap_at_start is not None:
         return _outlasts(silence, max(gap, gap_at_start))
-    # On the first day nothing is known of nights. People trail off; only a fault stops an unbroken hour dead.
+    # The first day shows no pattern of nights yet. Users leave gradually, so only an abrupt stop counts as a fault.
     return _longest_gap(minutes, minutes[-1] - HOUR, minutes[-1]) <= UNBROKEN_GAP
 
 

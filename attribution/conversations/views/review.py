@@ -59,7 +59,7 @@ def judge(request: ProjectRequest, trace_id: str) -> HttpResponse:
     if form.is_valid():
         asked = next((one for one in conversation.analyses if one.run.run_id == form.cleaned_data["run"]), None)
         if asked and _save(request, conversation, asked, form):
-            # A new complaint brings leads into view, and any other complaint still wants its answer.
+            # The reviewer stays on this conversation to see a new complaint's leads, or to answer its other complaints.
             stays = not is_bad(asked) if form.cleaned_data["verdict"] == "bad" else conversation.open_complaints[1:]
             return redirect(request.get_full_path() if stays else next_url)
     if form.is_bound:

@@ -57,7 +57,7 @@ def queue_backfills() -> None:
     """Safe to run twice. A job calls it too, in case a request was cut short."""
     for saved in SavedGuard.objects.filter(backfill_due=True).select_related("incident"):
         incident, job = saved.incident, _job(saved)
-        # A digest that is running holds the old guards.
+        # A digest under way still uses the old guards, so the traces that wait now are queued once more.
         queue_waiting_traces(incident.project_id, job)
         runs = "has(guards, {guard:UInt32})"
         if not saved.removed:

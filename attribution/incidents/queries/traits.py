@@ -28,7 +28,7 @@ def sample_traits(
     clean = f"""SELECT run_started_at, key FROM {chosen.peers} AND verdict = 'clean' AND outcome != 'bad'
         AND (run_started_at, key) NOT IN ({members})"""
     between = "AND run_started_at >= {%s:DateTime64(6)} AND run_started_at < {%s:DateTime64(6)} ORDER BY %s"
-    # The latest would all follow a roll-out, so those from during the incident are spread over it.
+    # Good runs from during the incident are drawn evenly, since the latest ones would all follow a roll-out.
     halves = (("since", "began", "run_started_at DESC"), ("began", "until", "cityHash64(key)"))
     times = {"since": began_at - LOOK_BACK, "began": began_at, "until": last_seen_at + LOOK_AHEAD}
     parameters = chosen.parameters | {name: ticks(time) for name, time in times.items()}

@@ -4,7 +4,7 @@ from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.trace_store import clickhouse, of_project
 from ingest.store.arrivals import queue_again
 
-# So many fingerprints since yesterday, each in fewer than ten turns, are no series of edits.
+# This many fingerprints in a day, each in so few turns, mean that the text varies by itself and was not edited.
 UNSTEADY, TURNS_EACH = 8, 10
 SAMPLED = 12
 

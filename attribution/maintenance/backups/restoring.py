@@ -64,9 +64,9 @@ def restore(path: Path, report: Report) -> Restored:
         call_command("migrate", verbosity=0, skip_checks=True)
         old_key = manifest.secret_key or settings.SECRET_KEY
         unreadable = [channel.name for channel in _reseal(Channel.objects.all(), old_key)]
-        # One that stays unreadable sends nothing, and its page says so.
+        # A model's key that cannot be read is left as it is: nothing is sent, and the Investigator page says why.
         _reseal(Investigator.objects.exclude(sealed=""), old_key)
-        # To drift, the gap since the backup is then history and no news.
+        # Otherwise drift would take the gap since the backup for a silence, and page.
         Watch.objects.update(last_news_at=timezone.now())
         for project_id in Project.objects.values_list("id", flat=True):
             queue_again(clickhouse(), project_id, "restore", CHANGED_DURING_BACKUP, since=manifest.clock_ns)
