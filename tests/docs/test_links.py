@@ -39,11 +39,16 @@ def test_every_link_and_anchor_resolves():
     assert broken == []
 
 
-def test_every_page_and_picture_is_linked_from_another_page():
-    linked = {target for page in PAGES for target, _ in links(page) if target != page.resolve()}
-    manual = {path.resolve() for pattern in ("docs/**/*.md", "docs/images/*") for path in ROOT.glob(pattern)}
+def test_the_readme_lists_every_page():
+    manual = {path.resolve() for path in ROOT.glob("docs/**/*.md")}
     assert manual
-    assert manual - linked == set()
+    assert manual - {target for target, _ in links(ROOT / "README.md")} == set()
+
+
+def test_every_picture_is_shown():
+    pictures = {path.resolve() for path in ROOT.glob("docs/images/*")}
+    assert pictures
+    assert pictures - {target for page in PAGES for target, _ in links(page)} == set()
 
 
 def test_pages_that_the_code_names_exist():
