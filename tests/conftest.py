@@ -13,7 +13,7 @@ from attribution import trace_store
 from attribution.projects import keys
 from attribution.projects.models import Membership, Project, Role, Scope
 from ingest.store.migrations import migrate
-from tests.support.server import Server
+from tests.support.server import Server, migrated
 from tests.support.services import on_servers
 from tests.support.spans import IDS
 
@@ -118,5 +118,5 @@ def member(project):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """A real server for one file, so that no test depends on which files its worker happened to run before."""
-    with Server(tmp_path_factory.mktemp("server"), BACKTRAIL_OUTBOUND_ALLOW="127.0.0.1") as running:
+    with Server(migrated(tmp_path_factory.mktemp("server")), BACKTRAIL_OUTBOUND_ALLOW="127.0.0.1") as running:
         yield running

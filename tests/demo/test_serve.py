@@ -1,11 +1,11 @@
 import re
 
 from tests.support.processes import wait_for
-from tests.support.server import Server
+from tests.support.server import Server, migrated
 
 
 def test_serve_with_demo_shows_a_chain_in_a_project_of_its_own(tmp_path):
-    with Server(tmp_path, "--demo") as server:
+    with Server(migrated(tmp_path), "--demo") as server:
         browser = server.set_up_admin()
 
         def listed_run():

@@ -5,16 +5,22 @@ from django.apps import apps
 from django.utils import timezone
 
 from attribution.maintenance import tasks
+from attribution.maintenance.store import project_tables
 
 
 @pytest.fixture
 def holders(clickhouse):
     """Names every table and model that holds a text, also in rows that are only marked as deleted."""
+    # Earlier tests have left their projects' rows, and some are huge.
+    earlier = [project_id for (project_id,) in clickhouse.rows("SELECT DISTINCT project_id FROM records")]
+    own = dict.fromkeys(project_tables(), f"PREWHERE project_id NOT IN {[0, *earlier]}")
+
+    def holds(table, text):
+        rows = f"{table} {own.get(table, '')} WHERE position(toString(tuple(*)), {{text:String}})"
+        return clickhouse.rows(f"SELECT 1 FROM {rows} SETTINGS apply_deleted_mask = 0", {"text": text})
 
     def find(text):
-        search = "SELECT 1 FROM {} WHERE position(toString(tuple(*)), {{text:String}}) SETTINGS apply_deleted_mask = 0"
-        tables = [name for (name,) in clickhouse.rows("SHOW TABLES")]
-        found = {table for table in tables if clickhouse.rows(search.format(table), {"text": text})}
+        found = {table for (table,) in clickhouse.rows("SHOW TABLES") if holds(table, text)}
         return found | {model.__name__ for model in apps.get_models() if text in str(list(model.objects.values()))}
 
     return find

@@ -17,7 +17,7 @@ from tests.support.bursts import send_burst
 from tests.support.processes import Program, wait_for
 from tests.support.receivers import HttpReceiver
 from tests.support.refunds import refund
-from tests.support.server import PROGRAM, Server, clean_environment
+from tests.support.server import PROGRAM, Server, clean_environment, migrated
 
 EMBEDDED = {"BACKTRAIL_CLICKHOUSE_URL": "", "BACKTRAIL_OUTBOUND_ALLOW": "127.0.0.1"}
 MODEL_PAGE = "/p/default/settings/investigator"
@@ -54,7 +54,7 @@ def saved(tmp_path_factory):
     folder, run = tmp_path_factory.mktemp("source"), refund(note=AWKWARD_TEXT)
     with HttpReceiver() as receiver:
         receiver.gate.clear()
-        with Server(folder, **EMBEDDED) as server:
+        with Server(migrated(folder), **EMBEDDED) as server:
             server.post("/api/v1/channels", {"name": "hook", "url": receiver.url})
             server.post("/api/v1/contracts", {"id": "quote", "version": 1, "worker": "pricing"})
             server.send(run)
@@ -144,7 +144,7 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
 
 def test_a_backup_that_is_told_to_end_leaves_no_file(tmp_path):
     (folder := tmp_path / "backups").mkdir()
-    with Server(tmp_path, **EMBEDDED) as server, HttpReceiver() as stalling:
+    with Server(migrated(tmp_path), **EMBEDDED) as server, HttpReceiver() as stalling:
         stalling.gate.clear()
         command = [PROGRAM, "backup", folder, "--data-dir", server.data_dir, "--url", stalling.url]
         with Program(command, tmp_path / "backup-log", lambda: stalling.requests, env=server.environment) as backup:

@@ -1,7 +1,7 @@
 import json
 
 from tests.support.processes import wait_for
-from tests.support.server import Server
+from tests.support.server import Server, migrated
 
 
 def test_its_own_spans_are_exported_and_its_log_is_json(server, tmp_path):
@@ -13,7 +13,7 @@ def test_its_own_spans_are_exported_and_its_log_is_json(server, tmp_path):
         "OTEL_BSP_SCHEDULE_DELAY": "200",
         "OTEL_TRACES_SAMPLER": "parentbased_always_off",
     }
-    with Server(tmp_path, **variables) as traced:
+    with Server(migrated(tmp_path), **variables) as traced:
         traced.api.get("/api/v1/runs", headers={"traceparent": f"00-{trace_id}-{'1' * 16}-01"}).raise_for_status()
 
         def names():

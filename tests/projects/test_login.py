@@ -10,7 +10,7 @@ from django.utils import timezone
 from attribution.projects import login_limits
 from attribution.projects.addresses import client_address
 from attribution.projects.models import AuditEntry
-from tests.support.server import PROGRAM, Server
+from tests.support.server import PROGRAM, Server, migrated
 
 PASSWORD = "a long enough phrase"
 
@@ -116,7 +116,7 @@ def test_a_password_is_reset_while_the_server_runs(tmp_path):
             form = {"username": "ada", "password": password, "csrfmiddlewaretoken": token}
             return browser.post("/login", data=form).status_code
 
-    with Server(tmp_path) as server:
+    with Server(migrated(tmp_path)) as server:
         assert "There is no account 'ada'" in reset("ada", password=PASSWORD).stderr
         assert reset("ada", "--admin", password=PASSWORD).returncode == 0
         assert reset("ADA", password="another phrase").returncode == 0

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.processes import free_port, wait_for
 from tests.support.receivers import HttpReceiver
-from tests.support.server import PROGRAM, Server, clean_environment
+from tests.support.server import PROGRAM, Server, clean_environment, migrated
 from tests.support.spans import agent, llm, records
 
 
@@ -53,7 +53,7 @@ def test_acknowledged_spans_survive_a_kill_and_count_once(tmp_path):
                 server.send(request)
                 acknowledged.append(request.spans[0].trace_id)
 
-    with Server(tmp_path) as server:
+    with Server(migrated(tmp_path)) as server:
         assert "OTEL_EXPORTER_OTLP_HEADERS" in server.output
         assert (server.data_dir / "inbox").is_dir()
         senders = [threading.Thread(target=send, args=(server, requests[first::4])) for first in range(4)]
@@ -74,7 +74,7 @@ def test_acknowledged_spans_survive_a_kill_and_count_once(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_ending_the_command_frees_the_port(tmp_path, ending):
-    with Server(tmp_path) as server:
+    with Server(migrated(tmp_path)) as server:
         os.kill(server.process.pid, ending)
         assert server.process.wait(30) == (0 if ending == signal.SIGTERM else -ending)
         wait_for(lambda: refuses(server))
@@ -85,7 +85,7 @@ def test_it_ends_without_a_word_while_a_job_hangs_and_answers_the_request_under_
     with HttpReceiver() as stalling:
         stalling.gate.clear()
         sources = json.dumps([{"name": "slow", "type": "clickhouse", "url": stalling.url.rpartition("/")[0]}])
-        with Server(tmp_path, BACKTRAIL_CLICKHOUSE_URL="", BACKTRAIL_SOURCES=sources) as server:
+        with Server(migrated(tmp_path), BACKTRAIL_CLICKHOUSE_URL="", BACKTRAIL_SOURCES=sources) as server:
             wait_for(lambda: stalling.requests)
             before = server.output
             with socket.create_connection(("127.0.0.1", server.port), timeout=60) as sender:

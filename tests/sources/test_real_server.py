@@ -13,7 +13,7 @@ from ingest.otlp import JSON
 from tests.support.otlp import as_json, report, sent_span, traces_document
 from tests.support.processes import free_port, wait_for
 from tests.support.pulled_systems import mock_kafka
-from tests.support.server import Server
+from tests.support.server import Server, migrated
 
 
 @pytest.mark.parametrize("compression", [Compression.NoCompression, Compression.Gzip])
@@ -64,7 +64,9 @@ def connected(tmp_path_factory):
             free_port(),
             json.dumps([{"name": "bus", "type": "kafka", "brokers": [broker], "traces": ["spans"]}]),
         )
-        with Server(tmp_path_factory.mktemp("connected"), "--grpc-port", port, BACKTRAIL_SOURCES=sources) as server:
+        with Server(
+            migrated(tmp_path_factory.mktemp("connected")), "--grpc-port", port, BACKTRAIL_SOURCES=sources
+        ) as server:
             yield server, port, producer
 
 

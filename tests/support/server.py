@@ -3,9 +3,12 @@
 import os
 import re
 import secrets
+import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 
@@ -14,12 +17,29 @@ from tests.support.processes import Program, free_port, wait_for
 from tests.support.services import installation, on_servers
 
 PROGRAM = str(Path(sys.executable).with_name("backtrail"))
+DATABASE = "backtrail.sqlite3"
 USERNAME, PASSWORD = "admin", "a long walk to the root"
 
 
 def clean_environment(**variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("BACKTRAIL_", "DJANGO_"))}
     return inherited | variables
+
+
+def migrated(folder):
+    """Gives a server's folder a database that has its tables, since making them is half of a first start."""
+    if not on_servers():
+        (folder / "data").mkdir(mode=0o700)
+        (folder / "data" / DATABASE).write_bytes(_empty_database())
+    return folder
+
+
+@cache
+def _empty_database():
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, Path(__file__).parents[2] / "manage.py", "migrate", "--skip-checks"]
+        subprocess.run(command, env=clean_environment(BACKTRAIL_DATA_DIR=folder), check=True, capture_output=True)
+        return Path(folder, DATABASE).read_bytes()
 
 
 def background(folder, log_name, environment, *arguments, program=PROGRAM):
