@@ -228,3 +228,19 @@ def test_a_complaint_that_a_reviewer_cannot_explain_goes_to_the_back_of_their_qu
     judge(baffled, f"{SHOP}/review/{puzzle}", verdict="bad")
     assert re.search("about unjudged.*about puzzle", words(baffled.get(f"{SHOP}/review")))
     assert re.search("about puzzle.*about unjudged", words(other.get(f"{SHOP}/review")))
+
+
+def test_tries_of_one_call_are_told_once_and_other_calls_show_their_arguments(store, admin, complain):
+    refused = ("book_repair", {"bike": "B-417"}, "Error: the workshop is full")
+    booked = [("book_repair", {"bike": bike}, {"booked": True}) for bike in ("B-500", "B-600")]
+    retried, twice = store(
+        exchange("c-1", 0, "Book B-417 in.", "I could not book it.", refused, refused, refused),
+        exchange("c-2", 0, "Book B-500 and B-600 in.", "Both are booked.", *booked),
+    )
+    complain(retried)
+    complain(twice)
+    for page in ("runs", "conversations"):
+        assert "Another try of a step above" in words(admin.get(f"{SHOP}/{page}/{retried}"))
+        assert "Another try" not in words(admin.get(f"{SHOP}/{page}/{twice}"))
+    leads = re.search(r'<ol class="list suspects">.*?</ol>', admin.get(f"{SHOP}/conversations/c-2").text, re.DOTALL)[0]
+    assert re.findall(r"B-\d00", leads) == ["B-600", "B-500"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from django import template
@@ -11,7 +12,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from attribution.analysis.comparison import pieces
-from attribution.analysis.findings import Analysis, Evidence, Verdict
+from attribution.analysis.findings import Analysis, Evidence, Suspect, Verdict
 from attribution.analysis.outcomes import standing
 from attribution.analysis.provenance.trail import value_positions
 from attribution.analysis.timing import measured_ms
@@ -48,6 +49,17 @@ def verdict_tone(verdict: str) -> str:
 
 
 register.filter(measured_ms)
+
+
+@register.filter
+def repeats_one_above(suspect: Suspect, suspects: list[Suspect]) -> bool:
+    """Each try of a call is a suspect of its own, so that a reviewer can name it, but a page tells the story once."""
+    above = takewhile(lambda other: other is not suspect, suspects)
+    return any(other.reason == suspect.reason and _quotes(suspect) <= _quotes(other) for other in above)
+
+
+def _quotes(suspect: Suspect) -> set[str]:
+    return {item.quote for item in suspect.evidence}
 
 
 @register.filter
