@@ -9,3 +9,5 @@ pages = [
     path("home/changes", views.changes, name="changes"),
     path("home/contracts", views.contracts, name="contracts"),
 ]
+
+public = [path("p/<slug:project>", views.add_slash)]

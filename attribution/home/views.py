@@ -47,6 +47,11 @@ class Tile:
 
 
 @project_page()
+def add_slash(request: ProjectRequest) -> HttpResponse:
+    return redirect(request.get_full_path(force_append_slash=True))
+
+
+@project_page()
 def home(request: ProjectRequest) -> HttpResponse:
     project = request.project
     if BOARD_PARAMETERS & request.GET.keys():

@@ -80,6 +80,10 @@ def test_links_to_the_board_at_the_projects_address_still_open_it(member):
     assert member().get("/p/shop/?owner=ops&range=7d").url == "/p/shop/health?owner=ops&range=7d"
 
 
+def test_the_projects_address_needs_no_slash_at_its_end(member):
+    assert member().get("/p/shop?range=7d").url == "/p/shop/?range=7d"
+
+
 @pytest.mark.parametrize(
     ("name", "now", "before", "expected"),
     [
