@@ -42,7 +42,7 @@ def _revoke_keys(project: Project, user: User, role: Role | None, former: Role, 
     if role and former is not Role.ADMIN:
         return []
     own = project.keys.filter(created_by=user, revoked_at=None)
-    found = list(own.filter(scope=Scope.ADMIN) if role else own)
+    found = list((own.filter(scope=Scope.ADMIN) if role else own).order_by("name", "id"))
     for key in found:
         keys.revoke(key)
         audit.record(by, "revoked key", key, project=project, because=f"{user} lost the {former} role")
