@@ -111,7 +111,7 @@ def _conversations(project_id: int, held: list[ReadRun], kept: dict[str, StoredT
     for read in held:
         if read.key in starts:
             members.setdefault(read.key, []).append(read)
-    for keys in portions({key: len(listed.get(key, ())) for key in members}, BATCH_TRACES):
+    for keys in portions(list(members), lambda key: len(listed.get(key, ())), BATCH_TRACES):
         unlocated = {trace_id for key in keys for trace_id in listed.get(key, ())} - at_hand.keys()
         locations = at_hand | (locate_traces(clickhouse(), project_id, unlocated) if unlocated else {})
         unread: dict[str, dict[str, Location]] = {}
@@ -132,8 +132,7 @@ def _others(
     project_id: int, unread: dict[str, dict[str, Location]], kept: dict[str, StoredTrace], at_hand: Set[str]
 ) -> Iterator[tuple[str, list[ReadRun]]]:
     """The runs of each conversation's unread traces. Many conversations share a read."""
-    sizes = {key: sum(place.size for place in places.values()) for key, places in unread.items()}
-    for keys in portions(sizes, PORTION_BYTES):
+    for keys in portions(unread, lambda key: sum(place.size for place in unread[key].values()), PORTION_BYTES):
         places = {trace_id: place for key in keys for trace_id, place in unread[key].items()}
         gathered = gather_located(project_id, places, dict(kept))
         reads = [read_run(run, wanted=False) for run in gathered if at_hand.isdisjoint(run.traces)]

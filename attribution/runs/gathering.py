@@ -1,9 +1,10 @@
 """From any trace ids to the whole runs that they belong to."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import chain
+from typing import TypeVar
 
 from attribution.analysis.runs.membership import sole_speaker, split_runs
 from attribution.trace_store import clickhouse
@@ -16,6 +17,8 @@ MAX_HOPS = 200
 LOOSE_END = f"Links were followed for {MAX_HOPS} hops, up to here. The traces beyond are not part of this analysis."
 # How much is read at once, however many traces are asked for.
 PORTION_BYTES = 128 * 2**20
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -61,7 +64,7 @@ def gather_located(
 ) -> Iterator[StoredRun]:
     given: set[str] = set()
     kept = {} if kept is None else kept
-    for number, portion in enumerate(portions({key: found.size for key, found in locations.items()}, PORTION_BYTES)):
+    for number, portion in enumerate(portions(locations, lambda key: locations[key].size, PORTION_BYTES)):
         if number:
             kept.clear()
         for run in _runs(project_id, {key: locations[key] for key in portion if key not in given}, kept):
@@ -70,12 +73,12 @@ def gather_located(
                 yield run
 
 
-def portions(sizes: dict[str, int], most: int) -> Iterator[list[str]]:
-    """The keys in order, cut after each that brings its portion to `most`."""
+def portions(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """In order, cut after each item that brings its portion to `most`."""
     portion, total = [], 0
-    for key, size in sizes.items():
-        portion.append(key)
-        if (total := total + size) >= most:
+    for item in items:
+        portion.append(item)
+        if (total := total + size_of(item)) >= most:
             yield portion
             portion, total = [], 0
     if portion:
