@@ -41,7 +41,7 @@ _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
     SpanEvent: ("name", "attributes"),
     Link: ("attributes",),
 }
-_RECORDS_A_SCAN = 64
+_RECORDS_A_SCAN = 512
 _MAX_JSON_LAYERS = 8
 _ESCAPE_CHARS = len("u0040")
 _LISTED_VALUE = ("value", "stringValue", "arrayValue", "values")

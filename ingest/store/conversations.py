@@ -29,7 +29,7 @@ def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, i
     entries = clickhouse.rows(
         f"""SELECT min(start_ns), trace_id, key, count() FROM (
             SELECT key, trace_id, start_ns FROM {_ENTRIES} LIMIT {room}
-        ) GROUP BY key, trace_id""",
+        ) GROUP BY key, trace_id SETTINGS max_threads = 1""",
         _parameters(project_id, starts),
     )
     if sum(entry[3] for entry in entries) == room:

@@ -37,7 +37,8 @@ RECORD_COLUMNS = (
 )
 START, ATTRIBUTES, DETAILS, RESOURCE = map(RECORD_COLUMNS.index, ("start_ns", "attributes", "details", "resource"))
 WRITTEN_COLUMNS = ("project_id", "minute", "received_at", "imported", *RECORD_COLUMNS)
-INDEX_COLUMNS = ("project_id", "key", "relation", "trace_id", "minute", "start_ns", "bytes")
+ENTRY_COLUMNS = ("project_id", "key", "relation", "trace_id", "minute", "start_ns")
+INDEX_COLUMNS = (*ENTRY_COLUMNS, "bytes", "first_received_ns", "last_received_ns")
 ARRIVAL_COLUMNS = ("project_id", "job", "received_ns", "trace_id", "minute", "bytes", "waiting")
 
 # Times before 2001 or after 2100 share a minute at each end, so that a broken clock makes no stray partitions.
@@ -108,7 +109,7 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
 
     for (trace_id, minute), group in groups.items():
         head = (project_id, minute, received_ns, imported)
-        keys = {(trace_id, "self"), *((conversation, "conversation") for conversation in conversations(group))}
+        keys = {(conversation, "conversation") for conversation in conversations(group)}
         rows, size = [], len(group) * ROW_OVERHEAD_BYTES
         for record in group:
             if (resource := resources.get(id(record.resource))) is None:
@@ -119,10 +120,8 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
                 keys.update((linked, "link") for linked in linked_traces(record))
         start_ns = min(map(itemgetter(START), rows))
         batch.records += map(head.__add__, rows)
-        batch.index += [
-            (project_id, key, relation, trace_id, minute, start_ns, size if relation == "self" else 0)
-            for key, relation in keys
-        ]
+        batch.index.append((project_id, trace_id, "self", trace_id, minute, start_ns, size, received_ns, received_ns))
+        batch.index += [(project_id, key, relation, trace_id, minute, start_ns, 0, 0, 0) for key, relation in keys]
         batch.arrivals.append((project_id, "", received_ns, trace_id, minute, size, 1))
         batch.size += size
     return batch

@@ -1,5 +1,6 @@
 """Reads whole traces back, by their ids alone."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -9,13 +10,15 @@ from ingest.masking.content import without_content
 from ingest.records import Event, Records, Span
 from ingest.store import watching
 from ingest.store.client import ClickHouse
-from ingest.store.rows import INDEX_COLUMNS, RECORD_COLUMNS, RESOURCE, Row, conversations, from_row, minute_of, to_row
+from ingest.store.rows import ENTRY_COLUMNS, RECORD_COLUMNS, RESOURCE, Row, conversations, from_row, minute_of, to_row
 
 # How far a conversation is searched, on each side of a trace, for others of its run.
 NEIGHBOUR_TRACES = 4
 NEIGHBOUR_SECONDS = 6 * 3600
 # A read this wide is background work, and costs less on one thread. Others get every core.
 BULK_PLACES = 100
+MOST_PERIODS = 8
+ROUNDING_NS = 10_000  # A server may keep a part's first and last time as floats.
 MAX_RECORDS_A_TRACE = 200_000
 MAX_BYTES_A_TRACE = 512 * 2**20
 TOO_LARGE = f"The trace holds more than {MAX_BYTES_A_TRACE >> 20} MiB, so it is shown and analysed without its content."
@@ -48,6 +51,7 @@ class Location:
 
     minutes: set[int] = field(default_factory=set)
     size: int = 0  # In bytes. A record that was sent twice counts twice.
+    arrivals: list[tuple[int, int]] = field(default_factory=list)  # For each minute, when its first and last came.
     linked_from: set[str] = field(default_factory=set)
     # From earlier digests: the traces that shared a run with this one, and when those runs started.
     run_mates: set[str] = field(default_factory=set)
@@ -70,17 +74,18 @@ def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection
     """Has an entry for each id, in their order."""
     locations = {trace_id: Location() for trace_id in trace_ids}
     entries = clickhouse.rows(
-        """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes) FROM trace_index
-        PREWHERE key IN {ids:Array(String)}
+        """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes), min(first_received_ns), max(last_received_ns)
+        FROM trace_index PREWHERE key IN {ids:Array(String)}
         WHERE project_id = {project:UInt32} AND relation IN ('self', 'link', 'run', 'speaker')
-        GROUP BY key, relation, trace_id, minute""",
+        GROUP BY key, relation, trace_id, minute SETTINGS max_threads = 1""",
         {"project": project_id, "ids": list(locations)},
     )
-    for key, relation, trace_id, minute, size in entries:
+    for key, relation, trace_id, minute, size, first_ns, last_ns in entries:
         location = locations[key]
         if relation == "self":
             location.minutes.add(minute)
             location.size += size
+            location.arrivals.append((first_ns, last_ns))
         elif relation == "link":
             location.linked_from.add(trace_id)
         elif relation == "speaker":
@@ -106,8 +111,9 @@ def read_traces(
         if watch := watching.current.get():
             watch.before_reading(sum(min(location.size, MAX_BYTES_A_TRACE) for location in locations.values()))
         for block in clickhouse.column_blocks(
-            f"""SELECT {", ".join(RECORD_COLUMNS)}, toUnixTimestamp64Nano(received_at), imported, version {AT_PLACES}
-            SETTINGS max_threads = {int(len(places) >= BULK_PLACES)}""",
+            f"""SELECT {", ".join(RECORD_COLUMNS)}, toUnixTimestamp64Nano(received_at), imported, version
+            {AT_PLACES} AND ({_arrived_with(locations.values())})
+            SETTINGS use_skip_indexes = 0, max_threads = {int(len(places) >= BULK_PLACES)}""",
             parameters,
             as_bytes=("attributes", "details"),
         ):
@@ -120,6 +126,20 @@ def read_traces(
             watch.note(f"SELECT uniqExact(event_id, span_id, version) {AT_PLACES}", parameters, [(len(versions),)])
     for trace_id, location in locations.items():
         yield trace_id, copies.pop(trace_id).decode(location)
+
+
+def _arrived_with(locations: Iterable[Location]) -> str:
+    """A condition that all their records meet, and that rules out most small parts before any is opened."""
+    periods = sorted({period for location in locations for period in location.arrivals})
+    if not periods or not periods[0][0]:
+        return "true"
+    step = math.ceil(len(periods) / MOST_PERIODS)
+    joined = ((periods[at][0], max(last for _, last in periods[at : at + step])) for at in range(0, len(periods), step))
+    return " OR ".join(
+        f"received_at BETWEEN fromUnixTimestamp64Nano({first - ROUNDING_NS}) "
+        f"AND fromUnixTimestamp64Nano({last + ROUNDING_NS})"
+        for first, last in joined
+    )
 
 
 @dataclass(slots=True)
@@ -210,4 +230,4 @@ def run_entries(trace_ids: list[str], start_ns: int) -> list[Entry]:
 
 
 def add_to_index(clickhouse: ClickHouse, project_id: int, entries: Iterable[Entry]) -> None:
-    clickhouse.insert("trace_index", INDEX_COLUMNS, [(project_id, *entry, 0) for entry in entries])
+    clickhouse.insert("trace_index", ENTRY_COLUMNS, [(project_id, *entry) for entry in entries])

@@ -21,6 +21,8 @@ LULL_SECONDS = 0.25
 REST_FACTOR = 3
 # Then it halves the cost: the first merge indexes the words and drops copies, and until then a search reads the rows.
 LEFT_TO_THE_MERGE = {"materialize_skip_indexes_on_insert": 0, "optimize_on_insert": 0}
+# Each part then knows when its records arrived.
+WITH_STATISTICS = {"materialize_statistics_on_insert": 1}
 
 
 class Writer:
@@ -72,7 +74,7 @@ class Writer:
 
     def _insert(self, batch: Batch) -> None:
         began = time.monotonic()
-        settings = LEFT_TO_THE_MERGE if began < self._rested_at else {}
+        settings = WITH_STATISTICS | (LEFT_TO_THE_MERGE if began < self._rested_at else {})
         try:
             self.clickhouse.insert("trace_index", INDEX_COLUMNS, batch.index)
             self.clickhouse.insert("records", WRITTEN_COLUMNS, batch.records, **settings)

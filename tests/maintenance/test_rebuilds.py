@@ -30,12 +30,14 @@ def test_the_records_alone_give_everything_back(project, member, maintain):
     first = turn("planner", attributes={"session.id": "talk"})
     second = agent("scorer", zero_ns=first.start_ns + 10**6, links=[link(first)])
     store(project, first, second, *refund(842.5, age_seconds=40 * 86400).spans, *broken(2))
-    before, index = derived(project), table(project, "trace_index", order="ALL")
+    # A rebuilt index leaves the times of arrival unknown. They only speed up reads of the newest records.
+    listed = "* EXCEPT (first_received_ns, last_received_ns)"
+    before, index = derived(project), table(project, "trace_index", listed, "ALL")
     for name in ("trace_index", *derived_tables()):
         stored.erase(name, PROJECT, {"project": project.id})
     rebuild(member(), maintain)
     assert derived(project) == before
-    assert table(project, "trace_index", order="ALL") == index
+    assert table(project, "trace_index", listed, "ALL") == index
 
 
 def test_a_saved_or_removed_price_reaches_stored_runs_by_itself(project, member, maintain):

@@ -1,4 +1,6 @@
+import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,8 +10,9 @@ from ingest.records import Link
 from ingest.store import arrivals
 from ingest.store.client import ClickHouse
 from ingest.store.errors import Overloaded, StorageUnavailable
-from ingest.store.traces import read_trace
-from ingest.store.writer import Writer
+from ingest.store.rows import INDEX_COLUMNS, WRITTEN_COLUMNS, to_batch
+from ingest.store.traces import locate_traces, read_trace, read_traces
+from ingest.store.writer import WITH_STATISTICS, Writer
 from tests.support.processes import free_port, wait_for
 from tests.support.spans import event, records, span, span_event
 
@@ -137,7 +140,7 @@ def test_only_a_busy_writer_leaves_the_words_to_the_merge(
     indexed, insert = [], clickhouse.insert
 
     def note(table, *arguments, **settings):
-        indexed.extend([not settings] if table == "records" else [])
+        indexed.extend([settings.get("materialize_skip_indexes_on_insert") != 0] if table == "records" else [])
         insert(table, *arguments, **settings)
 
     monkeypatch.setattr(clickhouse, "insert", note)
@@ -145,3 +148,30 @@ def test_only_a_busy_writer_leaves_the_words_to_the_merge(
     for name in ("first", "second"):
         writer.write(project.id, records(span(name)))
     assert indexed == [True, second_is_indexed]
+
+
+def write_as_received_at(clickhouse, project, sent, received_ns, index_columns=INDEX_COLUMNS):
+    batch = to_batch(project.id, records(*sent), received_ns, imported=False)
+    clickhouse.insert("trace_index", index_columns, [entry[: len(index_columns)] for entry in batch.index])
+    clickhouse.insert("records", WRITTEN_COLUMNS, batch.records, **WITH_STATISTICS)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_choice_of_traces_is_read_whole_whenever_their_spans_arrived(clickhouse, project, seed):
+    chance, roots = random.Random(seed), [span("root") for _ in range(20)]
+    sent = [*roots, *(span("step", root) for root in chance.choices(roots, k=20))]
+    chance.shuffle(sent)
+    for start in range(0, len(sent), 2):
+        write_as_received_at(clickhouse, project, sent[start : start + 2], time.time_ns() - chance.randrange(10**13))
+    for count in (1, 3, 9, 20):
+        chosen = [root.trace_id for root in chance.sample(roots, count)]
+        read = read_traces(clickhouse, project.id, locate_traces(clickhouse, project.id, chosen))
+        found = {one.span_id for _, trace in read for one in trace.records.spans}
+        assert found == {one.span_id for one in sent if one.trace_id in chosen}
+
+
+def test_a_trace_that_an_earlier_release_indexed_stays_whole_when_more_of_it_arrives(clickhouse, project):
+    root = span("root")
+    write_as_received_at(clickhouse, project, [root], time.time_ns() - 10**12, INDEX_COLUMNS[:-2])
+    Writer(clickhouse).write(project.id, records(span("late", root)))
+    assert {one.name for one in read_back(clickhouse, project, root.trace_id).spans} == {"root", "late"}
