@@ -57,6 +57,7 @@ class ProtobufReader:
 
     def span(self, raw: bytes, resource: Attributes, scope: str) -> Span:
         sent = self._span(self._record(shallow.Span, raw))
+        # A slice is a list. Iterating the container itself ends in an IndexError, which costs more than the copy.
         events, links = sent.events, sent.links
         if count := len(events) + len(links):
             self.allowance.add_parts(count)
@@ -81,11 +82,10 @@ class ProtobufReader:
             status = sent.status
             span.status = status.code
             span.status_message = clean_text(status.message.decode("utf-8", "replace"), warnings)
-        # A slice is a list. Iterating the container itself ends in an IndexError, which costs more than the copy.
-        for event in events[:]:
+        for event in events[:] if count else ():
             attributes = self.attributes(event.attributes[:], warnings)
             span.events.append(SpanEvent(self._name(event.name, warnings), event.time_unix_nano, attributes))
-        for link in links[:]:
+        for link in links[:] if count else ():
             add_link(span, link.trace_id, link.span_id, self.attributes(link.attributes[:], warnings))
         return span
 
@@ -111,7 +111,8 @@ class ProtobufReader:
 
     def _parse(self, raw: bytes, warnings: list[str], depth: int) -> tuple[str, Any]:
         sent = self._pair(raw)
-        pair = self._name(sent.key, warnings), self.value(sent.value, warnings, depth)
+        key = sent.key
+        pair = self._names.get(key) or self._name(key, warnings), self.value(sent.value, warnings, depth)
         if len(raw) <= _RECURRING_BYTES and not depth and not isinstance(pair[1], (list, dict)):
             if len(_recurring) >= _MOST_RECURRING:
                 _recurring.clear()
