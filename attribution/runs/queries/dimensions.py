@@ -24,7 +24,7 @@ class Dimension:
 
     @property
     def labels(self) -> str:
-        return f"if(empty({self.column}), [''], {self.column})" if self.several else f"[{self.column}]"
+        return f"emptyArrayToSingle({self.column})" if self.several else f"[{self.column}]"
 
 
 _MODELS = "arrayMap(pair -> substring(pair, 15), arrayFilter(pair -> startsWith(pair, 'model_version='), versions))"

@@ -15,8 +15,9 @@ from attribution.web.timerange import TimeRange
 UNPRICED = "(cost IS NULL AND (input_tokens + output_tokens > 0 OR llm_calls > error_count))"
 _VIOLATION = """arrayExists((broken, kind) -> {contract:String} IN ('', broken)
     AND {violation:String} IN ('any', kind), violated_contracts, violation_types)"""
-_VERSION = """arrayExists((holder, pair) -> {worker:String} IN ('', holder)
-    AND (pair = {version:String} OR endsWith(pair, concat('=', {version:String}))), version_agents, versions)"""
+_IS_VERSION = "(pair = {version:String} OR endsWith(pair, concat('=', {version:String})))"
+_VERSION = f"""if({{worker:String}} = '', arrayExists(pair -> {_IS_VERSION}, versions),
+    arrayExists((holder, pair) -> holder = {{worker:String}} AND {_IS_VERSION}, version_agents, versions))"""
 TRAITS = {
     "errors": "error_count > 0",
     "human": "handed_to_human",
