@@ -18,6 +18,7 @@ CONNECTION_BYTES = 2**16
 PATIENCE_SECONDS = 2
 # A client that is cut off while it sends never reads the answer, so a body is read on for a while after it is refused.
 READ_BYTES = 2 * MAX_BODY_BYTES
+REFUSED_SECONDS = 10  # As long as an OTLP exporter waits by default.
 
 
 class _Missing(RawIOBase):
@@ -87,7 +88,7 @@ class Uploads:
             else:
                 self._let_go(oldest)
                 if not (deadline := self._arriving.pop(oldest)).expired():
-                    deadline.reschedule(now)
+                    deadline.reschedule(now + REFUSED_SECONDS)
         if upload.kept:
             self._room -= size
             self._held[upload] = self._held.get(upload, 0) + size

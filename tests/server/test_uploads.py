@@ -76,3 +76,24 @@ def test_when_room_is_short_an_old_upload_gives_way_and_a_new_one_does_not(monke
         assert await received(room, sender(bytes(900_000))) == bytes(900_000)
 
     asyncio.run(compete())
+
+
+@pytest.mark.parametrize("goes_on", [True, False], ids=["slow", "stalled"])
+def test_an_upload_that_gave_way_is_read_to_its_end_unless_it_has_stalled(monkeypatch, goes_on):
+    monkeypatch.setattr(uploads, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(uploads, "REFUSED_SECONDS", 600 if goes_on else 0)
+
+    async def compete():
+        room, chunks = uploads.Uploads(2**20), asyncio.Queue()
+        chunks.put_nowait({"type": "http.request", "body": bytes(600_000), "more_body": True})
+        first = asyncio.create_task(received(room, chunks.get))
+        await asyncio.sleep(0)
+        assert await received(room, sender(bytes(600_000))) == bytes(600_000)
+        for _ in range(5):
+            await asyncio.sleep(0)
+        assert first.done() != goes_on
+        chunks.put_nowait({"type": "http.request", "body": b"the rest"})
+        assert await first is None
+        assert chunks.empty() == goes_on
+
+    asyncio.run(compete())
