@@ -41,10 +41,10 @@ def shown(server, trace_id):
     return [incidents, *(server.get(path) for path in paths)]
 
 
-def rewritten(source, target, keep=lambda piece: True, **changes):
+def rewritten(source, target, edit=lambda pieces: pieces, **changes):
     with source.open("rb") as file:
         manifest, pieces = archive.read(file)
-        target.write_bytes(b"".join(archive.write(msgspec.structs.replace(manifest, **changes), filter(keep, pieces))))
+        target.write_bytes(b"".join(archive.write(msgspec.structs.replace(manifest, **changes), edit(pieces))))
     return target
 
 
@@ -134,10 +134,18 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
     failed = backtrail("restore", rewritten(saved.file, tmp_path / "odd.tar", **older), data_dir=tmp_path / "data")
     assert "its own migrations do not make" in failed.stderr
 
-    def existed(piece):
-        return piece.store == archive.DATABASE or piece.table in ("records", "trace_index")
+    index_columns = manifest.columns[archive.CLICKHOUSE]["trace_index"]
+    del index_columns[index_columns.index("first_received_ns") :]
 
-    file = rewritten(saved.file, tmp_path / "older.tar", existed, **older)
+    def as_they_were(pieces):
+        for piece in pieces:
+            if piece.table == "trace_index":
+                rows = (line.split(b"\t")[: len(index_columns)] for line in piece.lines.splitlines())
+                yield piece._replace(lines=b"".join(b"\t".join(row) + b"\n" for row in rows))
+            elif piece.store == archive.DATABASE or piece.table == "records":
+                yield piece
+
+    file = rewritten(saved.file, tmp_path / "older.tar", as_they_were, columns=manifest.columns, **older)
     assert "`backtrail rebuild` fills them" in backtrail("restore", file, data_dir=tmp_path / "data").stdout
     assert "from 31 traces" in backtrail("rebuild", data_dir=tmp_path / "data").stdout
 
