@@ -1,6 +1,7 @@
 """Deletion requests. Each stage is saved before the next begins, and is safe to repeat."""
 
 import logging
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -112,7 +113,7 @@ def _find(deletion: Deletion) -> None:
         masking.erased(deletion.project_id).add(trace_ids)
 
 
-def _steps(deletion: Deletion, run_ids: list[str]) -> list[erasing.Step]:
+def _steps(deletion: Deletion, run_ids: list[str]) -> Sequence[erasing.Step | erasing.Sweep]:
     project_id = deletion.project_id
     if deletion.subject == Subject.PROJECT:
         return erasing.project_steps(project_id)

@@ -1,17 +1,20 @@
 """Removes whole traces from ClickHouse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from attribution.maintenance.store import erase, project_tables
-from attribution.trace_store import PROJECT
+from attribution.trace_store import PROJECT, clickhouse, of_project
+from ingest.store.passages import begin_sweep, hour_of, unnamed_rows
 
 # A mutation's text is parsed again later, under the default limit of 256 KiB.
-IDS_A_MUTATION = 3000
+IDS_A_MUTATION, ROWS_A_MUTATION = 3000, 5000
 OF_TRACES = "trace_id IN {ids:Array(String)}"
 OF_RUNS = "run_id IN {ids:Array(String)}"
 # Another trace's link to an erased one is that trace's own, and stays.
 IN_INDEX = f"({OF_TRACES} OR (relation IN ('run', 'speaker') AND key IN {{ids:Array(String)}}))"
+BEFORE_THE_SWEEP = f"{PROJECT} AND sweep < {{sweep:UInt32}}"
+SWEPT = f"{BEFORE_THE_SWEEP} AND hour IN {{hours:Array(DateTime)}} AND row_id IN {{rows:Array(UInt64)}}"
 
 
 class Step(NamedTuple):
@@ -23,9 +26,27 @@ class Step(NamedTuple):
         return erase(*self)
 
 
-def raw_steps(project_id: int, trace_ids: Sequence[str]) -> Iterator[Step]:
-    """The queue holds nothing but ids, and the digest empties it."""
+class Sweep(NamedTuple):
+    """Removes the passages of some hours that no record names."""
+
+    project_id: int
+    hours: Collection[int]
+
+    def take(self) -> bool:
+        if not (hours := [hour for hour in self.hours if unnamed_rows(clickhouse(), self.project_id, hour)]):
+            return False
+        parameters = {"project": self.project_id, "sweep": begin_sweep(clickhouse(), self.project_id), "hours": hours}
+        row_ids = [row_id for hour in hours for row_id in unnamed_rows(clickhouse(), self.project_id, hour)]
+        for start in range(0, len(row_ids), ROWS_A_MUTATION):
+            erase("passages", SWEPT, parameters | {"rows": row_ids[start : start + ROWS_A_MUTATION]})
+        return True
+
+
+def raw_steps(project_id: int, trace_ids: Sequence[str]) -> Iterator[Step | Sweep]:
+    """The queue holds nothing but ids, and the digest empties it. The index goes last, as it leads to the passages."""
+    hours = _hours_of(project_id, trace_ids)
     yield from _in_batches("records", OF_TRACES, project_id, trace_ids)
+    yield Sweep(project_id, hours)
     yield from _in_batches("trace_index", IN_INDEX, project_id, trace_ids)
 
 
@@ -38,6 +59,13 @@ def derived_steps(project_id: int, trace_ids: Sequence[str]) -> Iterator[Step]:
 
 def project_steps(project_id: int) -> list[Step]:
     return [Step(table, PROJECT, {"project": project_id}) for table in project_tables()]
+
+
+def _hours_of(project_id: int, trace_ids: Sequence[str]) -> set[int]:
+    sql = f"""SELECT DISTINCT toUInt32(minute) FROM {of_project("records", OF_TRACES)} UNION DISTINCT
+        SELECT toUInt32(minute) FROM {of_project("trace_index", "key IN {ids:Array(String)}", "relation = 'self'")}"""
+    batches = _in_batches("records", OF_TRACES, project_id, trace_ids)
+    return {hour_of(minute) for batch in batches for (minute,) in clickhouse().rows(sql, batch.parameters)}
 
 
 def _in_batches(table: str, condition: str, project_id: int, trace_ids: Sequence[str]) -> Iterator[Step]:

@@ -13,7 +13,16 @@ from attribution.runs.derived import derived_tables
 from attribution.trace_store import clickhouse, of_project
 from ingest.records import Event, Records, Span
 from ingest.store.arrivals import count_waiting, queue_again
-from ingest.store.rows import INDEX_COLUMNS, LAST_MINUTE, RECORD_COLUMNS, Row, from_row, to_batch
+from ingest.store.rows import (
+    BYTES_COLUMNS,
+    INDEX_COLUMNS,
+    LAST_MINUTE,
+    RECORD_COLUMNS,
+    Row,
+    from_row,
+    passages_of,
+    to_batch,
+)
 
 JOB = "rebuild"
 DAY_SECONDS = 24 * 3600
@@ -73,14 +82,15 @@ def _index_entries(project_id: int, day: int) -> Iterator[tuple[int, list[Row]]]
         AND minute >= toDateTime({day:d}) AND minute < toDateTime({day + DAY_SECONDS:d})
         SETTINGS max_block_size = {RECORDS_A_BLOCK}, max_threads = 1"""
     count, entries = 0, list[Row]()
-    with clickhouse().client() as client, client.query_row_block_stream(sql, {"project": project_id}) as blocks:
-        for block in blocks:
-            read = [from_row(row) for row in block]
-            spans, events = [r for r in read if isinstance(r, Span)], [r for r in read if isinstance(r, Event)]
-            entries += to_batch(project_id, Records(spans, events), received_ns=0, imported=False).index
-            if (count := count + len(read)) >= RECORDS_AN_INSERT:
-                yield count, entries
-                count, entries = 0, []
+    for block in clickhouse().column_blocks(sql, {"project": project_id}, as_bytes=BYTES_COLUMNS):
+        rows = list(zip(*block, strict=True))
+        passages = passages_of(clickhouse(), project_id, rows)
+        read = [from_row(row, passages) for row in rows]
+        spans, events = [r for r in read if isinstance(r, Span)], [r for r in read if isinstance(r, Event)]
+        entries += to_batch(project_id, Records(spans, events), received_ns=0, imported=False).index
+        if (count := count + len(read)) >= RECORDS_AN_INSERT:
+            yield count, entries
+            count, entries = 0, []
     yield count, entries
 
 

@@ -14,6 +14,7 @@ from attribution.maintenance.store import erase, project_tables
 from attribution.projects import audit
 from attribution.projects.models import Project
 from attribution.trace_store import PROJECT, clickhouse, of_project
+from ingest.store.passages import begin_sweep
 from ingest.store.rows import FIRST_MINUTE
 
 # The cutoff moves once a day, but an import can bring old runs at any time.
@@ -21,6 +22,7 @@ INTERVAL = timedelta(hours=1)
 CUTOFF = "toDateTime({cutoff:UInt32})"
 # Records with a broken clock are stored under the first minute, which says nothing about their age.
 OLD_RECORD = f"(minute > {FIRST_MINUTE} AND minute < {CUTOFF})"
+OLD_PASSAGE = f"(hour > {FIRST_MINUTE} AND hour < {CUTOFF})"
 OLD_RUN = f"run_started_at < {CUTOFF}"
 # Records that must go with an expired run, though their own time is later or broken.
 REMNANTS = f"""
@@ -76,8 +78,7 @@ def apply(retention: Retention, now: datetime) -> None:
     remnants = [trace_id for (trace_id,) in clickhouse().rows(REMNANTS, parameters)]
     for step in erasing.raw_steps(retention.project_id, remnants):
         step.take()
-    for table in ("records", "trace_index"):
-        erase(table, f"{PROJECT} AND {OLD_RECORD}", parameters)
+    _erase_old_records(retention.project_id, parameters)
     # Incidents tell expired findings from withdrawn ones by the oldest run. So runs go first, and the rest waits for
     # any review that still knows the old one.
     erase("runs", f"{PROJECT} AND {OLD_RUN}", parameters)
@@ -89,3 +90,13 @@ def apply(retention: Retention, now: datetime) -> None:
         if file.stat().st_mtime < before:
             file.unlink()
     Retention.objects.filter(pk=retention.pk, days=retention.days).update(applied_at=now)
+
+
+def _erase_old_records(project_id: int, parameters: dict[str, int]) -> None:
+    """The cutoff is on the hour, so no later record names an old passage. One that is imported meanwhile may."""
+    expiring = clickhouse().rows(f"SELECT 1 FROM {of_project('passages', OLD_PASSAGE)} LIMIT 1", parameters)
+    sweep = begin_sweep(clickhouse(), project_id) if expiring else 0
+    for table in ("records", "trace_index"):
+        erase(table, f"{PROJECT} AND {OLD_RECORD}", parameters)
+    erase("passages", f"{erasing.BEFORE_THE_SWEEP} AND {OLD_PASSAGE}", parameters | {"sweep": sweep})
+    erasing.Sweep(project_id, [FIRST_MINUTE]).take()

@@ -8,7 +8,7 @@ from attribution.trace_store import clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 RECORDS, INDEX, DERIVED = "Spans and events", "Index and queue", "Runs, turns and findings"
-KINDS = {"records": RECORDS, "trace_index": INDEX, "arrivals": INDEX}
+KINDS = {"records": RECORDS, "passages": RECORDS, "sweeps": INDEX, "trace_index": INDEX, "arrivals": INDEX}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,9 @@
 """Records as table rows, and back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -12,12 +11,16 @@ import msgspec
 from ingest.identities import CONVERSATION
 from ingest.records import (
     UPSTREAM_TRACE_KEY,
+    Attributes,
     Event,
     Link,
     Records,
     Span,
     SpanEvent,
 )
+from ingest.store.client import ClickHouse
+from ingest.store.passages import Place, hour_of, read_passages
+from ingest.store.prompts import LEAST_RECORD_BYTES, Cutter, put_back, split_keys
 
 RECORD_COLUMNS = (
     "trace_id",
@@ -34,9 +37,13 @@ RECORD_COLUMNS = (
     "attributes",
     "details",
     "resource",
+    "passage_keys",
+    "passage_counts",
 )
 START, ATTRIBUTES, DETAILS, RESOURCE = map(RECORD_COLUMNS.index, ("start_ns", "attributes", "details", "resource"))
-WRITTEN_COLUMNS = ("project_id", "minute", "received_at", "imported", *RECORD_COLUMNS)
+PASSAGE_KEYS = RECORD_COLUMNS.index("passage_keys")
+BYTES_COLUMNS = ("attributes", "details", "passage_keys", "passage_counts")
+WRITTEN_COLUMNS = ("project_id", "minute", "received_at", "imported", "passage_bytes", *RECORD_COLUMNS)
 ENTRY_COLUMNS = ("project_id", "key", "relation", "trace_id", "minute", "start_ns")
 INDEX_COLUMNS = (*ENTRY_COLUMNS, "bytes", "first_received_ns", "last_received_ns")
 ARRIVAL_COLUMNS = ("project_id", "job", "received_ns", "trace_id", "minute", "bytes", "waiting")
@@ -45,6 +52,7 @@ ARRIVAL_COLUMNS = ("project_id", "job", "received_ns", "trace_id", "minute", "by
 FIRST_MINUTE, LAST_MINUTE = 978_307_200, 4_102_444_800
 ROW_OVERHEAD_BYTES = 200
 MAX_KEY_LENGTH = 128
+PASSAGE_MISSING = "Part of its prompt is missing from the store, so that attribute is shown as null."
 
 Row = Sequence[Any]
 
@@ -60,6 +68,7 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 _decode_details = msgspec.json.Decoder(SpanDetails).decode
 _decode_resource = lru_cache(maxsize=256)(_decode)
+_decode_counts = lru_cache(maxsize=256)(_decode)
 
 
 @dataclass(slots=True)
@@ -69,12 +78,15 @@ class Batch:
     records: list[Row] = field(default_factory=list)
     index: list[Row] = field(default_factory=list)
     arrivals: list[Row] = field(default_factory=list)
+    passages: dict[int, dict[Place, bytes]] = field(default_factory=dict)  # For each project.
     size: int = 0
 
     def extend(self, other: "Batch") -> None:
         self.records += other.records
         self.index += other.index
         self.arrivals += other.arrivals
+        for project_id, contents in other.passages.items():
+            self.passages.setdefault(project_id, {}).update(contents)
         self.size += other.size
 
 
@@ -101,6 +113,7 @@ def conversations(records: Iterable[Span | Event]) -> set[str]:
 def to_batch(project_id: int, records: Records, received_ns: int, imported: bool) -> Batch:
     batch = Batch()
     resources: dict[int, str] = {}
+    cutters: dict[int, Cutter] = defaultdict(Cutter)
     groups: dict[tuple[str, int], list[Span | Event]] = defaultdict(list)
     for span in records.spans:
         groups[span.trace_id, minute_of(span.start_ns)].append(span)
@@ -108,32 +121,46 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
         groups[event.trace_id, minute_of(event.time_ns)].append(event)
 
     for (trace_id, minute), group in groups.items():
-        head = (project_id, minute, received_ns, imported)
+        head = (project_id, minute, received_ns, imported, 0)
         keys = {(conversation, "conversation") for conversation in conversations(group)}
-        rows, size = [], len(group) * ROW_OVERHEAD_BYTES
+        start_ns, size = 2**64, len(group) * ROW_OVERHEAD_BYTES
         for record in group:
             if (resource := resources.get(id(record.resource))) is None:
                 resource = resources[id(record.resource)] = _encode(record.resource).decode()
-            rows.append(row := to_row(record, resource))
-            size += len(row[ATTRIBUTES]) + len(row[DETAILS])
+            row = to_row(record, resource)
+            size += (whole := len(row[ATTRIBUTES])) + len(row[DETAILS])
+            if row[START] < start_ns:
+                start_ns = row[START]
+            if whole >= LEAST_RECORD_BYTES:
+                row = _without_prompts(row, record.attributes, cutters[hour_of(minute)])
+                batch.records.append((*head[:-1], whole - len(row[ATTRIBUTES]), *row))
+            else:
+                batch.records.append(head + row)
             if row[DETAILS] or UPSTREAM_TRACE_KEY in record.attributes:
                 keys.update((linked, "link") for linked in linked_traces(record))
-        start_ns = min(map(itemgetter(START), rows))
-        batch.records += map(head.__add__, rows)
         batch.index.append((project_id, trace_id, "self", trace_id, minute, start_ns, size, received_ns, received_ns))
         batch.index += [(project_id, key, relation, trace_id, minute, start_ns, 0, 0, 0) for key, relation in keys]
         batch.arrivals.append((project_id, "", received_ns, trace_id, minute, size, 1))
         batch.size += size
+    if contents := {(hour, key): text for hour, cutter in cutters.items() for key, text in cutter.contents.items()}:
+        batch.passages[project_id] = contents
     return batch
 
 
+def _without_prompts(row: tuple[Any, ...], attributes: Attributes, cutter: Cutter) -> tuple[Any, ...]:
+    left, keys, counts = cutter.take_out(attributes)
+    if not keys:
+        return row
+    return *row[:ATTRIBUTES], _encode(left), row[DETAILS], row[RESOURCE], b"".join(keys), _encode(counts)
+
+
 def to_row(record: Span | Event, resource: str) -> tuple[Any, ...]:
-    """Gives RECORD_COLUMNS. `resource` is the record's, as JSON."""
+    """Gives RECORD_COLUMNS, with its prompts in place. `resource` is the record's, as JSON."""
     attributes = _encode(record.attributes)
     if isinstance(record, Event):
         body, time_ns = b"" if record.body is None else _encode(record.body), record.time_ns
         ids = record.trace_id, record.event_id, record.span_id, ""
-        return (*ids, record.name, time_ns, time_ns, 0, 0, "", "", attributes, body, resource)
+        return (*ids, record.name, time_ns, time_ns, 0, 0, "", "", attributes, body, resource, b"", b"")
     detailed = record.events or record.links or record.warnings or record.remote_parent
     return (
         record.trace_id,
@@ -150,13 +177,25 @@ def to_row(record: Span | Event, resource: str) -> tuple[Any, ...]:
         attributes,
         _encode(SpanDetails(record.events, record.links, record.warnings, record.remote_parent)) if detailed else b"",
         resource,
+        b"",
+        b"",
     )
 
 
-def from_row(row: Row) -> Span | Event:
-    """`row` holds RECORD_COLUMNS."""
-    trace_id, event_id, span_id, parent, name, start, end, kind, status, message, scope, pairs, details, origin = row
-    attributes, resource = _decode(pairs), _decode_resource(origin)
+def passages_of(clickhouse: ClickHouse, project_id: int, rows: Iterable[Row]) -> dict[bytes, str]:
+    """What `from_row` needs for these rows."""
+    naming = [row for row in rows if row[PASSAGE_KEYS]]
+    keys = set[bytes]().union(*(split_keys(row[PASSAGE_KEYS]) for row in naming))
+    return read_passages(clickhouse, project_id, list({hour_of(minute_of(row[START])) for row in naming}), list(keys))
+
+
+def from_row(row: Row, passages: Mapping[bytes, str] | None = None) -> Span | Event:
+    """`row` starts with RECORD_COLUMNS. Without `passages`, its prompts stay null."""
+    trace_id, event_id, span_id, parent, name, start, end, kind, status, message, scope = row[:ATTRIBUTES]
+    attributes, details, resource = _decode(row[ATTRIBUTES]), row[DETAILS], _decode_resource(row[RESOURCE])
+    whole = True
+    if row[PASSAGE_KEYS] and passages is not None:
+        whole = put_back(attributes, row[PASSAGE_KEYS], _decode_counts(row[PASSAGE_KEYS + 1]), passages)
     if event_id:
         return Event(trace_id, span_id, event_id, name, start, attributes, _decode(details or "null"), resource)
     span = Span(trace_id, span_id, parent, name, start, end, attributes, [], [], status, message, kind, resource, scope)
@@ -164,4 +203,6 @@ def from_row(row: Row) -> Span | Event:
         more = _decode_details(details)
         span.events, span.links, span.warnings = more.events, more.links, more.warnings
         span.remote_parent = more.remote_parent
+    if not whole:
+        span.warnings.append(PASSAGE_MISSING)
     return span

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,7 +11,18 @@ from ingest.masking.content import without_content
 from ingest.records import Event, Records, Span
 from ingest.store import watching
 from ingest.store.client import ClickHouse
-from ingest.store.rows import ENTRY_COLUMNS, RECORD_COLUMNS, RESOURCE, Row, conversations, from_row, minute_of, to_row
+from ingest.store.rows import (
+    BYTES_COLUMNS,
+    ENTRY_COLUMNS,
+    RECORD_COLUMNS,
+    RESOURCE,
+    Row,
+    conversations,
+    from_row,
+    minute_of,
+    passages_of,
+    to_row,
+)
 
 # How far a conversation is searched, on each side of a trace, for others of its run.
 NEIGHBOUR_TRACES = 4
@@ -115,7 +127,7 @@ def read_traces(
             {AT_PLACES} AND ({_arrived_with(locations.values())})
             SETTINGS use_skip_indexes = 0, max_threads = {int(len(places) >= BULK_PLACES)}""",
             parameters,
-            as_bytes=("attributes", "details"),
+            as_bytes=BYTES_COLUMNS,
         ):
             if watch:
                 versions.update(map(hash, zip(block[1], block[2], block[VERSION], strict=True)))
@@ -124,8 +136,9 @@ def read_traces(
         if watch:
             # The index is written before the records and erased after them, so it cannot speak for them.
             watch.note(f"SELECT uniqExact(event_id, span_id, version) {AT_PLACES}", parameters, [(len(versions),)])
+    passages = passages_of(clickhouse, project_id, chain.from_iterable(held.kept.values() for held in copies.values()))
     for trace_id, location in locations.items():
-        yield trace_id, copies.pop(trace_id).decode(location)
+        yield trace_id, copies.pop(trace_id).decode(location, passages)
 
 
 def _arrived_with(locations: Iterable[Location]) -> str:
@@ -166,12 +179,12 @@ class _Copies:
             self._drop_content([key] if self.warning else list(self.kept))
             self.warning = self.warning or TOO_LARGE
 
-    def decode(self, location: Location) -> StoredTrace:
+    def decode(self, location: Location, passages: dict[bytes, str]) -> StoredTrace:
         trace = StoredTrace(location, records := Records())
         # Each row is let go as it is decoded, so that a large trace is never held twice.
         while self.kept:
             _, row = self.kept.popitem()
-            record, received_ns, imported = from_row(row[:RECEIVED]), row[RECEIVED], row[IMPORTED]
+            record, received_ns, imported = from_row(row, passages), row[RECEIVED], row[IMPORTED]
             if isinstance(record, Event):
                 records.events.append(record)
                 trace.live_events |= not imported
@@ -188,7 +201,7 @@ class _Copies:
         """Of every record, since half the evidence could make a sound value look invented."""
         for key in keys:
             row = self.kept.pop(key)
-            record = from_row(row[:RECEIVED])
+            record = from_row(row)
             if left := without_content(Records([record]) if isinstance(record, Span) else Records([], [record])):
                 self.kept[key] = (*to_row((left.spans or left.events)[0], row[RESOURCE]), *row[RECEIVED:])
 

@@ -10,6 +10,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError
 from ingest.records import Records
 from ingest.store.client import ClickHouse
 from ingest.store.errors import Overloaded, StorageUnavailable
+from ingest.store.passages import PassageWriter
 from ingest.store.rows import ARRIVAL_COLUMNS, INDEX_COLUMNS, WRITTEN_COLUMNS, Batch, to_batch
 
 logger = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ class Writer:
     def __init__(self, clickhouse: ClickHouse, max_waiting_bytes: int = MAX_WAITING_BYTES) -> None:
         self.clickhouse = clickhouse
         self._max_waiting_bytes = max_waiting_bytes
+        self._passages = PassageWriter(clickhouse)
         self._joining, self._inserting = Lock(), Lock()
         self._waiting, self._requests = Batch(), 0
         self._stored: Future[None] = Future()
@@ -77,7 +79,9 @@ class Writer:
         settings = WITH_STATISTICS | (LEFT_TO_THE_MERGE if began < self._rested_at else {})
         try:
             self.clickhouse.insert("trace_index", INDEX_COLUMNS, batch.index)
+            self._passages.write(batch.passages, **settings)
             self.clickhouse.insert("records", WRITTEN_COLUMNS, batch.records, **settings)
+            self._passages.write(batch.passages, **settings)
             # Last, so that the digest never hears of records that it cannot read yet.
             self.clickhouse.insert("arrivals", ARRIVAL_COLUMNS, batch.arrivals)
         except ClickHouseError as error:

@@ -4,6 +4,7 @@ import sqlite3
 import stat
 import subprocess
 from contextlib import closing
+from itertools import compress
 from types import SimpleNamespace
 
 import httpx
@@ -52,6 +53,7 @@ def rewritten(source, target, edit=lambda pieces: pieces, **changes):
 def saved(tmp_path_factory):
     """The backup of a running server, whose one alert has not got through yet."""
     folder, run = tmp_path_factory.mktemp("source"), refund(note=AWKWARD_TEXT)
+    run.spans[0].attributes["gen_ai.system_instructions"] = AWKWARD_TEXT * 100
     with HttpReceiver() as receiver:
         receiver.gate.clear()
         with Server(migrated(folder), **EMBEDDED) as server:
@@ -134,16 +136,18 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
     failed = backtrail("restore", rewritten(saved.file, tmp_path / "odd.tar", **older), data_dir=tmp_path / "data")
     assert "its own migrations do not make" in failed.stderr
 
-    index_columns = manifest.columns[archive.CLICKHOUSE]["trace_index"]
-    del index_columns[index_columns.index("first_received_ns") :]
+    columns, kept = manifest.columns[archive.CLICKHOUSE], {}
+    for table in ("records", "trace_index"):
+        kept[table] = [not name.startswith(("passage_", "first_", "last_")) for name in columns[table]]
+        columns[table] = list(compress(columns[table], kept[table]))
 
     def as_they_were(pieces):
         for piece in pieces:
-            if piece.table == "trace_index":
-                rows = (line.split(b"\t")[: len(index_columns)] for line in piece.lines.splitlines())
-                yield piece._replace(lines=b"".join(b"\t".join(row) + b"\n" for row in rows))
-            elif piece.store == archive.DATABASE or piece.table == "records":
+            if piece.store == archive.DATABASE:
                 yield piece
+            elif piece.table in kept:
+                rows = (compress(line.split(b"\t"), kept[piece.table]) for line in piece.lines.splitlines())
+                yield piece._replace(lines=b"".join(b"\t".join(row) + b"\n" for row in rows))
 
     file = rewritten(saved.file, tmp_path / "older.tar", as_they_were, columns=manifest.columns, **older)
     assert "`backtrail rebuild` fills them" in backtrail("restore", file, data_dir=tmp_path / "data").stdout

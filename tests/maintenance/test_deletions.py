@@ -26,6 +26,7 @@ from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.store.errors import StorageUnavailable
 from tests.support.coordinated import Crew
 from tests.support.faults import arrive, broken, expire, outcome, report, tick, turn
+from tests.support.histories import calls
 from tests.support.otlp import as_json
 from tests.support.otlp import report as reported
 from tests.support.spans import agent, link, new_trace_id, records, tool
@@ -283,7 +284,7 @@ def test_every_table_is_one_that_a_deletion_reaches(clickhouse):
     tables = store.project_tables()
     assert {name for (name,) in clickhouse.rows("SHOW TABLES")} - tables.keys() == {"schema_migrations"}
     of_runs = {name for name, columns in tables.items() if {"run_id", "run_started_at"} <= set(columns)}
-    assert tables.keys() - of_runs == {"records", "trace_index", "arrivals"}
+    assert tables.keys() - of_runs == {"records", "passages", "sweeps", "trace_index", "arrivals"}
 
 
 def test_the_later_runs_of_its_conversation_are_derived_anew(project, api, maintain):
@@ -294,3 +295,14 @@ def test_the_later_runs_of_its_conversation_are_derived_anew(project, api, maint
     assert table(project, "runs", "run_id") == [{"run_id": first.trace_id}]
     digest_waiting()
     assert {row["run_id"] for row in table(project, "runs")} == {first.trace_id, third.trace_id}
+
+
+def test_what_only_its_prompts_held_goes_and_what_others_repeat_stays(project, api, maintain, holders, marker):
+    gone, [[root, call]] = calls(marker, "more"), calls("hello", conversation="another")
+    digest(project, *(span for trace in gone for span in trace), root, call)
+    assert "passages" in holders(marker)
+    ask(api, "conversation", "talk")
+    maintain()
+    assert holders(marker) == set()
+    spans = api.get(f"/api/v1/traces/{root.trace_id}").json()["spans"]
+    assert call.attributes in [span["attributes"] for span in spans]

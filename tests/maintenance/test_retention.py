@@ -6,7 +6,9 @@ from django.utils import timezone
 from attribution.maintenance import retention, usage
 from attribution.maintenance.models import Retention
 from attribution.runs.judgements import record_outcome
+from ingest.store.rows import FIRST_MINUTE
 from tests.support.faults import arrive, broken, tick, turn
+from tests.support.histories import calls
 from tests.support.spans import agent
 from tests.support.storing import store, table
 
@@ -78,3 +80,16 @@ def test_an_applied_retention_rests(project, api, maintain):
 @pytest.mark.parametrize("document", [{"days": 0}, {"days": -1}, {"days": 1.5}, {"days": 10**6}, {}])
 def test_a_retention_that_makes_no_sense_is_refused(api, document):
     assert api.put("/api/v1/retention", document, "application/json").status_code == 400
+
+
+@pytest.mark.parametrize("zero_ns", [None, 1, (FIRST_MINUTE + 600) * 10**9])
+def test_expired_prompts_go_and_can_be_sent_again(project, api, maintain, holders, zero_ns):
+    marker = secrets.token_hex(8)
+    [old] = calls(marker, zero_ns=zero_ns or turn(age=DAY).start_ns)
+    store(project, *old)
+    assert "passages" in holders(marker)
+    keep(api, 7)
+    maintain(minutes_on=9 * 24 * 60)
+    assert holders(marker) == set()
+    store(project, *old)
+    assert marker in str(api.get(f"/api/v1/traces/{old[0].trace_id}").json())

@@ -1,6 +1,7 @@
 import json
 import math
 from datetime import timedelta
+from itertools import chain
 
 import pytest
 from django.urls import reverse
@@ -11,6 +12,7 @@ from attribution.runs.queries.run_filter import RunFilter
 from attribution.sources.masking import masker
 from attribution.trace_store import writer
 from attribution.web.timerange import TimeRange
+from tests.support.histories import calls
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import ALL_TIME, store
 
@@ -195,3 +197,23 @@ def test_a_masked_user_is_found_by_their_real_id(project, api):
     store(project, on_span, on_resource, agent("c", attributes={"user.id": "bob"}))
     for chosen in ({"user": "ada@example.com"}, {"q": "ada@example.com"}, {"attribute": "user.id=ada@example.com"}):
         assert found(project, **chosen) == ["a", "b"]
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_search_finds_each_run_whose_prompt_repeats_the_words(project, make_project, monkeypatch, indexed):
+    monkeypatch.setattr(writer(), "_rested_at", 0 if indexed else math.inf)
+    store(project, *chain(*calls("Order A-1042\nis late", "退款 $1,240.50", "Thanks", instructions="Never guess")))
+    store(make_project("other"), *chain(*calls("elsewhere")))
+    wanted = {
+        "NEVER": [2, 1, 0],
+        '"is late"': [2, 1, 0],
+        '"late is"': [],
+        "退款": [2, 1],
+        "1240.5": [2, 1],
+        "a-1042 thanks guess": [2],
+        "a-1042 reply1": [1],
+        "thanks reply1": [],
+        "elsewhere": [],
+    }
+    assert {search: [int(name[-1]) for name in found(project, q=search)] for search in wanted} == wanted
+    assert found(project, attribute="gen_ai.system_instructions") == ["turn2", "turn1", "turn0"]

@@ -17,9 +17,9 @@ from attribution.maintenance.backups.archive import CLICKHOUSE, DATABASE, Backup
 from attribution.projects import audit
 from attribution.trace_store import clickhouse
 
-# Each table is read at another moment. In this order a run's rows find their records, and records their index.
-# Work that was missed in between is queued again by the restore.
-FIRST, LAST = ["arrivals"], ["records", "trace_index"]
+# Each table is read at another moment. In this order a run's rows find their records, and records their
+# passages and index. Work that was missed in between is queued again by the restore.
+FIRST, LAST = ["arrivals"], ["records", "passages", "trace_index"]
 READ_BYTES = 2**20
 # In the query's text: given settings apart, the embedded driver reads the whole result into memory.
 SMALL_BLOCKS = "SETTINGS max_block_size = 1000, max_threads = 1, output_format_parallel_formatting = 0"

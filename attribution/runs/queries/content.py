@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from attribution.analysis.text.spellings import SPACED_NUMBER, Number, typed_number
-from attribution.trace_store import of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.masking.masker import MASK
+from ingest.store.passages import KEYS_OF_RECORD
 
 MAX_TERMS = 16
 TERM = re.compile(rf'["“]([^"”]+)["”]|({SPACED_NUMBER}|[^\s"“”]+)')
@@ -29,13 +30,28 @@ def terms_of(search: str) -> list[tuple[str, bool]]:
     return [(phrase.strip(), True) if phrase else (word, False) for phrase, word in TERM.findall(search)[:MAX_TERMS]]
 
 
-def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], when: str) -> str:
-    """One record must hold every word of one search, in any case. What stands in quotes must stand together."""
-    tests = (
-        " AND ".join(_holds(term, quoted, parameters) for term, quoted in terms_of(search)) or "true"
-        for search in searches
-    )
-    return f"{_traces(when)} AND ({' OR '.join(tests)})"
+def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minutes: str) -> str:
+    """One record must hold every word of one search, in any case. What stands in quotes must stand together.
+
+    `minutes` is a query for those to look in.
+    """
+    tests = [[_holds(term, quoted, parameters) for term, quoted in terms_of(search)] for search in searches]
+    traces = _traces(f"minute IN ({minutes})")
+    found = [f"{traces} AND ({' OR '.join(' AND '.join(terms) or 'true' for terms in tests)})"]
+    any_passage = f"SELECT 1 FROM {of_project('passages')} LIMIT 1"
+    if clickhouse().poll("passages", any_passage, {"project": parameters["project"]}):
+        passages = of_project("passages", f"hour IN (SELECT toStartOfHour(minute, 'UTC') FROM ({minutes}))")
+        found += [f"{traces} AND {_with_passages(terms, passages)}" for terms in tests if terms]
+    return " UNION ALL ".join(found)
+
+
+def _with_passages(terms: list[str], passages: str) -> str:
+    """For a record that holds some of the terms, or all, in the passages that it names."""
+    hours = f"SELECT hour FROM {passages} AND ({' OR '.join(terms)})"
+    tests = [f"arrayExists(key -> key IN (SELECT key FROM {passages} AND {term}), {KEYS_OF_RECORD})" for term in terms]
+    if len(terms) > 1:
+        tests = [f"({named} OR {term})" for named, term in zip(tests, terms, strict=True)]
+    return " AND ".join([f"toStartOfHour(minute) IN ({hours})", "passage_bytes > 0", *tests])
 
 
 def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:

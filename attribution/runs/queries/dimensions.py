@@ -6,6 +6,7 @@ from typing import Any
 
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.trace_store import of_project
+from ingest.store.prompts import holds_prompt
 
 ATTRIBUTE = "attribute:"
 MAX_LABEL_LENGTH = 200
@@ -47,8 +48,9 @@ DIMENSIONS = {
 
 
 def attribute_key(by: str) -> str:
-    """Empty unless `by` names an attribute."""
-    return by.removeprefix(ATTRIBUTE) if by.startswith(ATTRIBUTE) and "=" not in by else ""
+    """Empty unless `by` names an attribute that can be a label, which a prompt cannot."""
+    key = by.removeprefix(ATTRIBUTE)
+    return key if key != by and "=" not in key and not holds_prompt(key) else ""
 
 
 def dimension_of(by: str) -> Dimension | None:

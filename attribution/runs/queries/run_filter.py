@@ -59,18 +59,19 @@ class RunFilter(RowFilter):
         for name in ("user", "conversation"):
             parameters[name] = stored_forms(self.project_id, parameters[name])
         conditions += [TRAITS.get(self.has, "false")] if self.has else []
-        minutes = f"minute IN (SELECT arrayJoin(minutes) FROM {in_period('runs', *conditions)})"
+        minutes = f"SELECT arrayJoin(minutes) AS minute FROM {in_period('runs', *conditions)}"
+        when = f"minute IN ({minutes})"
         if self.q:
             searches = parameters["searches"] = stored_forms(self.project_id, self.q)
-            found = traces_with_text(searches, parameters, minutes), traces_with_id(self.q, parameters, minutes)
+            found = traces_with_text(searches, parameters, minutes), traces_with_id(self.q, parameters, when)
             # A user may be named only on the resource, which the text index does not cover.
             conditions.append(f"({_has_trace_of(found)} OR user_id IN {{searches:Array(String)}})")
         if self.attribute:
             key, sign, value = self.attribute.partition("=")
             pairs = sorted({self.attribute, key + sign + masker(self.project_id).text(value.strip())})
-            conditions.append(_has_trace_of(traces_with_label(pair, parameters, minutes) for pair in pairs))
+            conditions.append(_has_trace_of(traces_with_label(pair, parameters, when) for pair in pairs))
         if self.group:
-            conditions.append(in_group(self.group, parameters, minutes))
+            conditions.append(in_group(self.group, parameters, when))
         return conditions, parameters
 
 

@@ -47,6 +47,8 @@ def test_every_table_syncs_what_it_inserts_and_what_it_merges(clickhouse):
     assert {name for name, engine in engines.items() if all(setting in engine for setting in synced)} >= {
         *derived_tables(),
         "records",
+        "passages",
+        "sweeps",
         "trace_index",
         "arrivals",
         "schema_migrations",

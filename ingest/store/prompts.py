@@ -1,0 +1,104 @@
+"""Cuts a prompt into passages, which the next call of its conversation will repeat, and joins them again."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from hashlib import sha256
+from struct import Struct
+from zlib import crc32
+
+import msgspec
+
+from ingest.identities import CONVERSATION
+from ingest.records import Attributes
+
+KEY_BYTES, THREAD_BYTES = 16, 4
+# Less than this costs more to name than to store again. No filter takes a value so long, so none misses a prompt.
+LEAST_RECORD_BYTES, LEAST_CHARS = 2048, 1024
+
+_PROMPT_KEY = re.compile(
+    r"""gen_ai\.(input\.|prompt|system_instructions|tool\.definitions|task\.input|agent\.tools).*
+    |llm\.(input_messages|prompts|tools|request\.functions|invocation_parameters).*|input\.value|ai\.prompt.*
+    |langfuse\.(observation|trace)\.input|mlflow\.(spanInputs|chat\.(messages|tools))|traceloop\.entity\.input
+    |gcp\.vertex\.agent\.llm_request|pydantic_ai\.all_messages|mastra\.\w+\.input""",
+    re.VERBOSE,
+)
+_BETWEEN_OBJECTS = re.compile(r"""\},\s{0,40}\{\s{0,40}["']""")
+_END_OF_LIST = "}]"
+_NO_THREAD = bytes(THREAD_BYTES)
+_encode = msgspec.json.Encoder().encode
+
+
+@lru_cache(maxsize=4096)
+def holds_prompt(name: str) -> bool:
+    """The value of such an attribute may be missing from the `attributes` column."""
+    return _PROMPT_KEY.fullmatch(name) is not None
+
+
+def cut(text: str) -> Iterator[str]:
+    """Between the items of a list, and in the same places however the list goes on. Any text can be joined again."""
+    start = 0
+    if between := _BETWEEN_OBJECTS.search(text):
+        separator = between[0]
+        while (end := text.find(separator, start + LEAST_CHARS)) >= 0:
+            yield text[start:end]
+            start = end
+    if text.endswith(_END_OF_LIST):
+        yield from (text[start : -len(_END_OF_LIST)], _END_OF_LIST)
+    else:
+        yield text[start:]
+
+
+class Cutter:
+    """Takes the prompts out of one request's records."""
+
+    def __init__(self) -> None:
+        self.contents: dict[bytes, bytes] = {}  # As JSON, by key.
+        self._keys: dict[bytes, dict[str, bytes]] = {_NO_THREAD: {}}
+
+    def take_out(self, attributes: Attributes) -> tuple[Attributes, list[bytes], dict[str, int]]:
+        """Gives what is left, the passages' keys, and how many of them make up each attribute."""
+        keys, counts, thread = list[bytes](), dict[str, int](), b""
+        for name, value in attributes.items():
+            if isinstance(value, str) and len(value) >= LEAST_CHARS and holds_prompt(name):
+                # The first is often the instructions, which all conversations share.
+                first, *later = cut(value)
+                keys += self._keys_of([first], _NO_THREAD)
+                if later:
+                    keys += self._keys_of(later, thread := thread or _thread(attributes))
+                counts[name] = 1 + len(later)
+        return attributes | dict.fromkeys(counts), keys, counts
+
+    def _keys_of(self, passages: list[str], thread: bytes) -> list[bytes]:
+        known = self._keys.setdefault(thread, {})
+        for passage in passages:
+            if passage not in known:
+                content = _encode(passage)
+                key = known[passage] = thread + sha256(content).digest()[: KEY_BYTES - THREAD_BYTES]
+                self.contents[key] = content
+        return [known[passage] for passage in passages]
+
+
+def _thread(attributes: Attributes) -> bytes:
+    """Keys that start alike are stored together, which makes a conversation one short read."""
+    return crc32(CONVERSATION.first([attributes]).encode()).to_bytes(THREAD_BYTES)
+
+
+def split_keys(joined: bytes) -> tuple[bytes, ...]:
+    return _keys_layout(len(joined) // KEY_BYTES).unpack(joined)
+
+
+@lru_cache(maxsize=256)
+def _keys_layout(count: int) -> Struct:
+    return Struct(f"{KEY_BYTES}s" * count)
+
+
+def put_back(attributes: Attributes, keys: bytes, counts: Mapping[str, int], passages: Mapping[bytes, str]) -> bool:
+    """False if a passage is missing. Its attribute is then left null, since part of a prompt could mislead."""
+    start, listed = 0, split_keys(keys)
+    for name, count in counts.items():
+        with suppress(KeyError):
+            attributes[name] = "".join(map(passages.__getitem__, listed[start : start + count]))
+        start += count
+    return all(attributes[name] is not None for name in counts)
