@@ -14,6 +14,7 @@ from ingest.masking import credentials, encodings
 from ingest.masking.content import QUOTATION, is_count, without_content, without_quotations
 from ingest.masking.credentials import Stretch
 from ingest.masking.patterns import BEFORE_A_CUT, READY, Pattern, compile_pattern
+from ingest.masking.repeats import LONG_CHARS, Repeats
 from ingest.records import OUTCOME_EVENT, UPSTREAM_TRACE_KEY, VIOLATION_EVENT, Event, Link, Records, Span, SpanEvent
 from ingest.values import storable
 from ingest.violations import VIOLATION_TYPES
@@ -48,6 +49,7 @@ _LISTED_VALUE = ("value", "stringValue", "arrayValue", "values")
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|(-?\d[\d.eE+-]*)|[]}]')
 _is_json = msgspec.json.Decoder(msgspec.Raw).decode
 _pack = msgspec.msgpack.Encoder().encode
+_repeats = Repeats()
 
 
 class Masker:
@@ -62,6 +64,7 @@ class Masker:
         self._key, self._credentials, self.drop_content = key, credentials, drop_content
         chosen = [*(Pattern(compile_pattern(text)) for text in patterns), *(READY[name] for name in ready_patterns)]
         self._patterns = [*chosen, BEFORE_A_CUT] if chosen else []
+        self._rules = hashlib.sha256(_pack([key, credentials, patterns, ready_patterns])).digest()
 
     def records(self, records: Records) -> Records:
         """Leaves its argument as it was."""
@@ -70,6 +73,11 @@ class Masker:
 
     def text(self, text: str, name: str = "", layers: int = 0) -> str:
         """`name` is the key whose value this is."""
+        if len(text) >= LONG_CHARS and not layers and not credentials.names_one(name):
+            return _repeats.masked(text, self._rules, self._text)
+        return self._text(text, name, layers)
+
+    def _text(self, text: str, name: str = "", layers: int = 0) -> str:
         if layers < _MAX_JSON_LAYERS and _spells_json(text):
             return self._json(text, name, layers + 1) if credentials.names_one(name) or self._suspects(text) else text
         found = self._secrets(text, name, layers)
@@ -118,9 +126,12 @@ class Masker:
             return True
         if not self._patterns:
             return False
-        lines: set[str] = set()
-        _gather_texts(value, lines, 0)
-        encoded = (joined := "\n".join(lines)).encode()
+        texts: set[str] = set()
+        _gather_texts(value, texts)
+        long = set() if isinstance(value, str) else {text for text in texts if len(text) >= LONG_CHARS}
+        if any(self.text(text) != text for text in long):
+            return True
+        encoded = (joined := "\n".join(_readings(texts - long))).encode()
         return any(pattern.is_in(joined, encoded) for pattern in self._patterns)
 
     def _value(self, value: Any, known: dict[tuple[str, str], str], name: str = "") -> Any:
@@ -233,29 +244,35 @@ def _spells_json(text: str) -> bool:
     return True
 
 
-def _gather_texts(value: Any, lines: set[str], layers: int) -> None:
-    """Every text that a pattern could match, also as it reads once its JSON is decoded."""
+def _gather_texts(value: Any, texts: set[str]) -> None:
     if isinstance(value, str):
-        if value in lines:
-            return
-        lines.add(value)
-        if layers < _MAX_JSON_LAYERS and _spells_json(value):
-            for string, _, number in _JSON_TOKEN.findall(value):
-                _gather_texts(
-                    storable(json.loads(string, strict=False)) if "\\" in string else string[1:-1] or number,
-                    lines,
-                    layers + 1,
-                )
-        elif layers <= _MAX_JSON_LAYERS:
-            _gather_texts(encodings.unescaped(value), lines, layers + 1)
+        texts.add(value)
     elif type(value) in (int, float):
-        lines.add(_digits(value))
+        texts.add(_digits(value))
     elif isinstance(value, dict):
-        _gather_texts([*value, *value.values()], lines, layers)
+        texts.update(value)
+        _gather_texts(list(value.values()), texts)
     elif isinstance(value, list):
         for item in value:
-            _gather_texts(item, lines, layers)
+            _gather_texts(item, texts)
     elif isinstance(value, msgspec.Struct):
-        _gather_texts([getattr(value, field) for field in _TEXT_FIELDS[type(value)]], lines, layers)
+        _gather_texts([getattr(value, field) for field in _TEXT_FIELDS[type(value)]], texts)
         for warning in getattr(value, "warnings", ()):
-            _gather_texts([quotation[1:-1] for quotation in QUOTATION.findall(warning)], lines, layers)
+            texts.update(quotation[1:-1] for quotation in QUOTATION.findall(warning))
+
+
+def _readings(texts: set[str]) -> set[str]:
+    """All that a pattern could match: the texts, and how they read once their JSON or their escapes are undone."""
+    found, newest = set(texts), texts
+    for layers in range(_MAX_JSON_LAYERS + 1):
+        inner: set[str] = set()
+        for text in newest:
+            if layers < _MAX_JSON_LAYERS and _spells_json(text):
+                inner.update(
+                    storable(json.loads(string, strict=False)) if "\\" in string else string[1:-1] or number
+                    for string, _, number in set(_JSON_TOKEN.findall(text))
+                )
+            else:
+                inner.add(encodings.unescaped(text))
+        found |= (newest := inner - found)
+    return found

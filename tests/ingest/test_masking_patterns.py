@@ -1,4 +1,8 @@
 import base64
+import json
+import re
+import secrets
+from collections import Counter
 
 import pytest
 
@@ -116,3 +120,27 @@ def test_without_content_the_names_of_an_outcomes_fields_keep_nothing_elsewhere(
 def test_the_ready_patterns_find_nothing_in_a_recorded_run_without_personal_data(name):
     run = next(iter(recording(name)))
     assert PERSONAL.records(run.records) == run.records
+
+
+@pytest.mark.parametrize("style", [{}, {"separators": (",", ":")}, {"indent": 1}])
+def test_a_growing_history_is_masked_as_its_messages_are_and_each_only_once(monkeypatch, style):
+    masker, read = Masker(secrets.token_bytes(8), ready_patterns=["email"]), Counter()
+    text = masker._text
+    monkeypatch.setattr(masker, "_text", lambda said, *rest: read.update([said]) or text(said, *rest))
+    texts = [f"{'é so on ' * 130}{said}" for said in ("ada@example.com", "no secret", "ada@example.com", "b@x.org")]
+
+    def history(contents):
+        return json.dumps([{"role": "user", "content": content} for content in contents], ensure_ascii=False, **style)
+
+    for count in range(1, len(texts) + 1):
+        wanted = [re.sub(r"\S+@\S+", lambda found: masker.mask_of(found[0]), said) for said in texts[:count]]
+        [masked] = masker.records(records(span("call", attributes={"input.value": history(texts[:count])}))).spans
+        assert masked.attributes == {"input.value": history(wanted)}
+    assert [times for said, times in read.items() if said.startswith("{")] == [1, 1, 1]
+
+
+def test_a_long_text_is_masked_by_each_project_s_own_rules():
+    text = f"{'so on ' * 200}ada@example.com"
+    maskers = [Masker(b"a"), Masker(b"a", ready_patterns=["email"]), Masker(b"b", ready_patterns=["email"])]
+    wanted = [text, *(text.replace("ada@example.com", masker.mask_of("ada@example.com")) for masker in maskers[1:])]
+    assert [masker.text(text) for masker in maskers] == wanted

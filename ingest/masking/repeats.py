@@ -1,0 +1,50 @@
+"""Masks a long text once, and each message of a history once, however many model calls repeat it."""
+
+from collections.abc import Callable
+from hashlib import sha256
+
+import msgspec
+
+LONG_CHARS = 1024
+MOST_BYTES, _BYTES_AN_ENTRY = 16 * 2**20, 120
+
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Repeats:
+    """It keeps digests and masked texts, and so no secret. When it is full it starts again."""
+
+    def __init__(self) -> None:
+        self._masked: dict[bytes, bytes] = {}  # Empty for a text that stays as it is.
+        self._size = 0
+
+    def masked(self, text: str, rules: bytes, mask: Callable[[str], str]) -> str:
+        """`rules` is a digest of all that `mask` goes by."""
+        data, parts, copied, end = text.encode(), list[bytes](), 0, 0
+        for piece in _objects_in(data) or [data]:
+            # Only commas and spaces lie between two objects.
+            start = data.index(piece[:1], end)
+            end = start + len(piece)
+            if masked := self._once(piece, rules, mask):
+                parts += data[copied:start], masked
+                copied = end
+        return b"".join([*parts, data[copied:]]).decode() if parts else text
+
+    def _once(self, piece: bytes, rules: bytes, mask: Callable[[str], str]) -> bytes:
+        if (found := self._masked.get(key := sha256(rules + piece).digest())) is None:
+            found = b"" if (masked := mask(plain := piece.decode())) == plain else masked.encode()
+            self._size += len(found) + _BYTES_AN_ENTRY
+            if self._size > MOST_BYTES:
+                self._masked, self._size = {}, 0
+            else:
+                self._masked[key] = found
+        return found
+
+
+def _objects_in(data: bytes) -> list[bytes]:
+    """Empty unless it is a JSON list of nothing else."""
+    try:
+        items = list(map(bytes, _split_list(data)))
+    except (msgspec.DecodeError, RecursionError):
+        return []
+    return items if all(item.startswith(b"{") for item in items) else []
