@@ -26,6 +26,8 @@ from ingest.values import MAX_DEPTH, MAX_NAME_CHARS, clean_float, clean_text, to
 # Attributes this short (a model, a kind, an agent's name) recur from span to span, and are parsed once.
 _RECURRING_BYTES, _MOST_RECURRING = 120, 2**15
 _recurring: dict[bytes, tuple[str, Any]] = {}
+# Instructions recur too. They are found again by their length, which spares hashing them.
+_LONG_BYTES, _MOST_LONG = 2048, 64
 # Each level of nesting holds a copy of all that is inside it.
 _COPIED_BYTES_A_PART = 256
 _ENVELOPES = {"Spans": (shallow.TracesData, "spans"), "Logs": (shallow.LogsData, "log_records")}
@@ -35,6 +37,7 @@ class ProtobufReader:
     def __init__(self) -> None:
         self.allowance = Allowance()
         self._names: dict[bytes, str] = {}
+        self._long: dict[int, tuple[bytes, tuple[str, Any]]] = {}
         self._span, self._log, self._pair = map(shallow.parser, (shallow.Span, shallow.LogRecord, shallow.KeyValue))
 
     def groups(self, body: bytes, signal: SignalName, decoded: Decoded) -> Iterator[Group]:
@@ -110,10 +113,21 @@ class ProtobufReader:
         )
 
     def _parse(self, raw: bytes, warnings: list[str], depth: int) -> tuple[str, Any]:
+        size = len(raw)
+        if size >= _LONG_BYTES and (alike := self._long.get(size)) and alike[0] == raw:
+            return alike[1]
         sent = self._pair(raw)
-        key = sent.key
-        pair = self._names.get(key) or self._name(key, warnings), self.value(sent.value, warnings, depth)
-        if len(raw) <= _RECURRING_BYTES and not depth and not isinstance(pair[1], (list, dict)):
+        key, value = sent.key, sent.value
+        name = self._names.get(key) or self._name(key, warnings)
+        if size > _RECURRING_BYTES and (text := value.string_value):
+            pair = name, clean_text(text.decode("utf-8", "replace"), warnings)
+            if size >= _LONG_BYTES and not warnings:
+                if len(self._long) >= _MOST_LONG:
+                    self._long.clear()
+                self._long[size] = raw, pair
+            return pair
+        pair = name, self.value(value, warnings, depth)
+        if size <= _RECURRING_BYTES and not depth and not isinstance(pair[1], (list, dict)):
             if len(_recurring) >= _MOST_RECURRING:
                 _recurring.clear()
             _recurring[raw] = pair

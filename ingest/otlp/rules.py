@@ -113,6 +113,8 @@ def optional_id(sent: bytes | str, size: int, field: str) -> str:
 
 
 def required_id(sent: bytes | str, size: int, field: str) -> str:
+    if type(sent) is bytes and len(sent) == size and sent[0]:
+        return sent.hex()
     if found := optional_id(sent, size, field):
         return found
     raise InvalidRecordError(f"{field} is all zeroes" if sent else f"{field} is missing")

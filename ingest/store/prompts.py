@@ -55,19 +55,22 @@ class Cutter:
 
     def __init__(self) -> None:
         self.contents: dict[bytes, bytes] = {}  # As JSON, by key.
-        self._keys: dict[bytes, dict[str, bytes]] = {_NO_THREAD: {}}
+        self._keys: dict[bytes, dict[str, bytes]] = {}
+        self._latest: dict[str, tuple[str, list[str]]] = {}  # Instructions and tools seldom differ from the last.
 
     def take_out(self, attributes: Attributes) -> tuple[Attributes, list[bytes], dict[str, int]]:
         """Gives what is left, the passages' keys, and how many of them make up each attribute."""
         keys, counts, thread = list[bytes](), dict[str, int](), b""
         for name, value in attributes.items():
             if isinstance(value, str) and len(value) >= LEAST_CHARS and holds_prompt(name):
+                last, passages = self._latest.get(name, ("", []))
+                if value != last:
+                    self._latest[name] = value, (passages := list(cut(value)))
                 # The first is often the instructions, which all conversations share.
-                first, *later = cut(value)
-                keys += self._keys_of([first], _NO_THREAD)
-                if later:
-                    keys += self._keys_of(later, thread := thread or _thread(attributes))
-                counts[name] = 1 + len(later)
+                keys += self._keys_of(passages[:1], _NO_THREAD)
+                if len(passages) > 1:
+                    keys += self._keys_of(passages[1:], thread := thread or _thread(attributes))
+                counts[name] = len(passages)
         return attributes | dict.fromkeys(counts), keys, counts
 
     def _keys_of(self, passages: list[str], thread: bytes) -> list[bytes]:
