@@ -19,6 +19,7 @@ from attribution.analysis.ranking import is_proof
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.continued import join_prompts
+from attribution.analysis.stages import Staged, alone
 from ingest.records import Records
 
 
@@ -33,21 +34,31 @@ def follow(run: Run, previous: Analysis | None) -> None:
 
 
 def analyse_run(run: Run, rules: Rules, previous: Analysis | None = None) -> Analysis:
+    return alone(analysing(run, rules, previous))
+
+
+def analysing(run: Run, rules: Rules, previous: Analysis | None = None) -> Staged[Analysis]:
     follow(run, previous)
     join_prompts(run)
     if run.capture_hint and rules.drops_content:
         run.capture_hint = "This project drops it on arrival (Settings, Masking)."
     add_fingerprints(run, rules.gaps)
+    yield
     fill_costs(run, rules.prices)
+    yield
     evaluations = read_evaluations(run, rules.evaluators)
     outcome, review = read_outcome(run, evaluations), read_review(run)
     checks = judge_turns(run, rules.contracts)
+    yield
     findings = detect(run)
+    yield
     proofs = [finding for finding in findings if is_proof(finding)]
     violations = merge_violations([*reported_violations(run, proofs), *checked_violations(checks)])
     attach_contracts(violations, rules.contracts)
     assign_standing(run, violations, proofs)
+    yield
     coordination = assess_coordination(run, checks, violations, rules.coordination)
+    yield
     against_turns = [violation for violation in violations if not violation.is_own_drift]
     if against_turns:
         # What was wrong with an attempt that a remedy replaced never reached the result.

@@ -1,7 +1,7 @@
 """Analyses a digest's traces. The earlier runs of a conversation are read only for a run that they could change."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -11,13 +11,15 @@ from attribution.analysis.findings import Analysis, Chain, Verdict
 from attribution.analysis.model import History, HistoryNeeded, Run
 from attribution.analysis.outcomes import judges_conversation
 from attribution.analysis.runs.membership import is_run
+from attribution.analysis.stages import Staged, alone, side_by_side
 from attribution.runs.conversations import (
     ReadRun,
     after_earlier_runs,
     analyse_stored,
-    analysis_of,
+    analysing_read,
     earliest,
     read_run,
+    reading,
 )
 from attribution.runs.derived import DigestedRun, Tables, rows_of_run
 from attribution.runs.gathering import PORTION_BYTES, StoredRun, gather_runs, portions
@@ -29,7 +31,7 @@ from ingest.store.traces import Entry, StoredTrace, run_entries
 
 logger = logging.getLogger(__name__)
 
-STAGE_BYTES = 2**20
+STAGE_BYTES = 2 * 2**20
 
 
 @dataclass(slots=True)
@@ -79,16 +81,12 @@ class _Batch:
         kept: dict[str, StoredTrace] = {}
         held: list[ReadRun] = []
         size = 0
-        for read, analysis in self._first_attempts(gather_runs(self.project_id, trace_ids, kept)):
-            if analysis and not read.key:
-                self._keep(read, analysis, leans=False)
-                continue
-            self.unlisted += _ids_that_no_span_gives(read)
-            tried = self._keep_if_alone(read, analysis) if analysis else read_run(read.stored)
-            # Records that the gathering holds anyway may spare a read. Others cost more to hold than to read again.
-            if tried.wanted or not kept.keys().isdisjoint(read.stored.traces):
-                held.append(tried)
-                size += read.stored.size
+        for group in portions(gather_runs(self.project_id, trace_ids, kept), attrgetter("size"), STAGE_BYTES):
+            for tried in side_by_side(map(self._trying, group)):
+                # Records that the gathering holds anyway may spare a read. Others cost more to hold than to read again.
+                if tried.key and (tried.wanted or not kept.keys().isdisjoint(tried.stored.traces)):
+                    held.append(tried)
+                    size += tried.stored.size
             if size >= PORTION_BYTES:
                 self._analyse_wanted(held, kept)
                 held, size = [], 0
@@ -104,34 +102,26 @@ class _Batch:
         followed = begun_lately(clickhouse(), self.project_id, starts_of(reached), MAX_TRACES)
         if trace_ids := [result.trace_ids[0] for result in reached if not result.keys.isdisjoint(followed)]:
             for read, analysis in analyse_stored(self.project_id, trace_ids, self.rules):
-                self._keep(read, analysis, leans=True)
+                alone(self._keeping(read, analysis, leans=True))
 
-    def _first_attempts(self, runs: Iterable[StoredRun]) -> Iterator[tuple[ReadRun, Analysis | Exception | None]]:
-        """Each stage takes several runs in a row, which keeps its code in the processor's cache and saves a tenth."""
-        for group in portions(runs, attrgetter("size"), STAGE_BYTES):
-            reads = list(map(read_run, group))
-            yield from [(read, self._attempt(read)) for read in reads]
-
-    def _attempt(self, read: ReadRun) -> Analysis | Exception | None:
-        """None for a run that cannot do without the others of its conversation."""
-        if read.key and isinstance(read.run, Run):
-            if _holds_a_passing_outcome(read.stored):
-                return None
-            read.run.history = None
-        try:
-            return analysis_of(read, self.rules)
-        except HistoryNeeded:
-            return None
-
-    def _keep_if_alone(self, read: ReadRun, analysis: Analysis | Exception) -> ReadRun:
-        """Gives a run that is still wanted if its rows ask about the earlier runs."""
+    def _trying(self, stored: StoredRun) -> Staged[ReadRun]:
+        """Gives a run that is still wanted if it cannot do without the others of its conversation."""
+        read = yield from reading(stored)
+        if not read.key:
+            yield from self._keeping(read, (yield from analysing_read(read, self.rules)), leans=False)
+            return read
         assert isinstance(read.run, Run)
+        self.unlisted += _ids_that_no_span_gives(read)
+        if _holds_a_passing_outcome(stored):
+            return read
+        read.run.history = None
         try:
-            self._keep(read, analysis, leans=False)
+            analysis = yield from analysing_read(read, self.rules)
+            yield from self._keeping(read, analysis, leans=False)
         except HistoryNeeded:
-            return read_run(read.stored)
+            return read_run(stored)
         if isinstance(analysis, Exception):
-            return read_run(read.stored, wanted=False)
+            return read_run(stored, wanted=False)
         read.run.history, read.analysis, read.wanted = History(), analysis, False
         return read
 
@@ -140,16 +130,17 @@ class _Batch:
             self.index(self.unlisted)
             self.unlisted = []
         for read, analysis in after_earlier_runs(self.project_id, held, kept, self.rules):
-            self._keep(read, analysis, leans=True)
+            alone(self._keeping(read, analysis, leans=True))
 
-    def _keep(self, read: ReadRun, analysis: Analysis | Exception, leans: bool) -> None:
+    def _keeping(self, read: ReadRun, analysis: Analysis | Exception, leans: bool) -> Staged[None]:
+        yield
         stored, first_ns = read.stored, read.stored.start_ns
         older = {key: minutes for key, trace in stored.traces.items() if (minutes := trace.location.run_minutes)}
         start_ns = read.run.start_ns if isinstance(read.run, Run) else first_ns
         touched = stored.former_and_present_traces
         result = Result(sorted(stored.traces), touched, older, read.keys, first_ns, start_ns, leans)
         if is_run(stored.records):
-            run, result.tables = _rows(stored, analysis if self.analysed else _not_analysed(stored))
+            run, result.tables = yield from _rows(stored, analysis if self.analysed else _not_analysed(stored))
             result.trace_ids, result.started_ns = run.analysis.run.trace_ids, run.started_ns
             result.carries = may_reach_later_runs(run.analysis) or _holds_a_passing_outcome(stored)
             result.entries = run_entries(result.trace_ids, run.started_ns)
@@ -186,15 +177,16 @@ def _marks(result: Result, stored: StoredRun) -> list[Entry]:
     return entries
 
 
-def _rows(stored: StoredRun, analysis: Analysis | Exception) -> tuple[DigestedRun, Tables]:
+def _rows(stored: StoredRun, analysis: Analysis | Exception) -> Staged[tuple[DigestedRun, Tables]]:
     try:
         if isinstance(analysis, Exception):
             raise analysis
-        return (run := DigestedRun(analysis, stored.received_ns, stored.imported)), rows_of_run(run)
+        tables = yield from rows_of_run(run := DigestedRun(analysis, stored.received_ns, stored.imported))
     except Exception:
         # One run that trips the analysis must not hold up the queue, nor vanish from the list.
         logger.exception("The run of trace %s could not be analysed", min(stored.traces))
-        return (run := DigestedRun(_not_analysed(stored), stored.received_ns, stored.imported)), rows_of_run(run)
+        tables = yield from rows_of_run(run := DigestedRun(_not_analysed(stored), stored.received_ns, stored.imported))
+    return run, tables
 
 
 def _not_analysed(stored: StoredRun) -> Analysis:

@@ -7,11 +7,12 @@ from itertools import accumulate
 from attribution.analysis.conversations import MAX_BYTES, MAX_TRACES, TOO_LONG, conversations_of
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import History, Run
-from attribution.analysis.pipeline import analyse_run, follow
+from attribution.analysis.pipeline import analysing, follow
 from attribution.analysis.remembering import lazy
 from attribution.analysis.rules import Rules
-from attribution.analysis.runs.assemble import build_run
+from attribution.analysis.runs.assemble import building
 from attribution.analysis.runs.membership import is_run
+from attribution.analysis.stages import Staged, alone
 from attribution.runs.gathering import PORTION_BYTES, StoredRun, gather_located, gather_runs, portions
 from attribution.trace_store import clickhouse
 from ingest.store.arrivals import BATCH_TRACES
@@ -55,7 +56,7 @@ def analyse_stored(
     size = 0
     for read in map(read_run, gather_runs(project_id, trace_ids, kept)):
         if not read.key:
-            yield read, analysis_of(read, rules)
+            yield read, alone(analysing_read(read, rules))
             continue
         held.append(read)
         if (size := size + read.stored.size) >= PORTION_BYTES:
@@ -71,19 +72,25 @@ def after_earlier_runs(
     for conversation in _conversations(project_id, held, kept):
         previous: Analysis | Exception | None = None
         for read in conversation:
-            previous = analysis_of(read, rules, previous)
+            previous = alone(analysing_read(read, rules, previous))
             if read.wanted:
                 yield read, previous
 
 
 def read_run(stored: StoredRun, wanted: bool = True) -> ReadRun:
+    return alone(reading(stored, wanted))
+
+
+def reading(stored: StoredRun, wanted: bool = True) -> Staged[ReadRun]:
     try:
-        return ReadRun(stored, build_run(stored.records), wanted)
+        return ReadRun(stored, (yield from building(stored.records)), wanted)
     except Exception as error:  # noqa: BLE001 - the caller raises or logs it
         return ReadRun(stored, error, wanted)
 
 
-def analysis_of(read: ReadRun, rules: Rules, previous: Analysis | Exception | None = None) -> Analysis | Exception:
+def analysing_read(
+    read: ReadRun, rules: Rules, previous: Analysis | Exception | None = None
+) -> Staged[Analysis | Exception]:
     if isinstance(run := read.run, Exception):
         return run
     if isinstance(previous, Exception):
@@ -93,7 +100,7 @@ def analysis_of(read: ReadRun, rules: Rules, previous: Analysis | Exception | No
         read.analysis.previous = previous
         return read.analysis
     try:
-        return analyse_run(run, rules, previous)
+        return (yield from analysing(run, rules, previous))
     except Exception as error:  # noqa: BLE001 - the caller raises or logs it
         return error
 

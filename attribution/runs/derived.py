@@ -11,6 +11,7 @@ from typing import Any
 
 from attribution import extensions
 from attribution.analysis.findings import Analysis
+from attribution.analysis.stages import Staged
 from attribution.analysis.timing import measured_ms
 from attribution.trace_store import clickhouse, of_project
 from ingest.store.rows import FIRST_MINUTE
@@ -51,13 +52,14 @@ def derived_tables() -> dict[str, RowsOfRun]:
     return {table: extensions.extension(name) for table, name in extensions.DERIVED_TABLES.items()}
 
 
-def rows_of_run(run: DigestedRun) -> Tables:
+def rows_of_run(run: DigestedRun) -> Staged[Tables]:
     """For the tables that it has rows in. Thousands of runs wait for one insert, so no row stays a dictionary."""
-    return {
-        name: (tuple(rows[0]), [tuple(row.values()) for row in rows])
-        for name, rows_of in derived_tables().items()
-        if (rows := list(rows_of(run)))
-    }
+    tables: Tables = {}
+    for name, rows_of in derived_tables().items():
+        if rows := list(rows_of(run)):
+            tables[name] = tuple(rows[0]), [tuple(row.values()) for row in rows]
+        yield
+    return tables
 
 
 class DerivedRows:

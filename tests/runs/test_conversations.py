@@ -40,9 +40,9 @@ def rows_show_their_history(monkeypatch):
 
 @pytest.fixture
 def analysed(monkeypatch):
-    counts, analyse = Counter(), conversations.analyse_run
+    counts, analyse = Counter(), conversations.analysing
     monkeypatch.setattr(
-        conversations, "analyse_run", lambda run, *rest: counts.update([run.request]) or analyse(run, *rest)
+        conversations, "analysing", lambda run, *rest: counts.update([run.request]) or analyse(run, *rest)
     )
     return counts
 
@@ -121,9 +121,9 @@ def test_a_run_that_turns_out_to_be_of_another_conversation_leaves_this_one(proj
 
 
 def test_a_run_that_cannot_be_analysed_leaves_the_later_ones_without_a_history(project, monkeypatch):
-    analyse, runs = conversations.analyse_run, chat(4)
+    analyse, runs = conversations.analysing, chat(4)
     monkeypatch.setattr(
-        conversations, "analyse_run", lambda run, *rest: 1 / 0 if run.request == "q1" else analyse(run, *rest)
+        conversations, "analysing", lambda run, *rest: 1 / 0 if run.request == "q1" else analyse(run, *rest)
     )
     store(project, *runs)
     assert stored_histories(project)[2:] == ["unread"] * 2

@@ -108,9 +108,9 @@ def test_a_digest_that_stops_halfway_is_finished_by_the_next(clickhouse, project
 
 def test_a_run_that_trips_the_analysis_is_listed_and_spares_the_others(project, monkeypatch):
     poisoned, sound = agent("poisoned"), agent("sound", output="done")
-    analyse = conversations.analyse_run
+    analyse = conversations.analysing
     monkeypatch.setattr(
-        conversations, "analyse_run", lambda run, *rest: 1 / 0 if poisoned in run.spans else analyse(run, *rest)
+        conversations, "analysing", lambda run, *rest: 1 / 0 if poisoned in run.spans else analyse(run, *rest)
     )
     store(project, poisoned, sound)
     runs = {run["run_id"]: run for run in table(project, "runs")}
@@ -143,6 +143,7 @@ def test_a_project_does_not_wait_for_the_end_of_another_s_batch(make_project, mo
         return add(digested)
 
     monkeypatch.setattr(digest, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(batches, "STAGE_BYTES", 0)
     monkeypatch.setattr(batches, "rows_of_run", add_while_more_arrives)
     store(busy, *(agent("busy") for _ in range(3)))
     assert order == ["busy", "quiet", "busy", "busy"]

@@ -53,12 +53,13 @@ _DIALECTS = (
 )
 _GENERIC = Dialect()
 _BY_MARKER = {marker: dialect for dialect in _DIALECTS for marker in dialect.markers}
+_MARKERS = frozenset(_BY_MARKER)
 
 
 def dialect_of(span: Span) -> Dialect:
     if dialect := _by_scope(span.scope):
         return dialect
-    if _BY_MARKER.keys().isdisjoint(span.attributes.keys()):
+    if _MARKERS.isdisjoint(span.attributes):
         return _GENERIC
     return next(dialect for marker, dialect in _BY_MARKER.items() if marker in span.attributes)
 

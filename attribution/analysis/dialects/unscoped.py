@@ -16,6 +16,7 @@ _BY_ATTRIBUTE = {
     "smolagents.max_steps": f"{_OPENINFERENCE}smolagents",
     "traceloop.association.properties.langgraph_node": "opentelemetry.instrumentation.langchain",
 }
+_TELLING_KEYS = tuple(_BY_ATTRIBUTE)
 _BY_NAME = re.compile(
     r"(?P<llama_index>(AgentWorkflow|BaseWorkflowAgent|FunctionAgent|FunctionTool)\.\w+)"
     r"|(?P<openai_agents>Agent workflow|handoff to .+|response|generation)"
@@ -32,9 +33,8 @@ def with_scopes(records: Records) -> Records:
 
 def _scope(span: Span) -> str:
     attributes = span.attributes
-    for key, scope in _BY_ATTRIBUTE.items():
-        if key in attributes:
-            return scope
+    if not attributes.keys().isdisjoint(_TELLING_KEYS):
+        return next(scope for key, scope in _BY_ATTRIBUTE.items() if key in attributes)
     if KIND_KEY not in attributes or "gen_ai.operation.name" in attributes:
         return ""
     if '"langgraph_node"' in str(attributes.get("metadata")):

@@ -12,7 +12,7 @@ from attribution.analysis.model import Role, Run, Step, Turn
 from attribution.analysis.runs.content import capture_hint, fill_request_and_result, fill_turn, recover_tool_results
 from attribution.analysis.runs.decisions import Dispatches
 from attribution.analysis.runs.offers import Calls
-from attribution.analysis.runs.reading import event_order, read_nodes
+from attribution.analysis.runs.reading import event_order, reading_nodes
 from attribution.analysis.runs.roles import mark_directors
 from attribution.analysis.runs.steps import annotate_from_definitions, hosted_steps
 from attribution.analysis.runs.stops import settle_stops
@@ -20,6 +20,7 @@ from attribution.analysis.runs.tree import by_start, is_entry
 from attribution.analysis.runs.turns import Layout, start_of
 from attribution.analysis.runs.upstream import upstream_traces
 from attribution.analysis.runs.versions import INHERITED, inherited_versions, observed_versions
+from attribution.analysis.stages import Staged, alone
 from attribution.analysis.text.words import stable_name
 from ingest.identities import CONVERSATION, USER
 from ingest.records import Attributes, Event, Records, Span
@@ -30,19 +31,29 @@ _trace_of, _end_of = attrgetter("trace_id"), attrgetter("end_ns")
 
 def build_run(records: Records) -> Run:
     """Takes distinct records in any order, and at least one."""
+    return alone(building(records))
+
+
+def building(records: Records) -> Staged[Run]:
     records = with_scopes(records)
-    nodes = read_nodes(records)
+    yield
+    nodes = yield from reading_nodes(records)
+    yield
     layout = Layout(nodes)
+    yield
     calls = Calls(layout)
     run = _frame(records, nodes, layout)
+    yield
     upstream = upstream_traces(records) if len(run.trace_ids) > 1 else {}
     Dispatches(layout, calls, {trace: min(traces) for trace, traces in upstream.items()}).resolve()
+    yield
     recover_tool_results(layout, calls)
     annotate_from_definitions(calls.asked)
     inherited = {} if run.keys.isdisjoint(INHERITED) else inherited_versions(nodes)
     for draft in layout.drafts:
         fill_turn(draft)
         draft.turn.versions = observed_versions(draft, inherited)
+    yield
     _keep_unitemised_tokens(nodes, layout)
     _add_hosted_steps(layout)
     run.error = next((node.error for node in nodes if node.error and node.parent is None and is_entry(node.span)), None)
@@ -51,6 +62,7 @@ def build_run(records: Records) -> Run:
     # Only now: ids tell one instance of an agent from another while dispatches are resolved.
     for turn in run.turns:
         turn.agent = stable_name(turn.agent) or "agent"
+    yield
     note_reported_failures(run)
     mark_directors(run)
     run.workflow = stable_name(_workflow(nodes, layout))

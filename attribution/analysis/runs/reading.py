@@ -10,6 +10,7 @@ from attribution.analysis.runs.proxied import align_with_proxy
 from attribution.analysis.runs.stand_ins import imply_agents
 from attribution.analysis.runs.stops import read_control_flow
 from attribution.analysis.runs.tree import display_order
+from attribution.analysis.stages import Staged
 from ingest.records import Event, Records
 
 _UNREAD = (Kind.OTHER, Kind.CHECK)
@@ -40,17 +41,20 @@ def classified_nodes(records: Records) -> dict[Node, Dialect]:
     return dialects
 
 
-def read_nodes(records: Records) -> list[Node]:
+def reading_nodes(records: Records) -> Staged[list[Node]]:
     """Each span with its content, with parents first."""
     dialects = classified_nodes(records)
+    yield
     for node, dialect in dialects.items():
         # Framework plumbing is most of the bytes, and none of the meaning.
         if node.kind not in _UNREAD or (node.parent is None and node.kind is Kind.OTHER):
             dialect.fill(node)
+    yield
     nodes = list(dialects)
     align_with_proxy(nodes)
     _fold_wrappers(nodes)
     _fold_repeats(nodes)
+    yield
     read_control_flow(nodes)
     imply_agents(nodes)
     return nodes
