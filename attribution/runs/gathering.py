@@ -17,8 +17,6 @@ MAX_HOPS = 200
 LOOSE_END = f"Links were followed for {MAX_HOPS} hops, up to here. The traces beyond are not part of this analysis."
 # How much is held at once, however many traces are asked for.
 PORTION_BYTES = 128 * 2**20
-# Each read reuses the memory of the last. Fresh pages for a whole portion cost more than the further queries.
-READ_BYTES = 16 * 2**20
 
 T = TypeVar("T")
 
@@ -107,12 +105,11 @@ def _runs(project_id: int, locations: dict[str, Location], kept: dict[str, Store
 
 
 def _read(project_id: int, locations: dict[str, Location]) -> Iterator[tuple[str, StoredTrace]]:
-    for keys in portions(locations, lambda key: locations[key].size, READ_BYTES):
-        for trace_id, trace in read_traces(clickhouse(), project_id, {key: locations[key] for key in keys}):
-            if (name := sole_speaker(trace.records)) is not None:
-                # An agent with no name is taken for a new one in each trace.
-                trace.speaker = blake2b((name or trace_id).encode(), digest_size=8).hexdigest()
-            yield trace_id, trace
+    for trace_id, trace in read_traces(clickhouse(), project_id, locations):
+        if (name := sole_speaker(trace.records)) is not None:
+            # An agent with no name is taken for a new one in each trace.
+            trace.speaker = blake2b((name or trace_id).encode(), digest_size=8).hexdigest()
+        yield trace_id, trace
 
 
 class _Gathering:

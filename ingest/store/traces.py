@@ -1,9 +1,10 @@
 """Reads whole traces back, by their ids alone."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import accumulate, chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ NEIGHBOUR_TRACES = 4
 NEIGHBOUR_SECONDS = 6 * 3600
 # A read this wide is background work, and costs less on one thread. Others get every core.
 BULK_PLACES = 100
+# Each read reuses the memory of the last. Fresh pages for a whole batch cost more than the further queries.
+READ_BYTES = 16 * 2**20
 MOST_PERIODS = 8
 ROUNDING_NS = 10_000  # A server may keep a part's first and last time as floats.
 MAX_RECORDS_A_TRACE = 200_000
@@ -116,7 +119,24 @@ def read_trace(clickhouse: ClickHouse, project_id: int, trace_id: str) -> Record
 def read_traces(
     clickhouse: ClickHouse, project_id: int, locations: dict[str, Location]
 ) -> Iterator[tuple[str, StoredTrace]]:
-    """Decodes each trace as it is asked for, so that it is used while it is in the processor's cache."""
+    """In any order. Each trace is decoded as it is asked for, so that it is used while in the processor's cache."""
+    unread = dict(locations)
+    while sum(location.size for location in unread.values()) > READ_BYTES:
+        keys = _in_stored_order(clickhouse, unread)
+        count = bisect_left(list(accumulate(unread[key].size for key in keys)), READ_BYTES) + 1
+        yield from _read(clickhouse, project_id, {key: unread.pop(key) for key in keys[:count]})
+    yield from _read(clickhouse, project_id, unread)
+
+
+def _in_stored_order(clickhouse: ClickHouse, locations: dict[str, Location]) -> list[str]:
+    """What has come since the last merge lies in one part for each insert. The rest keeps the order that it has."""
+    sql = f"SELECT toUInt32(max(modification_time)) FROM {clickhouse.parts} WHERE table = 'records' AND level > 0"
+    with clickhouse.client(sql) as client:
+        merged_ns = int(client.query(sql).first_row[0]) * 10**9
+    return sorted(locations, key=lambda key: max(merged_ns, min(locations[key].arrivals, default=(0, 0))[0]))
+
+
+def _read(clickhouse: ClickHouse, project_id: int, locations: dict[str, Location]) -> Iterator[tuple[str, StoredTrace]]:
     copies = {trace_id: _Copies() for trace_id in locations}
     if places := [(minute, trace_id) for trace_id, location in locations.items() for minute in location.minutes]:
         parameters, versions = {"project": project_id, "ids": list(locations), "places": places}, set[int]()
