@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
+from operator import length_hint
 from struct import Struct
+from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -15,7 +17,7 @@ from ingest.records import Attributes
 
 KEY_BYTES, THREAD_BYTES = 16, 4
 # Less than this costs more to name than to store again. No filter takes a value so long, so none misses a prompt.
-LEAST_RECORD_BYTES, LEAST_CHARS = 2048, 1024
+LEAST_CHARS = 1024
 
 _PROMPT_KEY = re.compile(
     r"""gen_ai\.(input\.|prompt|system_instructions|tool\.definitions|task\.input|agent\.tools).*
@@ -50,17 +52,29 @@ def cut(text: str) -> Iterator[str]:
         yield text[start:]
 
 
+def has_long_value(attributes: Attributes) -> bool:
+    return max(map(length_hint, attributes.values()), default=0) >= LEAST_CHARS
+
+
+class Taken(NamedTuple):
+    """What a record keeps of its prompts."""
+
+    keys: bytes = b""  # Joined.
+    counts: bytes = b""  # JSON: how many passages make up each attribute.
+    size: int = 0  # What they would add to the attributes, as JSON.
+
+
 class Cutter:
     """Takes the prompts out of one request's records."""
 
     def __init__(self) -> None:
         self.contents: dict[bytes, bytes] = {}  # As JSON, by key.
-        self._keys: dict[bytes, dict[str, bytes]] = {}
+        self._keys: dict[bytes, dict[str, bytes]] = {}  # For each thread.
         self._latest: dict[str, tuple[str, list[str]]] = {}  # Instructions and tools seldom differ from the last.
 
-    def take_out(self, attributes: Attributes) -> tuple[Attributes, list[bytes], dict[str, int]]:
-        """Gives what is left, the passages' keys, and how many of them make up each attribute."""
-        keys, counts, thread = list[bytes](), dict[str, int](), b""
+    def take_out(self, attributes: Attributes) -> tuple[Attributes, Taken]:
+        """Each prompt is left as null."""
+        keys, counts = list[bytes](), dict[str, int]()
         for name, value in attributes.items():
             if isinstance(value, str) and len(value) >= LEAST_CHARS and holds_prompt(name):
                 last, passages = self._latest.get(name, ("", []))
@@ -69,18 +83,22 @@ class Cutter:
                 # The first is often the instructions, which all conversations share.
                 keys += self._keys_of(passages[:1], _NO_THREAD)
                 if len(passages) > 1:
-                    keys += self._keys_of(passages[1:], thread := thread or _thread(attributes))
+                    keys += self._keys_of(passages[1:], _thread(attributes))
                 counts[name] = len(passages)
-        return attributes | dict.fromkeys(counts), keys, counts
+        if not keys:
+            return attributes, Taken()
+        unquoted = sum(map(len, map(self.contents.__getitem__, keys))) - len('""') * len(keys)
+        size = unquoted + (len('""') - len("null")) * len(counts)
+        return attributes | dict.fromkeys(counts), Taken(b"".join(keys), _encode(counts), size)
 
-    def _keys_of(self, passages: list[str], thread: bytes) -> list[bytes]:
+    def _keys_of(self, passages: list[str], thread: bytes) -> Iterator[bytes]:
         known = self._keys.setdefault(thread, {})
         for passage in passages:
-            if passage not in known:
+            if (key := known.get(passage)) is None:
                 content = _encode(passage)
                 key = known[passage] = thread + sha256(content).digest()[: KEY_BYTES - THREAD_BYTES]
                 self.contents[key] = content
-        return [known[passage] for passage in passages]
+            yield key
 
 
 def _thread(attributes: Attributes) -> bytes:

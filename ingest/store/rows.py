@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -11,7 +12,6 @@ import msgspec
 from ingest.identities import CONVERSATION
 from ingest.records import (
     UPSTREAM_TRACE_KEY,
-    Attributes,
     Event,
     Link,
     Records,
@@ -20,7 +20,7 @@ from ingest.records import (
 )
 from ingest.store.client import ClickHouse
 from ingest.store.passages import Place, hour_of, read_passages
-from ingest.store.prompts import LEAST_RECORD_BYTES, Cutter, put_back, split_keys
+from ingest.store.prompts import Cutter, Taken, has_long_value, put_back, split_keys
 
 RECORD_COLUMNS = (
     "trace_id",
@@ -39,11 +39,12 @@ RECORD_COLUMNS = (
     "resource",
     "passage_keys",
     "passage_counts",
+    "passage_bytes",
 )
 START, ATTRIBUTES, DETAILS, RESOURCE = map(RECORD_COLUMNS.index, ("start_ns", "attributes", "details", "resource"))
-PASSAGE_KEYS = RECORD_COLUMNS.index("passage_keys")
+PASSAGE_KEYS, PASSAGE_COUNTS, PASSAGE_BYTES = range(RESOURCE + 1, len(RECORD_COLUMNS))
 BYTES_COLUMNS = ("attributes", "details", "passage_keys", "passage_counts")
-WRITTEN_COLUMNS = ("project_id", "minute", "received_at", "imported", "passage_bytes", *RECORD_COLUMNS)
+WRITTEN_COLUMNS = ("project_id", "minute", "received_at", "imported", *RECORD_COLUMNS)
 ENTRY_COLUMNS = ("project_id", "key", "relation", "trace_id", "minute", "start_ns")
 INDEX_COLUMNS = (*ENTRY_COLUMNS, "bytes", "first_received_ns", "last_received_ns")
 ARRIVAL_COLUMNS = ("project_id", "job", "received_ns", "trace_id", "minute", "bytes", "waiting")
@@ -64,6 +65,7 @@ class SpanDetails(msgspec.Struct, omit_defaults=True, gc=False):
     remote_parent: bool = False
 
 
+_NOTHING_TAKEN = Taken()
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 _decode_details = msgspec.json.Decoder(SpanDetails).decode
@@ -121,23 +123,18 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
         groups[event.trace_id, minute_of(event.time_ns)].append(event)
 
     for (trace_id, minute), group in groups.items():
-        head = (project_id, minute, received_ns, imported, 0)
+        head = (project_id, minute, received_ns, imported)
         keys = {(conversation, "conversation") for conversation in conversations(group)}
-        start_ns, size = 2**64, len(group) * ROW_OVERHEAD_BYTES
+        rows, cutter, size = [], cutters[hour_of(minute)], len(group) * ROW_OVERHEAD_BYTES
         for record in group:
             if (resource := resources.get(id(record.resource))) is None:
                 resource = resources[id(record.resource)] = _encode(record.resource).decode()
-            row = to_row(record, resource)
-            size += (whole := len(row[ATTRIBUTES])) + len(row[DETAILS])
-            if row[START] < start_ns:
-                start_ns = row[START]
-            if whole >= LEAST_RECORD_BYTES:
-                row = _without_prompts(row, record.attributes, cutters[hour_of(minute)])
-                batch.records.append((*head[:-1], whole - len(row[ATTRIBUTES]), *row))
-            else:
-                batch.records.append(head + row)
+            rows.append(row := to_row(record, resource, cutter))
+            size += len(row[ATTRIBUTES]) + len(row[DETAILS]) + row[PASSAGE_BYTES]
             if row[DETAILS] or UPSTREAM_TRACE_KEY in record.attributes:
                 keys.update((linked, "link") for linked in linked_traces(record))
+        start_ns = min(map(itemgetter(START), rows))
+        batch.records += map(head.__add__, rows)
         batch.index.append((project_id, trace_id, "self", trace_id, minute, start_ns, size, received_ns, received_ns))
         batch.index += [(project_id, key, relation, trace_id, minute, start_ns, 0, 0, 0) for key, relation in keys]
         batch.arrivals.append((project_id, "", received_ns, trace_id, minute, size, 1))
@@ -147,20 +144,16 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
     return batch
 
 
-def _without_prompts(row: tuple[Any, ...], attributes: Attributes, cutter: Cutter) -> tuple[Any, ...]:
-    left, keys, counts = cutter.take_out(attributes)
-    if not keys:
-        return row
-    return *row[:ATTRIBUTES], _encode(left), row[DETAILS], row[RESOURCE], b"".join(keys), _encode(counts)
-
-
-def to_row(record: Span | Event, resource: str) -> tuple[Any, ...]:
-    """Gives RECORD_COLUMNS, with its prompts in place. `resource` is the record's, as JSON."""
-    attributes = _encode(record.attributes)
+def to_row(record: Span | Event, resource: str, cutter: Cutter | None = None) -> tuple[Any, ...]:
+    """Gives RECORD_COLUMNS. `resource` is the record's, as JSON. Without a `cutter`, its prompts stay in it."""
+    kept, taken = record.attributes, _NOTHING_TAKEN
+    if cutter and has_long_value(kept):
+        kept, taken = cutter.take_out(kept)
+    attributes = _encode(kept)
     if isinstance(record, Event):
         body, time_ns = b"" if record.body is None else _encode(record.body), record.time_ns
         ids = record.trace_id, record.event_id, record.span_id, ""
-        return (*ids, record.name, time_ns, time_ns, 0, 0, "", "", attributes, body, resource, b"", b"")
+        return (*ids, record.name, time_ns, time_ns, 0, 0, "", "", attributes, body, resource, *taken)
     detailed = record.events or record.links or record.warnings or record.remote_parent
     return (
         record.trace_id,
@@ -177,8 +170,7 @@ def to_row(record: Span | Event, resource: str) -> tuple[Any, ...]:
         attributes,
         _encode(SpanDetails(record.events, record.links, record.warnings, record.remote_parent)) if detailed else b"",
         resource,
-        b"",
-        b"",
+        *taken,
     )
 
 
@@ -195,7 +187,7 @@ def from_row(row: Row, passages: Mapping[bytes, str] | None = None) -> Span | Ev
     attributes, details, resource = _decode(row[ATTRIBUTES]), row[DETAILS], _decode_resource(row[RESOURCE])
     whole = True
     if row[PASSAGE_KEYS] and passages is not None:
-        whole = put_back(attributes, row[PASSAGE_KEYS], _decode_counts(row[PASSAGE_KEYS + 1]), passages)
+        whole = put_back(attributes, row[PASSAGE_KEYS], _decode_counts(row[PASSAGE_COUNTS]), passages)
     if event_id:
         return Event(trace_id, span_id, event_id, name, start, attributes, _decode(details or "null"), resource)
     span = Span(trace_id, span_id, parent, name, start, end, attributes, [], [], status, message, kind, resource, scope)

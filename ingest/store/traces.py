@@ -132,7 +132,7 @@ def _in_stored_order(clickhouse: ClickHouse, locations: dict[str, Location]) -> 
     """What has come since the last merge lies in one part for each insert. The rest keeps the order that it has."""
     sql = f"SELECT toUInt32(max(modification_time)) FROM {clickhouse.parts} WHERE table = 'records' AND level > 0"
     with clickhouse.client(sql) as client:
-        merged_ns = int(client.query(sql).first_row[0]) * 10**9
+        merged_ns = int(client.query(sql).result_rows[0][0]) * 10**9
     return sorted(locations, key=lambda key: max(merged_ns, min(locations[key].arrivals, default=(0, 0))[0]))
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from attribution.maintenance.erasing import Sweep, raw_steps
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
+from ingest.json_text import json_bytes
 from ingest.store.passages import hour_of
 from ingest.store.prompts import LEAST_CHARS, cut
 from ingest.store.rows import PASSAGE_MISSING, minute_of
@@ -57,6 +58,8 @@ def test_any_prompt_reads_back_as_it_was_sent(clickhouse, project):
         one.span_id: list(one.attributes.items()) for one in sent
     }
     assert found.events == [log]
+    sizes = f"SELECT span_id, bitShiftRight(version, 16) FROM records WHERE project_id = {project.id} AND event_id = ''"
+    assert dict(clickhouse.rows(sizes)) == {one.span_id: len(json_bytes(one.attributes)) for one in sent}
     assert clickhouse.value(f"SELECT countIf(passage_bytes > 0) FROM records WHERE project_id = {project.id}") > 30
 
 
