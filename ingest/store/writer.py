@@ -3,7 +3,7 @@
 import logging
 import time
 from concurrent.futures import Future
-from threading import Lock
+from threading import Condition, Lock
 
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 MAX_WAITING_BYTES = 96 * 2**20
 CROWDED_BYTES, CROWDED_REQUESTS = 2**20, 16
 LULL_SECONDS = 0.25
+# Past this size, an insert's fixed cost is too small a share to wait for more.
+AMPLE_BYTES = 16 * 2**20
 # The writer is busy when it has rested for less than this many times the length of its last insert.
 REST_FACTOR = 3
 # Then it halves the cost: the first merge indexes the words and drops copies, and until then a search reads the rows.
@@ -31,9 +33,10 @@ class Writer:
         self.clickhouse = clickhouse
         self._max_waiting_bytes = max_waiting_bytes
         self._passages = PassageWriter(clickhouse)
-        self._joining, self._inserting = Lock(), Lock()
+        self._joining, self._inserting = Condition(), Lock()
         self._waiting, self._requests = Batch(), 0
         self._stored: Future[None] = Future()
+        self._senders, self._senders_due = 0, 0.0
         self._crowded_at = -LULL_SECONDS
         self._rested_at = 0.0
 
@@ -55,23 +58,37 @@ class Writer:
                 raise Overloaded("More data is arriving than can be written. Send it again shortly.")
             self._waiting.extend(batch)
             stored = self._stored
-            self._requests = 1 if leads else self._requests + 1
+            self._requests += 1
+            if self._is_complete():
+                self._joining.notify()
             if not leads and (self._waiting.size > CROWDED_BYTES or self._requests >= CROWDED_REQUESTS):
                 self._crowded_at = time.monotonic()
         if leads:
             self._commit_waiting()
         stored.result()
 
+    def _is_complete(self) -> bool:
+        return self._requests >= self._senders or self._waiting.size >= AMPLE_BYTES
+
     def _commit_waiting(self) -> None:
+        """Busy senders return as soon as they are answered. Waiting for them halves the number of inserts.
+
+        They are given as long as the last insert took, so a lone or an occasional sender never waits.
+        """
         with self._inserting:
             with self._joining:
-                batch, stored = self._waiting, self._stored
-                self._waiting, self._stored = Batch(), Future()
+                self._joining.wait_for(self._is_complete, self._senders_due - time.monotonic())
+                batch, requests, stored = self._waiting, self._requests, self._stored
+                self._waiting, self._requests, self._stored = Batch(), 0, Future()
+            began = time.monotonic()
             try:
                 self._insert(batch)
             except Exception as error:  # noqa: BLE001 - raised again in every sender's thread
                 stored.set_exception(error)
             else:
+                ended = time.monotonic()
+                with self._joining:
+                    self._senders, self._senders_due = requests + self._requests, 2 * ended - began
                 stored.set_result(None)
 
     def _insert(self, batch: Batch) -> None:

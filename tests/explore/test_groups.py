@@ -38,6 +38,12 @@ def test_an_attribute_is_found_wherever_a_library_packs_it(traffic, api):
     assert runs == {"acme": 15, "Böll & Söhne": 5, "<i>=1+1": 5, "42": 5, None: 5}
 
 
+def test_a_prompt_is_no_attribute_to_group_by(traffic, api):
+    answer = api.get("/api/v1/explore", {"by": "attribute:gen_ai.input.messages"})
+    assert answer.status_code == 400
+    assert "prompt" in answer.text
+
+
 def test_an_agent_is_charged_its_own_tokens_and_an_unknown_cost_is_not_zero(traffic, api):
     agents = grouped(api, by="agent", measure="cost")
     assert list(agents)[-1] == "search"

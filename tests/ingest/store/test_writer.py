@@ -2,6 +2,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -87,6 +88,25 @@ def test_requests_that_wait_share_one_insert(clickhouse, project):
     assert arrivals.count_waiting(clickhouse, project.id) == 9
 
 
+def test_an_insert_waits_for_as_many_senders_as_were_busy_and_no_longer(clickhouse, project, monkeypatch):
+    gated, clock = Gated(clickhouse), SimpleNamespace(monotonic=lambda: 0, time_ns=time.time_ns)
+    monkeypatch.setattr("ingest.store.writer.time", clock)
+    writer = Writer(gated)
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(writer.write, project.id, records(span("first")))
+        wait_for(lambda: gated.inserts)
+        second = pool.submit(writer.write, project.id, records(span("second")))
+        wait_for(lambda: writer._waiting.size)
+        clock.monotonic = lambda: 30
+        gated.gate.set()
+        first.result()
+        writer.write(project.id, records(span("back again")))
+        second.result()
+    assert gated.inserts.count("records") == 2
+    writer.write(project.id, records(span("alone")))
+    assert arrivals.count_waiting(clickhouse, project.id) == 4
+
+
 def test_a_full_queue_refuses_at_once(clickhouse, project):
     gated = Gated(clickhouse)
     writer = Writer(gated, max_waiting_bytes=1)
@@ -157,7 +177,8 @@ def write_as_received_at(clickhouse, project, sent, received_ns, index_columns=I
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_choice_of_traces_is_read_whole_whenever_their_spans_arrived(clickhouse, project, seed):
+def test_any_choice_of_traces_is_read_whole_whenever_their_spans_arrived(clickhouse, project, monkeypatch, seed):
+    monkeypatch.setattr("ingest.store.traces.READ_BYTES", (1, 1000, 2**20)[seed])
     chance, roots = random.Random(seed), [span("root") for _ in range(20)]
     sent = [*roots, *(span("step", root) for root in chance.choices(roots, k=20))]
     chance.shuffle(sent)
