@@ -63,13 +63,13 @@ def choices(project_id: int, during: TimeRange) -> Choices:
     # A value that only a replaced row has does no harm in a menu, so FINAL is spared.
     # DISTINCT on one column at a time takes half as long as groupUniqArrayArray.
     menus = [
-        f"""(SELECT groupArray(value) FROM (
+        f"""SELECT {place}, groupArray(value) FROM (
             SELECT DISTINCT {values} AS value FROM {in_period("runs")} ORDER BY value LIMIT {MAX_CHOICES}
-        ))"""
-        for values in ("workflow", "arrayJoin(agents)", "arrayJoin(versions)", "arrayJoin(contracts)")
+        )"""
+        for place, values in enumerate(("workflow", "arrayJoin(agents)", "arrayJoin(versions)", "arrayJoin(contracts)"))
     ]
-    (lists,) = clickhouse().rows(f"SELECT {', '.join(menus)}", during_parameters(project_id, during))
-    return Choices(*(sorted(filter(None, values)) for values in lists))
+    lists = clickhouse().rows(" UNION ALL ".join(menus), during_parameters(project_id, during))
+    return Choices(*(sorted(filter(None, values)) for _, values in sorted(lists)))
 
 
 def environments(project_id: int) -> list[str]:
@@ -90,8 +90,10 @@ def review_counts(project_id: int, during: TimeRange, environment: str = "") -> 
 def reviews_by_author(project_id: int, during: TimeRange, environment: str = "") -> dict[str, tuple[int, int]]:
     """As `review_counts`, for each model, and under "" for the rules."""
     rows, parameters = RunFilter(project_id, during, env=environment).rows()
+    # Few runs are reviewed, and finding them first leaves FINAL little to merge.
     counted = clickhouse().rows(
         f"""SELECT review_of, countIf(review = 'confirmed'), countIf(review != '') AS reviewed FROM {rows}
+        AND (run_started_at, key) IN (SELECT run_started_at, key FROM {in_period("runs")} AND review != '')
         GROUP BY review_of HAVING reviewed ORDER BY review_of""",
         parameters,
     )
