@@ -26,7 +26,7 @@ WAIT_SECONDS = 60
 BUSY = "Other large runs are being analysed."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Loaded:
     analysis: Analysis | None
     rules: Rules
@@ -81,6 +81,7 @@ _queues = WeakValueDictionary[tuple[int, str], _Queue]()
 _kept: TTLCache[tuple[int, str], _Loaded] = TTLCache(
     KEPT_BYTES, KEPT_SECONDS, getsizeof=lambda loaded: min(max(loaded.size, LEAST_BYTES), KEPT_BYTES)
 )
+_by_trace = WeakValueDictionary[tuple[int, str], _Loaded]()
 
 
 def shared_analysis(
@@ -101,6 +102,7 @@ def shared_analysis(
         if loaded.analysis:
             with _lock:
                 _kept[project_id, loaded.analysis.run.run_id] = loaded
+                _by_trace.update(((project_id, member), loaded) for member in loaded.analysis.run.trace_ids)
         return loaded.analysis
 
 
@@ -111,11 +113,8 @@ def forget_unused() -> None:
 
 def _find(project_id: int, trace_id: str) -> _Loaded | None:
     with _lock:
-        for key in list(_kept):
-            loaded = _kept.get(key) if key[0] == project_id else None
-            if loaded and loaded.analysis and trace_id in loaded.analysis.run.trace_ids:
-                return loaded
-    return None
+        _kept.expire()
+        return _by_trace.get((project_id, trace_id))
 
 
 def _forget(project_id: int, loaded: _Loaded) -> None:

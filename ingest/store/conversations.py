@@ -27,12 +27,10 @@ def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, i
     # Nearly all conversations are short, and one bounded read then holds all of their entries.
     room = most * (len(starts) + 8)
     entries = clickhouse.rows(
-        f"""SELECT min(start_ns), trace_id, key, count() FROM (
-            SELECT key, trace_id, start_ns FROM {_ENTRIES} LIMIT {room}
-        ) GROUP BY key, trace_id SETTINGS max_threads = 1""",
+        f"SELECT start_ns, trace_id, key FROM {_ENTRIES} LIMIT {room} SETTINGS max_threads = 1",
         _parameters(project_id, starts),
     )
-    if sum(entry[3] for entry in entries) == room:
+    if len(entries) == room:
         starts = begun_lately(clickhouse, project_id, starts, most)
         entries = clickhouse.rows(
             f"""SELECT min(start_ns) AS start, trace_id, key FROM {_ENTRIES}
@@ -40,9 +38,9 @@ def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, i
             _parameters(project_id, starts),
         )
     found: dict[str, list[str]] = {key: [] for key in starts}
-    for _, trace_id, key, *_ in sorted(map(tuple, entries)):
+    for _, trace_id, key in sorted(map(tuple, entries)):
         found[key].append(trace_id)
-    return {key: trace_ids[:most] for key, trace_ids in found.items()}
+    return {key: list(dict.fromkeys(trace_ids))[:most] for key, trace_ids in found.items()}
 
 
 def following_traces(
