@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.coordination.flags import KINDS
-from attribution.analysis.findings import Analysis, Evidence, Standing, Suspect, Verdict, Violation, decision_of
+from attribution.analysis.findings import (
+    Analysis,
+    Evidence,
+    Standing,
+    Suspect,
+    Verdict,
+    Violation,
+    decision_of,
+    once_an_analysis,
+)
 from attribution.analysis.model import Role, Run, Turn
 from attribution.analysis.ranking import is_likely
 from attribution.runs.views.content import plain_fields
@@ -57,6 +66,7 @@ class ChainSteps:
         return [item for item in self.root.evidence if item.quote != said] if self.root else []
 
 
+@once_an_analysis
 def chain_steps(analysis: Analysis) -> ChainSteps:
     chain = analysis.chain
     root = chain.suspects[0] if chain.suspects else None

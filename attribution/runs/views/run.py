@@ -64,7 +64,7 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
         "agents": agents,
         "agent_graph": agent_graph(agents),
         "span_rows": span_rows_script(analysis),
-        "view": span_detail(run, request.GET.get("span", "")) or span_detail(run, _opening_span_id(analysis)),
+        "view": (span_id and span_detail(analysis, span_id)) or span_detail(analysis, _opening_span_id(analysis)),
     }
     return render(request, "runs/detail.html", context)
 
@@ -77,14 +77,14 @@ def _opening_span_id(analysis: Analysis) -> str:
 
 @project_page()
 def span(request: ProjectRequest, trace_id: str, span_id: str) -> HttpResponse:
-    run = analysis_or_404(request, trace_id).run
-    view = span_detail(run, span_id)
+    analysis = analysis_or_404(request, trace_id)
+    view = span_detail(analysis, span_id)
     if view is None:
         raise Http404("This run has no such span.")
     if "image" in request.GET:
         return _image(view.span, request.GET["image"])
     if "text" not in request.GET:
-        return render(request, "runs/span.html", {"run": run, "view": view})
+        return render(request, "runs/span.html", {"run": analysis.run, "view": view})
     if (text := view.texts.whole.get(request.GET["text"])) is None:
         raise Http404("This span has no such text.")
     if "formatted" in request.GET:

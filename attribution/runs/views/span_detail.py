@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from attribution.analysis.dialects import conversation
 from attribution.analysis.dialects.media import images_in
+from attribution.analysis.findings import Analysis, once_an_analysis
 from attribution.analysis.model import Message, Run, Step, StepKind, Turn
 from attribution.analysis.runs.tree import span_warnings
 from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
@@ -55,7 +56,13 @@ class SpanDetail:
     rest: dict[str, list[tuple[str, Text]]]
 
 
-def span_detail(run: Run, span_id: str) -> SpanDetail | None:
+@once_an_analysis
+def tree_warnings(analysis: Analysis) -> dict[str, list[str]]:
+    return span_warnings(analysis.run.spans)
+
+
+def span_detail(analysis: Analysis, span_id: str) -> SpanDetail | None:
+    run = analysis.run
     span = next((span for span in run.spans if span.span_id == span_id), None)
     if span is None:
         return None
@@ -79,7 +86,7 @@ def span_detail(run: Run, span_id: str) -> SpanDetail | None:
         step=step,
         failed=bool(error) or run.failed(span),
         error=texts.add(error) if error else None,
-        warnings=[*span.warnings, *span_warnings(run.spans).get(span_id, ())],
+        warnings=[*span.warnings, *tree_warnings(analysis).get(span_id, ())],
         earlier=[_show(label, message, texts) for label, message in earlier[:MESSAGES_SHOWN]],
         recent=[_show(label, message, texts) for label, message in recent[:MESSAGES_SHOWN]],
         events=[

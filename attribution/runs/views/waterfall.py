@@ -8,11 +8,12 @@ from django.utils.html import json_script
 
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
 from attribution.analysis.model import Run, StepKind
-from attribution.analysis.runs.tree import display_order, span_warnings
+from attribution.analysis.runs.tree import display_order
 from attribution.analysis.text.spellings import typed_number
 from attribution.analysis.timing import measured_ms
 from attribution.runs.queries.content import terms_of
 from attribution.runs.views.content import as_text
+from attribution.runs.views.span_detail import tree_warnings
 from attribution.web import formats
 from ingest.records import Span
 
@@ -70,7 +71,7 @@ def _badges(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
             badges[first.decision_span_id].append(("decision", "accent"))
     for turn in {violation.turn for violation in analysis.violations if violation.turn}:
         badges[turn.span.span_id].append(("violation", "warn"))
-    for span_id in span_warnings(analysis.run.spans):
+    for span_id in tree_warnings(analysis):
         badges[span_id].append(("detached", "neutral"))
     return badges
 

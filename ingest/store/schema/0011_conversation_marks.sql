@@ -4,3 +4,6 @@
 -- carries: leads from a conversation to a run that may change later ones though they ask nothing.
 ALTER TABLE trace_index MODIFY COLUMN relation
     Enum8('self' = 1, 'link' = 2, 'conversation' = 3, 'run' = 4, 'speaker' = 5, 'leans' = 6, 'carries' = 7);
+
+-- Every run's page lists its conversation's other runs, whenever they began.
+ALTER TABLE runs ADD INDEX IF NOT EXISTS conversations conversation_id TYPE bloom_filter(0.01) GRANULARITY 1;
