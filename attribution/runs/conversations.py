@@ -22,6 +22,8 @@ from ingest.store.traces import Location, StoredTrace, locate_traces
 
 UNREADABLE = "An earlier run of this conversation could not be analysed; the server's log says why."
 
+Listed = dict[str, list[str]]  # Conversations whose first traces are known already.
+
 
 @dataclass(eq=False)
 class ReadRun:
@@ -52,24 +54,44 @@ def analyse_stored(
 ) -> Iterator[tuple[ReadRun, Analysis | Exception]]:
     """Gives a fault in place of an analysis, so that one run which trips it spares the others."""
     kept: dict[str, StoredTrace] = {}
+    return _analyse_gathered(project_id, map(read_run, gather_runs(project_id, trace_ids, kept)), kept, rules, {})
+
+
+def analyse_one(project_id: int, trace_id: str, rules: Rules) -> Iterator[tuple[ReadRun, Analysis | Exception]]:
+    """As `analyse_stored`, in fewer queries: the conversation that the index names is read with the trace."""
+    locations = locate_traces(clickhouse(), project_id, [trace_id])
+    key, minutes = locations[trace_id].conversation, locations[trace_id].minutes
+    listed = first_traces(clickhouse(), project_id, {key: min(minutes) * 10**9} if key else {}, MAX_TRACES)
+    if trace_id in (members := listed.get(key, [])) and len(members) > 1:
+        whole = locate_traces(clickhouse(), project_id, members)
+        locations = whole if sum(location.size for location in whole.values()) < PORTION_BYTES else locations
+    kept: dict[str, StoredTrace] = {}
+    reads = (read_run(run, wanted=trace_id in run.traces) for run in gather_located(project_id, locations, kept))
+    return _analyse_gathered(project_id, reads, kept, rules, listed)
+
+
+def _analyse_gathered(
+    project_id: int, reads: Iterable[ReadRun], kept: dict[str, StoredTrace], rules: Rules, listed: Listed
+) -> Iterator[tuple[ReadRun, Analysis | Exception]]:
     held: list[ReadRun] = []
     size = 0
-    for read in map(read_run, gather_runs(project_id, trace_ids, kept)):
-        if not read.key:
+    for read in reads:
+        if read.key:
+            held.append(read)
+            size += read.stored.size
+        elif read.wanted:
             yield read, alone(analysing_read(read, rules))
-            continue
-        held.append(read)
-        if (size := size + read.stored.size) >= PORTION_BYTES:
-            yield from after_earlier_runs(project_id, held, kept, rules)
+        if size >= PORTION_BYTES:
+            yield from after_earlier_runs(project_id, held, kept, rules, listed)
             held, size = [], 0
-    yield from after_earlier_runs(project_id, held, kept, rules)
+    yield from after_earlier_runs(project_id, held, kept, rules, listed)
 
 
 def after_earlier_runs(
-    project_id: int, held: list[ReadRun], kept: dict[str, StoredTrace], rules: Rules
+    project_id: int, held: list[ReadRun], kept: dict[str, StoredTrace], rules: Rules, listed: Listed | None = None
 ) -> Iterator[tuple[ReadRun, Analysis | Exception]]:
     """Analyses the wanted runs among these. What their conversations hold besides is read."""
-    for conversation in _conversations(project_id, held, kept):
+    for conversation in _conversations(project_id, held, kept, listed or {}):
         previous: Analysis | Exception | None = None
         for read in conversation:
             previous = alone(analysing_read(read, rules, previous))
@@ -109,10 +131,13 @@ def earliest(starts: Iterable[tuple[str, int]]) -> dict[str, int]:
     return dict(sorted(starts, reverse=True))
 
 
-def _conversations(project_id: int, held: list[ReadRun], kept: dict[str, StoredTrace]) -> Iterator[list[ReadRun]]:
+def _conversations(
+    project_id: int, held: list[ReadRun], kept: dict[str, StoredTrace], listed: Listed
+) -> Iterator[list[ReadRun]]:
     """Each in order, up to its last wanted run."""
     starts = earliest((read.key, read.stored.start_ns) for read in held if read.wanted)
-    listed = first_traces(clickhouse(), project_id, starts, MAX_TRACES)
+    unlisted = {key: start for key, start in starts.items() if key not in listed}
+    listed = listed | first_traces(clickhouse(), project_id, unlisted, MAX_TRACES)
     at_hand = {trace_id: trace.location for read in held for trace_id, trace in read.stored.traces.items()}
     members: dict[str, list[ReadRun]] = {}
     for read in held:

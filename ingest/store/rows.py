@@ -46,7 +46,7 @@ PASSAGE_KEYS, PASSAGE_COUNTS, PASSAGE_BYTES = range(RESOURCE + 1, len(RECORD_COL
 BYTES_COLUMNS = ("attributes", "details", "passage_keys", "passage_counts")
 WRITTEN_COLUMNS = ("project_id", "minute", "received_at", "imported", *RECORD_COLUMNS)
 ENTRY_COLUMNS = ("project_id", "key", "relation", "trace_id", "minute", "start_ns")
-INDEX_COLUMNS = (*ENTRY_COLUMNS, "bytes", "first_received_ns", "last_received_ns")
+INDEX_COLUMNS = (*ENTRY_COLUMNS, "bytes", "first_received_ns", "last_received_ns", "conversation")
 ARRIVAL_COLUMNS = ("project_id", "job", "received_ns", "trace_id", "minute", "bytes", "waiting")
 
 # Times before 2001 or after 2100 share a minute at each end, so that a broken clock makes no stray partitions.
@@ -124,7 +124,8 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
 
     for (trace_id, minute), group in groups.items():
         head = (project_id, minute, received_ns, imported)
-        keys = {(conversation, "conversation") for conversation in conversations(group)}
+        named = conversations(group)
+        keys = {(conversation, "conversation") for conversation in named}
         rows, cutter, size = [], cutters[hour_of(minute)], len(group) * ROW_OVERHEAD_BYTES
         for record in group:
             if (resource := resources.get(id(record.resource))) is None:
@@ -135,8 +136,9 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
                 keys.update((linked, "link") for linked in linked_traces(record))
         start_ns = min(map(itemgetter(START), rows))
         batch.records += map(head.__add__, rows)
-        batch.index.append((project_id, trace_id, "self", trace_id, minute, start_ns, size, received_ns, received_ns))
-        batch.index += [(project_id, key, relation, trace_id, minute, start_ns, 0, 0, 0) for key, relation in keys]
+        hints = received_ns, received_ns, max(named, default="")
+        batch.index.append((project_id, trace_id, "self", trace_id, minute, start_ns, size, *hints))
+        batch.index += [(project_id, key, relation, trace_id, minute, start_ns, 0, 0, 0, "") for key, relation in keys]
         batch.arrivals.append((project_id, "", received_ns, trace_id, minute, size, 1))
         batch.size += size
     if contents := {(hour, key): text for hour, cutter in cutters.items() for key, text in cutter.contents.items()}:

@@ -67,6 +67,7 @@ class Location:
     minutes: set[int] = field(default_factory=set)
     size: int = 0  # In bytes. A record that was sent twice counts twice.
     arrivals: list[tuple[int, int]] = field(default_factory=list)  # For each minute, when its first and last came.
+    conversation: str = ""  # One that it names. No result may depend on this, since older entries lack it.
     linked_from: set[str] = field(default_factory=set)
     # From earlier digests: the traces that shared a run with this one, and when those runs started.
     run_mates: set[str] = field(default_factory=set)
@@ -89,18 +90,20 @@ def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection
     """Has an entry for each id, in their order."""
     locations = {trace_id: Location() for trace_id in trace_ids}
     entries = clickhouse.rows(
-        """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes), min(first_received_ns), max(last_received_ns)
+        """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes),
+            min(first_received_ns), max(last_received_ns), max(conversation)
         FROM trace_index PREWHERE key IN {ids:Array(String)}
         WHERE project_id = {project:UInt32} AND relation IN ('self', 'link', 'run', 'speaker')
         GROUP BY key, relation, trace_id, minute SETTINGS max_threads = 1""",
         {"project": project_id, "ids": list(locations)},
     )
-    for key, relation, trace_id, minute, size, first_ns, last_ns in entries:
+    for key, relation, trace_id, minute, size, first_ns, last_ns, conversation in entries:
         location = locations[key]
         if relation == "self":
             location.minutes.add(minute)
             location.size += size
             location.arrivals.append((first_ns, last_ns))
+            location.conversation = max(location.conversation, conversation)
         elif relation == "link":
             location.linked_from.add(trace_id)
         elif relation == "speaker":

@@ -138,7 +138,7 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
 
     columns, kept = manifest.columns[archive.CLICKHOUSE], {}
     for table in ("records", "trace_index"):
-        kept[table] = [not name.startswith(("passage_", "first_", "last_")) for name in columns[table]]
+        kept[table] = [not name.startswith(("passage_", "first_", "last_", "conversation")) for name in columns[table]]
         columns[table] = list(compress(columns[table], kept[table]))
 
     def as_they_were(pieces):

@@ -12,6 +12,7 @@ from attribution.runs.loading import load_analysis
 from attribution.runs.models import Evaluator
 from attribution.trace_store import writer
 from ingest.store import arrivals
+from ingest.store.rows import INDEX_COLUMNS, WRITTEN_COLUMNS, to_batch
 from tests.support.spans import ZERO_NS, agent, records, span
 from tests.support.storing import store, table
 
@@ -68,6 +69,20 @@ def test_a_run_on_demand_follows_the_earlier_ones_of_its_project_and_environment
     writer().write(project.id, records(*runs, *chat(2, resource={"deployment.environment.name": "staging"})))
     writer().write(make_project("other").id, records(*chat(2)))
     assert history(load_analysis(project, runs[6].trace_id)) == "q0 q1 q2 q3 q4 q5 q6"
+
+
+@pytest.mark.parametrize(("hint", "reads"), [("talk", 1), ("", 2), ("other", 2)])
+def test_a_run_on_demand_is_read_with_its_conversation_and_is_the_same_whatever_the_index_names(
+    clickhouse, project, monkeypatch, hint, reads
+):
+    runs = chat(4)
+    batch = to_batch(project.id, records(*runs, *chat(2, "other")), time.time_ns(), imported=False)
+    clickhouse.insert("trace_index", INDEX_COLUMNS, [(*entry[:-1], hint) for entry in batch.index])
+    clickhouse.insert("records", WRITTEN_COLUMNS, batch.records)
+    asked, read = [], clickhouse.column_blocks
+    monkeypatch.setattr(clickhouse, "column_blocks", lambda *args, **more: asked.append(1) or read(*args, **more))
+    assert history(load_analysis(project, runs[2].trace_id)) == "q0 q1 q2"
+    assert len(asked) == reads
 
 
 @pytest.mark.parametrize("seed", range(3))

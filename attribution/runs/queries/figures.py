@@ -69,7 +69,7 @@ def choices(project_id: int, during: TimeRange) -> Choices:
         for place, values in enumerate(("workflow", "arrayJoin(agents)", "arrayJoin(versions)", "arrayJoin(contracts)"))
     ]
     lists = clickhouse().rows(" UNION ALL ".join(menus), during_parameters(project_id, during))
-    return Choices(*(sorted(filter(None, values)) for _, values in sorted(lists)))
+    return Choices(*(sorted(filter(None, values)) for _, values in sorted(map(tuple, lists))))
 
 
 def environments(project_id: int) -> list[str]:

@@ -193,6 +193,6 @@ def test_any_choice_of_traces_is_read_whole_whenever_their_spans_arrived(clickho
 
 def test_a_trace_that_an_earlier_release_indexed_stays_whole_when_more_of_it_arrives(clickhouse, project):
     root = span("root")
-    write_as_received_at(clickhouse, project, [root], time.time_ns() - 10**12, INDEX_COLUMNS[:-2])
+    write_as_received_at(clickhouse, project, [root], time.time_ns() - 10**12, INDEX_COLUMNS[:-3])
     Writer(clickhouse).write(project.id, records(span("late", root)))
     assert {one.name for one in read_back(clickhouse, project, root.trace_id).spans} == {"root", "late"}
