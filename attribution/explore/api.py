@@ -20,7 +20,7 @@ from attribution.runs.api.inputs import RunQuery
 from attribution.runs.queries.dimensions import DIMENSIONS, dimension_of
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 
-_BY = f"One of {', '.join(DIMENSIONS)}, or attribute:KEY for any attribute but a prompt."
+_BY = f"One of {', '.join(DIMENSIONS)}, or attribute:KEY."
 
 
 @dataclass(slots=True)

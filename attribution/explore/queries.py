@@ -14,6 +14,7 @@ from attribution.runs.queries.row_filter import RowFilter, during_parameters, in
 from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
+from ingest.store.prompts import PLACEHOLDER
 
 MAX_OFFSET = 100_000
 SAMPLED_RUNS, SAMPLED_RECORDS, LONGEST_SAMPLED_VALUE, MAX_KEYS = 100, 2000, 100, 12
@@ -132,7 +133,8 @@ def attribute_keys(chosen: RunFilter) -> list[str]:
             JSONExtractKeysAndValuesRaw(attributes), JSONExtractKeysAndValuesRaw(resource),
             JSONExtractKeysAndValuesRaw(JSONExtractString(attributes, 'metadata')),
             JSONExtractKeysAndValuesRaw(attributes, 'metadata')
-        ) AS pair WHERE length(pair.2) <= {LONGEST_SAMPLED_VALUE} GROUP BY name ORDER BY name""",
+        ) AS pair WHERE length(pair.2) <= {LONGEST_SAMPLED_VALUE} AND pair.2 != '{PLACEHOLDER}'
+        GROUP BY name ORDER BY name""",
         parameters,
     )
     keys: Counter[str] = Counter()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from operator import length_hint
@@ -18,6 +17,8 @@ from ingest.records import Attributes
 KEY_BYTES, THREAD_BYTES = 16, 4
 # Less than this costs more to name than to store again. No filter takes a value so long, so none misses a prompt.
 LEAST_CHARS = 1024
+# Stands for a prompt in the `attributes` column. It holds no word that a search could find.
+PLACEHOLDER = "[[[]]]"
 
 _PROMPT_KEY = re.compile(
     r"""gen_ai\.(input\.|prompt|system_instructions|tool\.definitions|task\.input|agent\.tools).*
@@ -30,11 +31,11 @@ _BETWEEN_OBJECTS = re.compile(r"""\},\s{0,40}\{\s{0,40}["']""")
 _END_OF_LIST = "}]"
 _NO_THREAD = bytes(THREAD_BYTES)
 _encode = msgspec.json.Encoder().encode
+_placeholder = msgspec.Raw(PLACEHOLDER)
 
 
 @lru_cache(maxsize=4096)
-def holds_prompt(name: str) -> bool:
-    """The value of such an attribute may be missing from the `attributes` column."""
+def _holds_prompt(name: str) -> bool:
     return _PROMPT_KEY.fullmatch(name) is not None
 
 
@@ -73,10 +74,9 @@ class Cutter:
         self._latest: dict[str, tuple[str, list[str]]] = {}  # Instructions and tools seldom differ from the last.
 
     def take_out(self, attributes: Attributes) -> tuple[Attributes, Taken]:
-        """Each prompt is left as null."""
         keys, counts = list[bytes](), dict[str, int]()
         for name, value in attributes.items():
-            if isinstance(value, str) and len(value) >= LEAST_CHARS and holds_prompt(name):
+            if isinstance(value, str) and len(value) >= LEAST_CHARS and _holds_prompt(name):
                 last, passages = self._latest.get(name, ("", []))
                 if value != last:
                     self._latest[name] = value, (passages := list(cut(value)))
@@ -88,8 +88,8 @@ class Cutter:
         if not keys:
             return attributes, Taken()
         unquoted = sum(map(len, map(self.contents.__getitem__, keys))) - len('""') * len(keys)
-        size = unquoted + (len('""') - len("null")) * len(counts)
-        return attributes | dict.fromkeys(counts), Taken(b"".join(keys), _encode(counts), size)
+        size = unquoted + (len('""') - len(PLACEHOLDER)) * len(counts)
+        return attributes | dict.fromkeys(counts, _placeholder), Taken(b"".join(keys), _encode(counts), size)
 
     def _keys_of(self, passages: list[str], thread: bytes) -> Iterator[bytes]:
         known = self._keys.setdefault(thread, {})
@@ -116,10 +116,12 @@ def _keys_layout(count: int) -> Struct:
 
 
 def put_back(attributes: Attributes, keys: bytes, counts: Mapping[str, int], passages: Mapping[bytes, str]) -> bool:
-    """False if a passage is missing. Its attribute is then left null, since part of a prompt could mislead."""
+    """False if a passage is missing. Its attribute is then null, since part of a prompt could mislead."""
     start, listed = 0, split_keys(keys)
     for name, count in counts.items():
-        with suppress(KeyError):
+        try:
             attributes[name] = "".join(map(passages.__getitem__, listed[start : start + count]))
+        except KeyError:
+            attributes[name] = None
         start += count
     return all(attributes[name] is not None for name in counts)

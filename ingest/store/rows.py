@@ -184,12 +184,12 @@ def passages_of(clickhouse: ClickHouse, project_id: int, rows: Iterable[Row]) ->
 
 
 def from_row(row: Row, passages: Mapping[bytes, str] | None = None) -> Span | Event:
-    """`row` starts with RECORD_COLUMNS. Without `passages`, its prompts stay null."""
+    """`row` starts with RECORD_COLUMNS. Without `passages`, its prompts are null."""
     trace_id, event_id, span_id, parent, name, start, end, kind, status, message, scope = row[:ATTRIBUTES]
     attributes, details, resource = _decode(row[ATTRIBUTES]), row[DETAILS], _decode_resource(row[RESOURCE])
     whole = True
-    if row[PASSAGE_KEYS] and passages is not None:
-        whole = put_back(attributes, row[PASSAGE_KEYS], _decode_counts(row[PASSAGE_COUNTS]), passages)
+    if row[PASSAGE_KEYS]:
+        whole = put_back(attributes, row[PASSAGE_KEYS], _decode_counts(row[PASSAGE_COUNTS]), passages or {})
     if event_id:
         return Event(trace_id, span_id, event_id, name, start, attributes, _decode(details or "null"), resource)
     span = Span(trace_id, span_id, parent, name, start, end, attributes, [], [], status, message, kind, resource, scope)
@@ -197,6 +197,6 @@ def from_row(row: Row, passages: Mapping[bytes, str] | None = None) -> Span | Ev
         more = _decode_details(details)
         span.events, span.links, span.warnings = more.events, more.links, more.warnings
         span.remote_parent = more.remote_parent
-    if not whole:
+    if not whole and passages is not None:
         span.warnings.append(PASSAGE_MISSING)
     return span

@@ -3,7 +3,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from attribution.runs.queries.dimensions import DIMENSIONS
+from attribution.runs.queries.dimensions import DIMENSIONS, LONG_PROMPT
+from tests.support.histories import FILLER
+from tests.support.spans import agent
+from tests.support.storing import store
 
 EVER = {"from": "2020-01-01T00:00:00Z", "to": "2030-01-01T00:00:00Z"}
 
@@ -38,10 +41,14 @@ def test_an_attribute_is_found_wherever_a_library_packs_it(traffic, api):
     assert runs == {"acme": 15, "Böll & Söhne": 5, "<i>=1+1": 5, "42": 5, None: 5}
 
 
-def test_a_prompt_is_no_attribute_to_group_by(traffic, api):
-    answer = api.get("/api/v1/explore", {"by": "attribute:gen_ai.input.messages"})
-    assert answer.status_code == 400
-    assert "prompt" in answer.text
+def test_long_prompts_are_one_group_and_are_not_offered(project, api, member):
+    asked = ("hello", f"one{FILLER}", f"two{FILLER}")
+    store(project, *(agent("desk", attributes={"input.value": text}) for text in asked))
+    store(project, agent("desk", attributes={"pydantic_ai.all_messages": FILLER}))
+    groups = grouped(api, by="attribute:input.value")
+    runs = {name: len(listed(api, **row["filters"])) for name, row in groups.items()}
+    assert runs == {name: row["value"] for name, row in groups.items()} == {"hello": 1, LONG_PROMPT: 2, None: 1}
+    assert not member().get("/p/shop/explore/attributes", EVER).context["offered"]
 
 
 def test_an_agent_is_charged_its_own_tokens_and_an_unknown_cost_is_not_zero(traffic, api):

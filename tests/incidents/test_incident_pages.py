@@ -9,6 +9,7 @@ from attribution.incidents.suspect_changes import find_suspect_changes
 from attribution.projects import keys
 from attribution.projects.models import Role, Scope
 from tests.support.faults import arrive, broken, expire, healthy, outcome, report, tick, turn, wrong_refunds
+from tests.support.histories import FILLER
 
 HOSTILE = "<img src=x> [a](http://b.example) | @all"
 
@@ -53,6 +54,12 @@ def test_strays_from_long_before_do_not_set_the_bad_runs_apart(project, responde
     [incident] = arrive(project, *healthy(60, age=200), *strays, *bad, *map(report, strays + bad))
     found = responder.get(f"{incident.get_absolute_url()}/contrast").context["differences"]
     assert [(each.trait.value, each.bad_share) for each in found] == [("m2", 1)]
+
+
+def test_a_long_prompt_does_not_set_the_bad_runs_apart(project, responder):
+    bad = [turn(age=age, attributes={"gen_ai.tool.definitions": FILLER}) for age in range(100, 40, -3)]
+    [incident] = arrive(project, *healthy(60, age=200), *bad, *map(report, bad))
+    assert responder.get(f"{incident.get_absolute_url()}/contrast").context["differences"] == []
 
 
 def test_a_change_is_not_blamed_for_another_fault_of_the_same_worker(project):

@@ -214,6 +214,8 @@ def test_search_finds_each_run_whose_prompt_repeats_the_words(project, make_proj
         "a-1042 reply1": [1],
         "thanks reply1": [],
         "elsewhere": [],
+        "null": [],
     }
     assert {search: [int(name[-1]) for name in found(project, q=search)] for search in wanted} == wanted
     assert found(project, attribute="gen_ai.system_instructions") == ["turn2", "turn1", "turn0"]
+    assert found(project, attribute="gen_ai.system_instructions=null") == []

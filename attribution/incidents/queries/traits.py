@@ -9,6 +9,7 @@ from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse, of_project
 from ingest.json_text import from_json
+from ingest.store.prompts import PLACEHOLDER
 
 SAMPLE_RUNS = 100
 LOOK_BACK = timedelta(days=14)
@@ -66,7 +67,8 @@ def _runs(keys: str, parameters: dict[str, Any]) -> Sequence[Sequence[Any]]:
 def _attributes(chosen: IncidentRows, trace_ids: list[str]) -> dict[str, list[tuple[str, str]]]:
     rows = clickhouse().rows(
         f"""SELECT trace_id, groupUniqArrayArray(500)(arrayFilter(
-            pair -> length(pair.2) <= {MAX_VALUE_BYTES} AND NOT match(pair.1, {{symptoms:String}}),
+            pair -> length(pair.2) <= {MAX_VALUE_BYTES} AND pair.2 != '{PLACEHOLDER}'
+                AND NOT match(pair.1, {{symptoms:String}}),
             arrayConcat(JSONExtractKeysAndValuesRaw(attributes), JSONExtractKeysAndValuesRaw(CAST(resource, 'String')))
         )) FROM {of_project("records")} AND event_id = '' AND (minute, trace_id) IN (
             SELECT minute, trace_id FROM {of_project("trace_index")}

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from attribution.analysis.text.spellings import SPACED_NUMBER, Number, typed_number
@@ -38,20 +39,30 @@ def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minute
     tests = [[_holds(term, quoted, parameters) for term, quoted in terms_of(search)] for search in searches]
     traces = _traces(f"minute IN ({minutes})")
     found = [f"{traces} AND ({' OR '.join(' AND '.join(terms) or 'true' for terms in tests)})"]
-    any_passage = f"SELECT 1 FROM {of_project('passages')} LIMIT 1"
-    if clickhouse().poll("passages", any_passage, {"project": parameters["project"]}):
-        passages = of_project("passages", f"hour IN (SELECT toStartOfHour(minute, 'UTC') FROM ({minutes}))")
-        found += [f"{traces} AND {_with_passages(terms, passages)}" for terms in tests if terms]
+    if any(tests) and (hours := _hours_with_any(chain(*tests), parameters, minutes)):
+        parameters["passage_hours"] = hours
+        found += [f"{traces} AND {_with_passages(terms)}" for terms in tests if terms]
     return " UNION ALL ".join(found)
 
 
-def _with_passages(terms: list[str], passages: str) -> str:
+def _hours_with_any(terms: Iterable[str], parameters: dict[str, Any], minutes: str) -> list[int]:
+    """Those in which a passage holds one. Asked apart, since as a subquery it would be planned again for each term."""
+    any_passage = f"SELECT 1 FROM {of_project('passages')} LIMIT 1"
+    if not clickhouse().poll("passages", any_passage, {"project": parameters["project"]}):
+        return []
+    passages = of_project("passages", f"hour IN (SELECT toStartOfHour(minute, 'UTC') FROM ({minutes}))")
+    rows = clickhouse().rows(f"SELECT DISTINCT toUInt32(hour) FROM {passages} AND ({' OR '.join(terms)})", parameters)
+    return [hour for (hour,) in rows]
+
+
+def _with_passages(terms: list[str]) -> str:
     """For a record that holds some of the terms, or all, in the passages that it names."""
-    hours = f"SELECT hour FROM {passages} AND ({' OR '.join(terms)})"
+    hours = "{passage_hours:Array(DateTime)}"
+    passages = of_project("passages", f"hour IN {hours}")
     tests = [f"arrayExists(key -> key IN (SELECT key FROM {passages} AND {term}), {KEYS_OF_RECORD})" for term in terms]
     if len(terms) > 1:
         tests = [f"({named} OR {term})" for named, term in zip(tests, terms, strict=True)]
-    return " AND ".join([f"toStartOfHour(minute) IN ({hours})", "passage_bytes > 0", *tests])
+    return " AND ".join([f"toStartOfHour(minute) IN {hours}", "passage_bytes > 0", *tests])
 
 
 def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.trace_store import of_project
-from ingest.store.prompts import holds_prompt
+from ingest.store.prompts import PLACEHOLDER
 
 ATTRIBUTE = "attribute:"
 MAX_LABEL_LENGTH = 200
+LONG_PROMPT = "(a long prompt)"
 # The text index holds such a text's words however the text was escaped.
 _PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._@:-]{0,99}")
 
@@ -48,9 +49,8 @@ DIMENSIONS = {
 
 
 def attribute_key(by: str) -> str:
-    """Empty unless `by` names an attribute that can be a label, which a prompt cannot."""
-    key = by.removeprefix(ATTRIBUTE)
-    return key if key != by and "=" not in key and not holds_prompt(key) else ""
+    """Empty unless `by` names an attribute."""
+    return by.removeprefix(ATTRIBUTE) if by.startswith(ATTRIBUTE) and "=" not in by else ""
 
 
 def dimension_of(by: str) -> Dimension | None:
@@ -77,7 +77,7 @@ def labelled_traces(key: str, parameters: dict[str, Any], when: str) -> str:
     keys = [key, *(prefix + name for prefix in METADATA_PREFIXES), *(TAG_KEYS if key in ("tag", "tags") else ())]
     parameters |= {f"{place}_keys": keys, f"{place}_key": key, f"{place}_name": name}
     in_attributes = f"""arrayMap(pair -> multiIf(
-        has({{{place}_keys:Array(String)}}, pair.1), pair.2,
+        has({{{place}_keys:Array(String)}}, pair.1), if(pair.2 = '{PLACEHOLDER}', '{LONG_PROMPT}', pair.2),
         pair.1 = 'metadata', JSONExtractRaw({_unquoted("pair.2")}, {{{place}_name:String}}), ''
     ), JSONExtractKeysAndValuesRaw(attributes))"""
     # Some libraries write every value as JSON, so a text has two pairs of quotes and a list stands in a text.

@@ -36,7 +36,7 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 ALTER TABLE records
     ADD COLUMN IF NOT EXISTS passage_keys String COMMENT 'Joined, in order' CODEC(ZSTD) AFTER resource,
     ADD COLUMN IF NOT EXISTS passage_counts String
-        COMMENT 'JSON: how many make up each attribute that is left null' CODEC(ZSTD) AFTER passage_keys,
+        COMMENT 'JSON: how many make up each attribute that was taken out' CODEC(ZSTD) AFTER passage_keys,
     ADD COLUMN IF NOT EXISTS passage_bytes UInt32 COMMENT 'What they add to `attributes`' CODEC(ZSTD) AFTER passage_counts;
 
 ALTER TABLE records MODIFY COLUMN version UInt64
