@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from attribution.runs.queries.dimensions import DIMENSIONS, LONG_PROMPT
-from tests.support.histories import FILLER
+from tests.support.prompts import FILLER
 from tests.support.spans import agent
 from tests.support.storing import store
 

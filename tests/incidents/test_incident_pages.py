@@ -9,7 +9,7 @@ from attribution.incidents.suspect_changes import find_suspect_changes
 from attribution.projects import keys
 from attribution.projects.models import Role, Scope
 from tests.support.faults import arrive, broken, expire, healthy, outcome, report, tick, turn, wrong_refunds
-from tests.support.histories import FILLER
+from tests.support.prompts import FILLER
 
 HOSTILE = "<img src=x> [a](http://b.example) | @all"
 

@@ -26,9 +26,9 @@ from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.store.errors import StorageUnavailable
 from tests.support.coordinated import Crew
 from tests.support.faults import arrive, broken, expire, outcome, report, tick, turn
-from tests.support.histories import calls
 from tests.support.otlp import as_json
 from tests.support.otlp import report as reported
+from tests.support.prompts import calls
 from tests.support.spans import agent, link, new_trace_id, records, tool
 from tests.support.storing import store as digest
 from tests.support.storing import table

@@ -8,7 +8,7 @@ from attribution.maintenance.models import Retention
 from attribution.runs.judgements import record_outcome
 from ingest.store.rows import FIRST_MINUTE
 from tests.support.faults import arrive, broken, tick, turn
-from tests.support.histories import calls
+from tests.support.prompts import calls
 from tests.support.spans import agent
 from tests.support.storing import store, table
 

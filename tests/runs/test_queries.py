@@ -12,7 +12,7 @@ from attribution.runs.queries.run_filter import RunFilter
 from attribution.sources.masking import masker
 from attribution.trace_store import writer
 from attribution.web.timerange import TimeRange
-from tests.support.histories import calls
+from tests.support.prompts import calls
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import ALL_TIME, store
 

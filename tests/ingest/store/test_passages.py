@@ -12,7 +12,7 @@ from ingest.store.prompts import LEAST_CHARS, cut
 from ingest.store.rows import PASSAGE_MISSING, minute_of
 from ingest.store.traces import read_trace
 from ingest.store.writer import Writer
-from tests.support.histories import FILLER, calls, message
+from tests.support.prompts import FILLER, calls, message
 from tests.support.spans import event, records, span
 
 
