@@ -2,7 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
-CRAWL := tests/browser/test_every_page.py
 
 # The tests start Backtrail about a hundred times, and without cached bytecode each start compiles every library again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,11 +20,11 @@ demo: $(INSTALLED)
 	$(BIN)/backtrail serve --demo --data-dir backtrail-data
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(PARALLEL) --ignore $(CRAWL)
+	$(BIN)/pytest $(PARALLEL) --ignore tests/browser
 
-# Opens every kind of page in Chromium, and checks its accessibility in both themes and its width on a phone.
+# Follows users' tasks in Chromium, and checks every kind of page for accessibility and for its width on a phone.
 test-pages: $(INSTALLED)
-	$(BIN)/pytest $(CRAWL)
+	$(BIN)/pytest $(PARALLEL) tests/browser
 
 # Needs PostgreSQL's and Redis's programs. Leaves out the tests that touch no store, and those in a browser.
 test-servers: $(INSTALLED)
