@@ -29,7 +29,7 @@ _PROMPT_KEY = re.compile(
 )
 _BETWEEN_OBJECTS = re.compile(r"""\},\s{0,40}\{\s{0,40}["']""")
 _END_OF_LIST = "}]"
-_NO_THREAD = bytes(THREAD_BYTES)
+_OPENING_CHARS = 256
 _encode = msgspec.json.Encoder().encode
 _placeholder = msgspec.Raw(PLACEHOLDER)
 
@@ -80,10 +80,10 @@ class Cutter:
                 last, passages = self._latest.get(name, ("", []))
                 if value != last:
                     self._latest[name] = value, (passages := list(cut(value)))
-                # The first is often the instructions, which all conversations share.
-                keys += self._keys_of(passages[:1], _NO_THREAD)
+                # The first is often the instructions, which all conversations share, or a transcript that grows.
+                keys += self._keys_of(passages[:1], _thread(value[:_OPENING_CHARS]))
                 if len(passages) > 1:
-                    keys += self._keys_of(passages[1:], _thread(attributes))
+                    keys += self._keys_of(passages[1:], _thread(CONVERSATION.first([attributes])))
                 counts[name] = len(passages)
         if not keys:
             return attributes, Taken()
@@ -101,9 +101,9 @@ class Cutter:
             yield key
 
 
-def _thread(attributes: Attributes) -> bytes:
-    """Keys that start alike are stored together, which makes a conversation one short read."""
-    return crc32(CONVERSATION.first([attributes]).encode()).to_bytes(THREAD_BYTES)
+def _thread(shared: str) -> bytes:
+    """Keys that start alike are stored together, so their passages are one short read, and are compressed as one."""
+    return crc32(shared.encode()).to_bytes(THREAD_BYTES)
 
 
 def split_keys(joined: bytes) -> tuple[bytes, ...]:

@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import groupby
 
 import pytest
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from attribution.maintenance.erasing import Sweep, raw_steps
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from ingest.json_text import json_bytes
 from ingest.store.passages import hour_of
-from ingest.store.prompts import LEAST_CHARS, cut
+from ingest.store.prompts import LEAST_CHARS, Cutter, cut
 from ingest.store.rows import PASSAGE_MISSING, minute_of
 from ingest.store.traces import read_trace
 from ingest.store.writer import Writer
@@ -41,6 +42,12 @@ def test_passages_join_to_the_text_and_stay_as_a_history_grows(seed):
     earlier, later = (list(cut(json.dumps(said[:count], **style))) for count in (8, 12))
     assert len(earlier) > 3
     assert later[: len(earlier) - 2] == earlier[:-2]
+
+
+def test_the_copies_of_a_transcript_that_grows_lie_together():
+    cutter, said = Cutter(), [f"{name}{FILLER * length}" for length in (1, 2, 3, 4) for name in "abcde"]
+    by_key = sorted((cutter.take_out({"input.value": text})[1].keys, text[0]) for text in said)
+    assert len(list(groupby(name for _, name in by_key))) == 5
 
 
 def test_any_prompt_reads_back_as_it_was_sent(clickhouse, project):
