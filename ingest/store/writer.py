@@ -82,18 +82,19 @@ class Writer:
                 self._waiting, self._requests, self._stored = Batch(), 0, Future()
             began = time.monotonic()
             try:
-                self._insert(batch)
+                self._insert(batch, busy=began < self._rested_at)
             except Exception as error:  # noqa: BLE001 - raised again in every sender's thread
                 stored.set_exception(error)
             else:
                 ended = time.monotonic()
+                took = ended - began
+                self._rested_at = ended + REST_FACTOR * took
                 with self._joining:
-                    self._senders, self._senders_due = requests + self._requests, 2 * ended - began
+                    self._senders, self._senders_due = requests + self._requests, ended + took
                 stored.set_result(None)
 
-    def _insert(self, batch: Batch) -> None:
-        began = time.monotonic()
-        settings = WITH_STATISTICS | (LEFT_TO_THE_MERGE if began < self._rested_at else {})
+    def _insert(self, batch: Batch, busy: bool) -> None:
+        settings = WITH_STATISTICS | (LEFT_TO_THE_MERGE if busy else {})
         try:
             self.clickhouse.insert("trace_index", INDEX_COLUMNS, batch.index)
             self._passages.write(batch.passages, **settings)
@@ -105,4 +106,3 @@ class Writer:
             # Whatever the cause, an exporter keeps its data only if it is told to retry.
             logger.exception("An insert failed")
             raise StorageUnavailable("ClickHouse refused the write; the server's log says why.") from error
-        self._rested_at = began + (1 + REST_FACTOR) * (time.monotonic() - began)
