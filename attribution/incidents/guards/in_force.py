@@ -17,7 +17,7 @@ NOT_GUARDABLE = "Only an incident that counts runs of one cause can have a guard
 
 
 def active_guards(project_id: int) -> list[ActiveGuard]:
-    saved = SavedGuard.objects.filter(incident__project_id=project_id, removed=False).prefetch_related("incident")
+    saved = SavedGuard.objects.filter(incident__project_id=project_id, removed=False).select_related("incident")
     return [ActiveGuard(one.guard, one.pk, one.incident.key, one.incident.environment) for one in saved]
 
 
