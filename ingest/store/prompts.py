@@ -17,6 +17,7 @@ from ingest.records import Attributes
 KEY_BYTES, THREAD_BYTES = 16, 4
 # Less than this costs more to name than to store again. No filter takes a value so long, so none misses a prompt.
 LEAST_CHARS = 1024
+LONG_CHARS = 4096
 # Stands for a prompt in the `attributes` column. It holds no word that a search could find.
 PLACEHOLDER = "[[[]]]"
 
@@ -27,6 +28,8 @@ _PROMPT_KEY = re.compile(
     |gcp\.vertex\.agent\.llm_request|pydantic_ai\.all_messages|mastra\.\w+\.input""",
     re.VERBOSE,
 )
+# What an agent is set up with, and so has in every conversation.
+_SETTING_KEY = re.compile("tool|functions|instructions|parameters")
 _BETWEEN_OBJECTS = re.compile(r"""\},\s{0,40}\{\s{0,40}["']""")
 _END_OF_LIST = "}]"
 _OPENING_CHARS = 256
@@ -39,18 +42,32 @@ def _holds_prompt(name: str) -> bool:
     return _PROMPT_KEY.fullmatch(name) is not None
 
 
-def cut(text: str) -> Iterator[str]:
-    """Between the items of a list, and in the same places however the list goes on. Any text can be joined again."""
-    start = 0
-    if between := _BETWEEN_OBJECTS.search(text):
-        separator = between[0]
-        while (end := text.find(separator, start + LEAST_CHARS)) >= 0:
-            yield text[start:end]
+def cut_between_items(text: str) -> list[str]:
+    """Of a list, in the same places however it goes on. Any text can be joined again."""
+    ending = [_END_OF_LIST] if text.endswith(_END_OF_LIST) else []
+    between = _BETWEEN_OBJECTS.search(text)
+    return _cut_before(between[0] if between else "", text.removesuffix(_END_OF_LIST)) + ending
+
+
+def cut_at_lines(passages: list[str]) -> list[str]:
+    """Those that are still long, since many agents keep their whole history in one growing message."""
+    if max(map(len, passages)) < LONG_CHARS:
+        return passages
+    return [
+        piece
+        for text in passages
+        for piece in _cut_before("" if len(text) < LONG_CHARS else "\\n" if "\\n" in text else "\n", text)
+    ]
+
+
+def _cut_before(separator: str, text: str) -> list[str]:
+    pieces, start, end = [], 0, 0
+    while separator and (end := text.find(separator, max(start + LEAST_CHARS, end + 1))) >= 0:
+        # After a backslash it may be part of a path, which a search must find whole.
+        if text[end - 1] != "\\":
+            pieces.append(text[start:end])
             start = end
-    if text.endswith(_END_OF_LIST):
-        yield from (text[start : -len(_END_OF_LIST)], _END_OF_LIST)
-    else:
-        yield text[start:]
+    return [*pieces, text[start:]]
 
 
 def has_long_value(attributes: Attributes) -> bool:
@@ -71,25 +88,34 @@ class Cutter:
     def __init__(self) -> None:
         self.contents: dict[bytes, bytes] = {}  # As JSON, by key.
         self._keys: dict[bytes, dict[str, bytes]] = {}  # For each thread.
-        self._latest: dict[str, tuple[str, list[str]]] = {}  # Instructions and tools seldom differ from the last.
+        self._latest: dict[str, tuple[str, list[bytes]]] = {}  # Instructions and tools seldom differ from the last.
 
     def take_out(self, attributes: Attributes) -> tuple[Attributes, Taken]:
         keys, counts = list[bytes](), dict[str, int]()
         for name, value in attributes.items():
             if isinstance(value, str) and len(value) >= LEAST_CHARS and _holds_prompt(name):
-                last, passages = self._latest.get(name, ("", []))
-                if value != last:
-                    self._latest[name] = value, (passages := list(cut(value)))
-                # The first is often the instructions, which all conversations share, or a transcript that grows.
-                keys += self._keys_of(passages[:1], _thread(value[:_OPENING_CHARS]))
-                if len(passages) > 1:
-                    keys += self._keys_of(passages[1:], _thread(CONVERSATION.first([attributes])))
-                counts[name] = len(passages)
+                own = self._cut(name, value, attributes)
+                keys += own
+                counts[name] = len(own)
         if not keys:
             return attributes, Taken()
         unquoted = sum(map(len, map(self.contents.__getitem__, keys))) - len('""') * len(keys)
         size = unquoted + (len('""') - len(PLACEHOLDER)) * len(counts)
         return attributes | dict.fromkeys(counts, _placeholder), Taken(b"".join(keys), _encode(counts), size)
+
+    def _cut(self, name: str, text: str, attributes: Attributes) -> list[bytes]:
+        last, keys = self._latest.get(name, ("", []))
+        if text == last:
+            return keys
+        items = cut_between_items(text)
+        # A history's first message is often the instructions, which all conversations share.
+        shared = len(items) if _SETTING_KEY.search(name) else 1
+        keys = list(self._keys_of(cut_at_lines(items[:shared]), _thread(text[:_OPENING_CHARS])))
+        if own := items[shared:]:
+            keys += self._keys_of(cut_at_lines(own), _thread(CONVERSATION.first([attributes])))
+        else:
+            self._latest[name] = text, keys
+        return keys
 
     def _keys_of(self, passages: list[str], thread: bytes) -> Iterator[bytes]:
         known = self._keys.setdefault(thread, {})

@@ -9,7 +9,7 @@ from attribution.maintenance.erasing import Sweep, raw_steps
 from attribution.runs.queries.row_filter import MAX_VALUE_LENGTH
 from ingest.json_text import json_bytes
 from ingest.store.passages import hour_of
-from ingest.store.prompts import LEAST_CHARS, Cutter, cut
+from ingest.store.prompts import LEAST_CHARS, Cutter, cut_at_lines, cut_between_items
 from ingest.store.rows import PASSAGE_MISSING, minute_of
 from ingest.store.traces import read_trace
 from ingest.store.writer import Writer
@@ -29,8 +29,12 @@ def call_of(clickhouse, project, sent):
 
 
 def awkward_text(rng):
-    bits = ['}, {"', '},{"', "}]", "},\n  {\n  '", "\\", '"', "\0", "订单", "😀", "word " * 90, "[", " "]
+    bits = ['}, {"', '},{"', "}]", "},\n  {\n  '", "\\", "\\n", '"', "\0", "订单", "😀", "word " * 190, "[", " "]
     return "".join(rng.choices(bits, k=rng.randrange(90)))
+
+
+def cut(text):
+    return cut_at_lines(cut_between_items(text))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -42,6 +46,27 @@ def test_passages_join_to_the_text_and_stay_as_a_history_grows(seed):
     earlier, later = (list(cut(json.dumps(said[:count], **style))) for count in (8, 12))
     assert len(earlier) > 3
     assert later[: len(earlier) - 2] == earlier[:-2]
+
+
+@pytest.mark.parametrize("written", [str, lambda text: json.dumps([message("Be brief", "system"), message(text)])])
+def test_a_history_that_grows_inside_one_message_is_stored_about_once(written):
+    cutter, lines = Cutter(), [f"Step {number}{FILLER}" for number in range(100)]
+    for count in range(1, len(lines) + 1):
+        cutter.take_out({"input.value": written("\n".join(lines[:count]))})
+    assert sum(map(len, cutter.contents.values())) < 4 * len("".join(lines))
+
+
+def test_a_path_is_not_taken_for_the_end_of_a_line():
+    paths = json.dumps([message(r"C:\new " * 2000)])
+    assert cut(paths) == [paths[:-2], "}]"]
+
+
+@pytest.mark.parametrize("name", ["gen_ai.tool.definitions", "gen_ai.system_instructions", "llm.request.functions"])
+def test_conversations_share_their_agents_tools_and_instructions(name):
+    listed = json.dumps([message(f"{number}\n{FILLER}\n" * 5) for number in range(4)])
+    one, other = (Cutter().take_out({"session.id": chat, name: listed})[1] for chat in ("one", "other"))
+    assert one == other
+    assert json.loads(one.counts)[name] > 4
 
 
 def test_the_copies_of_a_transcript_that_grows_lie_together():
