@@ -28,7 +28,7 @@ def writer() -> Writer:
 def of_project(source: str, *conditions: str, clause: str = "WHERE") -> str:
     """What follows FROM in a read of one project's rows. More `AND`s may follow it, and any `OR` needs brackets.
 
-    `source` is a table with its FINAL, ARRAY JOIN or PREWHERE. The query fails without the parameter `project`.
+    `source` is a table with its FINAL or ARRAY JOIN. The query fails without the parameter `project`.
     """
     return f"{source} {clause} {' AND '.join((PROJECT, *conditions))}"
 

@@ -1,18 +1,15 @@
-"""Conversations, summed up from the narrow rows of their runs. A run with no conversation id is one by itself.
-
-PREWHERE is safe beside FINAL here, because a row that is replaced also gets a deleted copy with the same values.
-"""
+"""Conversations, summed up from the narrow rows of their runs. A run with no conversation id is one by itself."""
 
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import IntEnum
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.runs.queries.row_filter import RowFilter, in_period
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
@@ -57,12 +54,6 @@ class ConversationFilter(RowFilter):
     user: Annotated[str, "user_id = {user:String}"] = ""
     worker: Annotated[str, "has(agents, {worker:String})"] = ""
     q: Annotated[str, _PART_OF_AN_ID] = ""
-
-    def runs(self) -> tuple[str, dict[str, Any]]:
-        """As `rows`, narrowed before FINAL merges them."""
-        conditions, parameters = self.conditions()
-        narrowed = f"PREWHERE {' AND '.join(conditions)}" if conditions else ""
-        return in_period(f"runs FINAL {narrowed}"), parameters
 
 
 @dataclass(slots=True)
@@ -120,7 +111,7 @@ class Listing(NamedTuple):
 
 def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset: int = 0) -> Listing:
     """The conversations with a run in the range, the latest first."""
-    rows, parameters = chosen.runs()
+    rows, parameters = chosen.rows()
     ((*counts, places),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(is_{name})" for name in SHOWS)}, arraySlice(arrayPartialReverseSort(
             {offset + limit:d}, groupArrayIf((latest, chat), {f"is_{show}" if show in SHOWS else "true"})
@@ -137,7 +128,7 @@ def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset
 
 def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offset: int = 0) -> Listing:
     """By need. Within one, the newest of each cause comes before the second of any, since a repeat teaches less."""
-    rows, parameters = chosen.runs()
+    rows, parameters = chosen.rows()
     ((*counts, candidates),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(need = {need})" for need in Need)}, arraySlice(arrayPartialSort(
             {QUEUE_CANDIDATES}, groupArrayIf((need, -latest, chat, cause), {f"need = {only}" if only else "true"})
@@ -157,13 +148,19 @@ def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offs
     return Listing(dict(zip(("", *(need.slug for need in Need)), counts, strict=True)), found)
 
 
+def _few_runs(condition: str) -> str:
+    """Finding them first leaves FINAL little to merge. PREWHERE would bring back a row whose successor fails it."""
+    found = f"SELECT run_started_at, key FROM {of_project('runs')} AND ({condition})"
+    return of_project("runs FINAL", f"({condition})", f"(run_started_at, key) IN ({found})")
+
+
 def _summaries(project_id: int, keys: list[int]) -> list[ConversationSummary]:
     """Each summary covers its whole conversation, whatever the range."""
     if not keys:
         return []
     rows = clickhouse().rows(
         f"""SELECT {_KEY} AS chat, {", ".join(_SUMMARY[field.name] for field in fields(ConversationSummary))}
-        FROM {of_project(f"runs FINAL PREWHERE {_KEY} IN {{keys:Array(UInt64)}}")} GROUP BY chat""",
+        FROM {_few_runs(f"{_KEY} IN {{keys:Array(UInt64)}}")} GROUP BY chat""",
         {"project": project_id, "keys": keys},
     )
     found = {key: ConversationSummary(*row) for key, *row in rows}
@@ -181,7 +178,7 @@ class UserFigures(NamedTuple):
 
 
 def user_figures(chosen: ConversationFilter) -> UserFigures:
-    rows, parameters = chosen.runs()
+    rows, parameters = chosen.rows()
     (row,) = clickhouse().rows(
         f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost),
         countIf({UNPRICED}), min(run_started_at), max(run_started_at) FROM {rows}""",
@@ -194,7 +191,7 @@ def run_ids_of(project_id: int, run: Run) -> list[str]:
     """The digested runs of a run's conversation, in order, as far as a conversation is followed."""
     if not run.conversation_id:
         return []
-    runs = of_project("runs FINAL PREWHERE conversation_id = {id:String} AND environment = {env:String}")
+    runs = of_project("runs FINAL", "conversation_id = {id:String}", "environment = {env:String}")
     rows = clickhouse().rows(
         f"SELECT run_id FROM {runs} ORDER BY run_started_at, run_id LIMIT {MAX_TRACES + 1}",
         {"project": project_id, "id": run.conversation_id, "env": run.environment},
@@ -212,7 +209,7 @@ def holders_of(project_id: int, ids: Collection[str], env: str = "") -> Holders:
     (row,) = clickhouse().rows(
         f"""WITH user_id IN {{ids:Array(String)}} AS is_user, conversation_id IN {{ids:Array(String)}} AS is_chat
         SELECT anyIf(user_id, is_user), argMaxIf(run_id, (environment = {{env:String}}, run_started_at), is_chat)
-        FROM {of_project("runs FINAL PREWHERE is_user OR is_chat")}""",
+        FROM {_few_runs("is_user OR is_chat")}""",
         {"project": project_id, "ids": list(ids), "env": env},
     )
     return Holders(*row)

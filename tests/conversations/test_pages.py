@@ -244,3 +244,14 @@ def test_tries_of_one_call_are_told_once_and_other_calls_show_their_arguments(st
         assert "Another try" not in words(admin.get(f"{SHOP}/{page}/{twice}"))
     leads = re.search(r'<ol class="list suspects">.*?</ol>', admin.get(f"{SHOP}/conversations/c-2").text, re.DOTALL)[0]
     assert re.findall(r"B-\d00", leads) == ["B-600", "B-500"]
+
+
+def test_a_run_that_moved_is_not_found_where_it_was(store, api, project, clickhouse):
+    [run_id] = store(repair_chat("c-1")[0])
+    run = load_analysis(project, run_id).run
+    # As after a merge that met the new row and the old one's deletion, but not yet the old row.
+    moved = "'c-2' AS conversation_id, digested_ns + 1 AS digested_ns"
+    clickhouse.command(f"INSERT INTO runs SELECT * REPLACE ({moved}) FROM runs WHERE project_id = {project.id}")
+    assert (names(api, q="c-1"), names(api, q="c-2")) == ([], ["c-2"])
+    assert queries.run_ids_of(project.id, run) == []
+    assert queries.holders_of(project.id, ["c-1"]).run_id == ""
