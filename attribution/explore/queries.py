@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from attribution.explore.measures import Figures, Measure
+from attribution.explore.measures import MEASURES, Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
 from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
@@ -90,7 +90,12 @@ def totals_over_time(chosen: RunFilter) -> Group:
 def ranked(
     chosen: RunFilter, by: str, measure: Measure, least_runs: int, limit: int, offset: int = 0
 ) -> tuple[list[str], int]:
-    """The labels of the groups, highest first, and how many there are. Only what the order needs is read."""
+    """The labels of one page of groups, and how many there are. Only what the order needs is read."""
+    if measure.complete and not offset and getattr(dimension_of(by), "turn_column", ""):
+        # Their usage takes a read of every turn, which is not needed to choose among groups that all fit.
+        labels, count = ranked(chosen, by, MEASURES["runs"], least_runs, limit)
+        if count <= limit:
+            return labels, count
     rows, parameters = _labelled_runs(chosen, by, with_usage=bool(measure.complete))
     value = _AGGREGATES[measure.amount] + (f" / nullIf({_AGGREGATES[measure.per]}, 0)" if measure.per else "")
     ((count, labels),) = clickhouse().rows(
@@ -103,21 +108,26 @@ def ranked(
     return labels, count
 
 
-def groups(chosen: RunFilter, by: str, labels: Sequence[str], charted: int = 0) -> list[Group]:
-    """In the order of `labels`. The first `charted` also get their course over time."""
+def groups(chosen: RunFilter, by: str, labels: Sequence[str], measure: Measure, over_time: bool = False) -> list[Group]:
+    """Highest first, as `ranked` orders them."""
     if not labels:
         return []
     rows, parameters = _labelled_runs(chosen, by, with_usage=True)
     answer = clickhouse().rows(
-        f"""SELECT grouping(bucket), label, if(label IN {{charted:Array(String)}}, {_BUCKET}, 0) AS bucket, {_FIGURES}
+        f"""SELECT grouping(bucket), label, {_BUCKET if over_time else "materialize(0)"} AS bucket, {_FIGURES}
         FROM {rows} WHERE label IN {{wanted:Array(String)}}
         GROUP BY ROLLUP(label, bucket) HAVING NOT grouping(label)""",
-        parameters | {"wanted": list(labels), "charted": list(labels[:charted]), "width": chosen.during.bucket_seconds},
+        parameters | {"wanted": list(labels), "width": chosen.during.bucket_seconds},
     )
     found = {label: Group(label) for label in labels}
     for is_total, label, bucket, *figures in answer:
         _add(found[label], is_total, bucket, figures)
-    return list(found.values())
+
+    def place(group: Group) -> tuple[float, int, str]:
+        value = measure.of(group.figures)
+        return math.inf if value is None else -value, -group.figures.runs, group.label
+
+    return sorted(found.values(), key=place)
 
 
 def attribute_keys(chosen: RunFilter) -> list[str]:

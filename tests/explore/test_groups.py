@@ -68,6 +68,14 @@ def test_groups_are_paged_and_small_ones_can_be_hidden(traffic, api):
     assert list(grouped(api, by="conversation", min_runs=2)) == [None]
 
 
+@pytest.mark.parametrize("measure", ["cost", "tokens", "runs", "bad_rate"])
+def test_groups_have_one_order_however_they_are_paged(traffic, api, measure):
+    whole = list(grouped(api, by="agent", measure=measure))
+    pages = [grouped(api, by="agent", measure=measure, limit=1, offset=place) for place in range(len(whole))]
+    assert [name for page in pages for name in page] == whole
+    assert len(whole) > 2
+
+
 def test_every_linked_count_on_the_page_opens_that_many_runs(traffic, member):
     client = member()
     page = client.get("/p/shop/explore", {"by": "user", "measure": "error_rate", **EVER})
