@@ -1,4 +1,4 @@
-"""Fills the outbox in the transaction that changes an incident, so that neither exists without the other."""
+"""Queues an incident's alerts in the transaction that changes it, so that a crash cannot lose them."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -29,9 +29,9 @@ def announce(entry: Entry) -> None:
 
 
 def hand_over(giver: Incident, taker: Incident) -> None:
-    """The channels that know of the giver count as told of the taker, and hear of its end instead."""
+    """Moves the giver's pages to the taker, so that their channels are told when the taker ends."""
     moved = pages(giver).exclude(status=Status.DROPPED)
-    # A pager's alert keeps the giver's key. Like a summary's, it is closed with the incident that it now stands for.
+    # An alert already sent to a pager has the giver's key. Keep that key as `summary_id`, to close it with the taker.
     moved.filter(attempt_count__gt=0, summary_id="").update(summary_id=str(giver.pk))
     moved.filter(entry=None).update(entry=giver.entries.filter(change=Change.PAGED).last())
     moved.update(incident=taker, episode=taker.opened_at)
@@ -68,7 +68,7 @@ def queue_page(incident: Incident, routes: Routes, now: datetime, entry: Entry |
 def queue(
     incident: Incident, event: Event, channels: Iterable[Channel], now: datetime, entry: Entry | None = None
 ) -> None:
-    """A silence holds back pages only: whoever was paged still learns of the end."""
+    """A silence holds back only pages, so a channel that was paged still learns when the incident ends."""
     if not (channels := list(channels)):
         return
     status = Status.SILENCED if event in PAGES and is_silenced(incident, now) else Status.WAITING
@@ -79,7 +79,7 @@ def queue(
 def _announce_severity(incident: Incident, entry: Entry) -> None:
     earlier = list(pages(incident).exclude(status=Status.DROPPED).select_related("channel", "entry"))
     known = {page.channel for page in earlier}
-    # A message that has not left will carry the new severity, and a pager adds it to its open alert without a sound.
+    # An unsent page will show the new severity anyway. Pagers hear of every rise, as they update an alert silently.
     current = {page.channel for page in earlier if page.status != Status.DELIVERED or _is_same_news(page, entry)}
     wanted = Routes(incident.project_id).channels_for(incident) | known
     queue(incident, Event.SEVERITY_RAISED, wanted - current, entry.at, entry)
@@ -91,7 +91,7 @@ def _is_same_news(page: Delivery, raised: Entry) -> bool:
 
 
 def catch_up(now: datetime) -> None:
-    """A page that no channel was set to get goes out once one is, if the incident is still unanswered."""
+    """Pages unacknowledged incidents that had no channel when they opened, but have one now."""
     sent = Delivery.objects.filter(incident=OuterRef("pk"), episode=OuterRef("opened_at"), event__in=PAGES)
     untold = Incident.objects.unacknowledged().exclude(Exists(sent))
     with_channels = untold.filter(project__in=Channel.objects.values("project"))
@@ -99,7 +99,7 @@ def catch_up(now: datetime) -> None:
         routes = Routes(project_id)
         for routed in [each for each in untold.filter(project_id=project_id) if routes.channels_for(each)]:
             with transaction.atomic():
-                # Asked again once the lock is held, against an acknowledgement or a second worker.
+                # Query again under the row lock: a person or another worker may have acted meanwhile.
                 list(Incident.objects.select_for_update().filter(pk=routed.pk))
                 for incident in untold.filter(pk=routed.pk):
                     queue_page(incident, routes, now)

@@ -1,5 +1,3 @@
-"""Adds, changes and removes channels."""
-
 import binascii
 from contextlib import suppress
 from ipaddress import ip_address
@@ -19,7 +17,7 @@ URL_CHARS, SECRET_CHARS = 4000, 500
 
 
 def save(channel: Channel, url: str = "", secret: str = "") -> str:
-    """With neither URL nor secret, only the name changes. Returns a signing secret if it made one: show that once."""
+    """With neither URL nor secret, saves only the name. Returns a newly made signing secret, to be shown once."""
     if not channel.pk and channel.project.channels.count() >= MAX_CHANNELS:
         raise ValidationError(f"A project can have {MAX_CHANNELS} channels.")
     if channel.pk and not (url or secret):

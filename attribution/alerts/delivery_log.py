@@ -1,5 +1,3 @@
-"""The outbox as people read it."""
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -20,7 +20,7 @@ def seal(address: Address) -> str:
 
 
 def unseal(sealed: str, secret_key: str | None = None) -> Address:
-    """Raises InvalidToken if it was sealed under another key. The default is the server's."""
+    """Raises InvalidToken if it was sealed under another key. `secret_key` defaults to the server's."""
     return Address(*from_json(_cipher(secret_key).decrypt(sealed)))
 
 

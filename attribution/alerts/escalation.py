@@ -31,7 +31,7 @@ def escalate(now: datetime) -> None:
 
 
 def _escalate(incident_id: int, routes: Routes, now: datetime) -> None:
-    # Decided again under the incident's lock, against an acknowledgement or a second worker.
+    # Check again under the row lock: a person or another worker may have acted meanwhile.
     with transaction.atomic():
         for incident in Incident.objects.unacknowledged().select_for_update().filter(pk=incident_id):
             queue(incident, Event.ESCALATED, _overdue(incident, list(pages(incident)), routes, now), now)

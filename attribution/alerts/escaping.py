@@ -13,7 +13,7 @@ _SCHEME = re.compile(
     r":(?=//)|(?:\b(?:https?|ftp|file|mailto|tel|sms|callto|sips?|xmpp|skype|news|javascript|ms-[\w-]+)):(?=\S)",
     re.IGNORECASE,
 )
-# Clients link bare names, each by its own list of endings, and field names such as `user.name` end alike.
+# Chat clients turn bare host names into links, each by its own list of domains, so every likely dot is replaced.
 _HOST_DOT = re.compile(
     r"""(?<=[^\s\])"'.])\.(?=[^\W\d_][^\s.,;:)])       # Before what could be a top-level domain.
     | (?<=[a-z0-9])[。．｡](?=[a-z]{2})                 # Browsers read these as dots too.
@@ -53,5 +53,5 @@ def plain(text: str, limit: int, keep_links: bool = False) -> str:
 
 
 def inert(text: str, limit: int, keep_links: bool = False) -> str:
-    """Plain, and means nothing to Slack, Teams, Feishu, DingTalk, WeCom or Markdown."""
+    """Like `plain`, and also disarms the markup of Slack, Teams, Feishu, DingTalk, WeCom and Markdown."""
     return _MARKUP.sub(lambda found: found[0].translate(_LOOK_ALIKES), plain(text, limit, keep_links))

@@ -1,5 +1,3 @@
-"""What an alert says."""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -33,7 +31,7 @@ class Wording:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One delivery, or in a storm a summary of several. Those are all pages or all news."""
+    """One delivery, or a summary of several. A summary never mixes pages with acknowledgements or resolutions."""
 
     channel: Channel
     deliveries: Sequence[Delivery]
@@ -81,7 +79,7 @@ class Message:
         if self.is_summary:
             return self._summary(escape, origin)
         delivery, incident = self.deliveries[0], self.incidents[0]
-        details = [*_news(delivery, incident, escape), " · ".join([*_facts(incident, escape), origin])]
+        details = [*_reason_lines(delivery, incident, escape), " · ".join([*_facts(incident, escape), origin])]
         if self.event in PAGES and incident.runbook.startswith(("https://", "http://")):
             details.append(f"Runbook: {_link(incident.runbook)}")
         return Wording(_headline(delivery, incident, escape), _cause(incident, escape), details)
@@ -135,23 +133,23 @@ def _facts(incident: Incident, escape: Escape) -> list[str]:
     ]
 
 
-def _news(delivery: Delivery, incident: Incident, escape: Escape) -> list[str]:
-    """Why it paged, or who answered it."""
+def _reason_lines(delivery: Delivery, incident: Incident, escape: Escape) -> list[str]:
+    """The lines that say why the incident paged, or who acknowledged or resolved it."""
     if delivery.event in PAGES:
         why = [escape(incident.paging_reason, CAUSE_CHARS)] if incident.paging_reason not in incident.cause else []
         return why + (_last_time(incident, escape) if delivery.event == Event.REGRESSED else [])
     if not (entry := delivery.entry):
         return []
-    return [f"{_deed(entry, escape)}. {escape(entry.text, TITLE_CHARS)}".strip()]
+    return [f"{_who_did_what(entry, escape)}. {escape(entry.text, TITLE_CHARS)}".strip()]
 
 
 def _last_time(incident: Incident, escape: Escape) -> list[str]:
     answers = [entry for past in earlier_episodes(incident)[-1:] for entry in (past.acknowledgement, past.ending)]
-    told = " ".join(f"{_deed(entry, escape)} on {clock(entry.at)}." for entry in answers if entry)
+    told = " ".join(f"{_who_did_what(entry, escape)} on {clock(entry.at)}." for entry in answers if entry)
     return [f"Last time: {told}"] if told else []
 
 
-def _deed(entry: Entry, escape: Escape) -> str:
+def _who_did_what(entry: Entry, escape: Escape) -> str:
     return f"{entry.get_change_display()} by {escape(entry.actor, NAME_CHARS, keep_links=True) or 'Backtrail'}"
 
 

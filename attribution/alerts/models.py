@@ -122,9 +122,9 @@ PAGES = (Event.OPENED, Event.REGRESSED, Event.SEVERITY_RAISED, Event.ESCALATED)
 class Status(models.TextChoices):
     WAITING = "waiting"
     DELIVERED = "delivered"
-    SILENCED = "silenced"  # It goes out when the silence ends, if it is still news by then.
+    SILENCED = "silenced"  # Sent when the silence ends, if the incident is still unanswered.
     DROPPED = "dropped"
-    FAILED = "failed"  # Only a test is given up.
+    FAILED = "failed"  # Only test messages fail for good; the rest are retried.
 
 
 class Delivery(models.Model):
@@ -140,7 +140,7 @@ class Delivery(models.Model):
     due_at = models.DateTimeField()
     attempt_count = models.PositiveIntegerField(default=0)
     delivered_at = models.DateTimeField(null=True, blank=True)
-    summary_id = models.CharField(max_length=40, blank=True)  # Shared by those that went out as one message.
+    summary_id = models.CharField(max_length=40, blank=True)  # Shared by deliveries sent as one message.
 
     class Meta:
         ordering = ["-id"]
@@ -152,7 +152,7 @@ class Delivery(models.Model):
 
 
 class Attempt(models.Model):
-    """Written before the send, so one that a crash cut short is on record too, with no duration."""
+    """Saved before sending, so an attempt that a crash cuts short is still recorded, with no duration."""
 
     delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="attempts")
     at = models.DateTimeField(db_index=True)
@@ -167,7 +167,7 @@ class Attempt(models.Model):
 
 
 class DigestProbe(models.Model):
-    """What the watch on the digest saw last."""
+    """The last reading of a project's digest queue, kept to notice when the queue is stuck."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
     # How many traces waited at `counted_at`. None of them has been digested since.

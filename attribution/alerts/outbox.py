@@ -1,4 +1,4 @@
-"""Sends what waits, at least once. A delivery is marked only after its receiver has accepted it."""
+"""Sends queued deliveries at least once: each is marked delivered only after its receiver accepts it."""
 
 import logging
 import time

@@ -26,7 +26,7 @@ def due(now: datetime) -> QuerySet[Delivery]:
 
 
 def next_message(channel: Channel, now: datetime) -> Message | None:
-    # Counted apart, so that resolving many incidents never delays a page.
+    # Pages have their own rate limit, so that resolving many incidents never delays a page.
     for events in (PAGES, NEWS):
         waiting = due(now).filter(channel=channel, event__in=events).select_related("incident__project", "entry")
         # Fewest attempts first: a message that the receiver will never take must not block the rest.
@@ -40,9 +40,9 @@ def next_message(channel: Channel, now: datetime) -> Message | None:
 def _room(channel: Channel, events: tuple[Event, ...], now: datetime) -> int:
     """How many deliveries the next message may carry."""
     if channel.is_pager and events == NEWS:
-        return 1  # Each closes its own alert, and wakes nobody.
+        return 1  # Each resolution closes its own alert, and wakes nobody.
     lately = channel.deliveries.filter(event__in=events, delivered_at__gt=now - STORM_WINDOW)
-    # The deliveries of one summary share their time.
+    # Deliveries in one summary share `delivered_at`, so this counts messages.
     sent = lately.order_by().values("delivered_at").distinct().count()
     allowed = MESSAGES_FOR_PROGRAMS if channel.kind == Kind.WEBHOOK else MESSAGES_FOR_PEOPLE
     if sent < allowed:

@@ -5,7 +5,7 @@ from ingest.store.arrivals import WAITING
 
 
 def count_waiting_since(marks_ns: Mapping[int, int]) -> dict[int, tuple[int, int]]:
-    """For each project: the traces that wait for a digest, and those of them that have waited since its mark."""
+    """For each project: how many traces wait for a digest, and how many were already waiting at its given time."""
     rows = clickhouse().rows(
         f"""SELECT project_id, uniqExact(trace_id),
             uniqExactIf(trace_id, received_ns <=

@@ -1,5 +1,3 @@
-"""Which channels an incident goes to."""
-
 from collections.abc import Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -35,7 +33,7 @@ class Routes:
     def catch_alls(self) -> set[Channel]:
         """A channel that no rule names gets every incident."""
         escalation_targets = {channel for rule in self.rules for channel in rule.escalate_to.all()}
-        return set(self.channels) - _first_targets(self.rules) - escalation_targets
+        return set(self.channels) - _channels_of(self.rules) - escalation_targets
 
     def rules_for(self, incident: Incident) -> list[Rule]:
         return [rule for rule in self.rules if applies(rule, incident, incident.severity)]
@@ -44,18 +42,18 @@ class Routes:
         broken = {
             each for each in self.channels if (incident.kind, incident.subject) == (FAILING_CHANNEL, str(each.pk))
         }
-        found = (self.catch_alls | _first_targets(self.rules_for(incident))) - broken
+        found = (self.catch_alls | _channels_of(self.rules_for(incident))) - broken
         # Trouble with Backtrail itself has no owner or environment for a rule to match, and concerns everybody.
         if not found and incident.source == Source.CONDITION:
-            return _first_targets(self.rules) - broken
+            return _channels_of(self.rules) - broken
         if not found and incident.is_overflow:
-            # It stands for the causes of many workers, so only its environment says whom it concerns.
+            # An overflow incident covers many workers, so only its environment can be matched.
             name = incident.environment
-            return _first_targets(rule for rule in self.rules if not name or _matches(rule.environment or "*", name))
+            return _channels_of(rule for rule in self.rules if not name or _matches(rule.environment or "*", name))
         return found
 
 
-def _first_targets(rules: Iterable[Rule]) -> set[Channel]:
+def _channels_of(rules: Iterable[Rule]) -> set[Channel]:
     return {channel for rule in rules for channel in rule.channels.all()}
 
 

@@ -27,7 +27,7 @@ def end(silence: Silence, now: datetime) -> None:
 
 
 def hold(channel: Channel, now: datetime) -> None:
-    """Takes back the pages that were waiting when a silence or a snooze began. Only the channel's sender may."""
+    """Holds back pages that were already queued when a silence or snooze began. Call only from the channel's sender."""
     waiting = channel.deliveries.filter(status=Status.WAITING)
     paging = Incident.objects.filter(pk__in=waiting.filter(event__in=PAGES).values("incident"))
     if not Silence.objects.filter(project_id=channel.project_id, ends_at__gt=now).exists():
@@ -37,8 +37,8 @@ def hold(channel: Channel, now: datetime) -> None:
             for incident in Incident.objects.select_for_update().filter(pk=incident_id):
                 if incident.state in (State.OPEN, State.REGRESSED):
                     pages(incident).filter(channel=channel, status=Status.WAITING).update(status=Status.SILENCED)
-                # The other pages have been answered. Their news is only for a channel that knows of the incident,
-                # which a pager may, if only its reply was lost.
+                # Pages still waiting belong to answered incidents, so drop them. Drop the follow-ups too, unless the
+                # channel got a page or is a pager, which may have opened an alert though its reply was lost.
                 own = waiting.filter(incident=incident)
                 knows = channel.deliveries.filter(incident=incident, status=Status.DELIVERED, event__in=PAGES)
                 own.filter(event__in=PAGES).update(status=Status.DROPPED)

@@ -24,7 +24,7 @@ class OwnChannel(serializers.PrimaryKeyRelatedField[Channel]):
         return Channel.objects.filter(project=self.context["project"])
 
 
-# As an enum, the schema would know the severities by two names.
+# Declared as a string, or the OpenAPI schema would list the severity enum under two names.
 @extend_schema_field(str)
 class LeastSeverity(serializers.ChoiceField):
     def __init__(self) -> None:

@@ -48,7 +48,7 @@ def deliveries_about(incident: Incident) -> list[Delivery]:
 
 @register.simple_tag
 def best_page(incident: Incident) -> Delivery | None:
-    """The first that got through, or else one that still may."""
+    """The incident's first delivered page, or else one that may still be delivered."""
     alive = pages(incident).exclude(status=Status.DROPPED)
     return alive.order_by(F("delivered_at").asc(nulls_last=True), "id").first()
 

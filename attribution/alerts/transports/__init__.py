@@ -1,1 +1,1 @@
-"""Puts a message on the wire. Nothing here touches the outbox, and nothing here lets a secret out."""
+"""Sends a message to each kind of service. Never touches the outbox, and never reveals a secret."""

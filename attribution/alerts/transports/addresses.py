@@ -27,7 +27,7 @@ ASSET = AppriseAsset(app_id="Backtrail")
 
 
 class AddressError(ValueError):
-    """Its text never repeats the address."""
+    """The message never quotes the address, which may hold a secret."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,7 @@ BY_HOST = {
     r"oapi\.dingtalk\.com": DINGTALK,
     r"qyapi\.weixin\.qq\.com": WECOM,
 }
-# Companies also run these on hosts of their own. Taken for a webhook, a bot's refusal would count as delivered.
+# Self-hosted bots are recognised by path. Treated as plain webhooks, their refusals (a 200) would count as delivered.
 BY_PATH = {"/open-apis/bot/v2/hook/": FEISHU, "/robot/send?": DINGTALK, "/cgi-bin/webhook/send": WECOM}
 SECRET_OPTION = {Kind.PAGERDUTY: "integrationkey", Kind.EMAIL: "password", Kind.DINGTALK: "secret"}
 PAGERDUTY_KEY = re.compile(r"[A-Za-z0-9]{32}")
@@ -113,7 +113,7 @@ class Target:
 
     @property
     def host(self) -> str:
-        """Empty where the service fixes it."""
+        """Empty for a service whose host is fixed."""
         if self.pasted_url and self.service not in (SLACK, PAGERDUTY):
             return httpx.URL(self.address.url).raw_host.decode()
         if self.service is EMAIL:
@@ -169,7 +169,7 @@ def _service(url: str) -> Service | None:
 
 
 def _native_options(service: Service, url: str) -> dict[str, Any] | None:
-    """Apprise reads only Slack's and Teams' own URLs."""
+    """Parses a service's own URL. Apprise can do that only for Slack and Teams."""
     parts = urlsplit(url)
     if service is PAGERDUTY:
         key = PAGERDUTY_KEY.search(parts.path)

@@ -14,7 +14,7 @@ Watch = Callable[[socket.socket], None]
 
 @contextmanager
 def deadline(seconds: float = 0) -> Iterator[Watch]:
-    """Yields a function that takes each connection. They are all cut when the time is up."""
+    """Yields a function that registers a socket. Registered sockets are shut down when the time is up."""
     seconds = seconds or ATTEMPT_SECONDS
     connections: list[socket.socket] = []
     is_over = Event()

@@ -1,5 +1,3 @@
-"""E-mail, in plain text."""
-
 import smtplib
 import ssl
 from contextlib import closing, suppress

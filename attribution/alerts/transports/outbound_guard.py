@@ -24,7 +24,7 @@ class RefusedError(OSError):
 
 
 def install() -> None:
-    """Apprise, smtplib and the model clients share no other place at which to check an address."""
+    """Patches `getaddrinfo`, the only place that Apprise, smtplib and the model clients all pass through."""
     socket.getaddrinfo = _lookup
 
 

@@ -55,7 +55,7 @@ def _events(message: Message) -> Iterator[dict[str, Any]]:
 
 
 def _finished_summaries(ending: Delivery) -> list[str]:
-    """A summary's alert closes with the last of its incidents."""
+    """The summaries whose incidents have now all ended, so that their alerts can be closed."""
     carried = ending.channel.deliveries.exclude(summary_id="")
     summaries = set(carried.filter(incident=ending.incident, episode=ending.episode).values_list("summary_id"))
     still_open = carried.filter(incident__in=Incident.objects.active(), episode=F("incident__opened_at"))

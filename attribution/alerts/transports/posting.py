@@ -25,7 +25,7 @@ class Poster:
     watch: Watch
 
     def post(self, url: str, body: bytes, headers: Mapping[str, str] | None = None) -> None:
-        """Any 2xx will do. The answer is left unread, since a stranger's may have no end."""
+        """Accepts any 2xx, and leaves the body unread, since an untrusted receiver could stream forever."""
         with self._accepted(url, body, headers):
             pass
 

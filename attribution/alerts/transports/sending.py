@@ -1,5 +1,3 @@
-"""The one way out."""
-
 import logging
 import traceback
 

@@ -51,7 +51,7 @@ def _document(message: Message) -> dict[str, Any]:
 
 
 def _incident(delivery: Delivery, incident: Incident) -> dict[str, Any]:
-    # Receivers tend to pass these on to a chat.
+    # Escaped, because receivers often forward these fields to a chat.
     from_traces = ("title", "cause", "environment", "worker", "contract", "kind")
     own = ("id", "url", "state", "severity", "owner", "runbook")
     extent = ("run_count", "first_seen_at", "current_run_count", "began_at")

@@ -73,7 +73,7 @@ def delete(request: ProjectRequest, channel_id: int) -> HttpResponse:
 
 
 def _save(request: ProjectRequest, form: ChannelForm, action: str) -> str | None:
-    """None if nothing was saved, else the new signing secret, which may be empty."""
+    """Returns None if nothing was saved, else the new signing secret, or "" if none was made."""
     if not form.is_valid():
         return None
     try:

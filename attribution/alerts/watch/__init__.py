@@ -1,1 +1,1 @@
-"""Opens an incident when Backtrail itself has stopped seeing or telling. None of it needs ClickHouse to be up."""
+"""Opens an incident when Backtrail's own ingest, digest or alerts stop working. Works while ClickHouse is down."""

@@ -1,4 +1,4 @@
-"""What the three kinds of stalled ingest share."""
+"""Opens incidents for stalled ingest or digests, unless an open incident already explains the stall."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from attribution.incidents.models import Incident
 from attribution.projects.models import Project
 
 STORAGE_DOWN, SOURCE_FAILING, SILENT, DIGEST_STUCK = "storage_down", "source_failing", "ingest_silent", "digest_stuck"
-# One fault, one incident: each of these is to be expected while one of the others lasts.
+# Each kind on the left is a symptom of those on the right, so it opens no incident while they last.
 EXPLAINED_BY = {SOURCE_FAILING: [STORAGE_DOWN], SILENT: [STORAGE_DOWN, SOURCE_FAILING]}
 
 

@@ -102,7 +102,7 @@ def _outlasts(silence: timedelta, gap: timedelta) -> bool:
 
 
 def _usual_gap(minutes: Sequence[datetime], moment: datetime, shifts: list[timedelta]) -> timedelta | None:
-    """The longest pause around this time on a typical earlier day. None where the history does not reach."""
+    """The median, over earlier days, of the longest pause around this time. None if the history is too short."""
     known = [moment - shift for shift in shifts if moment - shift - LEEWAY >= minutes[0]]
     return median_high(_longest_gap(minutes, then - LEEWAY, then + LEEWAY) for then in known) if known else None
 
