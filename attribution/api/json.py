@@ -96,7 +96,7 @@ def _too_deep(document: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """The framework's messages are a subclass of text."""
+    """Turns subclasses of str, such as DRF's error messages, into plain str for the encoder."""
     return str.__str__(value) if isinstance(value, str) else JSONEncoder().default(value)
 
 

@@ -60,7 +60,6 @@ def _page(item: Any) -> Any:
 
 
 def _content(shapes: Any) -> dict[str, Any]:
-    """A schema for each media type."""
     by_media_type = shapes if isinstance(shapes, dict) else {"application/json": shapes}
     return {media_type: _schema(shape) for media_type, shape in by_media_type.items() if shape}
 

@@ -37,7 +37,7 @@ def refuse_unknown(request: Request) -> None:
 
 
 def _declared(request: HttpRequest) -> dict[str, Any] | None:
-    """The schema of each query parameter. None where there is nothing to check, or nothing to check against."""
+    """The schema of each declared query parameter. None if the request has no query or no documented operation."""
     if not request.GET or not request.resolver_match:
         return None
     path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", request.resolver_match.route)

@@ -1,5 +1,3 @@
-"""A key's own project, its keys and its audit log."""
-
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 from rest_framework.request import Request

@@ -1,5 +1,3 @@
-"""The OpenAPI document, and the page that shows it."""
-
 import shlex
 
 from django.http import HttpResponse, JsonResponse
