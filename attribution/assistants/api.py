@@ -10,7 +10,7 @@ from attribution.projects.models import Scope
 
 @extend_schema(exclude=True)
 class McpView(ProjectAPIView):
-    # Every message is a POST. A tool that needs more than this says so itself.
+    # Every MCP message is a POST, reads included. A tool that needs a wider scope checks that itself.
     write_scope = Scope.READ
 
     def post(self, request: Request) -> HttpResponse:

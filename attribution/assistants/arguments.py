@@ -1,4 +1,4 @@
-"""What each tool takes. These check a call, and are also the schema that an assistant reads."""
+"""The tools' arguments. These serializers validate a call and give the schema that an assistant reads."""
 
 from typing import Any
 

@@ -210,7 +210,7 @@ def _page(call: Call, rows: Callable[[int, int], Sequence[Any]], document: Calla
 
 
 def _part(text: str, number: int) -> str:
-    """A line that goes on in the next part is indented there too, so that it cannot pass for a heading."""
+    """Returns one part of a long text. A line split between parts is indented, so it cannot pass for a heading."""
     parts = []
     while len(text) > PART_CHARS:
         end = text.rfind("\n", PART_CHARS // 2, PART_CHARS)
