@@ -40,7 +40,7 @@ class UntestableError(Exception):
 
 
 def case_of(analysis: Analysis, cause: Cause, turn: Turn, suspect: Suspect | None, guards: list[Guard]) -> Case:
-    """`analysis` is of the run that holds the turn, and `guards` are those that might know its fault again."""
+    """`analysis` is of the turn's own run. Of the `guards`, the case keeps those that match this run."""
     if turn.input is None or was_cut(turn.input):
         raise UntestableError("The failing turn's input was not recorded whole, so it cannot be sent again.")
     run, answer = analysis.run, answer_in(turn.output) if turn.output else ABSENT
@@ -69,7 +69,7 @@ def case_of(analysis: Analysis, cause: Cause, turn: Turn, suspect: Suspect | Non
 
 
 def _wrong_calls(suspect: Suspect) -> list[WrongCall]:
-    """The suspect step's deeds. One that was done twice may be right once."""
+    """The suspect step's actions, except repeated ones, since one of the repeats may have been right."""
     asking, made = asking_steps(suspect.turn), calls_of(suspect.turn)
     own = (step for step in made if suspect.step and suspect.step in (step, asking.get(step)))
     deeds = [WrongCall.of(step) for step in own if is_action(step) or hands_to_a_person(step)]
@@ -78,7 +78,7 @@ def _wrong_calls(suspect: Suspect) -> list[WrongCall]:
 
 
 def matching_guards(guards: list[Guard], analysis: Analysis) -> list[Guard]:
-    """Only a model can say that a criterion was kept, so a case with one could never pass."""
+    """The guards that find a fault in this run. Criterion guards need a model, so they could never pass a test."""
     usable = (guard for guard in dict.fromkeys(guards) if guard.form != "criterion")
     return [guard for guard in usable if check_guard(guard, analysis).finding]
 
@@ -102,7 +102,7 @@ def _correction(suspect: Suspect, output: str) -> str:
 
 
 def contrast(bad: str, good: str) -> str:
-    """What a good answer to the same question says that the bad one does not, as an expected answer."""
+    """Builds an expected answer from what a good answer to the same question says and the bad one does not."""
     wrong, right = answer_in(bad), answer_in(good)
     if isinstance(wrong, dict) and isinstance(right, dict):
         # Prose in a field is seldom worded alike twice.
@@ -154,7 +154,7 @@ def _wrong_values(analysis: Analysis, cause: Cause, answer: Any) -> Iterator[Wro
 
 
 def _needed(found: Violation | None, producer: Turn, answer: Any) -> Schema | None:
-    """The refused fields of the next worker's precondition. A dispatcher's own answer is not what it handed over."""
+    """A schema of the fields that the next worker's precondition refused, unless the producer dispatched it."""
     if not (found and found.contract and found.type is ViolationType.PRECONDITION_FAIL and isinstance(answer, dict)):
         return None
     if found.turn and producer in (found.turn, found.turn.dispatcher):

@@ -1,5 +1,3 @@
-"""Finds a worker's saved cases, and forgets them on request."""
-
 from collections.abc import Collection
 
 from attribution.analysis.text.words import name_key

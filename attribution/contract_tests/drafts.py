@@ -56,15 +56,15 @@ class Draft:
     bad: Example | None  # None once a saved case has outlived its run.
     good: Example | None = None
     cause: Cause | None = None
-    source_id: str = ""  # The incident's run that it was drafted from, which may come after the bad one.
-    choices: Sequence[Turn] = ()  # With no root, the turns that it could be drafted from.
+    source_id: str = ""  # The incident's run that the draft came from. The bad turn may be in an earlier run.
+    choices: Sequence[Turn] = ()  # The turns to choose from when the incident has no root.
 
     def edited(self, **changes: object) -> "Draft":
         return replace(self, case=msgspec.structs.replace(self.case, **changes))
 
     @cached_property
     def tested(self) -> Case:
-        """As it would be saved. With nothing else to go by, it only rules out the bad answer itself."""
+        """The case as it would be saved. If it has no other check, it rules out the bad answer itself."""
         case = self.case
         if self.is_weak and case.bad_answer:
             case = msgspec.structs.replace(case, wrong_values=[WrongValue(answer_in(case.bad_answer))])
@@ -102,7 +102,7 @@ class Draft:
         return bool(self.on_good and self.on_good.status is Status.FAILED)
 
     def objection(self, despite_good_run: bool = False) -> str:
-        """Why it cannot be saved, if it cannot."""
+        """Why the case cannot be saved, or "" if it can."""
         case = self.tested
         if self.on_bad.status in (Status.PASSED, Status.ERROR):
             return "The bad run does not fail this case, so it would not catch the fault. Change the expected answer."
@@ -129,7 +129,7 @@ class Draft:
 
 
 def draft_for(incident: Incident, run_id: str = "", span_id: str = "") -> Draft:
-    """From that run, or else from the most typical one that can be tested. Raises UntestableError."""
+    """Drafts a case from that run, or else from the most typical testable run. Raises UntestableError."""
     typical = typical_runs(IncidentRows.of(incident), incident.began_at, TRIED_RUNS) if incident.has_runs else []
     refusals = []
     for trace_id in [run_id] if run_id else [run.run_id for run in typical]:
@@ -202,7 +202,7 @@ def _guards(incident: Incident) -> list[Guard]:
 
 
 def _answered_turns(analysis: Analysis) -> dict[Turn, Analysis]:
-    """The agents' turns in the conversation so far, latest first. A user's last word may have had no reply."""
+    """The agents' turns in the conversation so far, latest first, each with its run's analysis."""
     turns: dict[Turn, Analysis] = {}
     holder: Analysis | None = analysis
     while holder:
@@ -212,7 +212,7 @@ def _answered_turns(analysis: Analysis) -> dict[Turn, Analysis]:
 
 
 def _failing_turn(analysis: Analysis, cause: Cause, guards: list[Guard], turns: dict[Turn, Analysis]) -> Turn | None:
-    """With no root, it is where a guard matches, or else the best lead, or else the last answer."""
+    """With no root, picks the turn where a guard matches, else the best lead, else the last answer."""
     if cause.turn or cause.violation:
         return cause.turn
     runs = dict.fromkeys(turns.values())
@@ -223,7 +223,7 @@ def _failing_turn(analysis: Analysis, cause: Cause, guards: list[Guard], turns: 
 
 
 def _good_example(project: Project, incident: Incident | None, bad: Example, case: Case) -> Example | None:
-    """The one that tests the most: a twin, or else one that gave the guards an occasion."""
+    """The good turn that tests the case best: a twin, or else the one to which the most guards apply."""
 
     def worth(good: Example) -> tuple[bool, int, bool]:
         return good.is_twin, sum(_had_occasion(guard, good) for guard in case.guards), good.is_marked_good
@@ -250,7 +250,7 @@ def _good_examples(project: Project, incident: Incident | None, bad: Example, le
             if not (run.conversation_id and one.conversation_id == run.conversation_id)
         ]
         listed.sort(key=lambda one: -len(asked & terms(one.request)) / (len(asked | terms(one.request)) or 1))
-        # Each is analysed with its whole conversation, so further ones are read only if they may be twins.
+        # Loading a run analyses its whole conversation, so beyond the first `least`, load only possible twins.
         likest = [one for at, one in enumerate(listed[:TRIED_RUNS]) if at < least or terms(one.request) == asked]
         for analysis in filter(None, (load_analysis(project, one.run_id) for one in likest)):
             for turn in turns_of(analysis.run, bad.turn.agent)[-1:]:

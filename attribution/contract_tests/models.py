@@ -10,7 +10,7 @@ from attribution.projects.models import Project
 
 
 class StoredReport(models.Model):
-    """The columns beside `document` sum it up, so that a board need not read it."""
+    """The other columns summarise `document`, so that lists need not parse it."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="test_reports")
     report_id = models.UUIDField()
@@ -18,7 +18,7 @@ class StoredReport(models.Model):
     contract_version = models.PositiveIntegerField()
     received_at = models.DateTimeField(default=timezone.now)
     statuses = models.JSONField()  # By suite.
-    clauses = models.JSONField()  # Those that any test checked.
+    clauses = models.JSONField()
     snapshots_compared = models.PositiveIntegerField()
     snapshots_changed = models.PositiveIntegerField()
     document = models.TextField()
@@ -39,7 +39,7 @@ class StoredReport(models.Model):
 
 
 class SavedCase(models.Model):
-    """It quotes a trace, and outlives it unless a deletion request covers it."""
+    """A case quotes its trace and outlives it, unless a deletion request covers the trace."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="test_cases")
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="test_cases")

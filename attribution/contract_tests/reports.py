@@ -15,8 +15,8 @@ KEPT_REPORTS = 20
 
 @transaction.atomic
 def store_report(project: Project, report: Report, now: datetime) -> tuple[StoredReport, bool]:
-    """Also says whether it is new."""
-    # What a saved case's result says may quote the trace, where no deletion request would find it.
+    """Returns the stored report, and whether it is new."""
+    # A saved case's result may quote a trace, and deletion requests do not search reports, so drop its text.
     results = [one if one.case is None else replace(one, message="", detail="") for one in report.results]
     changes = [result.changed for result in results if result.changed is not None]
     summary = {
@@ -41,5 +41,5 @@ def store_report(project: Project, report: Report, now: datetime) -> tuple[Store
 
 
 def drop_reports_of_contract(project: Project, contract_id: str) -> None:
-    """They would otherwise vouch for the next contract with that id."""
+    """Old reports would otherwise count for a new contract that reuses the id."""
     project.test_reports.filter(contract_id=contract_id).delete()

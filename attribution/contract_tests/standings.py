@@ -44,7 +44,7 @@ class Standing:
 
     @property
     def telling_report(self) -> StoredReport | None:
-        """The one that explains the status."""
+        """The report that decided the overall status."""
         deciding = (self.by_suite[suite] for suite, status in self.statuses.items() if status is self.status)
         return next(filter(None, deciding), self.reports[0] if self.reports else None)
 

@@ -17,7 +17,7 @@ from ingest.json_text import json_or_text
 
 
 def answer_in(output: str, schema: Schema | None = None) -> Any:
-    """Without any envelope, which a trace and a reply may not have in common."""
+    """The answer without its envelope, since a trace and a live reply may wrap it differently."""
     return payload(output, schema or {"properties": {}})
 
 
@@ -65,13 +65,13 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     wrong_values: list[WrongValue] = []
     needed: Schema | None = None  # What the next worker's precondition asks of the answer.
     history: list[dict[str, Any]] = []  # The messages before the input, in OpenAI's chat format.
-    calls: list[RecordedCall] = []  # Of the conversation, up to the end of the turn.
+    calls: list[RecordedCall] = []  # The conversation's tool calls, up to the end of the turn.
     bad_answer: str | None = None
     expected: str = ""
     wrong_calls: list[WrongCall] = []
     guards: list[Guard] = []
-    contract: str = ""  # The one that the turn broke.
-    needs_traces: bool = False  # Sending the input and reading the reply would not test it.
+    contract: str = ""  # The contract that the turn broke.
+    needs_traces: bool = False  # The fault cannot be seen in a reply alone.
 
     def faults(self, output: str) -> Iterator[str]:
         """The faults that show in the answer alone, without its trace."""

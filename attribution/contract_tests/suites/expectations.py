@@ -31,7 +31,7 @@ def unmet(expected: str, output: str) -> Iterator[str]:
 
 
 def _is_said(wording: str, output: str, values: list[Value]) -> bool:
-    """Its values in any spelling, and the telling words of each clause in one clause that is negated alike."""
+    """Whether the output has the wording's values, in any spelling, and each of its clauses with the same negation."""
     wanted, rest = extract_values(wording), wording
     if not all(any(same_value(value, said) for said in values) for value in wanted):
         return False
@@ -39,7 +39,7 @@ def _is_said(wording: str, output: str, values: list[Value]) -> bool:
         rest = f"{rest[: value.start]}{' ' * (value.end - value.start)}{rest[value.end :]}"
     clauses = [rest[start:end] for start, end in statements(rest) if stems(rest[start:end])]
     if not clauses and not wanted:
-        # A question, or a word such as "no", which tells nothing by itself.
+        # The wording has no content words, such as a bare "no", so match it word for word.
         return set(words(wording)) <= set(words(output)) if words(wording) else wording in output
     return all(place_said(clause, output) for clause in clauses)
 

@@ -25,7 +25,7 @@ Attempt = tuple[Analysis, Turn]
 
 
 def judge_case(name: str, case: Case, analysis: Analysis, turn: Turn, with_answer: bool = True) -> Judgement:
-    """What was expected of one answer does not hold for another question, so `with_answer` can leave it out."""
+    """`with_answer=False` skips the checks on the answer, for a turn that was asked a different question."""
     faults = [f"the turn failed: {turn.error}"] if turn.error else []
     faults += [_breach(found) for found in analysis.violations if _is_charged(found, turn)]
     doubts = []
@@ -61,10 +61,9 @@ def _breach(found: Violation) -> str:
 def judge_traces(
     analyses: list[Analysis], contracts: list[Contract], replays: list[Replay]
 ) -> dict[str, list[Judgement]]:
-    """Returns the results in groups, keyed by each group's name."""
     finder = _Finder(analyses) if replays else None
     attempts = [(replay, finder.attempts(replay)) for replay in replays] if finder else []
-    # A chat log tells the history that a case was given as runs, and what went wrong in those is not under test.
+    # In a chat log, the history fed to a case appears as earlier runs. Those runs are not under test.
     given = {
         earlier
         for replay, found in attempts
@@ -82,7 +81,7 @@ def judge_traces(
 
 def _run(analysis: Analysis) -> Judgement:
     run, chain = analysis.run, analysis.chain
-    # A test report follows a test by its name, which a trace id would change on every run.
+    # CI tracks tests by name, so avoid the trace id, which changes on every run.
     name = ": ".join(filter(None, (excerpt(run.workflow, 60), excerpt(run.request or "", 100)))) or run.run_id
     breaches = [
         _breach(found) for found in analysis.violations if found.standing is Standing.ORIGIN and not found.is_own_drift
@@ -104,7 +103,7 @@ def _run(analysis: Analysis) -> Judgement:
 
 
 def _contracts(analyses: list[Analysis], contracts: list[Contract]) -> Iterator[Judgement]:
-    """That each was put to use. A folder may hold other teams' contracts, but a gate that checks nothing is broken."""
+    """Checks that each contract judged a turn. An unused one is skipped, but if none was used, that is an error."""
     turns = Counter(check.contract.id for analysis in analyses for check in analysis.checks)
     agents = ", ".join(sorted({turn.agent for analysis in analyses for turn in analysis.run.turns})[:20]) or "none"
     for contract in {contract.id: contract for contract in contracts}.values():
@@ -161,7 +160,7 @@ class _Finder:
 
 
 def input_key(given: Any) -> str:
-    """Equal for one input, whatever its spacing, its envelope or the order of its fields."""
+    """A key that is the same for an input whatever its spacing, envelope or field order."""
     value = answer_in(given) if isinstance(given, str) and not isinstance(json_or_text(given), str) else given
     return " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split())
 

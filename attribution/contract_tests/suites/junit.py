@@ -1,5 +1,3 @@
-"""Results as JUnit XML."""
-
 import re
 from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree

@@ -32,7 +32,7 @@ _result = partial(Result.of, Suite.PROPERTIES)
 
 
 class _Stop(BaseException):
-    """Not an Exception, which Hypothesis would take for a failure and go on shrinking."""
+    """A BaseException, because Hypothesis would treat an Exception as a failure and shrink it."""
 
 
 def properties_suite(worker: Worker, options: Options, on_call: Callable[[str], None]) -> list[Result]:

@@ -10,7 +10,7 @@ from ingest.json_text import json_or_text
 
 
 def recorded_calls(run: Run, turn: Turn) -> list[RecordedCall]:
-    """The agent's own, up to the end of this turn."""
+    """The agent's tool calls in the conversation, up to the end of this turn."""
     turns = [own for each in run.conversation for own in turns_of(each, turn.agent)]
     return [
         RecordedCall(

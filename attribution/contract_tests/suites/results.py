@@ -43,7 +43,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     message: Text = ""
     detail: Text = ""  # The counter-example, the reply or the diff.
     seconds: Annotated[float, Meta(ge=0)] = 0
-    clauses: list[Name] = []  # Those that it checked.
+    clauses: list[Name] = []  # The clauses that it checked.
     case: int | None = None  # The id of the saved case that it replayed.
     changed: bool | None = None  # None unless a reply was compared with a snapshot.
 

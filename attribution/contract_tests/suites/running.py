@@ -1,5 +1,3 @@
-"""One contract through the three suites."""
-
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -46,7 +44,7 @@ def _properties(worker: Worker, options: Options, may_repeat: bool, on_progress:
 
 @contextmanager
 def _properties_module() -> Iterator[ModuleType]:
-    """Hypothesis is slow to import, and would leave a cache in the working directory as the generator loads."""
+    """Imports Hypothesis only when needed, as it is slow, and keeps its cache out of the working directory."""
     set_home = import_module("hypothesis.configuration").set_hypothesis_home_dir
     with TemporaryDirectory() as home:
         set_home(home)

@@ -1,4 +1,4 @@
-"""The replies to a contract's examples, against those that were recorded."""
+"""Compares the replies to a contract's examples with recorded snapshots."""
 
 import difflib
 import json

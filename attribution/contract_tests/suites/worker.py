@@ -68,11 +68,11 @@ def connection(url: str, headers: Mapping[str, str], max_reply_bytes: int) -> It
 
 
 class Worker:
-    """Sends each distinct input once, so the suites share replies, and shrinking sees a worker that never wavers."""
+    """Sends each distinct input once and caches the reply, so suites share calls and shrinking is repeatable."""
 
     def __init__(self, checker: Checker, send: Send, timeout: float | None = None) -> None:
         self.contract, self._checker, self._send = checker.contract, checker, send
-        # With room past the budget, a slow reply is reported with the time that it took.
+        # Twice the latency budget, so that a slow reply is reported with its real duration.
         self._timeout = timeout or 2 * self.contract.limits.get("latency_ms", 0) / 1000 or DEFAULT_TIMEOUT_SECONDS
         self._exchanges: dict[bytes, Exchange] = {}
         self._silences = 0
@@ -115,7 +115,7 @@ class Worker:
 
 
 def _answered_itself(reply: calls.Reply) -> Clause:
-    """Behind a proxy, a remedy would hide a broken worker."""
+    """Fails a reply that came from a proxy's remedy, which would hide a broken worker."""
     result = reply.headers.get(RESULT_HEADER)
     if result in (calls.Result.RETRIED, calls.Result.FALLBACK, calls.Result.STALE):
         message = f"the worker broke its contract, and a proxy answered in its place ({result})"
