@@ -23,7 +23,7 @@ class Progress:
 
 
 def queue_backfill(project_id: int, rows: Sequence[ContractVersion]) -> None:
-    """The versions must be committed first. A thousand share the scans that one needs. Safe to run twice."""
+    """Queues the turns that these committed versions must judge, with one set of scans for all. Safe to run twice."""
     job = f"contract-{rows[0].pk}"
     # A digest under way still uses the old contracts, so the traces that wait now are queued once more.
     queries.queue_waiting_traces(project_id, job)
@@ -32,7 +32,7 @@ def queue_backfill(project_id: int, rows: Sequence[ContractVersion]) -> None:
         queries.queue_traces_naming(project_id, job, {row.contract_id for row in earlier}, since)
     latest_first = sorted(rows, key=lambda row: row.effective_at, reverse=True)
     starts = {row.contract_id: row.effective_at for row in latest_first}
-    # A version that moves the contract to another worker also releases the earlier one.
+    # If a version moves the contract to another worker, the former worker's turns must be judged again too.
     book = book_of(project_id, starts)
     workers = [(contract.worker, start) for key, start in starts.items() for contract in book.versions(key)]
     traces = queries.queue_judged_traces(project_id, job, workers, {row.version for row in rows})

@@ -47,9 +47,9 @@ class Backtest:
     worker: str
     summary: str
     stored_turns: int
-    turns: int  # The latest ones, which were tried.
+    turns: int  # How many of the latest turns were tried.
     kept: int
-    failed: int  # Those that would spend this contract's budget.
+    failed: int  # Turns that would spend this contract's error budget.
     unchecked: int
     charged_upstream: list[Charge]  # Turns whose input failed the precondition, by who answers for it.
     clauses: list[ClauseTally]
@@ -64,7 +64,8 @@ class _Trial:
     blamed_by_others: int = 0  # Failed turns that broke no clause here.
     states: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     reasons: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    failures: list[tuple[int, tuple[str, ...], FailedTurn]] = field(default_factory=list)  # With its time and fields.
+    # Start time, fields, failure.
+    failures: list[tuple[int, tuple[str, ...], FailedTurn]] = field(default_factory=list)
 
     def add(self, turn: Turn, analysis: Analysis, result: Result) -> None:
         self.results[result] += 1
@@ -104,7 +105,7 @@ class _Trial:
             yield ClauseTally(name, kept, broken, unchecked, states["idle"], reason)
 
     def examples(self) -> list[FailedTurn]:
-        """The newest of each kind of failure, then the second of each."""
+        """The newest failure of each kind, then the second newest of each, and so on."""
         seen, ranked = Counter[tuple[str, tuple[str, ...]]](), []
         for _, fields, failed in sorted(self.failures, key=lambda failure: -failure[0]):
             seen[failed.clause, fields] += 1

@@ -14,7 +14,7 @@ from attribution.contracts.models import ContractVersion
 
 
 def contract_book(project_id: int) -> ContractBook:
-    """Every version. One small query notices a change made by any process."""
+    """All versions of the project's contracts. Cached; one small query detects a change by any process."""
     state = ContractVersion.objects.filter(project_id=project_id).aggregate(Count("id"), Max("changed_at"))
     return _book(project_id, state["id__count"], state["changed_at__max"])
 
@@ -30,7 +30,6 @@ def current_contracts(project_id: int) -> dict[str, Contract]:
 
 
 def current_or_last(project_id: int, contract_id: str) -> Contract | None:
-    """Also finds a contract that is retired."""
     book = contract_book(project_id)
     return book.current(time.time_ns()).get(contract_id) or next(iter(book.versions(contract_id)), None)
 

@@ -23,7 +23,7 @@ from attribution.contracts.books import contract_book
 from attribution.contracts.samples import Sample, sample_turns
 from attribution.runs.rules import project_rules
 
-# Below this, a draft says that it rests on little.
+# With fewer turns, a draft warns that its limits may be too tight.
 ENOUGH_TURNS = 30
 MOST_ACTIONS_A_TURN = 20
 
@@ -48,7 +48,7 @@ class _PastTurn:
 
 
 def draft(project_id: int, worker: str, environment: str, ask: Callable[[list[Message]], str] | None = None) -> Draft:
-    """Where the worker has a contract, this is its next version. `ask` is a model, which then reads its policy."""
+    """Drafts the next version if the worker has a contract. `ask` calls a model to turn its policy into clauses."""
     sample = sample_turns(project_id, worker, environment)
     briefing = Briefing()
     ended, sightings = _observed(sample, briefing if ask else None)
@@ -60,7 +60,7 @@ def draft(project_id: int, worker: str, environment: str, ask: Callable[[list[Me
     name = ended[0].worker[:200]
     proposals = propose_clauses(briefing, ask) if ask and briefing.policy and briefing.tools else Proposals()
     conduct = with_further(proposals.clauses, usual_orderings(sightings))
-    contract = _placed(project_id, draft_contract(name, sound, latencies, conduct))
+    contract = _with_free_id_or_next_version(project_id, draft_contract(name, sound, latencies, conduct))
     trial = backtest(contract, sample)
     notes = [
         f"Drafted from {len(sound):,} of the latest {len(ended):,} turns.",
@@ -111,7 +111,7 @@ def _observed(sample: Sample, briefing: Briefing | None) -> tuple[list[_PastTurn
     return turns, [seen for seen in sightings if seen.conversation not in faulty]
 
 
-def _placed(project_id: int, contract: Contract) -> Contract:
+def _with_free_id_or_next_version(project_id: int, contract: Contract) -> Contract:
     book = contract_book(project_id)
     if existing := book.for_worker(contract.worker, time.time_ns()):
         return as_next_version(contract, book.versions(existing[0].id)[0])

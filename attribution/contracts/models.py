@@ -21,7 +21,7 @@ class ContractVersion(models.Model):
     changed_at = models.DateTimeField(auto_now=True)
     # Set until the stored turns that it judges are on the digest's queue, so that a crash loses no backfill.
     backfill_due = models.BooleanField(default=False)
-    # Versions that were registered together share a job on that queue, and its count of traces.
+    # Versions registered together share one job on the digest's queue, and its count of traces.
     backfill_job = models.CharField(max_length=40, blank=True)
     backfill_traces = models.PositiveBigIntegerField(default=0)
 
@@ -40,7 +40,7 @@ class ContractVersion(models.Model):
 
 
 class Withdrawal(models.Model):
-    """A deleted contract whose turns are not on the digest's queue yet, so that a crash leaves no violation of it."""
+    """A deleted contract whose turns are not yet queued again. Stored so that a crash cannot leave its violations."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     contract_id = models.CharField(max_length=100)

@@ -67,7 +67,7 @@ def queue_waiting_traces(project_id: int, job: str) -> None:
 
 
 def queue_traces_naming(project_id: int, job: str, contract_ids: Set[str], since: datetime) -> None:
-    """A span may name a contract that was written for a worker of another name."""
+    """Queues traces with a span that names one of the contracts, which can apply it to a worker of another name."""
     parameters: dict[str, Any] = {"since": since, "ids": [text for key in contract_ids for text in (key, f'"{key}"')]}
     names_one = " OR ".join(
         f"JSONExtractRaw({column}, 'contract.id') IN {{ids:Array(String)}}" for column in ("attributes", "resource")
@@ -79,7 +79,7 @@ def queue_traces_naming(project_id: int, job: str, contract_ids: Set[str], since
 def queue_judged_traces(
     project_id: int, job: str, workers: Iterable[tuple[str, datetime]], versions: Iterable[int] = ()
 ) -> int:
-    """Queues each worker's turns from its time on, and those whose span names a version. Returns the job's size."""
+    """Queues each worker's turns since its given time, and any that name one of `versions`. Returns the job's size."""
     earliest = {name_key(name): since for name, since in sorted(workers, key=lambda pair: pair[1], reverse=True)}
     stored = [name for name in worker_names(project_id) if name_key(name) in earliest]
     starts = {name: to_ns(earliest[name_key(name)]) // 1000 for name in stored}

@@ -20,7 +20,7 @@ from ingest.times import EPOCH
 
 class Result(StrEnum):
     CREATED = "created"
-    BACKFILLED = "backfilled"  # It was registered already, and now reaches back.
+    BACKFILLED = "backfilled"  # Already registered, and now applied to stored turns too.
     UNCHANGED = "unchanged"
     RETIRED = "retired"  # It was registered already, and only a new version brings it back.
 
@@ -69,7 +69,7 @@ def changes_in(book: ContractBook, contract: Contract) -> list[Change]:
 
 
 def conflict_with_registered(project_id: int, contract: Contract) -> str:
-    """A sentence, or nothing where the version is free or has the same content."""
+    """Describes the conflict, or returns "" if the version is unused or has the same content."""
     versions = contract_book(project_id).versions(contract.id)
     registered = next((old for old in versions if old.version == contract.version), contract)
     return _conflict(registered, contract, versions[0].version) if registered != contract else ""

@@ -19,7 +19,7 @@ class Sample:
     stored_turns: int
 
     def analysed(self, rules: Rules) -> Iterator[tuple[queries.StoredTurn, Turn, Analysis]]:
-        """In no order, and with only a few conversations in memory at once."""
+        """Yields the turns in any order, holding only a few conversations in memory at once."""
         wanted = {(turn.trace_id, turn.span_id): turn for turn in self.latest}
         for _, analysis in analyse_stored(self.project_id, {trace_id for trace_id, _ in wanted}, rules):
             if isinstance(analysis, Exception):

@@ -5,7 +5,7 @@ from attribution.contracts.views import browsing, editing
 
 app_name = "contracts"
 
-# No contract's id starts with a dash.
+# No contract's id starts with a dash, so "-/" cannot clash with one.
 pages = [
     path("contracts", browsing.contract_list, name="list"),
     path("contracts/-/edit", editing.edit, name="edit"),

@@ -1,5 +1,3 @@
-"""Parts of a contract, made readable."""
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -55,7 +53,7 @@ def as_json(value: Any) -> str:
 
 @register.filter
 def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
-    """A template's `.items` would find a key of that name first."""
+    """In a template, `.items` would return the value of a key named "items"."""
     return list(mapping.items())
 
 

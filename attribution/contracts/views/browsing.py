@@ -1,5 +1,3 @@
-"""The list of contracts, and one contract with its versions."""
-
 import time
 
 from django.contrib import messages
