@@ -1,5 +1,3 @@
-"""The overview's charts."""
-
 from collections import Counter
 from functools import partial
 

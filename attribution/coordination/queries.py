@@ -1,5 +1,3 @@
-"""Coordination across runs."""
-
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -91,7 +89,7 @@ def list_flags(scope: RowFilter, equal: dict[str, str], limit: int, offset: int 
 
 
 def flag_counts(scope: RowFilter) -> list[tuple[str, int, int]]:
-    """Kind, the start of a bucket in epoch seconds, and flags."""
+    """Rows of (kind, bucket start in epoch seconds, count)."""
     return select(scope, f"kind, {_BUCKET} AS bucket, count()", "flags", "GROUP BY kind, bucket")
 
 
@@ -148,7 +146,7 @@ def list_waits(scope: RowFilter, equal: dict[str, str], dealt_with: bool, limit:
 
 
 def wait_counts(scope: RowFilter) -> list[tuple[str, bool, int, int]]:
-    """State, whether dealt with, tasks, and those of them past their expiry."""
+    """Rows of (state, is dealt with, tasks, expired tasks)."""
     columns = "state, notEmpty(dealt_with_by) AS dealt, count(), countIf(ifNull(expires_at < now(), false))"
     return select(scope, columns, "waits", "GROUP BY state, dealt")
 
@@ -159,7 +157,7 @@ def has_wait(project_id: int, run_id: str, span_id: str, task: str) -> bool:
 
 
 def set_dealt_with(project_id: int, run_id: str, span_id: str, task: str, by: str) -> None:
-    """Just above the row's own digest, so that any later digest replaces it."""
+    """Rewrites the row one nanosecond after its digest, so that any later digest replaces it."""
     clickhouse().command(
         f"""INSERT INTO waits SELECT * REPLACE ({{by:String}} AS dealt_with_by, digested_ns + 1 AS digested_ns)
         FROM (SELECT * FROM {_WAIT})""",

@@ -1,5 +1,3 @@
-"""Trajectories in and out."""
-
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,7 +62,7 @@ def import_trajectories(sender: intake.Sender, body: bytes) -> Receipt:
 
 
 def _documents(body: bytes) -> Iterator[Any]:
-    """A line that is not JSON gives its error, so that the lines after it are still read."""
+    """Yields the error in place of a line that is not JSON, so that later lines are still read."""
     size = 0
     for piece in pieces(io.BytesIO(body), Position()):
         if (size := size + len(piece.data)) > MAX_BODY_BYTES or len(body) > MAX_BODY_BYTES:
@@ -96,7 +94,7 @@ def _lines(chosen: RunFilter, with_variants: bool) -> Iterator[bytes]:
 
 
 def _run_ids(chosen: RunFilter) -> Iterator[list[str]]:
-    """A run that is digested meanwhile shifts the pages, so some runs are listed twice."""
+    """Yields batches of run ids without repeats, which occur when a new digest shifts the pages."""
     seen: set[str] = set()
     offset = 0
     while page := list_runs(chosen, _RUNS_A_PAGE, offset):

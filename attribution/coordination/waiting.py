@@ -16,6 +16,6 @@ def mark_dealt_with(project: Project, run_id: str, span_id: str, task: str, by: 
         return False
     event = Event(run_id, span_id, uuid.uuid4().hex, DEALT_WITH_EVENT, time.time_ns(), {"task": task, "by": by})
     writer().write(project.id, Records(events=[event]))
-    # The next digest says the same, but the list must not wait for it.
+    # The next digest would update the row too, but the list must change at once.
     queries.set_dealt_with(project.id, run_id, span_id, task, by)
     return True

@@ -1,4 +1,4 @@
-"""What a count on the overview counts, one by one. Each leads to its run."""
+"""Lists the rows behind a count on the overview, each linked to its run."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ PAGE_SIZE = 50
 class Counted:
     title: str
     table: str
-    keys: tuple[str, ...]  # Naming one of these columns in the URL narrows by all, since a name may be empty.
+    keys: tuple[str, ...]  # If the URL gives any of these, all are filtered on, as a value may be empty.
     text: str
     times: str = "1"  # How often a row counts.
 

@@ -1,5 +1,3 @@
-"""The overview of coordination, and the export of its runs."""
-
 from collections import Counter
 from dataclasses import replace
 
