@@ -42,7 +42,7 @@ def configure(project: Project) -> None:
         for contract in load_contracts(CONTRACTS)
     ]
     register(project, sorted(contracts, key=lambda contract: contract.version), by=AUTHOR)
-    # Registered just now, they would crowd the story's releases out of what changed lately.
+    # Backdate them, or they would crowd the story's releases out of the recent changes.
     project.contract_versions.filter(registered_by=AUTHOR).update(registered_at=F("effective_at"))
     ci.send_results(project)
     for model, (input_price, output_price) in PRICES.items():

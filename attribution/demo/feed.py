@@ -30,14 +30,14 @@ PAUSE_SECONDS = 20
 
 
 def start() -> Project:
-    """Returns at once. A thread and not a job, because only a server started with `--demo` may simulate."""
+    """Starts the feed in a thread. It is not a job, because only a server started with `--demo` may simulate."""
     project = company.demo_project()
     Thread(target=keep_sending, args=[project], name="demo", daemon=True).start()
     return project
 
 
 def catch_up(project: Project, now_ns: int, days: int = HISTORY_DAYS) -> None:
-    """Sends what is missing, the newest day first. What a crash makes it send again has the same ids."""
+    """Sends the missing runs, newest day first. Runs resent after a crash keep their ids."""
     # The minute before this one may hold runs that have not ended.
     end = (now_ns - company.origin_ns(project)) // MINUTE_NS - 1
     sent = dict(SentDay.objects.filter(project=project).values_list("day", "minutes"))
@@ -104,7 +104,7 @@ def _answers(spans: list[Span]) -> list[Event]:
 
 
 def _confirm_roots(project: Project, minutes: range) -> None:
-    """Plays a responder who knows the true root. Whether the analysis agreed is for the product to say."""
+    """Plays a responder who confirms each story's true root, whatever the analysis found."""
     for minute, story in EXAMPLES.items():
         if story.confirmed_root and minute in minutes:
             example = next(runs_of(minute, company.origin_ns(project)))

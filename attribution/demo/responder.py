@@ -25,7 +25,7 @@ GUARD = Guard(
 
 
 def guard_the_chat(project: Project) -> None:
-    """Once, when the history has been digested and its pattern found. It is dated to when it would have happened."""
+    """Runs once, after the chat's incident has a pattern. Backdates the guard and the resolution to fit the story."""
     if SavedGuard.objects.filter(incident__project=project).exists() or count_waiting(clickhouse(), project.id):
         return
     if incident := project.incidents.active().filter(worker=Chat.lead, pattern__is_distinct=True).first():

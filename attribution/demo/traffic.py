@@ -19,7 +19,7 @@ MINUTES_A_DAY = 24 * 60
 WORKFLOWS: dict[type[Workflow], int] = {Quote: 640, Claim: 150, SoloQuote: 70, Chat: 200}
 # Only the multi-agent quote has a staging deployment.
 STAGING_SHARE = 0.04
-# Chance alone could leave a rare story out, so each current one is told in the hour before the first start.
+# Chance could leave a rare story out, so each ongoing story gets one run shortly before the first start.
 EXAMPLES = {-3 * (index + 1): story for index, story in enumerate(STORIES) if story.hours[1] > 0}
 
 

@@ -15,7 +15,7 @@ class Workflow(ABC):
     name: ClassVar[str]
     lead: ClassVar[str]
     lead_role: ClassVar[str] = "planner"
-    # Of its workflow's runs, the share that tells this story.
+    # The share of the workflow's runs that follow this story.
     share: ClassVar[float] = 0.0
     # The hours in which the story happens, counted from the demo's first start.
     hours: ClassVar[tuple[float, float]] = (float("-inf"), float("inf"))
@@ -28,7 +28,7 @@ class Workflow(ABC):
         self.random, self.hour = random, hour
         self.customer = f"customer-{int(random.triangular(100, 400, 100))}"
         self.conversation = f"{self.customer}-day-{start_ns // (86_400 * 10**9)}"
-        self.feedback: list[Event] = []  # Once it has been played.
+        self.feedback: list[Event] = []  # Filled by `play`.
 
     @abstractmethod
     def request(self) -> str: ...

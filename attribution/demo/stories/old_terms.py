@@ -25,6 +25,6 @@ class FreeCancellation(Chat):
 
 
 class FreeCancellationAgain(FreeCancellation):
-    """A later release brings them back, and nobody has complained yet."""
+    """A later release brings the old terms back, and nobody has complained yet."""
 
     hours, rated_share = releases.OLD_TERMS_AGAIN, 0

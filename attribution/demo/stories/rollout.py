@@ -1,4 +1,4 @@
-"""Releases that break things. The timetable is in `releases`; the new model's lower confidence, in `quotes`."""
+"""Releases that break things. The timetable is in `releases`, and the models' confidence in `shipping_quotes`."""
 
 from functools import cached_property
 from math import inf
