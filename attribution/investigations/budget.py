@@ -1,4 +1,4 @@
-"""Each project's tokens for the day. A call is booked at its most before it is made, and corrected afterwards."""
+"""Each project's daily token budget. A call reserves its maximum first, and is corrected to its real use after."""
 
 from datetime import UTC, datetime, time, timedelta
 
@@ -30,7 +30,7 @@ def renewal() -> datetime:
 
 
 def book(project_id: int, model: str, purpose: str, tokens: tuple[int, int], limit: int) -> Spend:
-    """`tokens` are those in and out."""
+    """`tokens` is (input, output)."""
     if sum(tokens) > limit:
         raise OverBudgetError(f"This could take {sum(tokens):,} tokens, and a day's budget allows it {limit:,}.")
     with lease(f"model-budget-{project_id}", wait=True):

@@ -47,7 +47,7 @@ class NotServedError(ModelError):
 
 
 class _Usage(msgspec.Struct):
-    """Under both protocols' names."""
+    """Token counts, under OpenAI's names and Anthropic's."""
 
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
@@ -195,7 +195,7 @@ def _unreachable(cause: BaseException | None) -> ModelError:
 
 
 class _Bounded(httpx2.SyncByteStream):
-    """The libraries would read an answer that never ends into memory."""
+    """Limits a response's size, since the vendors' libraries would read an endless one into memory."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream

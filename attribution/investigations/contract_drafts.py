@@ -43,7 +43,7 @@ def policy_draft(request: ProjectRequest) -> HttpResponse:
     try:
         drafted = draft_from_policy(request.project, request.GET.get("worker", ""), links.environment(request))
     except (ModelError, drafts.NoTurnsError) as error:
-        # The draft that is being edited stays.
+        # Retarget the error, so that it does not replace the draft being edited.
         response = render(request, "investigations/no_draft.html", {"reason": error})
         response["HX-Retarget"], response["HX-Reswap"] = "#policy-problem", "innerHTML"
         return response

@@ -84,6 +84,6 @@ class InvestigatorForm(forms.ModelForm):  # type: ignore[type-arg]
             self.add_error("model", "Name the model that this address serves.")
         elif not url and (model or key):
             self.add_error("url", "Give the model's address, or empty the model and the key as well.")
-        # A stored key goes to no address but the one that it was typed for.
+        # Keep the stored key only if the address is unchanged, so that it never reaches another host.
         key = key or (self.stored.secret if url == self.stored.url else "")
         self.instance.sealed = seal(Address(url, key)) if url else ""

@@ -27,7 +27,7 @@ class Investigator(models.Model):
     sample_percent = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(100)])
     # While the model is failing, only what a person asks for is tried.
     resting_until = models.DateTimeField(default=timezone.now)
-    # Each digest is searched twice. Those up to `glimpsed_ns` have had one search, and up to `followed_ns` both.
+    # Digests are searched twice: those up to `glimpsed_ns` have been searched once, and up to `followed_ns` twice.
     followed_ns = models.BigIntegerField(default=0)
     glimpsed_ns = models.BigIntegerField(default=0)
 
@@ -55,7 +55,7 @@ OPEN_STATES = (State.WAITING, State.RUNNING)
 
 
 class Investigation(models.Model):
-    """The job. Its findings are records of the traces that they quote."""
+    """One job of having the model read a run. Its findings are stored as records of the traces that they quote."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="investigations")
     run_id = models.CharField(max_length=64)
@@ -66,7 +66,7 @@ class Investigation(models.Model):
     problem = models.TextField(blank=True)
     model = models.CharField(max_length=MAX_MODEL_CHARS, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)
-    # What the model has answered so far, so that no interruption pays for it again. Emptied at the end.
+    # The model's replies so far, so that a resumed investigation does not pay for them again. Emptied at the end.
     replies = models.JSONField(default=list)
     attempts = models.PositiveSmallIntegerField(default=0)
     steps = models.PositiveIntegerField(default=0)

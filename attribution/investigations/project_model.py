@@ -23,7 +23,7 @@ BYTES_A_TOKEN = 3
 
 
 def investigator_of(project: Project) -> Investigator:
-    """Unsaved, with the defaults, until something is stored in it."""
+    """The project's row, or an unsaved one with the defaults."""
     return Investigator.objects.filter(project=project).first() or Investigator(project=project)
 
 
@@ -40,7 +40,7 @@ def endpoint_for(investigator: Investigator) -> Endpoint | None:
     try:
         address = unseal(investigator.sealed)
     except InvalidToken:
-        # The operator's model is not where this project chose to send its traces.
+        # Do not fall back to the operator's model: the project chose to send its traces elsewhere.
         return None
     return Endpoint(address.url, investigator.model, address.secret, investigator.protocol)
 
@@ -61,7 +61,7 @@ def paid_reply(
     booked = (sum(_tokens(message.text) for message in messages), MAX_OUTPUT_TOKENS)
     limit = int(investigator.daily_tokens * share)
     spend = budget.book(investigator.project_id, endpoint.model, purpose, booked, limit)
-    # A call that broke off may be charged in full, so only these give their booking back.
+    # A call that broke off may be charged in full, so only calls that were never served are refunded.
     try:
         with nullcontext() if endpoint.from_operator else outbound_guard.guarded():
             reply = complete(endpoint, messages, as_json)

@@ -16,7 +16,7 @@ class Candidate:
 
 
 def candidates(project_id: int, after_ns: int, received_since_ns: int, sample_percent: float) -> list[Candidate]:
-    """A rebuild digests old runs again, so only those of which something has arrived lately count."""
+    """Only runs that received a record lately count, since a rebuild digests old runs again."""
     rows = clickhouse().rows(
         f"""SELECT run_id, argMax(outcome, digested_ns) = 'bad' AS complaint,
             argMax(ended AND NOT imported AND outcome != 'good', digested_ns)

@@ -1,4 +1,4 @@
-"""Asks for investigations, and never twice for one case."""
+"""Queues investigations, never two for the same case file."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ KEPT = timedelta(days=400)
 def request_investigation(
     project: Project, run_id: str, trigger: Trigger, incident_id: int | None = None, sampled: bool = False
 ) -> Investigation:
-    """Gives the earlier one if the case is the same. Only a request tries a failed one again."""
+    """Returns the earlier investigation if the case is unchanged. Only a person's request retries a failed one."""
     if not (endpoint := endpoint_of(project)):
         raise ModelError(NO_MODEL)
     earlier = project.investigations.filter(run_id=run_id)
@@ -36,12 +36,12 @@ def request_investigation(
             return project.investigations.create(
                 run_id=run_id, trigger=trigger, incident_id=incident_id, sampled=sampled
             )
-        _hasten(earlier.filter(pk=found.pk), trigger)
+        _raise_priority(earlier.filter(pk=found.pk), trigger)
     found.refresh_from_db()
     return found
 
 
-def _hasten(one: QuerySet[Investigation], trigger: Trigger) -> None:
+def _raise_priority(one: QuerySet[Investigation], trigger: Trigger) -> None:
     now = timezone.now()
     one.filter(state=State.WAITING, trigger__gt=trigger).update(trigger=trigger, due_at=now)
     if trigger is Trigger.REQUEST:
@@ -66,7 +66,7 @@ def tidy(now: datetime) -> None:
 
 @transaction.atomic
 def forget(project_id: int, trace_ids: Collection[str]) -> None:
-    """For a deletion request. An unfinished answer may quote any run of its conversation, so all of those go."""
+    """For a deletion request. Also clears all unfinished replies, which may quote any run of a conversation."""
     Investigation.objects.filter(project_id=project_id, run_id__in=trace_ids).delete()
     Investigation.objects.filter(project_id=project_id, state__in=OPEN_STATES).update(replies=[])
     Judgement.objects.filter(project_id=project_id, run_id__in=trace_ids).delete()

@@ -43,7 +43,7 @@ def start_workers() -> list[Thread]:
 
 def work_through(project_id: int) -> None:
     with lease(f"investigator-{project_id}") as held:
-        # To the holder of the lease, one that is running was left by a process that died.
+        # We hold the lease, so any investigation marked as running was left by a process that died.
         while held and (investigation := _due().filter(project_id=project_id).order_by("trigger", "-id").first()):
             _attempt(investigation)
 
@@ -157,7 +157,7 @@ def _end(investigation: Investigation, state: State, **fields: Any) -> None:
 
 
 def _note(investigation: Investigation, **fields: Any) -> None:
-    """An update, where saving would bring back a row that a deletion request has removed."""
+    """Uses `update`, because `save` would recreate a row that a deletion request has removed."""
     Investigation.objects.filter(pk=investigation.pk).update(**fields)
     for name, value in fields.items():
         setattr(investigation, name, value)

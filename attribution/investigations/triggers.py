@@ -15,12 +15,12 @@ from attribution.projects.models import Project
 from attribution.runs.queries.status import latest_digests
 from ingest.times import from_ns, to_ns
 
-# Older news is left alone, so that naming a model does not send it a project's history.
+# Older runs and incidents are ignored, so that setting up a model does not send it the project's history.
 RECENT = timedelta(hours=1)
-# After that, a server that was down catches up on this much.
+# How far back a server catches up after downtime.
 CATCHING_UP = timedelta(days=1)
 RUNS_AN_INCIDENT = 3
-# A model slower than the traffic takes a smaller sample, and not an ever older one.
+# Capped so that a slow model reads a smaller sample and does not fall ever further behind.
 MOST_WAITING_SAMPLES = 20
 
 
