@@ -25,9 +25,9 @@ NAMED_BY: dict[str, tuple[str, Sequence[str]]] = {
 
 
 def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[str]:
-    """An id that is an e-mail address, say, may have been masked before it was stored.
+    """The forms in which an id may be stored, since it may have been masked, as an e-mail address is.
 
-    The rules may have changed since. So those of the `stored` ids count too whose masks stand for parts of this one.
+    The rules may have changed since, so this includes each `stored` id whose masks stand for parts of `value`.
     """
     if not value or not Project.objects.filter(pk=project_id).exists():
         return [value]
@@ -62,7 +62,7 @@ def named_traces(project_id: int, subject: str, value: str) -> list[str]:
 
 
 def whole_runs(project_id: int, named: Sequence[str]) -> tuple[set[str], set[str]]:
-    """The stored traces of these traces' runs; and others that once shared a run with them, whose rows quote them."""
+    """Returns the traces of these traces' runs, and former mates: traces once in those runs, whose rows quote them."""
     members: set[str] = set()
     mates: set[str] = set()
     for start in range(0, len(named), TRACES_READ_AT_ONCE):
@@ -73,7 +73,7 @@ def whole_runs(project_id: int, named: Sequence[str]) -> tuple[set[str], set[str
 
 
 def later_runs(project_id: int, trace_ids: Sequence[str]) -> set[str]:
-    """The traces of the runs that follow these in their conversations, whose findings rest on them and quote them."""
+    """The traces of later runs in the same conversations, whose findings may quote these traces."""
     starts = conversation_starts(clickhouse(), project_id, trace_ids)
     return whole_runs(project_id, following_traces(clickhouse(), project_id, starts, MAX_TRACES, trace_ids))[0]
 
@@ -89,7 +89,7 @@ def own_labels(project_id: int, trace_ids: Sequence[str]) -> list[str]:
 
 
 def task_names(project_id: int, trace_ids: Sequence[str]) -> list[str]:
-    """Of the tasks that waited for a person. The first release wrote them in the audit log."""
+    """The names of the runs' tasks that waited for a person. Older audit entries may quote them."""
     rows = clickhouse().rows(
         f"SELECT DISTINCT task FROM {of_project('waits')} AND {OF_RUNS}", {"project": project_id, "ids": trace_ids}
     )

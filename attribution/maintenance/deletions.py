@@ -41,7 +41,7 @@ def request_deletion(by: HttpRequest, project: Project, subject: str, value: str
 
 @transaction.atomic
 def delete_project(by: HttpRequest, project: Project) -> None:
-    """It is gone at once, and its rows in ClickHouse follow. `by` must not be tied to it any more."""
+    """Deletes the project now, and its ClickHouse rows later. The request `by` must no longer refer to it."""
     request_deletion(by, project, Subject.PROJECT, project.slug, project.name)
     project.delete()
     transaction.on_commit(keys.forget_cached)
@@ -75,7 +75,7 @@ def _erase(deletion: Deletion, now: datetime) -> None:
         if deletion.subject != Subject.PROJECT:
             _find(deletion)
         _save(deletion, stage=Stage.ERASING, error="")
-        # Their records stay, and their rows are derived anew.
+        # Former mates keep their records, and their rows are derived again.
         queue_traces(clickhouse(), deletion.project_id, "deletion", deletion.former_mates)
         steps = _steps(deletion, [*deletion.trace_ids, *deletion.former_mates])
         for taken, step in enumerate(steps, 1):
@@ -93,7 +93,7 @@ def _erase(deletion: Deletion, now: datetime) -> None:
 
 
 def _find(deletion: Deletion) -> None:
-    """Adds to what an attempt that was cut short had found."""
+    """Saves the traces and labels to erase, adding to what an interrupted attempt had found."""
     named = deletion_scope.named_traces(deletion.project_id, deletion.subject, deletion.value)
     members, mates = deletion_scope.whole_runs(deletion.project_id, named)
     trace_ids = sorted({*deletion.trace_ids, *named, *members})
@@ -133,7 +133,7 @@ def _finish_if_clear(deletion: Deletion, now: datetime) -> None:
 
 
 def _erase_stragglers(deletion: Deletion) -> bool:
-    """Spans of the same traces that were on their way, or reached a process that had yet to hear of the deletion."""
+    """Erases spans that were in flight, or reached a process that did not yet know of the deletion."""
     with digest_stopped(deletion.project_id):
         found = [step for step in _steps(deletion, deletion.trace_ids) if step.take()]
     if found:

@@ -11,7 +11,7 @@ from ingest.store.passages import begin_sweep, hour_of, unnamed_rows
 IDS_A_MUTATION, ROWS_A_MUTATION = 3000, 5000
 OF_TRACES = "trace_id IN {ids:Array(String)}"
 OF_RUNS = "run_id IN {ids:Array(String)}"
-# Another trace's link to an erased one is that trace's own, and stays.
+# A link from another trace to an erased one belongs to that other trace, and stays.
 IN_INDEX = f"({OF_TRACES} OR (relation IN ('run', 'speaker') AND key IN {{ids:Array(String)}}))"
 BEFORE_THE_SWEEP = f"{PROJECT} AND sweep < {{sweep:UInt32}}"
 SWEPT = f"{BEFORE_THE_SWEEP} AND hour IN {{hours:Array(DateTime)}} AND row_id IN {{rows:Array(UInt64)}}"
@@ -43,7 +43,7 @@ class Sweep(NamedTuple):
 
 
 def raw_steps(project_id: int, trace_ids: Sequence[str]) -> Iterator[Step | Sweep]:
-    """The queue holds nothing but ids, and the digest empties it. The index goes last, as it leads to the passages."""
+    """The index goes last, as it leads to the passages. The digest's queue holds only ids, so it is left alone."""
     hours = _hours_of(project_id, trace_ids)
     yield from _in_batches("records", OF_TRACES, project_id, trace_ids)
     yield Sweep(project_id, hours)

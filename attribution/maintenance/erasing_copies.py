@@ -47,7 +47,7 @@ TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
 def forget(deletion: Deletion) -> None:
-    """Call it once the rows are erased. The leases wait for whoever had read them before."""
+    """Call after the rows are erased. Taking the leases waits out any job that had already read them."""
     if deletion.subject == Subject.PROJECT:
         if not Project.objects.filter(slug=deletion.value).exists():
             shutil.rmtree(set_aside_folder(Project(slug=deletion.value)), ignore_errors=True)
@@ -95,12 +95,12 @@ def _forget_evidence(deletion: Deletion) -> None:
     for ids in wanted:
         evidence.forget(deletion.project_id, **ids)
         cases.forget(deletion.project_id, **ids)
-    # With no copy left, nothing says which run the sentence came from.
+    # With no kept run left, the cause may quote a deleted run, so it is blanked.
     Incident.objects.with_runs().filter(project_id=deletion.project_id, kept_runs=None).update(cause="")
 
 
 def _mention(deletion: Deletion) -> re.Pattern[str]:
-    """Matches nothing once the value is blanked."""
+    """Matches the subject's id in text, or nothing once `deletion.value` has been blanked."""
     either = "|".join(map(re.escape, spellings(deletion.project_id, deletion.value)))
     return re.compile(rf"(?<![\w-])({either})(?![\w-])" if deletion.value else "(?!)")
 
@@ -125,7 +125,7 @@ def _rewrite_sentences(project: Project, redact: Callable[[str], str]) -> None:
 
 
 def _remove_set_aside(project: Project, deletion: Deletion) -> None:
-    """Unreadable input has no structure to cut along, so a file that names the subject goes whole."""
+    """Deletes each set-aside file that names the subject. Unreadable input cannot be removed in part."""
     trace_ids, mention = set(deletion.trace_ids), _mention(deletion)
     reveal = masker(project.id).revealing(deletion.value)
     for file in set_aside_files(project):

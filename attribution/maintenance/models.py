@@ -9,7 +9,7 @@ LONGEST_RETENTION_DAYS = 3650
 
 
 def cutoff(days: int, now: datetime) -> datetime:
-    """A midnight, so that stored parts are rewritten once a day and not at every look."""
+    """Rounded to midnight, so that retention rewrites stored parts only once a day."""
     return datetime.combine(now.astimezone(UTC).date() - timedelta(days), time.min, UTC)
 
 
@@ -74,7 +74,7 @@ class Deletion(models.Model):
 
 
 class Rebuild(models.Model):
-    """The latest of its project."""
+    """A project's latest rebuild."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     requested_at = models.DateTimeField(default=timezone.now)

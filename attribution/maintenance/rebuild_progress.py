@@ -25,7 +25,7 @@ class UnknownProjectError(Exception):
 
 
 def rebuild_projects(slug: str | None, works: bool, report: Callable[[str, float], None]) -> int:
-    """`works` says whether this process may open ClickHouse. Returns the number of traces."""
+    """`works` makes this process do the work, which needs ClickHouse. Returns the number of traces."""
     if works:
         migrate_all()
     projects = list(Project.objects.filter(slug=slug) if slug else Project.objects.all())
@@ -55,7 +55,7 @@ def _advance() -> None:
 
 
 def _start(job: Callable[[], None]) -> Future[None]:
-    """In a daemon thread, where an executor's would keep Ctrl-C waiting."""
+    """Runs the job in a daemon thread, since an executor's thread would delay Ctrl-C."""
     outcome: Future[None] = Future()
 
     def run() -> None:

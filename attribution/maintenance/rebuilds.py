@@ -32,7 +32,7 @@ RECORDS_AN_INSERT = 50_000
 
 @transaction.atomic
 def request_rebuild(project: Project) -> Rebuild:
-    """One that is under way starts over, since what it has done may rest on rules that have changed."""
+    """Restarts any rebuild under way, since its work may rest on rules that have changed."""
     Project.objects.select_for_update().get(pk=project.pk)
     Rebuild.objects.filter(project=project).delete()
     return Rebuild.objects.create(project=project)
@@ -40,7 +40,7 @@ def request_rebuild(project: Project) -> Rebuild:
 
 @transaction.atomic
 def digest_again(project: Project) -> None:
-    """New rules change no index, so that half is skipped, unless a rebuild that is under way still owes it."""
+    """A rebuild that skips indexing, which rules do not affect, unless a rebuild under way has yet to finish it."""
     owed = due().filter(project=project).values_list("next_day", flat=True).first()
     _save(request_rebuild(project), next_day=LAST_MINUTE + DAY_SECONDS if owed is None else owed)
 
@@ -50,7 +50,7 @@ def due() -> QuerySet[Rebuild]:
 
 
 def advance(rebuild: Rebuild, now: datetime) -> None:
-    """The digest does the work between the two halves."""
+    """First indexes the records and queues the traces. Later calls wait for the digest, then retire stale rows."""
     if rebuild.queued_ns is None:
         _index(rebuild)
         _queue(rebuild)
@@ -101,7 +101,7 @@ def _queue(rebuild: Rebuild) -> None:
 
 
 def _retire_unconfirmed(rebuild: Rebuild) -> None:
-    """Every run has been digested since, so an older row is one that no record gives any more."""
+    """Marks rows older than the rebuild as deleted: every run has been digested since, so they are stale."""
     for table in derived_tables():
         clickhouse().command(
             f"""INSERT INTO {table} SELECT * REPLACE ({{queued:UInt64}} AS digested_ns, 1 AS deleted) FROM (

@@ -79,8 +79,8 @@ def apply(retention: Retention, now: datetime) -> None:
     for step in erasing.raw_steps(retention.project_id, remnants):
         step.take()
     _erase_old_records(retention.project_id, parameters)
-    # Incidents tell expired findings from withdrawn ones by the oldest run. So runs go first, and the rest waits for
-    # any review that still knows the old one.
+    # Incidents use the oldest stored run to tell expired findings from withdrawn ones. So erase runs first, and wait
+    # for any incident job that still saw the old runs before erasing the rest.
     erase("runs", f"{PROJECT} AND {OLD_RUN}", parameters)
     with lease("incidents", wait=True):
         derived = [table for table, columns in project_tables().items() if "run_started_at" in columns]
@@ -93,7 +93,7 @@ def apply(retention: Retention, now: datetime) -> None:
 
 
 def _erase_old_records(project_id: int, parameters: dict[str, int]) -> None:
-    """The cutoff is on the hour, so no later record names an old passage. One that is imported meanwhile may."""
+    """The cutoff is on the hour, so newer records name no old passage. The sweep protects concurrent imports."""
     expiring = clickhouse().rows(f"SELECT 1 FROM {of_project('passages', OLD_PASSAGE)} LIMIT 1", parameters)
     sweep = begin_sweep(clickhouse(), project_id) if expiring else 0
     for table in ("records", "trace_index"):

@@ -24,6 +24,6 @@ def advance(now: datetime) -> None:
             deletions.advance(deletion, now)
         for rebuild in rebuilds.due():
             rebuilds.advance(rebuild, now)
-        # One project a turn, read just before: an admin may have changed their mind meanwhile.
+        # One project a call, read just before use, since an admin may have changed the retention meanwhile.
         if kept := retention.due(now).first():
             retention.apply(kept, now)

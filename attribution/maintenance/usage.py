@@ -1,5 +1,3 @@
-"""What takes up the disk."""
-
 from dataclasses import dataclass
 from datetime import datetime
 

@@ -27,7 +27,7 @@ PageView = Callable[[ProjectRequest], HttpResponse]
 
 
 def _form_of_the_page(view: PageView) -> PageView:
-    """A preview leaves the form's address in the browser, so opening it shows the page."""
+    """After a preview the browser shows the form's address, so a GET of that address renders the page."""
     return wraps(view)(lambda request: view(request) if request.method == "POST" else _page(request))
 
 

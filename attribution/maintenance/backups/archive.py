@@ -45,7 +45,7 @@ class Manifest(Heading):
 class Piece(NamedTuple):
     store: str
     table: str
-    lines: bytes  # One a row.
+    lines: bytes  # One line for each row.
 
     @property
     def row_count(self) -> int:
@@ -53,7 +53,7 @@ class Piece(NamedTuple):
 
 
 def cut(store: str, table: str, chunks: Iterable[bytes]) -> Iterator[Piece]:
-    """Chunks may end anywhere; pieces end with a row."""
+    """Regroups chunks, which may end anywhere, into pieces that end with a whole row."""
     held = bytearray()
     for chunk in chunks:
         held += chunk

@@ -39,7 +39,7 @@ def unknown_migrations(migrations: Collection[Migration]) -> set[Migration]:
 
 def migrate_to(migrations: list[Migration]) -> None:
     executor = MigrationExecutor(connection)
-    # Naming a migration that a later one depends on would mean going back to it.
+    # Target only the latest migrations: Django would roll back to an earlier one that is named.
     nodes = executor.loader.graph.node_map
     latest = [key for key in migrations if not any(child.key in migrations for child in nodes[key].children)]
     executor.migrate(latest)
@@ -56,7 +56,7 @@ def fields_of(model: type[Model]) -> dict[str, "Field[Any, Any]"]:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Django's own transaction would keep SQLite's writers out."""
+    """A read-only transaction. Django's `atomic` would block SQLite's writers."""
     with connection.cursor() as cursor:
         cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         try:
@@ -83,7 +83,7 @@ def load(model: type[Model], columns: list[str], lines: bytes) -> None:
 
 
 def read_sequences(models: Models) -> dict[str, int]:
-    """The highest id in use is not enough: that of a deleted project must never be given out again."""
+    """The last id that each table gave out, even if its row is gone: a deleted project's id must never recur."""
     found = {}
     with connection.cursor() as cursor:
         for table, model in models.items():

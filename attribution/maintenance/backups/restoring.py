@@ -53,7 +53,7 @@ class Restored:
 
 
 def restore(path: Path, report: Report) -> Restored:
-    """`report` hears what is being done, and the share of it that is."""
+    """`report` is called with the current stage and its share done."""
     with lease("migrations", wait=True):
         was_cut_short = _check_target()
         manifest = _check_file(path, report)
@@ -76,7 +76,7 @@ def restore(path: Path, report: Report) -> Restored:
 
 
 def _check_target() -> bool:
-    """Returns whether what it holds is left from a restore that was cut short."""
+    """Raises unless the stores are empty or left by an interrupted restore. Returns whether they need clearing."""
     tables = _clickhouse_tables()
     marked = f"SELECT 1 FROM {LEDGER} WHERE name = {{name:String}}"
     if LEDGER in tables and clickhouse().rows(marked, {"name": UNFINISHED_RESTORE}):
@@ -100,7 +100,7 @@ def _clickhouse_tables() -> list[str]:
 
 
 def _are_bare(tables: list[str]) -> bool:
-    """Whether they are Backtrail's and have no rows, as in the moment before a restore sets its mark."""
+    """Whether the tables are Backtrail's and empty, as when a restore stopped before marking the ledger."""
     own = store.project_tables()
     return set(tables) == {LEDGER, *own} and not any(clickhouse().rows(f"SELECT 1 FROM {name} LIMIT 1") for name in own)
 
@@ -150,7 +150,7 @@ def _load(path: Path, report: Report) -> None:
 
 
 def _reseal(rows: Iterable[_Sealed], old_key: str) -> list[_Sealed]:
-    """Returns those that the key does not open."""
+    """Encrypts each row again under this server's key. Returns the rows that `old_key` cannot decrypt."""
     unreadable = []
     for row in rows:
         try:

@@ -17,11 +17,11 @@ from attribution.maintenance.backups.archive import CLICKHOUSE, DATABASE, Backup
 from attribution.projects import audit
 from attribution.trace_store import clickhouse
 
-# Each table is read at another moment. In this order a run's rows find their records, and records their
-# passages and index. Work that was missed in between is queued again by the restore.
+# Tables are read at different moments. This order ensures that each run's records, and each record's passages and
+# index, are in the backup. The restore queues again whatever changed meanwhile.
 FIRST, LAST = ["arrivals"], ["records", "passages", "trace_index"]
 READ_BYTES = 2**20
-# In the query's text: given settings apart, the embedded driver reads the whole result into memory.
+# These go in the SQL text: passed as separate settings, they make the embedded driver buffer the whole result.
 SMALL_BLOCKS = "SETTINGS max_block_size = 1000, max_threads = 1, output_format_parallel_formatting = 0"
 
 

@@ -1,4 +1,4 @@
-"""Proof of access to the data folder, which holds all that a backup does. No project's key is worth as much."""
+"""A ticket proves access to the data folder. A backup holds every project, so no project's key may authorise one."""
 
 import time
 from collections.abc import Iterator

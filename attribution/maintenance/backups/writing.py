@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from attribution.maintenance.backups import archive
 
-# With the eight characters by which `tempfile` makes a name unique. Other programs' files must not match.
+# `\w{8}` is the random part that `tempfile` adds. Other programs' files must not match.
 _DRAFT_NAME = re.compile(r"(?:.+\.backtrail-|backtrail-[\d-]+\.tar\.)\w{8}\.partial")
 
 
@@ -38,7 +38,7 @@ def save_checked(chunks: Iterator[bytes], target: Path, report: Callable[[float]
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:
-    """A backup holds a lock on its draft, which the system takes back if it is killed."""
+    """A running backup locks its draft, so an unlocked draft was left by one that was killed."""
     for draft in (path for path in folder.glob("*.partial") if _DRAFT_NAME.fullmatch(path.name)):
         with suppress(OSError), draft.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
