@@ -61,7 +61,7 @@ def has_admin() -> bool:
 
 
 def _register(project: Project, secret: str) -> None:
-    """A value that was revoked stays revoked: a restart must not bring a leaked key back."""
+    """A revoked bootstrap key stays revoked, so that a restart cannot bring back a leaked one."""
     digest = tokens.digest(secret)
     project.keys.filter(from_environment=True, revoked_at=None).exclude(digest=digest).delete()
     key, _ = ApiKey.objects.get_or_create(

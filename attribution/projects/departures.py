@@ -1,4 +1,4 @@
-"""What a person leaves behind when they lose a role."""
+"""Revokes keys, and tells other apps, when a person loses a role."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from attribution.projects.models import ApiKey, Project, Role, Scope
 
 @contextmanager
 def reviewing(user: User, by: HttpRequest | str, keep_keys: bool = False) -> Iterator[list[ApiKey]]:
-    """Wraps any change to a person's roles. The list that it yields then holds the keys that were revoked."""
+    """Wraps any change to a person's roles. After the block, the yielded list holds the revoked keys."""
     revoked: list[ApiKey] = []
     with transaction.atomic():
         before = _roles(user)

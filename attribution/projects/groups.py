@@ -29,7 +29,7 @@ def apply(identity: Identity) -> None:
 def set_role(
     project: Project, group: str, role: Role | None, by: HttpRequest | str = "Backtrail", keep_keys: bool = False
 ) -> list[ApiKey]:
-    """No role withdraws the group's access, at once for those who have signed on before. Returns the revoked keys."""
+    """`role=None` withdraws the group's access, at once for known users. Returns the revoked keys."""
     project.group_roles.filter(group__iexact=group).delete()
     if role:
         project.group_roles.create(group=group, role=role)

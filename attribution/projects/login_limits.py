@@ -39,5 +39,5 @@ def forgive(username: str) -> None:
 
 
 def _digest(username: str) -> str:
-    # People sometimes type their password in this field.
+    # Hashed, because people sometimes type their password as the username.
     return tokens.digest(username.casefold())

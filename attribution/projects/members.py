@@ -1,5 +1,3 @@
-"""Who belongs to a project, and how they come and go."""
-
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -41,7 +39,7 @@ def accept(invitation: OneTimeLink, user: User) -> bool:
 
 @transaction.atomic
 def change_role(membership: Membership, role: Role | None, by: ProjectRequest, keep_keys: bool) -> list[ApiKey]:
-    """No role removes the member. Returns the keys that were revoked."""
+    """`role=None` removes the member. Returns the keys that were revoked."""
     # The lock keeps two admins from removing each other at the same moment.
     project = Project.objects.select_for_update().get(pk=membership.project_id)
     if membership.from_groups:

@@ -69,7 +69,7 @@ class Project(models.Model):
 
 
 class DeletedProject(models.Model):
-    """Its slug is never given out again, since its watched folder and the links in its alerts still go by it."""
+    """Reserves a deleted project's slug, which its watched folder and the links in its alerts still use."""
 
     slug = models.SlugField(primary_key=True)
 

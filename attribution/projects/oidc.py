@@ -71,7 +71,7 @@ def _provider() -> Iterator[Any]:
     except Exception as error:
         # Authlib takes the provider's answers on trust, so a page or an odd document can fail in any way.
         logger.warning("Sign-on failed with %s", type(error).__name__, exc_info=True)
-        # The client keeps the provider's documents, sound or not.
+        # The cached client may hold a bad document from the provider.
         _client.cache_clear()
         raise SignOnError("The sign-on provider cannot be reached, or gave an answer that is not OIDC.") from error
 
@@ -89,7 +89,7 @@ def _client(issuer: str, client_id: str, client_secret: str, scope: str) -> Any:
 
 @transaction.atomic
 def _account(claims: Mapping[str, Any], names: list[str] | None, invited: bool) -> User:
-    """With `names` unknown, roles that came from groups can be neither confirmed nor taken away."""
+    """`names` is None if the groups are unknown. Anyone whose access rests on groups is then refused."""
     identity = Identity.objects.filter(issuer=claims["iss"], subject=claims["sub"]).first()
     if names is None and (_has_roles_from_groups(identity.user) if identity else not invited):
         raise SignOnError(f"{TOO_MANY_GROUPS} Your roles are unchanged.")
@@ -116,13 +116,13 @@ def _has_roles_from_groups(user: User) -> bool:
 
 
 def _has_overage(claims: Mapping[str, Any]) -> bool:
-    """Past 200 groups, Entra leaves the claim out and says so in one of two others."""
+    """Past 200 groups, Entra omits the groups claim, and says so in `_claim_names` or `hasgroups`."""
     name = settings.OIDC_GROUPS_CLAIM
     return name in claims.get("_claim_names", ()) or (name == "groups" and bool(claims.get("hasgroups")))
 
 
 def _graph_groups(provider: Any, token: Mapping[str, Any]) -> list[str] | None:
-    """Microsoft Graph gives only ids, which say nothing about groups that were set up by name."""
+    """Asks Microsoft Graph for the groups. It gives only ids, so this returns None if any is configured by name."""
     metadata = provider.server_metadata
     if "msgraph_host" not in metadata or not all(map(_GROUP_ID.fullmatch, _configured_groups())):
         return None

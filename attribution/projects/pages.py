@@ -63,7 +63,7 @@ def _to_login(request: HttpRequest) -> HttpResponseBase:
     if request.method in SAFE_METHODS:
         return redirect_to_login(request.get_full_path())
     messages.warning(request, "Your session had ended, so nothing was changed. Log in, and send it again.")
-    # A form's own address may show no page. The login view checks that this one is ours.
+    # Return to the referring page, since a form's address may have none. The login view checks that it is ours.
     return redirect_to_login(re.sub(r"^https?://[^/]*", "", request.headers.get("Referer", "")) or "/")
 
 

@@ -17,7 +17,7 @@ SENT_BEFORE = "That form had already been sent, so nothing more was made. Its se
 
 
 def shows_secret_once(view: View) -> View:
-    """Goes under `project_page`. Each rendering of a form has a CSRF token of its own, which tells a copy apart."""
+    """Apply below `project_page`. A resent form is recognised by its CSRF token, which differs for each rendering."""
 
     @functools.wraps(view)
     def guarded(request: ProjectRequest, **kwargs: Any) -> HttpResponseBase:

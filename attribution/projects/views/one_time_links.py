@@ -1,5 +1,3 @@
-"""The pages behind one-time links."""
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
