@@ -17,10 +17,10 @@ from attribution.proxy.setup import MEBIBYTE
 MESSAGE_ID_HEADERS = ("Idempotency-Key", "Message-Id", "X-Message-Id")
 MAX_BYTES = 64 * MEBIBYTE
 DUPLICATE_SECONDS = 3600
-# Two callers do not pick an id this long by chance, so it is one message even under a renewed token.
+# Callers do not share an id this long by chance, so it is one message even if the caller's token changed.
 UNIQUE_ID_CHARACTERS = 16
 
-# Headers that differ between two sendings by one caller. Any other might say who the caller is.
+# Headers that change when a caller sends a request again. Any other may identify the caller.
 _PER_SENDING = re.compile(
     r"traceparent|tracestate|date|b3|x-b3-.*|x-datadog-.*|x-cloud-trace-context|idempotency-key"
     r"|(?:.*-)?(?:trace|(?:trace|request|correlation|message)-id|(?:retry|delivery|attempt)-count|attempt|timeout(?:-ms)?)"
@@ -56,7 +56,7 @@ def _caller(request: Request) -> list[tuple[str, str]]:
     return sorted((header for header in named if not _PER_SENDING.fullmatch(header[0])), key=lambda header: header[0])
 
 
-def _task(request: Request) -> bytes:
+def _request_digest(request: Request) -> bytes:
     return _digest(request.method, request.target, hashlib.sha256(request.body or b"").digest())
 
 
@@ -78,11 +78,11 @@ class LastGoodResults:
 
     @staticmethod
     def _key(request: Request) -> bytes:
-        return _digest(request.address, _caller(request), _task(request))
+        return _digest(request.address, _caller(request), _request_digest(request))
 
 
 class Deliveries:
-    """Works each message once. A duplicate that comes meanwhile waits for the same answer."""
+    """Passes each message to the worker once. A duplicate that arrives meanwhile waits for the same answer."""
 
     def __init__(self, folder: Path) -> None:
         self._worked = WorkedMessages(folder / "worked.sqlite3", DUPLICATE_SECONDS)
@@ -91,7 +91,7 @@ class Deliveries:
 
     async def once(self, call: Call, work: Callable[[Call], Awaitable[Reply]]) -> Reply:
         # Without the address, since a queue may hand a message to another host the second time.
-        key, task = _digest(call.message_id, _caller(call.request)), _task(call.request)
+        key, task = _digest(call.message_id, _caller(call.request)), _request_digest(call.request)
         kept = self._done.get(key)
         if kept is None and key not in self._working:
             if not (call.checker.contract.idempotent or self._worked.add(_mark(call, task))):

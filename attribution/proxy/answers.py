@@ -1,5 +1,3 @@
-"""What the caller is told."""
-
 from typing import Any
 
 from multidict import CIMultiDict
@@ -13,7 +11,7 @@ UNCHECKED_HEADER = "Backtrail-Unchecked"
 
 
 def delivery(reply: Reply, result: Result, clauses: list[Clause]) -> Reply:
-    """A worker's reply. The worker has no say in the proxy's headers."""
+    """The worker's reply, with any `Backtrail-` headers replaced by the proxy's own."""
     headers = CIMultiDict(item for item in reply.headers.items() if not item[0].lower().startswith("backtrail-"))
     headers[RESULT_HEADER] = result.value
     if unchecked := [clause.name for clause in clauses if clause.state is ClauseState.UNCHECKED]:
@@ -27,7 +25,7 @@ def problem(status: int, result: Result, detail: str, **more: Any) -> Reply:
 
 
 def breach(call: Call, result: Result, ending: str) -> Reply:
-    """No answer that keeps the contract was found."""
+    """The error for the caller when no attempt kept the contract."""
     first, last = call.attempts[0], call.attempts[-1].reply
     status = 422 if last is None else 504 if last.error and last.status == 504 else 502
     who = "The input" if first.reply is None else first.worker

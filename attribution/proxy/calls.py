@@ -43,7 +43,7 @@ class Reply:
     status: int
     headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
     body: bytes | None = None  # None unless all of it was kept.
-    error: str = ""  # Why it is no answer. `status` is then the one to tell the caller.
+    error: str = ""  # Why no usable reply came. `status` is then what the caller gets.
 
     @property
     def failure(self) -> str:
@@ -51,14 +51,14 @@ class Reply:
 
     @property
     def is_denial(self) -> bool:
-        """It is about the caller's credentials, so it is no breach and no remedy may get around it."""
+        """A denial concerns the caller's credentials, so it is no breach, and no remedy may get around it."""
         return self.status in (401, 403)
 
 
 @dataclass(slots=True, eq=False)
 class Attempt:
     worker: str
-    remedies_before: int = 0  # How many of the call's remedies had begun when it did.
+    remedies_before: int = 0  # How many of the call's remedies had begun before this attempt.
     span_id: str = field(default_factory=new_span_id)
     start_ns: int = field(default_factory=time.time_ns)
     seconds: float = 0
@@ -67,7 +67,7 @@ class Attempt:
     # Tools with a call that may be this attempt's, or that had not ended.
     doubted_tools: list[str] = field(default_factory=list)
     clauses: list[Clause] = field(default_factory=list)
-    # What conduct clauses read, and those that its tool calls broke or left unchecked.
+    # For conduct clauses: the first three fields are their input, and `conduct` holds those broken or unchecked.
     conversation: str = ""
     ledger: Ledger = field(default_factory=Ledger)
     users_request: Request | None = None  # None where an agent may have sent it, and not a user.
@@ -110,7 +110,7 @@ class Call:
     attempts: list[Attempt] = field(default_factory=list)
     remedies: list[str] = field(default_factory=list)  # The actions that ran, in order.
     measures: list[Measure] = field(default_factory=list)
-    settled_by: str = ""  # The span of the remedy that was carried through.
+    settled_by: str = ""  # The span id of the attempt or remedy that settled the call.
     result: Result = Result.PASSED
     answer: Reply | None = None
     is_duplicate: bool = False

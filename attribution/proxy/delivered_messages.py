@@ -1,4 +1,4 @@
-"""Marks of the messages that a worker was given, on disk, so that a restart cannot have one worked twice."""
+"""Records on disk which messages a worker was given, so that none is delivered twice after a restart."""
 
 import logging
 import sqlite3
@@ -17,7 +17,7 @@ CREATE INDEX IF NOT EXISTS by_age ON worked (at);
 
 
 class WorkedMessages:
-    """A disk that fails is logged, and stops no call."""
+    """Disk errors are logged, and never fail a call."""
 
     def __init__(self, file: Path, kept_seconds: float) -> None:
         self._file, self._kept_seconds = file, kept_seconds

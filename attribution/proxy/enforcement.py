@@ -70,7 +70,7 @@ class Enforcer:
         if attempt.broken:
             return None
         if reply.is_denial:
-            # A fallback that does not know the caller is only a remedy that failed.
+            # If a fallback refuses the caller's credentials, go on to the next remedy.
             denial = answers.delivery(reply, Result.DENIED, [])
             return None if result is Result.FALLBACK else call.finish(Result.DENIED, denial)
         is_backed = all(c.type is not ViolationType.EVIDENCE_MISSING for c in attempt.having(ClauseState.UNCHECKED))
@@ -86,7 +86,7 @@ class Enforcer:
             if answer := await self._attempt(call, self._setup.worker, Result.RETRIED, given):
                 return answer
             if number + 1 < retry.attempts:
-                # The attempt that just failed is followed by this same remedy.
+                # Another retry follows, so keep "retry" in the failed attempt's remedy path.
                 call.attempts[-1].remedies_before -= 1
         return None
 
@@ -139,7 +139,7 @@ def _fail(measure: Measure, detail: str) -> Reply | None:
 
 
 def _compensation(call: Call) -> Request:
-    """With none of the caller's headers, since the hook is another party."""
+    """The request to the hook has none of the caller's headers, since the hook is a third party."""
     document = answers.account(call) | {
         "message_id": call.message_id or None,
         "input": text_of(call.request.body),

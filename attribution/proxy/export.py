@@ -110,7 +110,7 @@ class Exporter:
                 pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     async def _send_spool(self) -> bool:
-        """Whether it was emptied. Backtrail stores a span once, however often it is sent."""
+        """Returns whether the spool was emptied. Resending is safe, since Backtrail stores each span once."""
         while path := self._spool.next():
             try:
                 with suppress(FileNotFoundError):

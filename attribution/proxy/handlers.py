@@ -1,4 +1,4 @@
-"""The proxy's two doors: one for the worker's callers, and one for the worker's own tool calls."""
+"""The proxy's two handlers: one for the worker's callers, and one for the worker's tool calls."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ from attribution.proxy.upstream import Upstream, read_request, timed_out
 
 # Health probes and the like, which hand the worker no task.
 _UNCHECKED_METHODS = ("GET", "HEAD", "OPTIONS")
-_CLIMBING = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
+_PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class Proxy:
         if len(request.body) > limit:
             return _response(problem(413, Result.REFUSED, f"The request is over the limit of {limit:,} bytes."))
         # A caller that gives up must not stop a compensation, an escalation or the report.
-        return _response(await asyncio.shield(self._see_through(self._enforce(call))))
+        return _response(await asyncio.shield(self._run_to_completion(self._enforce(call))))
 
     async def take_tool_call(self, incoming: web.BaseRequest) -> web.StreamResponse:
         request = self._request(incoming)
@@ -73,15 +73,15 @@ class Proxy:
         if self._unfinished:
             await asyncio.wait(self._unfinished, timeout=seconds)
 
-    def _see_through(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def _run_to_completion(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         self._unfinished.add(task := asyncio.create_task(work))
         task.add_done_callback(self._unfinished.discard)
         return task
 
     def _request(self, incoming: web.BaseRequest) -> Request | Reply:
-        """Or the refusal of one that asks for another host, or for a path outside the configured address."""
+        """Returns a refusal if the request asks for another host, or a path outside the configured address."""
         target = incoming.raw_path
-        if incoming.method == "CONNECT" or not target.startswith("/") or _CLIMBING.search(incoming.path):
+        if incoming.method == "CONNECT" or not target.startswith("/") or _PARENT_SEGMENT.search(incoming.path):
             return problem(400, Result.REFUSED, "Send a plain path. The proxy reaches only the addresses it was given.")
         if incoming.headers.get("Expect", "").lower() == "100-continue" and incoming.transport:
             incoming.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -104,7 +104,7 @@ class Proxy:
                 address = self._setup.workers[attempt.worker]
                 response, reply = await self._upstream.relay(address, call.request, trace, incoming)
         except asyncio.CancelledError:
-            # The caller gave up. That is the worker's fault only once enforcing would have given up too.
+            # The caller gave up. Blame the worker only if it ran past the timeout that enforcing would use.
             if attempt.seconds > (patience := self._setup.patience(call.checker.contract)):
                 self._note_observed(call, attempt, timed_out(patience))
             raise
@@ -114,7 +114,7 @@ class Proxy:
     def _note_observed(self, call: Call, attempt: Attempt, reply: Reply) -> None:
         attempt.reply = call.finish(Result.OBSERVED, reply)
         call.remedies.append(OBSERVE)
-        self._see_through(self._check_late(call, attempt, reply))
+        self._run_to_completion(self._check_late(call, attempt, reply))
 
     async def _check_late(self, call: Call, attempt: Attempt, reply: Reply) -> None:
         attempt.clauses = check_input(call.checker, call.request.body) + await self._judge.check(call, attempt, reply)

@@ -24,7 +24,7 @@ def check_input(checker: Checker, body: bytes | None) -> list[Clause]:
     if (text := _as_json(body, _has_structure(schema))) is None:
         message = f"the input is not JSON: {_opening(body)}"
         return [Clause("precondition.schema", ViolationType.PRECONDITION_FAIL, BROKEN, message)]
-    return [_refusing_the_uncheckable(clause) for clause in checker.before(text)]
+    return [_broken_if_unchecked_schema(clause) for clause in checker.before(text)]
 
 
 def check_reply(call: Call, reply: Reply, work: Work) -> list[Clause]:
@@ -45,7 +45,7 @@ def check_reply(call: Call, reply: Reply, work: Work) -> list[Clause]:
     given = _as_json(call.request.body, False) if call.request.body is not None and contract.invariants else None
     clauses = call.checker.check(replace(work, input=given, output=output))
     return [
-        clause if output is None else _refusing_the_uncheckable(clause)
+        clause if output is None else _broken_if_unchecked_schema(clause)
         for clause in clauses
         if clause.type is not ViolationType.PRECONDITION_FAIL and not clause.name.startswith(CONDUCT_PREFIX)
     ]
@@ -58,18 +58,18 @@ class Judge:
 
     async def check(self, call: Call, attempt: Attempt, reply: Reply) -> list[Clause]:
         """Backtrail is asked only when the answer has passed all that the proxy can check alone."""
-        clauses = self._given(call, attempt, reply, NOTHING_HELD)
+        clauses = self._clauses_with(call, attempt, reply, NOTHING_HELD)
         waiting = self._evidence_held(call.checker.contract) + self._counts_held
         is_open = all(clause.state is not BROKEN for clause in clauses)
         if is_open and call.trace.sampled and any(clause.name.startswith(waiting) for clause in clauses):
             async for held in self._held.arriving(attempt.worker, call.trace.trace_id, attempt.span_id):
-                clauses = self._given(call, attempt, reply, held)
+                clauses = self._clauses_with(call, attempt, reply, held)
                 if all(clause.state is KEPT for clause in clauses):
                     break
         return clauses + self._unchecked_conduct(call.checker, attempt)
 
     def _unchecked_conduct(self, checker: Checker, attempt: Attempt) -> list[Clause]:
-        """A breach is not among the attempt's clauses: its call was refused, and the worker may then answer well."""
+        """Only unchecked conduct clauses count. A breach does not: its call was refused, and the worker may recover."""
         unserved = (rule for rule in checker.conduct.rules if not self._watched.issuperset(rule.clause.tool))
         found = [rule.finding(UNCHECKED, "The proxy does not serve its tools.") for rule in unserved]
         return list({one.name: one for one in (*found, *attempt.conduct) if one.state is UNCHECKED}.values())
@@ -77,11 +77,11 @@ class Judge:
     def _evidence_held(self, contract: Contract) -> tuple[str, ...]:
         return _evidence_names(contract, lambda tool: tool not in self._watched)
 
-    def _given(self, call: Call, attempt: Attempt, reply: Reply, held: Work) -> list[Clause]:
+    def _clauses_with(self, call: Call, attempt: Attempt, reply: Reply, held: Work) -> list[Clause]:
         contract = call.checker.contract
         calls = [*attempt.tool_calls, *(made for made in held.tool_calls or () if made.name not in self._watched)]
         work = replace(held, tool_calls=calls, latency_ms=attempt.seconds * 1000, ended=True)
-        # Where calls could have gone unseen, no evidence is missing for sure, and no limit is kept for sure.
+        # If calls may have gone unseen, missing evidence and kept limits are unproven, so they become unchecked.
         doubted = _evidence_names(contract, attempt.doubted_tools.__contains__)
         unproven = {BROKEN: doubted}
         if not held.ended:
@@ -105,7 +105,7 @@ def _has_structure(schema: Schema | None) -> bool:
 
 
 def _as_json(body: bytes, must_be_json: bool) -> str | None:
-    """The checker finds JSON inside prose, but the other side gets these very bytes and will not."""
+    """The body as JSON text, or None. Stricter than the checker, since the receiver will not find JSON in prose."""
     text = text_of(body) or ""
     try:
         from_json(body.removeprefix(b"\xef\xbb\xbf"))
@@ -114,8 +114,8 @@ def _as_json(body: bytes, must_be_json: bool) -> str | None:
     return text
 
 
-def _refusing_the_uncheckable(clause: Clause) -> Clause:
-    """With the whole body at hand, a schema stays unchecked only past a limit, and that must be no way around it."""
+def _broken_if_unchecked_schema(clause: Clause) -> Clause:
+    """Treats an unchecked schema as broken, so that a body too costly to validate cannot bypass it."""
     if clause.state is UNCHECKED and clause.name.endswith(".schema"):
         return replace(clause, state=BROKEN)
     return clause

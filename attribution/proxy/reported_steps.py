@@ -45,7 +45,10 @@ class ReportedSteps:
         self._misses = {worker: _Misses() for worker in setup.workers}
 
     async def arriving(self, worker: str, trace_id: str, span_id: str) -> AsyncIterator[Work]:
-        """What is held at each look. It has `ended` once the worker's agent span is there, as that comes last."""
+        """Polls for the attempt's steps.
+
+        They have `ended` once the worker's agent span, which is sent last, arrives.
+        """
         misses, now = self._misses[worker], time.monotonic()
         waits = misses.in_a_row < MISSES_BEFORE_REST or now - misses.latest > REST_AFTER_MISSES_SECONDS
         deadline, pause = now + waits * self._setup.evidence_wait_seconds, 0.05

@@ -157,7 +157,7 @@ def _reports(
             "message": storable("; ".join(clause.message for clause in clauses)),
             "remedy_path": remedy_path,
         }
-        # On a span, the versions that the turn was seen to run under come first, and the server adds the rest.
+        # With a span, the server adds the declared versions itself, preferring those that the turn recorded.
         declared = {} if trace.sampled else {key: getattr(contract, key) for key in VERSION_KEYS}
         yield SpanEvent(VIOLATION_EVENT, time_ns, attributes | declared)
 

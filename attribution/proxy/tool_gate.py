@@ -1,4 +1,4 @@
-"""The door for a worker's tool calls. One that breaks a conduct clause is refused before it runs."""
+"""Handles a worker's tool calls, and refuses any that breaks a conduct clause before it runs."""
 
 import logging
 import re
@@ -83,7 +83,7 @@ class Gate:
     ) -> web.StreamResponse:
         call, tool = use.call, use.call.tool
         if use.contract.conduct:
-            # At once, so that a second call which comes meanwhile finds this one.
+            # Recorded before the tool runs, so that a concurrent call sees this one.
             ledger.calls.append(call)
         if attempt:
             attempt.doubted_tools.append(tool)

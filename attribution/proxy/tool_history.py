@@ -33,7 +33,7 @@ class Ledger:
     key: bytes = b""  # Empty for one that is not kept.
     gap: str = ""
     calls: deque[Call] = field(default_factory=deque)
-    unseen_tools: set[str] = field(default_factory=set)  # A call of these may have been this conversation's.
+    unseen_tools: set[str] = field(default_factory=set)  # Tools with a call that may be this conversation's.
 
     def size(self) -> int:
         return _ENTRY_BYTES + sum(map(_size, self.calls))
@@ -42,7 +42,7 @@ class Ledger:
 class Ledgers:
     def __init__(self) -> None:
         self._kept: LRUCache[bytes, Ledger] = LRUCache(MAX_BYTES, Ledger.size)
-        # So that a conversation which was pushed out is not taken for a new one.
+        # Remembers evicted conversations, so that they are not taken for new ones.
         self._known: FIFOCache[bytes, None] = FIFOCache(_REMEMBERED_KEYS)
 
     def of(self, conversation: str) -> Ledger:
@@ -53,7 +53,7 @@ class Ledgers:
         return self._kept[key]
 
     def weigh(self, ledger: Ledger) -> None:
-        """Call it after a change."""
+        """Trims the ledger and updates its size in the cache. Call it after each change."""
         size = ledger.size()
         while size > MAX_BYTES_EACH or len(ledger.calls) > MAX_CALLS_EACH:
             size, ledger.gap = size - _size(ledger.calls.popleft()), FORGOTTEN

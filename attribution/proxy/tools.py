@@ -35,7 +35,7 @@ class OpenAttempts:
         return attempt.span_id in self._open
 
     def maker_of(self, tool: str, trace: TraceContext) -> Attempt | None:
-        """Where the call does not say whose it is, each attempt that may have made it is marked instead."""
+        """The attempt that made the call. If unknown, marks the tool as doubted on each attempt that may have."""
         for span_id in (trace.parent_id, trace.state.get(ATTEMPT_KEY) or ""):
             if span_id in self._open:
                 return self._open[span_id][1]

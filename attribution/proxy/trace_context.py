@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from opentelemetry.trace import TraceState, get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-# An instrumented worker replaces the parent id with its own spans', but hands `tracestate` on as it is.
+# The attempt's id travels in `tracestate`, since an instrumented worker replaces the parent id.
 ATTEMPT_KEY = "backtrail"
 
 _PROPAGATOR = TraceContextTextMapPropagator()

@@ -1,5 +1,3 @@
-"""HTTP to workers, tools and hooks."""
-
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
@@ -11,7 +9,7 @@ from yarl import URL
 
 from attribution.proxy.calls import Reply, Request
 
-# Those that describe one connection or one encoding of the body, and so end here.
+# Headers that describe one connection or one encoding of the body.
 _NOT_PASSED_ON = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection", "te", "trailer"}
     | {"transfer-encoding", "upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding"}
@@ -41,7 +39,7 @@ def address_of(base: str, target: str) -> URL:
 
 
 async def read_up_to(stream: aiohttp.StreamReader, limit: int) -> bytes:
-    """More than `limit` bytes come back only when there is more than that."""
+    """Stops once past `limit`, so a longer result means that the body is too large."""
     body = bytearray()
     while len(body) <= limit and (chunk := await stream.readany()):
         body += chunk
@@ -65,7 +63,7 @@ class Upstream:
         self._keys = set(keys) - {""}
 
     def passed_on(self, headers: Mapping[str, str]) -> CIMultiDict[str]:
-        """Without any that holds a Backtrail key, which a caller may send by mistake."""
+        """Also drops any header that holds a Backtrail key, which a caller may send by mistake."""
         named = {name.strip() for name in headers.get("Connection", "").lower().split(",")}
         return CIMultiDict(
             (name, value)
