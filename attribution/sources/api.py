@@ -86,7 +86,7 @@ class MaskingSerializer(serializers.Serializer[Masking]):
     drop_content = serializers.BooleanField(required=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        # After a misspelt name, the sender would believe that its data is masked.
+        # Refuse unknown names, or a typo would leave the sender believing that its data is masked.
         if unknown := self.initial_data.keys() - self.fields.keys():
             raise exceptions.ValidationError(dict.fromkeys(sorted(unknown), "There is no such rule."))
         return attrs

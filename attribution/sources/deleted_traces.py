@@ -26,7 +26,7 @@ class Erased:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Deletions run one at a time, so no row commits after one with a higher id."""
+        """Reads the rows added since the last call. Deletions run one at a time, so ids are committed in order."""
         added = ErasedTrace.objects.filter(project_id=self._project_id, id__gt=self._last_id)
         if rows := dict(added.values_list("id", "digest")):
             self._digests.update(rows.values())
@@ -36,7 +36,7 @@ class Erased:
         return bool(self._digests) and self._digest(trace_id) in self._digests
 
     def covers(self, event: Event) -> bool:
-        """A violation belongs to the run that dispatched its worker, and may quote it."""
+        """Also true of a violation whose upstream trace was deleted, since it may quote that trace."""
         upstream = event.attributes.get(UPSTREAM_TRACE_KEY) if event.name == VIOLATION_EVENT else None
         return event.trace_id in self or (isinstance(upstream, str) and upstream in self)
 

@@ -120,7 +120,7 @@ def _read(project: Project, watched: WatchedFile, file: IO[bytes], stat: os.stat
     start = Position(watched.offset, watched.line)
     for batch in read_batches(file, watched.name, start, growing):
         _store(project, watched, batch)
-        # A file whose lines are read together has no checkpoint inside, and would start over at every turn.
+        # A file that must be read whole has no checkpoint inside, so stopping would restart it at every turn.
         if time.monotonic() > deadline and batch.bytes_read < stat.st_size and batch.position != start:
             return
     watched.caught_up = not batch.waiting

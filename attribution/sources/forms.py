@@ -6,7 +6,7 @@ from attribution.sources.models import Masking
 from ingest.masking import READY, compile_pattern
 
 MAX_PATTERNS = 30
-# Of RE2's instructions. Past this, its fast engine runs out of room and ingest slows for every project.
+# In RE2 instructions. Past this, its fast engine runs out of room and ingest slows for every project.
 MAX_PATTERN_SIZE = 2_000
 
 

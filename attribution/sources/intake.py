@@ -17,7 +17,7 @@ class Sender:
     project: Project
     source: Source
     place: str = ""  # Tells a reader of the Sources page which sender to fix: a key's name, or a file.
-    history: bool = False  # From before the source was set up. Like an import, it pages nobody.
+    history: bool = False  # The records predate the source's setup, so like an import they page nobody.
 
     @classmethod
     def of_request(cls, key: ApiKey, headers: Mapping[str, str], source: Source) -> "Sender":
@@ -42,13 +42,13 @@ def accept(sender: Sender, decoded: Decoded) -> None:
 
 
 def store_missing_rules() -> None:
-    """A project's masking rules are written on first use, which would make its first export wait for the database."""
+    """Creates each project's masking rules ahead of first use, so that no export waits for that write."""
     for project_id in Project.objects.exclude(id__in=Masking.objects.values("project_id")).values_list("id", flat=True):
         masking.rules_of(project_id)
 
 
 def turn_away(sender: Sender, reason: str, temporary: bool = False) -> None:
-    """Notes, for the Sources page, a delivery that was refused whole. If for good, it counts as one record."""
+    """Notes a wholly refused delivery for the Sources page. A permanent refusal counts as one rejected record."""
     tally(sender, Records(), [ledger.Note(sender.place, reason, records=0 if temporary else 1, temporary=temporary)])
 
 

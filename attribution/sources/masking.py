@@ -1,4 +1,4 @@
-"""Each project's masking rules and erased traces, and their use on all that is kept of its input."""
+"""Applies each project's masking rules and erased traces to everything that is kept of its input."""
 
 import time
 from dataclasses import dataclass
@@ -71,7 +71,7 @@ def erased(project_id: int) -> Erased:
 
 
 def admit(project_id: int, decoded: Decoded) -> None:
-    """Leaves in `decoded` only what may be stored, and told to its sender."""
+    """Drops the records of deleted traces from `decoded`, and masks the rest and the reasons."""
     _, in_force, gone = _in_force(project_id)
     kept = gone.left_of(decoded.records)
     if dropped := len(decoded.records) - len(kept):
@@ -80,14 +80,14 @@ def admit(project_id: int, decoded: Decoded) -> None:
 
 
 def reason(project_id: int, text: str) -> str:
-    """Reasons quote the input that they are about."""
+    """Masks a reason for rejection, which may quote the input."""
     return masker(project_id).reason(text)
 
 
 def raw_copy(project_id: int, data: bytes) -> bytes:
     """What may be kept of input that could not be read: nothing, if it cannot be searched for secrets."""
     (_, in_force, gone), text = _in_force(project_id), data.decode(errors="replace")
-    # Protobuf's field 2, which holds an attribute's value; or half of a character in UTF-16.
+    # 0x12 is the protobuf tag of an attribute's value, and NUL suggests UTF-16.
     is_binary = b"\x12" in data or b"\0" in data
     opaque = sniff_encoding(data) != "identity" or (is_binary and in_force.may_miss_in(data))
     if in_force.drop_content or opaque or gone.named_in(text):

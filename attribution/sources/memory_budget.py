@@ -35,5 +35,5 @@ class Budget:
                 self._held.pop(holder, None)
 
 
-# Of uncompressed request bodies. Their records take a few times as much until they are on disk.
+# Counts uncompressed request bodies. Their records take a few times as much until they are on disk.
 RECEIVING = Budget(64 * 2**20)

@@ -78,7 +78,7 @@ class WatchedFile(models.Model):
     bytes_read = models.BigIntegerField(default=0)
     caught_up = models.BooleanField(default=False)
     records = models.BigIntegerField(default=0)
-    # The latest reason for which something before the checkpoint was set aside, and for what lies after it.
+    # The latest problem before the checkpoint, whose input was set aside, and the latest after it.
     passed_problem = models.TextField(blank=True)
     end_problem = models.TextField(blank=True)
 
@@ -101,7 +101,7 @@ class PullState(models.Model):
     name = models.CharField(max_length=50)
     # What the source held before this is history.
     started_at = models.DateTimeField(default=timezone.now)
-    # Its reader's own notes.
+    # The reader's checkpoint, in its own format.
     position = models.JSONField(default=dict)
     # Messages or rows that are known to be there, and are not stored yet.
     waiting = models.BigIntegerField(null=True)
@@ -137,7 +137,7 @@ class ErasedTrace(models.Model):
     """A trace that was deleted on request, and is dropped if it arrives again."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    # Of its id, under the project's masking key.
+    # A hash of the trace id, under the project's masking key.
     digest = models.BigIntegerField()
 
     class Meta:

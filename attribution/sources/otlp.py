@@ -22,8 +22,8 @@ from ingest.store.errors import Overloaded, StorageUnavailable
 
 OVERLOAD_WAIT_SECONDS = 1
 OUTAGE_WAIT_SECONDS = 5
-# Decoding holds the interpreter's lock, so bodies that shared it would all end late, and slow the insert and the pages.
-# Small ones are over at once. Large ones would keep the others waiting, and take turns among themselves.
+# Decoding holds the GIL, so concurrent decodes would all finish late and slow inserts and pages. Small bodies need no
+# lock. Medium and large bodies have a lock each, so that large ones hold up only each other.
 SMALL_BYTES, LARGE_BYTES = 2**16, 2**23
 
 # Gives the media type and the uncompressed body. It is called only once the sender is let in.
@@ -105,7 +105,7 @@ def _decode(signal: Signal, open_body: OpenBody, claim: Callable[[int], None]) -
 
 
 def _joined(chunks: Iterable[bytes], claim: Callable[[int], None]) -> bytes:
-    # Closed at once if it is refused: the error's traceback would keep it until the next collection.
+    # Closes the buffer on a refusal, or the error's traceback would keep it until the next garbage collection.
     with BytesIO() as held:
         for chunk in limited(iter(chunks), MAX_BODY_BYTES):
             claim(len(chunk))

@@ -25,7 +25,7 @@ from ingest.otlp.export_kinds import SIGNALS, Signal
 Result = TypeVar("Result")
 Context = grpc.aio.ServicerContext
 
-# Each may hold a database connection. A call takes one only once its message is here.
+# Each thread may hold a database connection. A call holds no thread while it waits for its message.
 THREADS = 16
 MESSAGE_SECONDS = 120
 WAITING = Budget(2 * MAX_BODY_BYTES)
@@ -55,7 +55,7 @@ def start(address: str, shared: bool) -> Callable[[], None]:
 
 async def _listen(address: str, shared: bool) -> grpc.aio.Server:
     options = [("grpc.so_reuseport", int(shared)), ("grpc.max_receive_message_length", MAX_BODY_BYTES)]
-    # On the wire a unary call is a stream of one. Taken as a stream, it is not read before its key is checked.
+    # Handling the unary call as a stream of one message lets us check the key before reading the body.
     handlers = [
         grpc.method_handlers_generic_handler(
             name, {"Export": grpc.stream_unary_rpc_method_handler(partial(_export, signal))}

@@ -1,5 +1,3 @@
-"""What the Sources page shows."""
-
 from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import datetime, timedelta

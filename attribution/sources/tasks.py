@@ -41,6 +41,6 @@ def _schedule(puller: Puller) -> None:
     periodic(seconds=1, queue="ingest")(pull)
 
 
-# A job for each, so that one that hangs holds up no other, and with none there is nothing to run.
+# One job for each source, so that a source that hangs holds up no other.
 for _source in settings.PULL_SOURCES:
     _schedule(Puller(_source))

@@ -31,7 +31,7 @@ class Upload:
     spans: int = 0
     events: int = 0
     rejected: int = 0
-    starts: dict[str, int] = field(default_factory=dict)  # By trace, when it is listed.
+    starts: dict[str, int] = field(default_factory=dict)  # Each trace's start, as run lists will show it.
     conversations: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     more_problems: int = 0
@@ -85,7 +85,7 @@ class Upload:
 
 
 def _inflated_size(file: IO[bytes], limit: int) -> int:
-    """Stops once it is past the limit. Damage is reported when reading reaches it."""
+    """Counts only until the size passes the limit. A damaged file is reported by the later read."""
     size = 0
     encoding = sniff_encoding(file.read(4))
     file.seek(0)

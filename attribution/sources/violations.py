@@ -1,5 +1,3 @@
-"""Takes violation reports that come by REST."""
-
 import time
 from dataclasses import dataclass
 from typing import Any

@@ -55,7 +55,7 @@ class KafkaReader:
             intake.accept(intake.Sender(project, Source.KAFKA, self.source.name, history), Decoded(records))
 
     def _note_lag(self, state: PullState) -> None:
-        """Each worker knows only its own partitions."""
+        """Merges into the stored lags, since each worker knows only its own partitions."""
         lags = self.topics.lags()
         if state.waiting is None or state.position | lags != state.position:
             with transaction.atomic():

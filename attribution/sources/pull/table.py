@@ -18,10 +18,10 @@ from ingest.pull.table import OUR_HASH, Counts, SpanTable
 from ingest.values import content_id
 
 POLL_SECONDS = 5
-# Every poll counts the last few minutes. All that may still get late rows are counted once a minute.
+# Each poll counts the last few minutes' rows. A sweep counts every minute that may still get late rows.
 RECENT_SECONDS, SWEEP_SECONDS = 600, 60
 DAY = 86_400
-# A span is inserted when it ends. One that waited days for a person lands in a minute that is no longer counted.
+# A span is inserted when it ends, so a very long one lands in a minute that ordinary sweeps no longer count.
 LONG_SWEEP_SECONDS = 600
 ROWS_A_STEP, MINUTES_A_STEP, ROWS_A_FETCH = 50_000, 360, 2_000
 
@@ -52,7 +52,7 @@ class _Turn:
         source = table.source
         identity = content_id(source.url, source.table, source.where)
         if state.position.get("of") != identity:
-            # These are other rows, and those that are there already are history.
+            # The URL, table or filter is new, so start over, and treat existing rows as history.
             state.started_at = datetime.fromtimestamp(now, UTC)
             state.position = {"of": identity, "counts": {}, "swept": now, "sweep_at": 0, "unsure": []}
         self.started = _minute(state.started_at.timestamp())
@@ -81,7 +81,7 @@ class _Turn:
         self._save()
 
     def _fetch_long_spans(self) -> None:
-        """Newest minute first, so a turn that runs out of time leaves the next one the minutes before `long_until`."""
+        """Works back from the newest minute. If time runs out, the next turn resumes before `long_until`."""
         position = self.position
         looked = position.setdefault("long_swept", self.now)
         if self.now < looked + LONG_SWEEP_SECONDS:
@@ -111,7 +111,7 @@ class _Turn:
         for minutes in self._groups(counts):
             # A group of many rows is split by hash, to bound the ids that are held at once.
             shares = -(-sum(counts[minute] for minute in minutes) // ROWS_A_STEP)
-            # A write that was cut short may have left records that the digest never heard of.
+            # Mark the minutes before writing: an interrupted write may store records without queueing their digest.
             unsure = set(self.position["unsure"])
             self.position["unsure"] = sorted(unsure.union(minutes))
             self._save()
