@@ -1,5 +1,3 @@
-"""CSV downloads."""
-
 import csv
 from collections.abc import Iterable, Sequence
 

@@ -20,7 +20,7 @@ def count(value: object) -> str:
 
 
 def compact(value: object) -> str:
-    """1,234 and then 12.3k, 4.56M."""
+    """Formats as 1,234 below ten thousand, and as 12.3k or 4.56M above."""
     if not _known(value) or abs(value) < 10_000:
         return count(value)
     rounded = float(f"{value:.3g}")

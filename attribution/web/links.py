@@ -14,7 +14,7 @@ _SYNONYMS = ({"env", "environment"}, {"worker", "agent", "worker_id"})
 
 
 def respell_filters(request: HttpRequest, wanted: Collection[str] = ("env", "worker")) -> None:
-    """Gives each filter that has several spellings the wanted one."""
+    """Renames query parameters that have synonyms, such as `agent`, to the spelling in `wanted`."""
     query = request.GET.copy()
     for names in _SYNONYMS:
         if len(spelling := names.intersection(wanted)) == 1 and names & query.keys():

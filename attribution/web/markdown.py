@@ -16,7 +16,7 @@ MOST_CHARACTERS = 20_000
 _SYNTAX = re.compile(r"[*`|]|~~|\]\(|^\s*(?:[#>]|[-+] |\d+[.)] |---)", re.MULTILINE)
 _PRODUCT = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z($])|(?<=\d)\*\*(?=\d)|_+")
 _ELSEWHERE = re.compile(r"https?://|mailto:", re.IGNORECASE)
-# A table may leave cells out, so a short text can ask for very many.
+# The parser fills in a table's missing cells, so a short text can yield very many tokens.
 _MOST_TOKENS = 30_000
 
 
@@ -64,7 +64,7 @@ def _element(token: Token, following: Token) -> tuple[str, str]:
     match token.type.removesuffix("_open"):
         case "paragraph" if token.hidden:
             return "", ""
-        case "heading":  # It is no part of the page's own outline.
+        case "heading":  # Not a real heading, to keep it out of the page's outline.
             return '<p class="heading">', "</p>"
         case "table":
             return '<div class="table-wrap" tabindex="0"><table>', "</table></div>"

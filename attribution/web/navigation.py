@@ -20,7 +20,7 @@ class Section:
     label: str
     icon: str
     tabs: tuple[Tab, ...]  # The section opens on the first.
-    apps: tuple[str, ...] = ()  # Their pages belong here unless they lie under some tab's address.
+    apps: tuple[str, ...] = ()  # Their pages belong to this section, unless they lie under a tab's address.
 
 
 @dataclass(frozen=True, slots=True)

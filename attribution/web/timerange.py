@@ -104,7 +104,7 @@ class TimeRange:
 
     @property
     def clipped_buckets(self) -> list["TimeRange"]:
-        """What each bucket counts, and so where it links to: the first and the last reach past the range."""
+        """The buckets cut to the range, for links, since the first and the last reach past it."""
         return [TimeRange(max(bucket.start, self.start), min(bucket.end, self.end)) for bucket in self.buckets]
 
     @property
