@@ -24,7 +24,7 @@ class Edition:
 
 class ContractBook:
     def __init__(self, editions: Iterable[Edition] = ()) -> None:
-        self.trial: Contract | None = None  # It judges every turn of its worker, whatever version the turn names.
+        self.trial: Contract | None = None  # Judges every turn of its worker, whatever version the turn names.
         self._editions: dict[str, list[Edition]] = {}  # Highest version first.
         self._ids_by_worker: dict[str, dict[str, None]] = {}
         self._checkers: dict[tuple[str, int], Checker] = {}
@@ -44,14 +44,13 @@ class ContractBook:
         return cls(Edition(contract, contract.effective_from or EPOCH) for contract in contracts)
 
     def trying(self, contract: Contract) -> "ContractBook":
-        """With this in place of all versions of its id."""
+        """A copy of the book with this contract in place of all versions of its id."""
         others = (edition for key, editions in self._editions.items() if key != contract.id for edition in editions)
         book = ContractBook([*others, Edition(contract, EPOCH)])
         book.trial = contract
         return book
 
     def checker(self, contract: Contract) -> Checker:
-        """Compiled on first use."""
         key = contract.id, contract.version
         if key not in self._checkers:
             self._checkers[key] = Checker(contract)
@@ -70,7 +69,7 @@ class ContractBook:
         return edition.contract if edition and not edition.is_retired(time_ns) else None
 
     def was_retired(self, contract_id: str, time_ns: int) -> bool:
-        """Also true of one that was retired before it took effect."""
+        """Also true of a contract that was retired before it took effect."""
         edition = self._latest(contract_id, time_ns) or next(iter(self._editions.get(contract_id, ())), None)
         return edition is not None and edition.is_retired(time_ns)
 

@@ -37,8 +37,6 @@ _Finding = tuple[ClauseState] | tuple[ClauseState, str] | tuple[ClauseState, str
 
 @dataclass(frozen=True, slots=True)
 class _Side:
-    """The input or the output."""
-
     name: str
     value: Any = ABSENT
     why_absent: str = ""
@@ -70,7 +68,6 @@ class Checker:
         return list(self._precondition(_Side.read("input", text, self.contract.input_schema)))
 
     def check(self, work: Work) -> list[Clause]:
-        """Every clause."""
         contract = self.contract
         given = _Side.read(
             "input", work.input if self._needs_input else None, contract.input_schema, work.may_be_masked
@@ -125,7 +122,7 @@ def _against(validator: Validator, side: _Side) -> _Finding:
         return (KEPT,)
     reasons = [_about(shortened(dotted(path), 100) or f"the {side.name}", reason) for path, reason in errors]
     more = [f"and {len(reasons) - ERRORS_IN_MESSAGE} more"] if len(reasons) > ERRORS_IN_MESSAGE else []
-    # Without positions, so that one field of many items counts as one field.
+    # Drop list indexes, so that the same field in many items counts once.
     fields = (shortened(re.sub(r"\[\d+\]", "[]", dotted(path)), 200) for path, _ in errors if path)
     return BROKEN, "; ".join(reasons[:ERRORS_IN_MESSAGE] + more), tuple(dict.fromkeys(fields))
 

@@ -19,7 +19,7 @@ from ingest.values import shortened
 
 KEPT, BROKEN, UNCHECKED = ClauseState.KEPT, ClauseState.BROKEN, ClauseState.UNCHECKED
 NAMES, LAST = ("args", "request", "calls"), "last"
-# Each call may read all the calls before it, so a turn has a budget as well as each judgement.
+# Each call may read all earlier calls, so the whole turn has a budget too, not only each judgement.
 MAX_STEPS_A_TURN = 1_000_000
 FACTS_IN_MESSAGE = 4
 
@@ -100,15 +100,15 @@ def _of_turn(rule: Rule, found: ConductFinding | None, ended: bool) -> ConductFi
 
 
 class _Judgement(Evaluator):
-    """One clause on one call. Names are looked up as they are read, so only what decides it must be known."""
+    """Evaluates one clause on one call. Names are read lazily, so an unknown value matters only if it is needed."""
 
     def __init__(self, rule: Rule, occasion: Occasion, may_be_masked: bool) -> None:
         super().__init__({})
         self._rule, self._occasion, self._may_be_masked = rule, occasion, may_be_masked
         self._values: dict[str, Any] = {}
         self._read: dict[str, Any] = {}  # The values of the rule's `quoted` parts, as far as they were needed.
-        self._of_item: dict[str, Any] = {}  # The same for the item that an `all` is at,
-        self._offender: dict[str, Any] = {}  # and for the first item that failed one.
+        self._of_item: dict[str, Any] = {}  # The same, for the current item of an `all(...)`.
+        self._offender: dict[str, Any] = {}  # The same, for the first item that failed one.
         self._sought: tuple[str, bool] | None = None  # What `last` looked for, in words, and whether it was found.
         self._depth_in_given = 0
         self._constant = self.nodes[ast.Name]
@@ -118,7 +118,7 @@ class _Judgement(Evaluator):
 
     def finding(self) -> ConductFinding:
         state, message = self._outcome()
-        # Its own methods are in its tables, and the server seldom collects cycles.
+        # These tables hold bound methods. Break the cycle, since the server seldom collects garbage.
         self.nodes.clear()
         self.functions.clear()
         del self._constant
@@ -137,7 +137,7 @@ class _Judgement(Evaluator):
         except TooCostlyError:
             return UNCHECKED, _TOO_COSTLY
         except MissingFieldError as error:
-            # An argument is the worker's own doing, so leaving one out is no way around a clause.
+            # A missing argument breaks the clause, or a worker could evade it by leaving the argument out.
             if (
                 str(error).startswith(("args.", "args["))
                 and isinstance(error.holder, dict)
@@ -224,9 +224,9 @@ class _Judgement(Evaluator):
 
 
 def _quotable(node: ast.AST, names: set[str]) -> dict[ast.AST, str]:
-    """The whole paths that begin with one of the names. A loop's variable has no one value to quote."""
+    """The paths to quote in a message: those that use only these names. A loop variable has no single value."""
     if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
-        # Of last(...).result.status, the end is enough.
+        # Shortens last(...).result.status to result.status.
         return {node: ast.unparse(node).rpartition(").")[2]} if names_in(node) <= names else {}
     parts = () if _is_last(node) else ast.iter_child_nodes(node)
     return {inner: path for part in parts for inner, path in _quotable(part, names).items()}
@@ -241,12 +241,12 @@ def _conditions_on_items(tree: ast.AST) -> Iterator[tuple[ast.AST, dict[ast.AST,
 
 
 def _same(given: Any, wanted: Any) -> bool:
-    """A model writes an id now as a number and now as text, and so does a query string."""
+    """5 equals "5", since models and query strings give ids either way."""
     return str(given) == str(wanted) if {type(given), type(wanted)} == {int, str} else bool(given == wanted)
 
 
 def _reading_numerals(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """A tool takes "5000" for 5000, so a limit must too."""
+    """Compares "5000" with a number as 5000, since a tool would read it so."""
 
     def read(value: Any, other: Any) -> Any:
         with suppress(ValueError):
@@ -258,7 +258,7 @@ def _reading_numerals(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], 
 
 
 def fields_of_calls(tree: ast.AST) -> Iterator[ast.Attribute]:
-    """Where it reads a field of what `last` gives, or of an item of `calls`."""
+    """The nodes that read a field of `last(...)`, or of an item of `calls`."""
     loops = (node for node in ast.walk(tree) if isinstance(node, ast.comprehension))
     items = {ast.unparse(loop.target) for loop in loops if ast.unparse(loop.iter) == "calls"}
     for node in ast.walk(tree):
@@ -271,7 +271,7 @@ def _is_last(node: ast.AST) -> bool:
 
 
 def _tools_named(tree: ast.AST) -> Iterator[str]:
-    """The tools that it looks for among the earlier calls."""
+    """The tools that the expression looks for among earlier calls."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and _is_last(node):
             yield from _texts(node.args[0])

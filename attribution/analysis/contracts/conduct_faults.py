@@ -17,7 +17,7 @@ _HINT = "There are args, request, calls and the names in given. Put text in quot
 
 
 def conduct_faults(conduct: Any, path: Path) -> Iterator[Fault]:
-    """Takes the clauses as they were given."""
+    """`conduct` is the raw value from the file, of any shape."""
     entries = (
         [((*path, index), one) for index, one in enumerate(conduct)] if isinstance(conduct, list) else [(path, conduct)]
     )
@@ -52,7 +52,7 @@ def _expression_faults(clause: dict[str, Any], path: Path) -> Iterator[Fault]:
 
 
 def _fault(expression: Any, names: list[str]) -> str:
-    """What is no expression at all is a fault of shape."""
+    """Ignores a value of the wrong type, which `Shaper` reports."""
     if not isinstance(expression, str | int | float):
         return ""
     if fault := expression_fault(str(expression), names, _HINT, with_keywords=[LAST]):

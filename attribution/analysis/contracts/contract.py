@@ -181,7 +181,6 @@ class Contract(Part, frozen=True):
 
     @property
     def parts(self) -> dict[str, bool]:
-        """Which parts it has."""
         return {
             "intent": bool(self.intent_stack),
             "precondition": bool(self.input_schema or self.accepts_schema_versions),

@@ -1,5 +1,3 @@
-"""What checking found, as JSON."""
-
 from typing import Any, TypedDict
 
 from attribution.analysis.contracts.remedies import remedy_result

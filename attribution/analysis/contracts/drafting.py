@@ -51,7 +51,7 @@ def draft_contract(
 
 
 def as_next_version(draft: Contract, latest: Contract) -> Contract:
-    """What was observed, on top of what only people can know, such as the owner, invariants and remedies."""
+    """Merges the draft into the latest version, keeping what people wrote, such as the owner and remedies."""
     intent = [layer for layer in latest.intent_stack if layer.get("type") != "latency_budget"]
     given, answer = draft.input_schema or latest.input_schema, draft.output_schema or latest.output_schema
     precondition = msgspec.structs.replace(latest.precondition or Precondition(), schema=given)
@@ -68,7 +68,7 @@ def as_next_version(draft: Contract, latest: Contract) -> Contract:
 
 
 def with_further(clauses: Sequence[ConductClause], proposed: Sequence[ConductClause]) -> list[ConductClause]:
-    """Adds the proposals that neither take a clause's name nor say what one says, while there is room."""
+    """Appends the proposed clauses that repeat no name and no rule, up to the limit."""
     found = list(clauses)
     for new in proposed:
         same = (old for old in found if (old.given, old.require) == (new.given, new.require))

@@ -10,12 +10,12 @@ BROKEN_CLAUSES = "contract.broken_clauses"
 UNCHECKED_CLAUSES = "contract.unchecked_clauses"
 WITHHELD = "contract.withheld"
 REFUSED = "contract.refused"  # On the span of a tool call that never reached its tool.
-# Where a remedy was carried through: the span of the attempt that held, of the stale answer or of the discard.
+# The span of the remedy that settled the call: the attempt that passed, the stale answer or the discard.
 SETTLED_BY = "contract.remedy.span_id"
 
 
 def was_withheld(turn: Turn) -> bool:
-    """Nobody saw its answer, so it is the source of nothing, and its caller got something else."""
+    """Whether the proxy kept the turn's answer from its caller, so that nothing can have come from it."""
     return turn.span.attributes.get(WITHHELD) is True
 
 
@@ -24,7 +24,7 @@ def only_proxy_saw(turn: Turn) -> bool:
 
 
 def as_enforced(turn: Turn, clauses: list[Clause]) -> list[Clause]:
-    """Where only the proxy recorded a turn, its spans cannot show a breach that it did not see itself.
+    """For a turn that only the proxy recorded, treats breaches that the proxy did not report as unchecked.
 
     The worker may have called tools that nobody traced, or may never have been called.
     """

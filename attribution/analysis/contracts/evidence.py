@@ -53,7 +53,7 @@ def _fields(name: str, required: RequiredCall, work: Work, answer: Any) -> Claus
         return clause(ClauseState.KEPT)
     if len(results) < len(texts) or not work.ended:
         return clause(ClauseState.UNCHECKED, f"Not every result of {required.tool} was recorded.")
-    # Even in a live call, the results may come from stored spans.
+    # Tool results may be masked even in a live call, since they can come from stored spans.
     stored = answer if work.may_be_masked else None
     if not (unbacked := [path for path in unbacked if not _is_hidden(path, stored, results)]):
         return clause(ClauseState.UNCHECKED, "The value was masked.")

@@ -33,7 +33,7 @@ def _close(left: Any, right: Any) -> bool:
 
 
 def _arithmetic(apply: Callable[[float, float], float]) -> Callable[[Any, Any], float]:
-    """On floats alone, so that no result can grow in size."""
+    """Works on floats only, so that an expression cannot build a huge integer, string or list."""
     return lambda left, right: apply(_number(left), _number(right))
 
 
@@ -90,7 +90,7 @@ def parse(expression: str) -> ast.expr:
 
 
 def names_in(tree: ast.AST) -> set[str]:
-    """Of values and of functions."""
+    """Includes the names of functions."""
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
@@ -136,7 +136,7 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self, names: dict[str, Any]) -> None:
         super().__init__(dict(OPERATORS), dict(FUNCTIONS), CONSTANTS | names)
         self.steps = 0
-        self.used: list[str] = []  # Single values, and not the objects or lists that hold them.
+        self.used: list[str] = []  # The strings that were read, to check for masks.
         self._passed_through: ast.AST | None = None
         self.nodes[ast.Attribute] = self.nodes[ast.Subscript] = self._field
 

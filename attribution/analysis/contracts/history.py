@@ -45,7 +45,7 @@ class Call:
 class History:
     calls: Sequence[Call]  # In order.
     gap: str = ""  # Why calls before these may be missing, as a sentence.
-    sees: Callable[[str], bool] = bool  # Whether a call of this tool would be among them.
+    sees: Callable[[str], bool] = bool  # Whether calls of this tool are recorded at all.
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Occasion:
 
 
 def is_cut(text: str) -> bool:
-    """Whole sentences come to a round length by chance far more often than a cut falls at the end of one."""
+    """Like `was_cut`, but prose that ends on a full sentence is taken to have a round length by chance."""
     return was_cut(text) and (text.startswith(("{", "[")) or not text.endswith(tuple(".!?。")) or text.endswith("..."))
 
 

@@ -64,7 +64,7 @@ def _fields(objects: list[dict[str, Any]], depth: int) -> Schema:
 
 
 def _range(ordered: list[float]) -> Schema:
-    """Twice as wide as the values seen, since a sample misses the extremes. Shares keep to 0 and 1."""
+    """Bounds twice as wide as the values seen, since a sample misses the extremes. Shares get 0 and 1."""
     if len(ordered) < VALUES_FOR_RANGE or max(-ordered[0], ordered[-1]) > 1e15:
         return {}
     trimmed = int((1 - USUAL) * len(ordered))

@@ -45,7 +45,7 @@ def _layer(entry: Any, path: Path, shaper: Shaper) -> dict[str, Any]:
     if budget := budget_of(layer):
         name, key = budget
         numbers = [value for other, value in layer.items() if type(value) is int and other not in _NOT_A_LIMIT]
-        # A count has no unit to get wrong, so the layer's only number will do under any key.
+        # A count has no unit to get wrong, so accept the layer's only number under any key.
         limit = layer.get(key, numbers[0] if len(numbers) == 1 and name != "latency_ms" else None)
         if limit is None:
             shaper.faults.append(((*path, key), f"Is required in a {layer['type']}."))

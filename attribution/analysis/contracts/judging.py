@@ -36,7 +36,7 @@ def judge_turns(run: Run, book: ContractBook) -> list[Check]:
 
 
 def _declare_actions(turn: Turn, contracts: list[Contract]) -> None:
-    """A contract's list of actions is whole, but it does not overrule a tool that says that it changes something."""
+    """Unlisted tools become read-only, unless the tool itself says that it changes something."""
     if lists := [contract.actions for contract in contracts if contract.actions is not None]:
         for step in turn.steps:
             if step.kind is StepKind.TOOL:
@@ -50,10 +50,10 @@ def work_of(turn: Turn) -> Work:
         error=turn.error,
         tool_calls=[ToolCall(step.name, step.output, step.error) for step in turn.steps if step.kind is StepKind.TOOL],
         latency_ms=measured_ms(turn),
-        # None at all means that the instrumentation does not record them.
+        # Zero becomes None: it means that the instrumentation does not record these.
         tokens=turn.input_tokens + turn.output_tokens or None,
         model_calls=sum(step.kind is StepKind.LLM for step in turn.steps) or None,
-        ended=turn.ended and turn.stop is None,  # One that was stopped has not had its chance.
+        ended=turn.ended and turn.stop is None,  # A stopped turn had no chance to finish.
         may_be_masked=True,
     )
 
@@ -102,7 +102,7 @@ def attach_contracts(violations: list[Violation], book: ContractBook) -> None:
 
 
 def _contracts_of(turn: Turn, book: ContractBook) -> Iterator[tuple[Contract, bool]]:
-    """Each with whether it may judge: False where the turn names a version that is not registered."""
+    """The turn's contracts, each with False if the turn names a version that is not registered."""
     named_id, named_version = label(turn.span.attributes, ("contract.id",)), turn.versions.contract_version
     known = [named_id] if named_id else book.ids_for(turn.agent)
     if (trial := book.trial) and binds(trial, turn.agent):
@@ -146,5 +146,5 @@ def _fill_versions(versions: Versions, contract: Contract) -> None:
 
 
 def _number(version: str) -> int:
-    """0, which no version has, for text that is not a version's number."""
+    """Returns 0, which no version has, if the text is not a version number."""
     return int(match[1]) if (match := _VERSION_NUMBER.fullmatch(version.strip())) else 0

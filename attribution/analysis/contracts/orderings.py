@@ -19,7 +19,7 @@ _QUOTABLE_TOOL = re.compile(r"\w[\w.:/-]{0,59}", re.ASCII)
 # Arguments that name the thing which a call is about.
 _ARGUMENT = re.compile(r"id|path|[a-zA-Z]\w{0,30}(?:_id|Id|ID|_number|Number|_path|Path)", re.ASCII)
 
-# An earlier tool, and the argument in which its call agreed with the action, or "" for any call of it.
+# An earlier tool, and the id argument that its call shared with the action, or "" for any call of it.
 Forerunner = tuple[str, str]
 
 
@@ -43,7 +43,7 @@ def sighting(conversation: Hashable, occasion: Occasion) -> Sighting | None:
 
 
 def usual_orderings(sightings: Collection[Sighting]) -> list[ConductClause]:
-    """One clause for each look-up that nearly always comes first, on all the actions that it comes before."""
+    """One clause for each look-up that nearly always precedes some actions, covering all of those actions."""
     actions: dict[Forerunner, list[str]] = defaultdict(list)
     evidence: dict[Forerunner, list[str]] = defaultdict(list)
     by_tool: dict[str, dict[Hashable, frozenset[Forerunner]]] = defaultdict(dict)
@@ -62,7 +62,7 @@ def usual_orderings(sightings: Collection[Sighting]) -> list[ConductClause]:
 def _usual(
     conversations: Collection[frozenset[Forerunner]], actions: Collection[str]
 ) -> Iterator[tuple[Forerunner, int]]:
-    """Those about the same thing first, and one for each earlier tool."""
+    """The usual forerunners, one for each tool, preferring those that share an id with the action."""
     counts = Counter(forerunner for forerunners in conversations for forerunner in forerunners)
     least, given = max(MIN_CONVERSATIONS, USUAL * len(conversations)), set(actions)
     for (tool, name), times in sorted(counts.items(), key=lambda pair: (not pair[0][1], -pair[1], pair[0])):

@@ -145,7 +145,7 @@ def _embedded(text: str) -> Any:
 
 
 def _unwrapped(value: Any, schema: Schema) -> Any:
-    """What JSON written as a string holds, or an envelope whose only key the schema does not know."""
+    """Unwraps JSON inside a string, or a one-key envelope that the schema does not name. Else ABSENT."""
     if isinstance(value, dict) and len(value) == 1:
         [(key, value)] = value.items()
         described = "properties" in schema or "required" in schema or schema.get("type") == "array"

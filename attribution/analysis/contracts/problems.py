@@ -1,5 +1,3 @@
-"""What is wrong with a contract, and where."""
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches

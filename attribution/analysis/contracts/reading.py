@@ -104,7 +104,7 @@ def _at(value: Any, *keys: str) -> Any:
 
 
 def _distinct(found: Iterable[tuple[Contract, Problem]], problems: list[Problem]) -> list[Contract]:
-    """Each contract comes with its place, as a problem that has no message yet."""
+    """Drops identical copies, and raises on conflicting ones. Each contract's Problem holds only its place."""
     first: dict[tuple[str, int], tuple[Contract, Problem]] = {}
     for contract, place in found:
         earlier, earlier_place = first.setdefault((contract.id, contract.version), (contract, place))

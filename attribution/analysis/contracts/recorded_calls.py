@@ -42,7 +42,7 @@ class RecordedCalls:
 
     @cached_property
     def _conversation(self) -> tuple[list[Call], dict[Step, int]]:
-        """Its calls that reached their tools, and how many of them came before each of this run's."""
+        """The conversation's calls that reached their tools, and how many of them precede each step of this run."""
         *earlier, _ = self._run.conversation
         calls = [call for run in earlier for step, call in _calls_of(run).items() if _was_made(step)]
         places = {}
@@ -60,7 +60,7 @@ class RecordedCalls:
 
     @cached_property
     def _before_run(self) -> tuple[int, list[Call], str]:
-        """How many earlier calls are recorded, those with any that only the prompt shows, and why some may be missing.
+        """The count of recorded earlier calls, those calls plus any only in the prompt, and why some may be missing.
 
         Earlier runs may be late, sampled away, expired or under no conversation id, and the agent still saw them.
         """
@@ -110,7 +110,7 @@ def _exchanges(prompt: list[Message]) -> int:
 
 
 def _merged(recorded: list[Call], shown: list[Call], never_made: list[str]) -> list[Call]:
-    """Adds the calls that the prompt has more of, each after the recorded call that it follows there."""
+    """Adds the calls that only the prompt shows, each after the recorded call that it follows there."""
     surplus = Counter(call.tool for call in shown) - Counter([*(call.tool for call in recorded), *never_made])
     if not surplus:
         return recorded

@@ -73,7 +73,7 @@ def mentions(path: str, action: str) -> bool:
 
 
 def remedy_result(violation: Violation) -> RemedyResult:
-    """A remedy that another followed did not work."""
+    """Every remedy in the path but the last is taken to have failed."""
     *earlier, last = actions_in(violation.remedy_path) or [""]
     failures = [_FAILED[action] for action in dict.fromkeys(earlier) if action in _FAILED and action != last]
     ending = _last_result(violation, last)

@@ -18,7 +18,7 @@ MAX_SUBSCHEMAS = 3000
 MAX_REFERENCES = 200
 MAX_PATTERNS = 100
 MAX_STACKING = 16
-# In subschemas applied: along one path into a value, to a whole value, and to one whose errors are to be listed.
+# Limits on subschemas applied: along one path into a value, to a whole value, and when errors are listed.
 MAX_PATH_WORK = 5000
 MAX_WORK = 10_000_000
 MAX_LISTED_WORK = 100_000
@@ -58,12 +58,12 @@ _HINTS = {
 }
 
 
-# A mask in a field changes nothing about these.
+# Masking a field cannot make these keywords fail.
 _OF_SHAPE = frozenset({"required", "minItems", "maxItems", "minProperties", "maxProperties"})
 
 
 class MaskedError(Exception):
-    """Nothing is wrong with a value but what masking may have caused."""
+    """The value's only faults may have been caused by masking."""
 
 
 class Validator:
@@ -134,7 +134,7 @@ def _work_faults(nodes: schema_graph.Nodes) -> list[Fault]:
     if stacking > MAX_STACKING:
         return [((), f"Its references and alternatives are stacked more than {MAX_STACKING} deep on one value.")]
     work = schema_graph.work_by_depth(nodes)
-    # A recursive schema's work grows for ever, so deeper values are weighed one by one.
+    # A recursive schema's work has no bound, so check a shallow depth here, and each value when it is validated.
     recursive = len(work) > schema_graph.MAX_VALUE_DEPTH
     if work[3 if recursive else -1] > MAX_PATH_WORK:
         return [((), f"Its references and alternatives multiply to more than {MAX_PATH_WORK:,} checks of one value.")]
@@ -156,7 +156,7 @@ def _from_mask(error: jsonschema_rs.ValidationError) -> bool:
     kind, value = error.kind.name, error.instance
     if kind in ("additionalProperties", "unevaluatedProperties"):
         return all(map(is_masked, error.kind.as_dict()["unexpected"]))
-    # A number may become a mask, but prose with a mask in it was prose before.
+    # Only a whole mask can have changed the type: text with a mask inside was text before.
     if kind == "type":
         return isinstance(value, str) and MASK.fullmatch(value) is not None
     return kind not in _OF_SHAPE and is_masked(value)

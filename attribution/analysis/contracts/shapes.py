@@ -1,4 +1,4 @@
-"""Holds a document against the contract's types, and collects every fault instead of stopping at the first."""
+"""Converts a document to the contract's types, collecting every fault instead of stopping at the first."""
 
 import functools
 from contextlib import suppress
@@ -21,7 +21,7 @@ class Shaper:
         self._spellings = spellings
 
     def shape(self, value: Any, expected: Any, path: Path) -> Any:
-        """The value as its type, if no fault was added."""
+        """The converted value, which is valid only if no fault was added."""
         origin, arguments = get_origin(expected), get_args(expected)
         if expected is Any or len(self.faults) >= MAX_PROBLEMS:
             return value
@@ -78,7 +78,7 @@ class Shaper:
 
     def _time(self, value: Any, path: Path) -> datetime | None:
         with suppress(ValueError, OverflowError):
-            moment = _one_reading(str(value).strip()[:100])
+            moment = _unambiguous_time(str(value).strip()[:100])
             if moment.year in _YEARS:
                 return moment.astimezone(UTC)
         self.faults.append((path, f"Must be a time such as 2026-11-30 or 2026-11-30T09:00:00Z, not {shown(value)}."))
@@ -99,7 +99,7 @@ class Shaper:
             return None
 
 
-def _one_reading(text: str) -> datetime:
+def _unambiguous_time(text: str) -> datetime:
     """Raises ValueError where the day and month could be swapped, a part is missing, or the zone is only a name."""
     readings = {
         dates.parse(text, default=default, dayfirst=dayfirst and not text[:4].isdecimal(), tzinfos=_zone)

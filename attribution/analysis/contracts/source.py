@@ -23,7 +23,7 @@ MAX_DEPTH = 40
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
-# An escaped backslash, which stays; an escaped surrogate pair; and what YAML takes for a control or a line break.
+# Matches an escaped backslash (kept), an escaped surrogate pair, or a character that YAML would misread.
 _NOT_YAML = re.compile(r"(\\\\)|(?i:\\ud[89ab]..\\u....)|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _HINTS = {
     r"^ *\t(?![\t\"\]}])": "Indent with spaces, not tabs.",
@@ -154,7 +154,7 @@ class _Builder:
         return int(text) if _INTEGER.fullmatch(text) else float(text)
 
     def _copy(self, value: Any, path: Path) -> Any:
-        """An alias counts for all that it stands for."""
+        """Expands an alias, counting its whole content against the limits."""
         self._count(path, value if isinstance(value, str) else "")
         if isinstance(value, dict):
             return {self._copy(key, path): self._copy(inner, (*path, key)) for key, inner in value.items()}
@@ -183,7 +183,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        # PyYAML quotes what YAML 1.1 would misread, which leaves out 1e3 and nULL.
+        # PyYAML quotes only what YAML 1.1 would misread. Our reader would also misread 1e3 and nULL.
         ambiguous = text.lower() in _WORDS or _DECIMAL.fullmatch(text) or "\x85" in text
         return self.represent_scalar(_TEXT_TAG, text, '"' if ambiguous else None)
 

@@ -26,7 +26,7 @@ class Work:
     tokens: int | None = None
     model_calls: int | None = None
     ended: bool = True  # While False, nothing is concluded from what is absent.
-    may_be_masked: bool = False  # Only what was stored. In a live call, text that looks like a mask excuses nothing.
+    may_be_masked: bool = False  # True for stored turns. In a live call, text like a mask excuses nothing.
 
     def spent(self, budget: str) -> float | None:
         tool_calls = None if self.tool_calls is None else len(self.tool_calls)
