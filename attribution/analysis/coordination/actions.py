@@ -17,7 +17,7 @@ class Action:
     turn: Turn
     step: Step
     words: tuple[str, ...]  # Of the tool's name, and the first of a command that it runs.
-    values: list[str]  # The arguments that name something, in lower case. Prose only mentions things.
+    values: list[str]  # Its short arguments, in lower case. Longer prose only mentions things.
 
     @property
     def reads(self) -> bool:

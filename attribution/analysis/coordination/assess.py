@@ -44,7 +44,7 @@ def assess_coordination(
         found.waits = humans.find_waits(run, scene, escalated)
     found.handed_to_human |= bool(escalated) or any(turn.role is Role.HUMAN for turn in run.turns[1:])
     if found.flags:
-        found.flags = _tidied(found.flags)
+        found.flags = _deduplicated(found.flags)
         mark_repeats(found.subtasks, found.flags)
     return found
 
@@ -82,8 +82,8 @@ def _described(scene: Scene, requested: list[Constraint]) -> Coordination:
     )
 
 
-def _tidied(flags: list[Flag]) -> list[Flag]:
-    """Each fault once, as the run reported it where it did."""
+def _deduplicated(flags: list[Flag]) -> list[Flag]:
+    """Drops duplicate flags, preferring the run's own report of a fault, and caps their number."""
     reported = {(flag.kind, flag.subject): flag for flag in flags if flag.reported}
     kept: dict[tuple[FlagKind, str], Flag] = {}
     counts: Counter[FlagKind] = Counter()

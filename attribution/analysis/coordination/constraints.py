@@ -10,7 +10,7 @@ _ORDER = (
     r"\b(?:do not|don['’]t|never|must not|mustn['’]t|under no circumstances|auf keinen fall|niemals|nunca|ne jamais)\b"
     r"|不要|不得|禁止|请勿|切勿|严禁|不许"
 )
-# In ASCII, each of those has one of these in it, and a search for them is far quicker.
+# Every ASCII match of `_ORDER` contains one of these, and a substring search is far quicker.
 _ORDER_HINTS = ("do not", "don't", "never", "must not", "mustn", "under no", "keinen", "niemals", "nunca", "jamais")
 _FORBIDS = re.compile(_ORDER, re.IGNORECASE)
 _IMPERATIVE = re.compile(

@@ -48,7 +48,7 @@ def _unclaimed_status(scene: Scene, subtask: Subtask) -> Status:
 
 
 def _block_dependents(subtasks: dict[str, Subtask]) -> None:
-    """A subtask that could not start was not dropped."""
+    """Marks a dropped subtask as blocked if one that it needs failed, waits or is blocked."""
     dependents: dict[str, list[Subtask]] = {}
     for subtask in subtasks.values():
         for needed in subtask.depends_on:
@@ -62,7 +62,7 @@ def _block_dependents(subtasks: dict[str, Subtask]) -> None:
 
 
 def dispatched_subtasks(run: Run, violated: Container[Turn | None]) -> list[Subtask]:
-    """One for each distinct task that a worker was given. It depends on those that had just finished."""
+    """One subtask for each distinct task given to a worker. Each depends on those that had just finished."""
     subtasks: dict[tuple[str, str | None], Subtask] = {}
     counts: dict[str, int] = {}
     earlier: dict[str, list[tuple[int, Subtask]]] = {}

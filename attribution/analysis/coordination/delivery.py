@@ -35,7 +35,7 @@ class Arrival:
 
 
 def read_arrivals(scene: Scene) -> list[list[Arrival]]:
-    """For each message and receiver, in time order."""
+    """The arrivals, grouped by message and receiver, in time order."""
     marks, carriers = scene.marks, scene.marks.having(MESSAGE_ID)
     sent: dict[tuple[object, ...], tuple[str, int | None]] = {}
     for span in reversed([span for span in carriers if _is_sending(span)]):
@@ -90,7 +90,7 @@ def delivery_flags(scene: Scene, groups: list[list[Arrival]]) -> Iterator[Flag]:
 
 
 def _duplicates(scene: Scene, groups: list[list[Arrival]]) -> Iterator[Flag]:
-    """Redelivery after a failure or a pause is a retry, and a turn that skips the calls has seen the duplicate."""
+    """Skips redelivery after a failure or pause, which is a retry, and turns that ignored the duplicate."""
     unfinished = {claim.turn for claim in scene.claims if claim.failed or claim.waits_for_human}
     tasks = {claim.turn: claim.task for claim in scene.claims}
     for group in groups:
@@ -172,7 +172,7 @@ def _stale(scene: Scene) -> Iterator[Flag]:
 
 
 def _earliest_reading(scene: Scene, message: Message) -> int:
-    """With no receipt: when the receiver was next at work."""
+    """The earliest that a message with no receipt could be read: when its receiver was next at work."""
     turns = scene.marks.turns_of.get(name_key(message.receiver), [])
     following = bisect_left(turns, message.time_ns, key=lambda turn: turn.span.start_ns)
     if following == len(turns) or (following and end_of(turns[following - 1]) >= message.time_ns):

@@ -1,5 +1,3 @@
-"""Coordination findings as JSON."""
-
 from typing import TypedDict
 
 from attribution.analysis.coordination.flags import Disagreement, Flag

@@ -74,13 +74,13 @@ def _fact(message: Message, fields: dict[str, Any]) -> Fact | None:
 
 
 def _disputed(facts: list[Fact]) -> list[Fact]:
-    """As many as can be shown, with a dissenter among them. Empty when all agree."""
+    """The facts to show, including at least one that disagrees. Empty when all agree."""
     dissenter = next((fact for fact in facts[1:] if not agree(fact.value, facts[0].value)), None)
     return list(dict.fromkeys([*facts[:_MOST_SIDES], dissenter])) if dissenter else []
 
 
 def _mark_used(scene: Scene, facts: list[Fact]) -> None:
-    """The run's result decides; failing that, what agents other than the senders did afterwards."""
+    """Marks the side that the run used, judging by its result, or else by what other agents did afterwards."""
     senders, since_ns = {fact.message.turn for fact in facts}, min(fact.message.time_ns for fact in facts)
     later = [turn for turn in scene.run.turns if turn not in senders and end_of(turn) >= since_ns][-_MOST_SIDES:]
     calls = [s.arguments for t in later for s in t.steps if s.kind is StepKind.TOOL and s.span.start_ns >= since_ns]
@@ -109,7 +109,7 @@ def _authority(scene: Scene, fact: Fact) -> tuple[int, ...]:
 
 
 def _settle(scene: Scene, facts: list[Fact]) -> tuple[str, str]:
-    """Each rule keeps the sides that do best by it, until those left agree."""
+    """Applies each rule in turn, keeping the best sides, until they agree. Returns the rule and the reason."""
     forbidden = constraints_in(scene.run.request)
 
     def is_live(fact: Fact) -> bool:

@@ -84,9 +84,9 @@ class Disagreement:
 class Flag:
     kind: FlagKind
     message: str  # One sentence.
-    agents: list[str]  # The one that answers for it comes first.
+    agents: list[str]  # The responsible agent comes first.
     evidence: dict[str, str]  # By span id: what to see there.
-    turn: Turn | None = None  # The turn that answers for it.
+    turn: Turn | None = None  # The responsible turn.
     subject: str = ""  # The subtask, field or tool.
     reported: bool = False  # The run said so itself.
     contract_id: str = ""  # Set when the same fault is also a violation of this contract.

@@ -45,7 +45,7 @@ def _missing_results(scene: Scene, subtasks: dict[str, Subtask]) -> Iterator[Fla
     for name, claim in scene.latest.items():
         if claim.waits_for_human or name in scene.deadlocked or scene.paused:
             continue
-        # Going on without a planned subtask is judged by whether that one was dropped, or was critical.
+        # A missing planned subtask is flagged elsewhere, as dropped or as critical.
         unplanned = [task for task in scene.needs[name] if task not in subtasks and scene.records_claims]
         for task in dict.fromkeys([*map(scene.awaited, claim.waits_for), *unplanned]):
             if _never_came(scene, task, subtasks.get(task)):

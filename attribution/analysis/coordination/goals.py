@@ -73,7 +73,7 @@ def contrary_subtask_flags(scene: Scene, requested: list[Constraint]) -> Iterato
 
 
 def drift_flags(run: Run, requested: list[Constraint], summaries: list[Summary]) -> Iterator[Flag]:
-    """The first hand-off carries most of the request's terms, and the end of the chain has none of them."""
+    """Flags a chain whose first hand-off has most of the request's terms, and whose end has none of them."""
     if len(summaries) < 2 or not run.request or not (last := summaries[-1].receiver) or last.output is None:
         return
     request = run.request[:LONGEST_STATEMENT]
@@ -101,7 +101,7 @@ def foreign_context_flags(scene: Scene) -> Iterator[Flag]:
     if not own:
         return
     stated = {turn: found for turn in run.turns if (found := label(turn.span.attributes, CONVERSATION_KEYS))}
-    # Some frameworks give each worker a session of its own. Then no other worker shares the run's.
+    # Some frameworks give each worker its own session, so compare ids only if several turns share the run's.
     is_shared = sum(found == own for found in stated.values()) > 1
     strays: list[tuple[Turn | None, str, str]] = [
         (t, t.span.span_id, found) for t, found in stated.items() if is_shared

@@ -33,7 +33,7 @@ def score_handoffs(
         # What reached the receiver by another way was not lost.
         seen = seen_by(summary.receiver) if summary.receiver and (dropped or missing) else Passage()
         lost = [constraint.text for constraint in missing if not conveys(seen, constraint.text)]
-        # What the request forbade and the receiver did was not kept, even if the sender was never told of it.
+        # A request's constraint that the receiver broke counts as unkept, even if the sender never knew of it.
         unheeded = [c for c in requested if c.text in ignored and ignored[c.text].turn is summary.receiver]
         due = dict.fromkeys(constraint.text for constraint in (*missing, *summary.constraints, *unheeded))
         broken = [c.text for c in (*summary.constraints, *unheeded) if c.text in ignored]

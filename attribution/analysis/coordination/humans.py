@@ -1,4 +1,4 @@
-"""Tasks left to a person, tasks left running, and effects that did not wait for a person's word."""
+"""Tasks left to a person, tasks left running, and side effects made without confirmation."""
 
 import re
 from bisect import bisect_left
@@ -49,9 +49,10 @@ def find_waits(run: Run, scene: Scene | None, escalated: list[Violation]) -> lis
 
 
 def _unanswered(waits: list[Wait], run: Run, scene: Scene | None) -> list[Wait]:
-    """A person's turn answers one task: that which it claims, or whose agent asked it, or which it mentions.
+    """The waits that no person's turn has answered.
 
-    Turns that do not say which take tasks off the list only once there are as many of them as tasks.
+    A turn answers the task that it claims, or whose agent asked it, or which it mentions. Turns that match no task
+    clear the list only once there are as many of them as tasks.
     """
     claims = scene.claims if scene else []
     workers = {claim.name: claim.agent for claim in claims if not (claim.turn and claim.turn.role is Role.HUMAN)}
@@ -60,7 +61,7 @@ def _unanswered(waits: list[Wait], run: Run, scene: Scene | None) -> list[Wait]:
     for turn in (turn for turn in run.turns if turn.role is Role.HUMAN):
         before = [wait for wait in waits if wait.since_ns <= turn.span.start_ns]
         if task := claimed.get(turn):
-            # An escalation is listed under its contract, so it is known by its worker.
+            # An escalation's task is its contract's id, so match it by its worker.
             answered = [w for w in before if w.task == task or (w.task not in workers and w.agent == workers[task])]
         elif not (answered := _meant_by(turn, before)) and before:
             unplaced += 1
@@ -86,7 +87,7 @@ def _wait(claim: Claim) -> Wait:
 
 def _left_running(scene: Scene) -> list[Claim]:
     running = [claim for claim in scene.latest.values() if claim.state == RUNNING and not claim.failed]
-    # Where every task says RUNNING and answers, the state is set at the start and never updated.
+    # If every task says RUNNING and yet answers, the application just never updates the state.
     stamped = len(running) > 1 and all(c.state in ("", RUNNING) and c.turn and c.turn.output for c in scene.claims)
     if not scene.run.ended or stamped:
         return []

@@ -69,7 +69,7 @@ def replan_flags(scene: Scene) -> Iterator[Flag]:
 
 
 def _is_replan(scene: Scene, earlier: Plan, later: Plan) -> bool:
-    """Neither ticking off finished subtasks nor repeating the plan on a span that does no planning."""
+    """False if the plan only drops finished subtasks, or is repeated on a span that does no planning."""
     removed = earlier.subtasks.keys() - later.subtasks.keys()
     if removed and later.subtasks.keys() <= earlier.subtasks.keys():
         return not all(task in scene.latest and scene.latest[task].delivered for task in removed)
@@ -107,7 +107,7 @@ def storm_flags(run: Run) -> Iterator[Flag]:
 
 
 def limit_flags(run: Run) -> Iterator[Flag]:
-    """A framework's own limit on steps, calls or tokens. The error rises, so the deepest turn is named."""
+    """Flags a framework's limit on steps, calls or tokens. Errors propagate up, so the deepest turn is named."""
     stopped = [turn for turn in run.turns if turn.error and _OUT_OF_BUDGET.search(turn.error)]
     above = {turn.dispatcher for turn in stopped}
     for turn in stopped:
@@ -118,7 +118,7 @@ def limit_flags(run: Run) -> Iterator[Flag]:
 
 
 def stall_flags(run: Run, scene: Scene | None) -> Iterator[Flag]:
-    """Where several turns overran, the one that the others were waiting on."""
+    """When several turns overran, flags only the one that the others were waiting on."""
     stalled = _outlasting(run)
     waiters: dict[Turn, list[Turn]] = {}
     for claim in scene.claims if scene else ():

@@ -35,7 +35,7 @@ class Note:
 
 
 class Marks:
-    """False for a run that has none."""
+    """A run's coordination attributes and events. Falsy if it has none."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -81,7 +81,7 @@ class Marks:
         return found
 
     def subject(self, span: Span) -> Turn | None:
-        """The turn that a span speaks of: a dispatch or a consumer's span speaks of the one turn that it starts."""
+        """The turn that a span describes. For a dispatch or a consumer's span, that is the turn it starts."""
         owner, wrapped = self.owners.get(span.span_id), self._wrapped.get(span.span_id, ())
         return wrapped[0] if len(wrapped) == 1 and (owner is None or owner.span is not span) else owner
 

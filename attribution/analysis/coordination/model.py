@@ -7,14 +7,14 @@ from attribution.analysis.coordination.flags import Flag
 from attribution.analysis.model import Turn
 
 DEFAULT_REPLAN_LIMIT = 3
-# A hand-off passes above the first and third mark, and below the second.
+# A hand-off passes with completeness and constraints above their marks, and redundancy below its mark.
 COMPLETENESS_MARK, REDUNDANCY_MARK, CONSTRAINTS_MARK = 0.8, 0.2, 0.9
 
 
 @dataclass(frozen=True, slots=True)
 class CoordinationRules:
     replan_limit: int = DEFAULT_REPLAN_LIMIT
-    sources: tuple[str, ...] = ()  # Of facts, the most authoritative first, in lower case.
+    sources: tuple[str, ...] = ()  # Sources of facts, most authoritative first, in lower case.
 
 
 class Status(StrEnum):
@@ -25,7 +25,7 @@ class Status(StrEnum):
     WAITING = "waiting"  # For a person.
     BLOCKED = "blocked"  # By a subtask that it needs.
     OPEN = "open"  # It may yet be claimed or finished.
-    SKIPPED = "skipped"  # The run says that leaving it was no gap.
+    SKIPPED = "skipped"  # The run says that skipping it was fine.
     UNKNOWN = "unknown"  # The run does not record who claims what.
 
 

@@ -20,11 +20,11 @@ def overlap_flags(scene: Scene) -> Iterator[Flag]:
     handed_on = {scene.marks.owners.get(note.span_id) for note in scene.marks.named(HANDOFF_EVENT)} - {None}
     assigned = {(task.id, task.assignee) for plan in scene.plans for task in plan.subtasks.values()}
     for task, claims in shared.items():
-        # An id that the run's first agent carries too, outside any plan, names the whole run.
+        # An unplanned task id that the run's first agent also carries names the whole run, not a subtask.
         if task not in scene.planned and any(claim.turn is scene.run.turns[0] for claim in claims if claim.turn):
             continue
         delegating = {above for claim in claims for above in dispatchers(claim.turn)}
-        working = [claim for claim in claims if claim.turn not in delegating and _stands(scene, claim)]
+        working = [claim for claim in claims if claim.turn not in delegating and _holds_subtask(scene, claim)]
         rivals: dict[Claim, None] = {}
         for earlier, later in pairwise(working):
             reassigned = (task, earlier.agent) in assigned and (task, later.agent) in assigned
@@ -35,8 +35,8 @@ def overlap_flags(scene: Scene) -> Iterator[Flag]:
             yield _flag(scene, task, list(rivals))
 
 
-def _stands(scene: Scene, claim: Claim) -> bool:
-    """Reviewing a subtask is not claiming it, and an attempt that went wrong leaves it free for a fallback."""
+def _holds_subtask(scene: Scene, claim: Claim) -> bool:
+    """Whether the claim still holds its subtask. A review does not, nor does an attempt that went wrong."""
     reviews = claim.turn is not None and claim.turn.role in (Role.EVALUATOR, Role.HUMAN)
     overdue = claim.deadline_ns is not None and claim.end_ns > claim.deadline_ns
     return not (reviews or overdue or claim.failed or claim.waits_for_human or went_wrong(claim.turn, scene.violated))

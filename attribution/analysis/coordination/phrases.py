@@ -1,5 +1,3 @@
-"""Parts of the flags' sentences."""
-
 from collections.abc import Iterable
 
 from attribution.analysis.excerpts import excerpt

@@ -19,7 +19,7 @@ class Plan:
     turn: Turn | None
     agent: str
     subtasks: dict[str, Subtask]
-    # A plan replaces earlier ones of its level: the run's own is "", and a dispatched planner's is its name.
+    # A plan replaces earlier plans of its level: "" for the run's own, or a dispatched planner's name.
     level: str = ""
 
 

@@ -34,7 +34,7 @@ class Scene:
         self.latest = {name: max(reversed(on), key=lambda claim: claim.end_ns) for name, on in self.claims_on.items()}
 
     def _claim_by_assignment(self) -> None:
-        """A turn that names no subtask is taken to work on those that the plan assigns to its agent."""
+        """A turn that names no subtask is taken to work on the subtasks that the plan assigns to its agent."""
         claimed = {claim.task for claim in self.claims}
         labelled = {claim.turn for claim in self.claims if claim.task in self.planned}
         unnamed = {claim.turn: claim for claim in self.claims if not claim.task}
@@ -65,7 +65,7 @@ class Scene:
 
     @cached_property
     def cycles(self) -> list[list[str]]:
-        """Each subtask in one needs the next, and the last needs the first. A wait that ended is no part of one."""
+        """Cycles of subtasks that each need the next. A completed subtask's waits do not count."""
         graph = dict(self.needs)
         for name, claim in self.latest.items():
             if claim.state == COMPLETED:

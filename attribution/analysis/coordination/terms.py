@@ -1,4 +1,4 @@
-"""The parts of a statement by which it is known again: identifiers and word stems."""
+"""The identifiers and word stems by which a statement is recognised in other text."""
 
 import re
 
@@ -23,7 +23,6 @@ def identifiers(text: str) -> list[str]:
 
 
 def gist(statement: str) -> list[str]:
-    """Its stems, each once."""
     return list(dict.fromkeys(stems(statement[:LONGEST_STATEMENT])))
 
 
