@@ -18,7 +18,7 @@ from attribution.analysis.drift.tracks import Aspect, Form, Scale, Track, fit_sc
 
 TURNS_TO_LEARN = 150
 FALLBACK_WINDOW = 1024
-# As shares of the threshold. A drift outlasts a dip in its evidence, and leaving it takes less than entering.
+# Shares of the threshold: the evidence needed to keep a drift open, to prove a return, and to name a moved track.
 HOLDING, RETURNING, NAMING = 0.4, 0.6, 0.5
 LEAST_GAIN_TO_REDATE = 3
 # When several tracks have moved, the first of these says best what happened.
@@ -34,7 +34,7 @@ class Shift:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """The smallest that could show a shift of half a standard deviation."""
+    """The smallest window that could show a shift of half a standard deviation."""
 
     turns: int
     seconds: float
@@ -73,7 +73,7 @@ class Assessment:
         return self.ladder.expectation(row, self.shift.start if self.shift else len(self.sample))
 
     def window(self) -> Window:
-        """Where no window could show such a shift, one past which more turns add little."""
+        """If no window could show the shift, falls back to a size past which more turns add little."""
         expected, size = self.expectation(0), len(self.sample)
         have = max(int(self.counted[0].sum()), 1)
         counts = np.unique(np.geomspace(WINDOWS[0], WINDOWS[-1], 120).round())
@@ -82,12 +82,12 @@ class Assessment:
         shifted = np.array(expected.mean + (step if expected.mean < 0.5 else -step))
         enough = counts[expected.evidence(counts, shifted) > expected.threshold]
         turns = min(round(min(enough, default=FALLBACK_WINDOW) * size / have), max(size // 2, 1))
-        # One long pause, such as an outage or history that is still arriving, says nothing about the traffic.
+        # Ignore the longest pause, which may be an outage or history that is still arriving.
         gaps = np.sort(np.diff(self.sample.times[-turns:]))
         return Window(turns, float(gaps[:-1].sum() + gaps[-2:-1].sum()))
 
     def smallest_change(self) -> float:
-        """That the longest window could show, in the series' own unit or as a share."""
+        """The smallest change that the longest window could show, in the series' own unit or as a share."""
         expected = self.expectation(0)
         longest = min(self.counted[0].sum() / 2, WINDOWS[-1])
         halved = replace(expected, count=min(expected.count, longest))
@@ -183,9 +183,9 @@ def assess(name: str, sample: Sample, changed_at: float | None = None) -> Assess
 
 
 def with_early_change(found: Assessment) -> Assessment:
-    """For history that came all at once. A change within the turns that set the allowance would pass for wobble."""
+    """Looks again at imported history, where a change within the calibration turns would pass for wobble."""
     times, size = found.sample.times, len(found.sample)
-    # Less than a day before it could be one part of a daily cycle.
+    # With less than a day before it, a change could be just part of a daily cycle.
     starts = np.arange(max(found.sample.place(times[0] + DAY), LEAST_REFERENCE), size // 2 + 1)
     if found.needed or found.shift or not len(starts):
         return found

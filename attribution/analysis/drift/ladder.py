@@ -14,17 +14,17 @@ LEAST_REFERENCE = 100
 FULL_REFERENCE_DAYS, FULL_REFERENCE_TURNS = 14, 2000
 FALSE_ALARMS_A_MONTH = 0.01
 MOST_LOOKS_A_MONTH = 30 * 24 * 60
-# A few faults in a row fill a short window, so a busy worker's rate has many more chances to stray than its numbers.
+# A few faults in a row fill a short window, so a busy worker's rates stray by chance far more often.
 RATE_LOOKS_FACTOR = 10
-# Harmless wobble that is assumed, by the days that the calibration covers: less of them have shown fewer cycles.
+# The harmless wobble to assume, by days of calibration. Fewer days have shown fewer cycles, so allow more.
 ASSUMED_WOBBLE = ((1, 0.04), (5, 0.028), (math.inf, 0.022))
 LEAST_LEVEL_VARIANCE = 0.02
 # A level is tested as a coin of the same variance, which overrates a handful of extreme numbers.
 DISCOUNTED_LEVEL_TURNS = 3
 # From this traffic on, long windows lie within one hour, whose wobble then does not average out.
 BUSY_TURNS_A_MONTH, BUSY_FACTOR = 300_000, 1.6
-# Chance carries a short window out of its band when a cycle has already taken the series part of the way. So it must
-# also differ from the turns just before it, which share that cycle, by this share of the threshold.
+# A daily cycle plus chance can carry a short window out of its band. So the window must also differ from the turns just
+# before it, which share that cycle, by this share of the threshold.
 SUDDENNESS = 0.7
 SHORT_WINDOW = 1024
 PRECEDING_SECONDS, LEAST_PRECEDING, MOST_PRECEDING = 3 * HOUR, 200, 1024
@@ -38,7 +38,7 @@ def divergence(share: Floats, expected: Floats) -> Floats:
 
 
 def contrast(count: Floats, mean: Floats, other_count: Floats, other_mean: Floats) -> Floats:
-    """The log-likelihood ratio of two means over one."""
+    """The log-likelihood ratio of two separate means against one pooled mean."""
     pooled = (count * mean + other_count * other_mean) / np.maximum(count + other_count, 1e-9)
     return count * divergence(mean, pooled) + other_count * divergence(other_mean, pooled)
 
@@ -51,7 +51,7 @@ def usable(counts: Floats, discount: Floats | float, wobble: Floats | float, is_
 
 
 def calibration_end(times: Floats) -> int:
-    """The older half sets scales and allowances. A change that came with imported history is left out of them."""
+    """The end of the older half, which sets scales and allowances, so that a later change cannot affect them."""
     half = min(len(times) // 2, int(np.searchsorted(times, (times[0] + times[-1]) / 2)))
     return min(max(half, LEAST_REFERENCE), reference_end(times))
 
@@ -83,7 +83,7 @@ class Expectation:
 
     def band(self, counts: Floats) -> tuple[Floats, Floats]:
         """The means that raise no alarm in windows of these sizes."""
-        # Narrows down on both edges at once, to a 24th of the way in each round.
+        # Searches for both edges at once, in steps 24 times finer each round.
         step = np.array([0 - self.mean, 1 - self.mean])[:, None, None]
         inside = np.full((2, len(counts), 1), self.mean)
         for _ in range(3):
@@ -141,7 +141,7 @@ class Ladder:
     def evidence(
         self, starts: Integers, end: int | Integers, rows: slice = slice(None), allowance: bool = True
     ) -> Floats:
-        """That the turns from each start to `end` differ from the reference before them."""
+        """The evidence that the turns from each start to `end` differ from the reference before them."""
         counts, means = self.stretch(starts, np.atleast_1d(end), rows)
         reference_counts, reference_means = self.before(starts, rows)
         if allowance:

@@ -59,7 +59,7 @@ def profile(found: Assessment, row: int, sample: Sample, ends: Floats, width: fl
             low = 0 if aspect is Aspect.RATE else origin + unit * lows[index]
             high, value = origin + unit * highs[index], origin + unit * float(values[first:last].mean())
             if aspect is Aspect.LEVEL and not low <= value <= high:
-                # The tested mean stops at the edge of the usual range, and would hide how far the numbers went.
+                # The tested mean is clipped to the usual range, which would hide how far the numbers went.
                 value = max(value, typical(numbers[first:last]), key=lambda level: abs(level - (low + high) / 2))
             turns = float(weights[first:last].sum())
             runs[-1].append(Point(starts[index], ends[index], turns, value, low, high))

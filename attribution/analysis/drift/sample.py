@@ -70,7 +70,7 @@ class Column:
 @dataclass(frozen=True, slots=True)
 class Sample:
     times: Floats  # Seconds since the epoch.
-    weights: Floats  # How many turns each stands for: 1 unless its stretch was thinned.
+    weights: Floats  # How many turns each row stands for: 1 unless its period was thinned.
     combinations: Coded
     upstream: Coded
     columns: dict[str, Column] = field(default_factory=dict)
@@ -86,5 +86,5 @@ class Sample:
         return Sample(self.times, self.weights, self.combinations, self.upstream, {measure: self.columns[measure]})
 
     def place(self, time: float) -> int:
-        """Of the first turn at or after the time, which may have been rounded to a microsecond."""
+        """The index of the first turn at or after the time, which may have been rounded to a microsecond."""
         return int(np.searchsorted(self.times, time - 1e-6))

@@ -8,7 +8,7 @@ from attribution.analysis.drift.sample import DAY, HOUR, Floats
 
 SHORTEST_SILENCE, LONGEST_SILENCE = 15 * 60, 14 * DAY
 LEAST_DAYS, MOST_DAYS = 3, 28
-# Chance alone leaves a stretch that usually holds this many turns empty once in 500 million.
+# A period that usually has this many turns is empty by chance once in 500 million.
 LEAST_USUAL_TURNS = 20
 WEEK, FIRST_FRIDAY = 7 * DAY, DAY  # The epoch was a Thursday.
 # From Friday 00:00 UTC. A worker's time zone is not known.
@@ -31,7 +31,7 @@ def tolerated_silence(times: Floats, weights: Floats) -> float | None:
 
 
 def _past_first_weekend(first: float, last: float, length: float) -> float:
-    """Weekdays say nothing about a weekend, so until one has been seen, the same hour of the next weekday counts."""
+    """Until a weekend has been seen, extends a silence that would end in one to the next weekday."""
     opens, closes = WEEKEND_EVERYWHERE
     next_close = first + (FIRST_FRIDAY + closes - first) % WEEK
     if last >= next_close - (closes - opens):

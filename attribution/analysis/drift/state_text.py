@@ -1,5 +1,3 @@
-"""A series' state in words."""
-
 import numpy as np
 
 from attribution.analysis.drift.detector import Assessment, Shift

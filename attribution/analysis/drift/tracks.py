@@ -10,8 +10,8 @@ from attribution.analysis.drift.measures import BUILT_IN
 from attribution.analysis.drift.sample import Column, Flags, Floats
 
 MAX_LABELS = 10
-LEAST_SHARE_IN_LABELS = 0.7  # With less in its commonest labels, a field holds names or ids.
-# Nobody acts on a few per cent of latency or length, however steady they were.
+LEAST_SHARE_IN_LABELS = 0.7  # If its commonest labels cover less, a field holds names or ids.
+# The least half-width of a built-in's range: nobody acts on a few per cent of latency or length.
 BUILT_IN_HALF_RANGE = 0.25
 CONSTANT_HALF_RANGE = 0.01
 COUNTER_LAG = 8
