@@ -44,7 +44,7 @@ class Match:
 
 @dataclass(slots=True)
 class Catch:
-    """Of one group."""
+    """The results for one group."""
 
     tried: int = 0
     matched: int = 0

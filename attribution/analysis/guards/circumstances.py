@@ -1,4 +1,4 @@
-"""What was known when an agent made a call or gave an answer, as conditions that a guard can hold."""
+"""Turns what an agent knew at a call or an answer into candidate conditions for a guard."""
 
 import json
 import keyword
@@ -11,7 +11,7 @@ from typing import Any
 
 from attribution.analysis.contracts.history import Call, History, UnknownError
 
-Facts = dict[str, Any]  # By the expression that reads each.
+Facts = dict[str, Any]  # Keyed by the expression that reads the value.
 CALLED = object()
 # A value that fewer conversations have may be one customer's own.
 MIN_CONVERSATIONS = 3
@@ -44,7 +44,7 @@ def fields_of(path: str, value: Any, depth: int = 0) -> Facts:
 
 
 def facts_before(history: History, call: Call | None = None) -> Facts:
-    """The latest result of each tool. For a call, also the latest about the same thing, and its own arguments."""
+    """Each tool's latest result. For a call, also its arguments and the latest results about the same ids."""
     given = _arguments(call) if call else {}
     ids = {name: value for name, value in given.items() if _is_name(name) and _IDENTIFIER.search(name)}
     latest: dict[str, Call] = {}
@@ -62,7 +62,7 @@ def facts_before(history: History, call: Call | None = None) -> Facts:
 
 
 def conditions(moments: Sequence[Moment], faulty: frozenset[int]) -> Iterator[Condition]:
-    """Those that hold at some of the `faulty` moments."""
+    """The conditions that hold at some of the `faulty` moments."""
     values: dict[str, dict[int, Any]] = defaultdict(dict)
     for place, moment in enumerate(moments):
         for path, value in moment.facts.items():
@@ -72,7 +72,7 @@ def conditions(moments: Sequence[Moment], faulty: frozenset[int]) -> Iterator[Co
 
 
 def _on_path(path: str, held: dict[int, Any], moments: Sequence[Moment], faulty: frozenset[int]) -> Iterator[Condition]:
-    # The result about the same thing is a surer guide than the latest of any.
+    # Prefer a result about the same id to the tool's latest result about anything.
     cost = 0.01 if "=args." in path else 0.02
     if CALLED in held.values():
         yield Condition(f"{path} != null", f"{path} == null", frozenset(held), 2 * cost)
@@ -85,7 +85,7 @@ def _on_path(path: str, held: dict[int, Any], moments: Sequence[Moment], faulty:
             yield Condition(f"{path} == {_literal(value)}", f"{path} != {_literal(value)}", same, cost)
     numbers = {place: value for place, value in held.items() if type(value) in (int, float)}
     limits = sorted(value for place, value in numbers.items() if place in faulty)
-    # Some limit always fits a few examples.
+    # With only a few examples, some limit would always fit by chance.
     if len(limits) > MIN_CONVERSATIONS:
         for limit in sorted({*limits[:: len(limits) // _MOST_LIMITS + 1], limits[-1]}):
             above = frozenset(place for place, value in numbers.items() if value >= limit)

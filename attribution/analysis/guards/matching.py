@@ -37,7 +37,7 @@ class GuardState(StrEnum):
     MATCHED = "matched"
     CLEAR = "clear"  # The fault could have happened, and did not.
     UNCHECKED = "unchecked"
-    IDLE = "idle"  # Nothing in the run gave occasion for it.
+    IDLE = "idle"  # The guard did not apply to anything in the run.
 
 
 _MATCHED, _CLEAR, _UNCHECKED, _IDLE = GuardState
@@ -47,8 +47,8 @@ _MATCHED, _CLEAR, _UNCHECKED, _IDLE = GuardState
 class GuardCheck:
     guard: Guard
     state: GuardState
-    finding: Finding | None = None  # Of a match.
-    why: str = ""  # It is unchecked.
+    finding: Finding | None = None  # Set for a match.
+    why: str = ""  # Set when unchecked.
 
     @property
     def could_tell(self) -> bool:
@@ -73,12 +73,12 @@ def statements(text: str) -> Iterator[tuple[int, int]]:
 
 
 def is_negated(clause: str) -> bool:
-    """Words such as "without" seldom turn a whole clause round, but scripts with no spaces have no narrower list."""
+    """Uses the narrow list of denials, as "without" seldom negates a clause. Unspaced scripts have no such list."""
     return EVERY_LANGUAGE["denial" if max(clause, default="") >= UNSPACED else "negation"](clause)
 
 
 def place_said(phrase: str, text: str) -> tuple[int, int] | None:
-    """A clause with the phrase's telling words, in any order, that is negated only if the phrase is."""
+    """Finds a clause that has the phrase's content words, in any order, and the same negation."""
     wanted, is_denial = set(stems(phrase)), is_negated(phrase)
     for start, end in statements(text):
         if wanted.issubset(stems(clause := text[start:end])) and is_negated(clause) == is_denial:
@@ -198,7 +198,7 @@ def _occasion_for(guard: Guard, occasion: Occasion) -> GuardCheck | list[str]:
 
 
 def _judge(expression: str, occasion: Occasion) -> Clause:
-    """A broken clause's message is the facts alone."""
+    """Evaluates the expression as a conduct clause. If broken, its message holds only the facts."""
     tool = occasion.call.tool
     conduct = _compiled(expression, tool, of_turn=occasion.step is None)
     clause = conduct.check(Work(occasions=[occasion], may_be_masked=True))[0]
@@ -229,7 +229,7 @@ def _matched(
 
 
 def _as_lead(found: Finding) -> Finding:
-    """A guard brings it into view with no complaint, and makes it no surer."""
+    """A guard surfaces the finding without a complaint, but does not make it a proof."""
     return Finding(
         found.turn, found.step, GUARD_KIND, found.reason, found.evidence, {}, Basis.CONTRACT, found.decision_span_id
     )

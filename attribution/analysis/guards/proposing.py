@@ -23,13 +23,13 @@ from attribution.analysis.text.words import name_key
 # A proposal must catch this share of the incident's conversations.
 LEAST_CAUGHT = 0.4
 LEAST_MERIT = 0.35
-# What a phrase must add to its condition, unless it speaks of what was asked. Any answer has its courtesies.
+# The merit that an off-topic phrase must add to its condition, since every answer has stock courtesies.
 LEAST_ADDED = 0.15
 CHANCE = 0.005
 MOST_PROPOSALS = 4
 _MOST_TOOLS, _MOST_PAIRED, _LONGEST_PHRASE, _READ_CHARS = 3, 60, 3, 2_000
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?|\S*\d\S*")
-# Every answer or action has one of these, so they recognise nothing.
+# Every answer or action has a finding of these kinds, so they tell nothing apart.
 _GENERAL = ("answer", "action", "early_work", GUARD_KIND)
 
 
@@ -92,12 +92,12 @@ class _Search:
                 if occasion.call.tool == tool
             ]
             best = max(self._conditions(moments), key=lambda one: self._merit(moments, one.moments) - one.cost)
-            # That a tool was called at all is where to look, and no fault.
-            if best.fails and self._sets_apart(moments, best.moments):
+            # Calling the tool is no fault in itself, so a condition is needed.
+            if best.fails and self._is_significant(moments, best.moments):
                 yield Guard(form="conduct", worker=self.worker, tool=tool, require=best.fails)
 
     def on_answers(self) -> Iterator[Guard]:
-        # Where a call is at fault, a phrase only tells which call was made.
+        # If a call is at fault, a phrase in the answer would only reveal which call was made.
         suspects = first_suspects(self.history)
         if 2 * sum(bool(one.step and is_action(one.step)) for one in suspects) > len(suspects):
             return
@@ -138,13 +138,13 @@ class _Search:
         yield from (Guard(form="finding", worker=self.worker, source=name) for name in documents)
 
     def _conditions(self, moments: Sequence[Moment]) -> list[Condition]:
-        """The first always holds."""
+        """Candidate conditions, best first, after an empty one that always holds."""
         found = [one for one in conditions(moments, self._faulty(moments)) if self._is_common(moments, one.moments)]
         found.sort(key=lambda one: one.cost - self._merit(moments, one.moments))
         return [Condition("", "", frozenset(range(len(moments))), 0), *found]
 
     def _likeliest(self, moments: Sequence[Moment], telltales: list[_Telltale]) -> list[_Telltale]:
-        """Of those that the same answers have, the aptest."""
+        """The best telltales, keeping only the aptest of those found in the same answers."""
         aptest = {one.moments: one for one in sorted(telltales, key=lambda one: one.aptness)}
         common = (one for one in aptest.values() if self._is_common(moments, one.moments))
         return sorted(common, key=lambda one: -self._merit(moments, one.moments))[:_MOST_PAIRED]
@@ -192,8 +192,8 @@ class _Search:
         hits = Counter(self.history[place].group for place in {moments[at].conversation for at in places})
         return {group: hits[group] / max(self.sizes[group], 1) for group in Group}
 
-    def _sets_apart(self, moments: Sequence[Moment], places: frozenset[int]) -> bool:
-        """Among the conversations that made the call. One or two examples cannot show as much."""
+    def _is_significant(self, moments: Sequence[Moment], places: frozenset[int]) -> bool:
+        """Whether, among conversations that made the call, the condition favours the incident's beyond chance."""
         every, held = (
             Counter(
                 self.history[place].group is Group.INCIDENT for place in {moments[at].conversation for at in chosen}
