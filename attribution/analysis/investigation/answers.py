@@ -35,7 +35,7 @@ class _Offered(msgspec.Struct):
 @dataclass(slots=True)
 class Answer:
     findings: list[QuotedFinding] = field(default_factory=list)
-    refusals: list[str] = field(default_factory=list)  # Why each other finding was thrown away, in our own words.
+    refusals: list[str] = field(default_factory=list)  # Why each other finding was rejected, in our own words.
     criteria: list[tuple[Criterion, bool]] = field(default_factory=list)  # Those judged, and whether each was kept.
     wanted: list[int] = field(default_factory=list)  # The steps that it asks to read before it decides.
 
@@ -97,7 +97,7 @@ def _checked(item: Any, case: CaseFile, author: str) -> QuotedFinding:
 
 
 def _judged(said: Any, case: CaseFile, findings: list[QuotedFinding]) -> list[tuple[Criterion, bool]]:
-    """Only a quote from the run itself breaks a criterion. One that is called broken without that stays unjudged."""
+    """A criterion is broken only by a finding that quotes this run. Without one, "broken" leaves it unjudged."""
     broken = {
         found.criterion for found in findings if found.confidence >= LIKELY and found.place.run.run_id == case.run_id
     }

@@ -1,5 +1,3 @@
-"""What the investigator is asked."""
-
 from attribution.analysis.investigation.case_file import CaseFile
 from attribution.analysis.model import Message
 

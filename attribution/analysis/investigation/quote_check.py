@@ -42,7 +42,7 @@ class Place:
         return self.turn.agent if self.turn else self.run.workflow
 
     def text(self, mask: Mask = str) -> str:
-        """What it did and got. A model call's prompt is left out: that is others' words."""
+        """The step's own calls and output. A model call's prompt is left out, since others wrote it."""
         step, turn = self.step, self.turn
         if step is None:
             parts = [turn.output, turn.error] if turn else []
@@ -63,7 +63,7 @@ def places(run: Run) -> Iterator[Place]:
 
 
 def legible(text: str, mask: Mask) -> str:
-    """Masked, and with letters in place of JSON's escapes for them, which cost tokens and are quoted as letters."""
+    """Masks the text and decodes JSON's Unicode escapes, which cost tokens and which models quote as letters."""
     return _ESCAPES.sub(lambda escapes: storable(json.loads(f'"{escapes[0]}"')), mask(text))
 
 
@@ -80,7 +80,7 @@ def find_quote(quote: str, text: str) -> str | None:
 
 
 def bare(text: str) -> str:
-    # The dotted capital is the one letter whose lower case is longer, and a sigma's depends on its neighbours.
+    # İ lowers to two characters, and Σ lowers differently by position. Either would upset the match.
     return _LAYOUT.sub("", text).replace("İ", "I").lower().replace("ς", "σ")
 
 

@@ -34,7 +34,7 @@ class QuotedFinding:
     criterion: str = ""  # The words of the contract's criterion that it breaks.
 
     def record(self, time_ns: int) -> Event:
-        """It belongs to the trace that holds its step, and so is kept and deleted with what it quotes."""
+        """The event goes in its step's trace, so that it is kept and deleted with what it quotes."""
         attributes = {
             "quote": self.quote,
             "kind": self.kind,
@@ -49,7 +49,7 @@ class QuotedFinding:
 
 
 def stored_findings(run: Run) -> list[QuotedFinding]:
-    """Each author's latest word on each step. Any sender can write a record, so its quote is checked here too."""
+    """Each author's latest finding about each step. Any sender can write one, so its quote is checked again."""
     events = [event for event in run.events if event.name == FINDING_EVENT]
     named: dict[str, list[Place]] = {}
     for place in places(run) if events else ():

@@ -14,8 +14,8 @@ from attribution.analysis.investigation.quote_check import Mask, Place, call_tex
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 
 AS_ABOVE = "[as above]"
-# Shorter texts are written out again: they recur by chance, and pointing to them saves nothing.
-_WORTH_POINTING = 120
+# A shorter text is repeated in full: it may recur by chance, and a reference would save nothing.
+_MIN_REPEAT_CHARS = 120
 _EDGE = 40
 _NOT_LETTERS = re.compile(r"\\[nrt]|[\W_]+")
 _NAME_CHARS = 80
@@ -102,13 +102,13 @@ class Transcript:
             self.passages.append(Passage(f"{self.name(turn.agent)} was given this task{giver}:", task))
 
     def _add_prompt(self, agent: str, step: Step) -> None:
-        """Retrieved context, memory and earlier history often stand in a prompt and in no span of their own."""
+        """Adds what is new in a prompt, since retrieved context, memory and history often have no span."""
         for message in step.prompt():
             calls = [(request.name, request.arguments) for request in message.requests]
             if message.call_id in self._answered_calls or (key := f"{message.text}{calls}") in self._prompted:
                 continue
             self._prompted.add(key)
-            # Once steps are on record, the calls in a prompt are theirs.
+            # Once there are steps, they already show the calls in a prompt.
             unrecorded = [] if self.steps else [call_text(*call, self._mask) for call in calls]
             if not (new := self._known.new_part("\n".join([self._text(message.text), *unrecorded]))):
                 continue
@@ -135,7 +135,7 @@ class Transcript:
             self.passages.append(Passage("What they do:", new))
 
     def _add_thought(self, place: Place, step: Step, made: set[int]) -> None:
-        """A model call that only asked for tools is told by those tools' steps."""
+        """A model call that only asked for tools is left out, since the tools' steps show it."""
         agent = self.name(place.agent)
         self._add_prompt(agent, step)
         self._answered_calls.update(filter(None, (step.requests[at].call_id for at in made)))
@@ -161,7 +161,7 @@ class Transcript:
             self.passages.append(Passage(f"It was stopped before it did its work: {step.stop.kind}.", step=number))
         if step.error and step.error not in (step.output or ""):
             self._add("It failed:", step.error, number, Weight.MATERIAL)
-        # What a dispatch returns is the other agent's answer, which is told in its place.
+        # A dispatch returns the other agent's answer, which is shown under that agent.
         if not (is_dispatch and (not step.output or step.output in answers)) and (step.output or not step.error):
             self._add("It returned:", step.output, number, Weight.MATERIAL)
 
@@ -186,7 +186,7 @@ class Transcript:
         text = self._text(content)
         if not text:
             heading += " (not recorded)" if content is None else " (nothing)"
-        elif len(text) >= _WORTH_POINTING and (first := self._first_at.setdefault(text, number)) != number:
+        elif len(text) >= _MIN_REPEAT_CHARS and (first := self._first_at.setdefault(text, number)) != number:
             heading, text = f"{heading} (the same as in step {first})", ""
         self._known.add(text)
         self.passages.append(Passage(heading, text, weight, number))
@@ -196,7 +196,7 @@ class Transcript:
 
 
 def _with_calls_made(steps: list[Step]) -> list[tuple[Step, set[int]]]:
-    """Each step and, for a model call, which of its requests a step before the next model call carried out."""
+    """Pairs each step with the indexes of its tool requests that were carried out before the next model call."""
     paired: list[tuple[Step, set[int]]] = []
     made, dispatches = Counter[str](), 0
     for step in reversed(steps):
@@ -239,7 +239,7 @@ class _Known:
         self.add(text)
         if all(held for held, _ in stretches):
             return ""
-        return "\n".join(AS_ABOVE if held and len(lines) >= _WORTH_POINTING else lines for held, lines in stretches)
+        return "\n".join(AS_ABOVE if held and len(lines) >= _MIN_REPEAT_CHARS else lines for held, lines in stretches)
 
     def _holds(self, text: str) -> bool:
         letters = _NOT_LETTERS.sub("", text)
