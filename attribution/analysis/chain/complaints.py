@@ -33,7 +33,7 @@ def earlier_findings(previous: Analysis | None) -> Iterator[Finding]:
 
 
 def still_at_work(run: Run, earlier: list[Finding]) -> Iterator[Finding]:
-    """Earlier findings that were made about this run, or whose wrong value its result repeats."""
+    """Earlier findings that concern this run, or whose wrong value its result repeats."""
     for finding in earlier:
         if finding.concerns in run.trace_ids or (is_proof(finding) and _is_repeated(finding.value, run)):
             yield finding
@@ -53,7 +53,7 @@ def _distinctive(value: str) -> list[Value]:
 
 
 def _is_repeated(value: str, run: Run) -> bool:
-    """Unless a tool has since returned it, or the answer is owning up to it."""
+    """Whether the result repeats the wrong value, unless a tool has since returned it or the answer corrects it."""
     wrong = _distinctive(value)
     if not wrong or not any(
         same_value(said, wrong[0]) and said.step == wrong[0].step for said in extract_values(run.result or "")
@@ -85,7 +85,7 @@ def after_complaint(run: Run, findings: list[Finding], outcome: Outcome) -> list
 
 
 def as_reviewed(findings: list[Finding], review: Review, first: Finding | None) -> list[Finding]:
-    """The responder's root keeps the words of whatever was found there. `first` is the suspect that they were shown."""
+    """Puts the responder's root first, reusing any finding at that step. `first` is the suspect they were shown."""
     there = [
         found
         for found in (first, *findings)

@@ -47,7 +47,8 @@ def find_producer(violation: Violation, index: TurnIndex) -> Turn | None:
         return None if earlier else caller
     if wrong := field_values(given, violation.fields):
         stated = [other for other in earlier if wrong <= terms(other.output)]
-        author = stated[-1] if stated else None  # Those after the first only passed it on.
+        # Latest first, so this is the earliest. The later ones only passed it on.
+        author = stated[-1] if stated else None
     else:
         shares = {other: shared_share(other.output, given) for other in earlier}
         author = max((other for other in earlier if shares[other] >= HANDED_ON), key=shares.__getitem__, default=None)

@@ -30,7 +30,7 @@ def reported_violations(run: Run, proofs: list[Finding]) -> list[Violation]:
 
 
 def merge_violations(violations: Iterable[Violation]) -> list[Violation]:
-    """One for each turn, contract and type, oldest first. Where two differ in a detail, the first one's stands."""
+    """One violation for each turn, contract and type, oldest first. Where details differ, the first wins."""
     merged: dict[tuple[Turn | str, str, ViolationType], Violation] = {}
     for violation in violations:
         key = (violation.turn or name_key(violation.worker), violation.contract_id, violation.type)

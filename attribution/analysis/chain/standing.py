@@ -42,7 +42,7 @@ def _mark_repaired(violations: list[Violation], index: TurnIndex) -> None:
             by_turn.setdefault(violation.turn, []).append(violation)
     # Latest first, so that a retry which needed a retry of its own is already settled.
     for turn in sorted(by_turn, key=lambda turn: -turn.span.start_ns):
-        if _take_proxy_word(turn, by_turn[turn], index):
+        if _settle_as_proxy_reported(turn, by_turn[turn], index):
             continue
         remedy = " ".join(violation.remedy_path for violation in by_turn[turn])
         successor = _next_attempt(turn, remedy, index)
@@ -54,8 +54,8 @@ def _mark_repaired(violations: list[Violation], index: TurnIndex) -> None:
                 violation.failed_attempt = successor
 
 
-def _take_proxy_word(turn: Turn, violations: list[Violation], index: TurnIndex) -> bool:
-    """Backtrail's own proxy names the span of the remedy that it carried through."""
+def _settle_as_proxy_reported(turn: Turn, violations: list[Violation], index: TurnIndex) -> bool:
+    """Settles the violations if Backtrail's proxy named the span of its remedy. Returns whether it did."""
     settled_by = label(turn.span.attributes, (SETTLED_BY,))
     actions = next(filter(None, (actions_in(violation.remedy_path) for violation in violations)), [])
     if not settled_by or not actions:
@@ -87,7 +87,7 @@ def _attempt_that_held(attempt: Turn, violations: list[Violation]) -> Turn | Non
 
 
 def _next_attempt(turn: Turn, remedy: str, index: TurnIndex) -> Turn | None:
-    """A later turn on another task is no repair, even when it is the same worker's."""
+    """The retry or fallback that followed. A later turn on another task is neither, even by the same worker."""
     # In a shared conversation every turn is given the user's request, so that input alone marks no retry.
     has_own_task = turn.role is not Role.PLANNER and turn.input != index.run.request
     for later in index.following(turn):

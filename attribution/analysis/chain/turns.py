@@ -50,12 +50,12 @@ class TurnIndex:
         return self._by_name.get((name_key(agent), trace_id), [])
 
     def ended_by(self, time_ns: int) -> list[Turn]:
-        """The nearest few, latest first."""
+        """The nearest turns that had ended by then, latest first."""
         stop = bisect_right(self._by_end, time_ns, key=_end_of)
         return self._by_end[max(stop - NEARBY, 0) : stop][::-1]
 
     def following(self, turn: Turn) -> list[Turn]:
-        """The nearest few that started once the turn had ended."""
+        """The nearest turns that started after this one ended."""
         start = bisect_left(self.run.turns, turn.span.end_ns, key=start_of)
         return [later for later in self.run.turns[start : start + NEARBY] if later is not turn]
 
