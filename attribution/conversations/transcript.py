@@ -83,7 +83,7 @@ class Exchange:
 
     @property
     def cost(self) -> float | None:
-        return total_cost(self.run.steps)
+        return total_cost(self.run)
 
     @property
     def has_several_agents(self) -> bool:

@@ -63,7 +63,7 @@ class ExploreView(ProjectAPIView):
             filters = Grouping(chosen, by).filters
             return [
                 GroupDocument(group.label or None, measure.of(group.figures), group.figures, filters(group.label))
-                for group in queries.groups(chosen, by, labels, measure)
+                for group in queries.groups(chosen, by, labels)
             ]
 
         return paginate(request, read, pinned={"until": chosen.during.end.isoformat()})

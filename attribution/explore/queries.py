@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from attribution.explore.measures import MEASURES, Figures, Measure
+from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
-from attribution.runs.queries.dimensions import Dimension, attribute_key, dimension_of, labelled_traces
-from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
-from attribution.runs.queries.run_filter import UNPRICED, RunFilter
+from attribution.runs.queries.dimensions import attribute_key, dimension_of, labelled_traces
+from attribution.runs.queries.row_filter import during_parameters, in_period
+from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED, RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 from ingest.store.prompts import PLACEHOLDER
@@ -24,15 +24,13 @@ _LIBRARY_KEY = re.compile(
     r"|logfire|backtrail|graph|retrieval|embedding|code|thread|exception|error|telemetry|service|deployment|process"
     r"|os|host|http|url|server|network|db|rpc|messaging|otel|session|user|enduser|openai|gcp)\.|(ls|lc|langgraph|checkpoint)_|thread_id$"
 )
-_UNCOUNTED = "(input_tokens + output_tokens = 0 AND llm_calls > error_count)"
-# Runs and turns are read under the same names, so that one set of aggregates serves both.
-_OF_RUN = "1 AS is_run, verdict, outcome, error_count > 0 AS erred, duration_ms"
-_OF_TURN = "0, '', '', false, toFloat32(nan)"
-_USAGE = f"input_tokens + output_tokens AS used, {_UNCOUNTED} AS uncounted, cost, {UNPRICED} AS unpriced"
-_NO_USAGE = "0 AS used, false AS uncounted, NULL AS cost, false AS unpriced"
+_OF_RUN = "verdict, outcome, error_count > 0 AS erred, duration_ms"
+_USAGE = f"input_tokens + output_tokens AS used, {UNCOUNTED} AS uncounted, cost, {UNPRICED} AS unpriced"
+_SHARE_OF_USAGE = """share.tokens AS used, share.uncounted AS uncounted, share.cost AS cost,
+    share.cost IS NULL AND (used > 0 OR uncounted) AS unpriced"""
 _TIMES = "quantilesBFloat16(0.5, 0.95)(duration_ms)"
 _AGGREGATES = {
-    "runs": "sum(is_run)",
+    "runs": "count()",
     "attributed": "countIf(verdict = 'attributed')",
     "undetermined": "countIf(verdict = 'undetermined')",
     "judged": "countIf(outcome != '')",
@@ -90,13 +88,8 @@ def totals_over_time(chosen: RunFilter) -> Group:
 def ranked(
     chosen: RunFilter, by: str, measure: Measure, least_runs: int, limit: int, offset: int = 0
 ) -> tuple[list[str], int]:
-    """The labels of one page of groups, and how many there are. Only what the order needs is read."""
-    if measure.complete and not offset and getattr(dimension_of(by), "turn_column", ""):
-        # Their usage takes a read of every turn, which is not needed to choose among groups that all fit.
-        labels, count = ranked(chosen, by, MEASURES["runs"], least_runs, limit)
-        if count <= limit:
-            return labels, count
-    rows, parameters = _labelled_runs(chosen, by, with_usage=bool(measure.complete))
+    """The labels of the groups, highest first, and how many there are. Only what the order needs is read."""
+    rows, parameters = _labelled_runs(chosen, by)
     value = _AGGREGATES[measure.amount] + (f" / nullIf({_AGGREGATES[measure.per]}, 0)" if measure.per else "")
     ((count, labels),) = clickhouse().rows(
         f"""SELECT count(), arrayMap(place -> place.3, arraySlice(groupArraySorted({offset + limit:d})(
@@ -108,26 +101,21 @@ def ranked(
     return labels, count
 
 
-def groups(chosen: RunFilter, by: str, labels: Sequence[str], measure: Measure, over_time: bool = False) -> list[Group]:
-    """Highest first, as `ranked` orders them."""
+def groups(chosen: RunFilter, by: str, labels: Sequence[str], charted: int = 0) -> list[Group]:
+    """In the order of `labels`. The first `charted` also get their course over time."""
     if not labels:
         return []
-    rows, parameters = _labelled_runs(chosen, by, with_usage=True)
+    rows, parameters = _labelled_runs(chosen, by)
     answer = clickhouse().rows(
-        f"""SELECT grouping(bucket), label, {_BUCKET if over_time else "materialize(0)"} AS bucket, {_FIGURES}
+        f"""SELECT grouping(bucket), label, if(label IN {{charted:Array(String)}}, {_BUCKET}, 0) AS bucket, {_FIGURES}
         FROM {rows} WHERE label IN {{wanted:Array(String)}}
         GROUP BY ROLLUP(label, bucket) HAVING NOT grouping(label)""",
-        parameters | {"wanted": list(labels), "width": chosen.during.bucket_seconds},
+        parameters | {"wanted": list(labels), "charted": list(labels[:charted]), "width": chosen.during.bucket_seconds},
     )
     found = {label: Group(label) for label in labels}
     for is_total, label, bucket, *figures in answer:
         _add(found[label], is_total, bucket, figures)
-
-    def place(group: Group) -> tuple[float, int, str]:
-        value = measure.of(group.figures)
-        return math.inf if value is None else -value, -group.figures.runs, group.label
-
-    return sorted(found.values(), key=place)
+    return list(found.values())
 
 
 def attribute_keys(chosen: RunFilter) -> list[str]:
@@ -161,7 +149,7 @@ def _all_runs(chosen: RunFilter) -> tuple[str, dict[str, Any]]:
     return f"(SELECT run_started_at, {_OF_RUN}, {_USAGE} FROM {rows})", parameters
 
 
-def _labelled_runs(chosen: RunFilter, by: str, with_usage: bool) -> tuple[str, dict[str, Any]]:
+def _labelled_runs(chosen: RunFilter, by: str) -> tuple[str, dict[str, Any]]:
     """A row for each run and each group that it is in."""
     dimension = dimension_of(by)
     assert dimension is not None
@@ -173,22 +161,11 @@ def _labelled_runs(chosen: RunFilter, by: str, with_usage: bool) -> tuple[str, d
             FROM (SELECT key, arrayJoin(trace_keys) AS trace FROM {rows}) AS members
             JOIN ({traces}) AS labelled USING trace GROUP BY key
         ) AS labels USING key"""
+    if dimension.shares:
+        shares = f"(SELECT * FROM {rows}) ARRAY JOIN {dimension.shares} AS share"
+        return f"(SELECT share.name AS label, run_started_at, {_OF_RUN}, {_SHARE_OF_USAGE} FROM {shares})", parameters
     label = f"arrayJoin({dimension.labels})" if dimension.several else dimension.column
-    head = f"SELECT {label} AS label, run_started_at, {_OF_RUN}"
-    if not (dimension.turn_column and with_usage):
-        return f"({head}, {_USAGE} FROM {rows})", parameters
-    # A second level, because the filter may read the columns that are blanked here.
-    runs = f"SELECT *, {_NO_USAGE} FROM ({head} FROM {rows})"
-    return f"({runs} UNION ALL {_own_usage(chosen, dimension, rows)})", parameters
-
-
-def _own_usage(chosen: RunFilter, dimension: Dimension, runs: str) -> str:
-    shared = RowFilter(chosen.project_id, chosen.during, chosen.env, chosen.workflow)
-    conditions, _ = shared.conditions()
-    if chosen.chosen != shared.chosen:
-        conditions.append(f"xxh3(run_id) IN (SELECT key FROM {runs})")
-    turns = in_period("turns FINAL", *conditions)
-    return f"SELECT {dimension.turn_column}, run_started_at, {_OF_TURN}, {_USAGE} FROM {turns}"
+    return f"(SELECT {label} AS label, run_started_at, {_OF_RUN}, {_USAGE} FROM {rows})", parameters
 
 
 def _add(group: Group, is_total: int, bucket: int, figures: Sequence[Any]) -> None:

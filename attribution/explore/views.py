@@ -141,7 +141,7 @@ def _answer(request: ProjectRequest, question: Question) -> dict[str, Any]:
     during = chosen.during
     if not measure.adds_up:
         during = charts.smoothed(during, getattr(whole, measure.per or "runs") / min(count or 1, CHARTED))
-    groups = queries.groups(replace(chosen, during=during), by, labels, measure, over_time=True)
+    groups = queries.groups(replace(chosen, during=during), by, labels, CHARTED)
     measures = [measure, *(other for other in MEASURES.values() if other is not measure)]
     highest = max((measure.of(group.figures) or 0 for group in groups), default=0)
 
@@ -169,7 +169,7 @@ def _answer(request: ProjectRequest, question: Question) -> dict[str, Any]:
         for index, group in enumerate(groups)
     ]
     shown = [one for one in series[:CHARTED] if measure.of(one.group.figures) is not None]
-    own_usage = bool(grouping.dimension.turn_column)
+    own_usage = bool(grouping.dimension.shares)
     stacked = measure.adds_up and (not grouping.dimension.several or (own_usage and bool(measure.complete)))
     return {
         "answered": True,
@@ -198,7 +198,7 @@ def _export(question: Question) -> HttpResponse:
             *(measure.of(group.figures) for measure in MEASURES.values()),
             *(getattr(group.figures, name) for name in counts),
         ]
-        for group in queries.groups(chosen, by, labels, question.measure)
+        for group in queries.groups(chosen, by, labels)
     )
     part = f"-first-{MAX_EXPORTED}-of-{count}" if count > MAX_EXPORTED else ""
     return exports.csv_response(f"explore-{chosen.during.end:%Y-%m-%d}{part}.csv", [by, *MEASURES, *counts], rows)

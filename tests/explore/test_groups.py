@@ -5,7 +5,7 @@ import pytest
 
 from attribution.runs.queries.dimensions import DIMENSIONS, LONG_PROMPT
 from tests.support.prompts import FILLER
-from tests.support.spans import agent
+from tests.support.spans import agent, llm, workflow
 from tests.support.storing import store
 
 EVER = {"from": "2020-01-01T00:00:00Z", "to": "2030-01-01T00:00:00Z"}
@@ -59,6 +59,52 @@ def test_an_agent_is_charged_its_own_tokens_and_an_unknown_cost_is_not_zero(traf
     whole = grouped(api, measure="cost")[None]
     assert (whole["value"], whole["figures"]["cost_complete"]) == (15, False)
     assert grouped(api, measure="bad_rate")[None]["value"] is None
+
+
+def usage(api, **query):
+    figures = {name: row["figures"] for name, row in grouped(api, measure="cost", **query).items()}
+    return {name: (one["tokens"], one["cost"], one["cost_complete"]) for name, one in figures.items()}
+
+
+def priced(parent, model, tokens, cost, at):
+    return llm(parent, model=model, tokens=(tokens, 0), attributes={"gen_ai.usage.cost": cost}, at=at)
+
+
+def test_each_call_is_charged_to_its_own_model_and_agent(project, api):
+    root = workflow("desk", task="Hello", output="Done")
+    clerk = agent("clerk", root, task="Hello", output="Done", at=1000)
+    calls = (
+        priced(root, "large", 500, 4.0, 10),
+        priced(clerk, "large", 300, 2.0, 10),
+        priced(clerk, "small", 20, 1.0, 500),
+    )
+    store(project, root, clerk, *calls)
+    assert usage(api) == {None: (820, 7, True)}
+    assert usage(api, by="model") == {"large": (800, 6, True), "small": (20, 1, True)}
+    assert usage(api, by="agent") == {None: (500, 4, True), "clerk": (320, 3, True)}
+    for by in ("model", "agent"):
+        assert [len(listed(api, **row["filters"])) for row in grouped(api, by=by).values()] == [1, 1]
+
+
+def test_tokens_that_only_an_agents_span_reports_leave_the_runs_cost_unknown(project, api):
+    root = agent("clerk", task="Hello", output="Done")
+    remote = agent("search", root, task="Look", output="Seen", at=500, attributes={"gen_ai.usage.input_tokens": 9000})
+    store(project, root, priced(root, "large", 300, 2.0, 10), remote)
+    assert usage(api) == {None: (9300, None, False)}
+    assert usage(api, by="agent") == {"clerk": (300, 2, True), "search": (9000, None, False)}
+    assert api.get(f"/api/v1/runs/{root.trace_id}").json()["cost"] is None
+    assert len(listed(api, has="unpriced")) == 1
+
+
+def test_the_shares_of_a_run_that_was_stored_without_them_are_unknown(project, api, clickhouse):
+    root = agent("clerk", task="Hello", output="Done")
+    store(project, root, priced(root, "large", 300, 2.0, 10))
+    clickhouse.command(
+        f"""INSERT INTO runs (* EXCEPT (by_agent, by_model)) SELECT * EXCEPT (by_agent, by_model)
+        REPLACE (digested_ns + 1 AS digested_ns) FROM runs WHERE project_id = {project.id}"""
+    )
+    assert usage(api, by="agent") == {"clerk": (None, None, False)}
+    assert usage(api, by="model") == {"large": (None, None, False)}
 
 
 def test_groups_are_paged_and_small_ones_can_be_hidden(traffic, api):

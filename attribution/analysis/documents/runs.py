@@ -89,7 +89,7 @@ def run_document(analysis: Analysis) -> RunDocument:
         "span_count": len(run.spans),
         "input_tokens": run.input_tokens,
         "output_tokens": run.output_tokens,
-        "cost": total_cost(run.steps),
+        "cost": total_cost(run),
         "outcome": outcome_document(analysis),
         "evaluations": [
             {
@@ -121,7 +121,7 @@ def _turn(turn: Turn) -> TurnDocument:
         "error": turn.error,
         "input_tokens": turn.input_tokens,
         "output_tokens": turn.output_tokens,
-        "cost": total_cost(turn.steps),
+        "cost": total_cost(turn),
         "versions": {name: version for name, version in asdict(turn.versions).items() if version},
         "steps": [_step(step) for step in turn.steps],
     }

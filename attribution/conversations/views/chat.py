@@ -45,7 +45,7 @@ def chat_context(conversation: Conversation, focus: Analysis) -> dict[str, Any]:
         "focus": focus,
         "suspected": [suspected[rank] for rank in sorted(suspected)],
         "tokens": sum(run.input_tokens + run.output_tokens for run in runs),
-        "cost": total_cost([step for run in runs for step in run.steps]),
+        "cost": total_cost(*runs),
     }
 
 

@@ -22,19 +22,18 @@ class Dimension:
     absent: str  # What that group is called.
     filter: str = ""  # The runs filter that picks a value.
     several: bool = False  # `column` is an array, so a run may be in several groups.
-    turn_column: str = ""  # Where `turns` tells a group's own tokens and cost from those of its whole runs.
+    shares: str = ""  # The column that tells a group's own tokens and cost from those of its whole runs.
 
     @property
     def labels(self) -> str:
         return f"emptyArrayToSingle({self.column})" if self.several else f"[{self.column}]"
 
 
-_MODELS = "arrayMap(pair -> substring(pair, 15), arrayFilter(pair -> startsWith(pair, 'model_version='), versions))"
 DIMENSIONS = {
     "workflow": Dimension("Workflow", "workflow", "No workflow", "workflow"),
     "user": Dimension("User", "user_id", "No user id", "user"),
-    "agent": Dimension("Agent", "agents", "No agent", "worker", True, "worker"),
-    "model": Dimension("Model", f"arrayDistinct({_MODELS})", "No model", "", True, "model_version"),
+    "agent": Dimension("Agent", "by_agent.name", "No agent", "worker", True, "by_agent"),
+    "model": Dimension("Model", "by_model.name", "No model", "", True, "by_model"),
     "version": Dimension("Version", "arrayDistinct(versions)", "No version", "version", True),
     "conversation": Dimension("Conversation", "conversation_id", "No conversation id", "conversation"),
     "env": Dimension("Environment", "environment", "No environment", "env"),

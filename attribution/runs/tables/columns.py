@@ -18,12 +18,11 @@ def duration_column(work: Run | Turn) -> float:
 
 
 def usage(work: Run | Turn) -> Row:
-    steps = work.steps
-    kinds = [step.kind for step in steps]
+    kinds = [step.kind for step in work.steps]
     return {
         "input_tokens": max(0, min(work.input_tokens, MAX_COUNT)),
         "output_tokens": max(0, min(work.output_tokens, MAX_COUNT)),
-        "cost": total_cost(steps),
+        "cost": total_cost(work),
         "llm_calls": kinds.count(StepKind.LLM),
         "tool_calls": kinds.count(StepKind.TOOL),
     }

@@ -6,6 +6,7 @@ from attribution.analysis.model import Run
 from attribution.analysis.patterns.traits import run_traits
 from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
+from attribution.runs.tables.shares import share_columns
 from ingest.records import STATUS_ERROR
 from ingest.store.rows import minute_of
 from ingest.values import shortened
@@ -52,6 +53,7 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
         "ended": run.ended,
         "span_count": len(run.spans),
         **usage(run),
+        **share_columns(run),
         "error_count": _error_count(run),
         "imported": digested.imported,
         "received_at": digested.received_ns,

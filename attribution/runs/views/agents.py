@@ -40,7 +40,7 @@ class Agent:
 
     @lazy
     def cost(self) -> float | None:
-        return total_cost(self.steps)
+        return total_cost(*self.turns)
 
     @lazy
     def duration_ms(self) -> float | None:

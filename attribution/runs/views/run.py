@@ -57,7 +57,7 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
         "steps": steps,
         "checked": None if steps.proven else what_was_checked(analysis),
         "duration_ns": max(run.end_ns - run.start_ns, 0),
-        "cost": total_cost(run.steps),
+        "cost": total_cost(run),
         "other_suspects": analysis.chain.suspects[1:],
         "other_violations": [violation for violation in analysis.violations if violation is not steps.violation],
         "tool_calls": [call for each in run.conversation for call in calls_of(each)][-MAX_CHOICES:],
