@@ -17,7 +17,7 @@ class Movement:
 
 
 def movement(measure: Measure, now: Figures, before: Figures, whole_before: bool) -> Movement:
-    """`whole_before` is false when the project's runs began during the period before, so that its sums are short."""
+    """`whole_before` is false when the chosen runs began during the period before, so that its sums are short."""
     value, earlier = measure.of(now), measure.of(before)
     if not before.runs:
         return Movement("no runs before")

@@ -87,7 +87,7 @@ def home(request: ProjectRequest) -> HttpResponse:
 def _traffic(request: ProjectRequest, chosen: RunFilter, whole: queries.Group) -> dict[str, Any]:
     during, now = chosen.during, whole.figures
     before = queries.totals(replace(chosen, during=during.previous))
-    oldest = lists.oldest_run_at(chosen.project_id) if before.runs else None
+    oldest = lists.oldest_run_at(chosen.project_id, chosen.env) if before.runs else None
     whole_before = oldest is not None and oldest <= during.previous.start + during.duration / 50
     course = whole.course(during)
 

@@ -7,6 +7,7 @@ from attribution.explore.measures import MEASURES, Figures
 from attribution.home.comparison import Movement, movement
 from attribution.incidents import actions
 from attribution.incidents.from_runs import follow
+from tests.support.faults import healthy
 from tests.support.refunds import refund
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import store
@@ -96,3 +97,11 @@ def test_the_projects_address_needs_no_slash_at_its_end(member):
 )
 def test_only_what_is_known_to_have_moved_gets_an_arrow(name, now, before, expected):
     assert movement(MEASURES[name], now, before, whole_before=True) == expected
+
+
+def test_a_new_environment_is_not_compared_with_a_period_that_it_only_partly_ran_in(project, member):
+    store(project, *healthy(1, environment="production", age=100 * 3600))
+    store(project, *healthy(1, environment="staging", age=25 * 3600), *healthy(3, environment="staging"))
+    client = member()
+    assert tiles(client.get("/p/shop/", {"env": "staging"}))["Runs"].movement.text == "was 1 (partial)"
+    assert tiles(client.get("/p/shop/"))["Runs"].movement.text == "↑ 200% from 1"

@@ -116,10 +116,11 @@ def newest_run_at(project_id: int, during: TimeRange) -> datetime | None:
     return rows[0][0] if rows else None
 
 
-def oldest_run_at(project_id: int) -> datetime | None:
+def oldest_run_at(project_id: int, environment: str = "") -> datetime | None:
+    runs = of_project("runs", "environment = {env:String}" if environment else "true")
     rows = clickhouse().rows(
-        f"SELECT run_started_at FROM {of_project('runs')} ORDER BY project_id, run_started_at LIMIT 1",
-        {"project": project_id},
+        f"SELECT run_started_at FROM {runs} ORDER BY project_id, run_started_at LIMIT 1",
+        {"project": project_id, "env": environment},
     )
     return rows[0][0] if rows else None
 
