@@ -76,6 +76,7 @@ class HandoffFigures:
     completeness: float | None
     redundancy: float | None
     constraints_kept: float | None
+    scored: int
     failed: int
 
 
@@ -131,9 +132,9 @@ def handoff_figures(scope: RowFilter) -> list[HandoffFigures]:
     rows = select(
         scope,
         """sender, receiver, count(), avg(completeness), avg(redundancy), avg(constraints_kept),
-        countIf(ifNull(NOT passed, false))""",
+        count(passed), countIf(ifNull(NOT passed, false))""",
         "handoffs",
-        "GROUP BY sender, receiver ORDER BY 7 DESC, 3 DESC, 1, 2",
+        "GROUP BY sender, receiver ORDER BY 8 DESC, 3 DESC, 1, 2",
     )
     return [HandoffFigures(*row) for row in rows]
 

@@ -96,3 +96,12 @@ def test_every_workflow_with_a_dropped_subtask_is_shown(project, member):
     context = member().get("/p/shop/coordination").context
     shown = [name for name, *_ in (*context["heat_maps"], *context["other_workflows"])]
     assert shown == [f"flow-{number}" for number in range(8)]
+
+
+def test_a_handoff_with_no_score_is_not_counted_as_one_that_met_its_marks(project, member):
+    crew, client = Crew(zero_ns=recently()), member()
+    crew.hand_off(crew.work("scout"))
+    store(project, *crew.spans)
+    page = client.get("/p/shop/coordination").text
+    assert '–</span><span class="stat-note">of 0 scored' in page
+    assert 'data-label="Miss a mark">–<' in page

@@ -50,7 +50,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "arrivals": arrivals,
         "duplicate_rate": sum(boundary.duplicates for boundary in boundaries) / arrivals if arrivals else None,
         "handoffs": handoffs[:MOST_BOUNDARIES],
-        "handoff_count": sum(figures.count for figures in handoffs),
+        "scored_handoffs": sum(figures.scored for figures in handoffs),
         "failed_handoffs": sum(figures.failed for figures in handoffs),
     }
     return render(request, "coordination/overview.html", context)
