@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from attribution.runs.judgements import record_review
 from attribution.runs.loading import load_analysis
-from attribution.runs.queries.figures import review_counts
+from attribution.runs.queries.figures import reviews_by_author
 from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, encode_traces
 from tests.support.spans import agent, llm, new_trace_id, records, span
@@ -86,12 +86,12 @@ def test_a_correction_replaces_the_root_and_counts_against_the_analysis(project,
     analysis = load_analysis(project, trace_id)
     record_review(project, analysis, analysis.chain.suspects[0].turn, "responder")
     store(project)
-    assert review_counts(project.id, ALL_TIME) == (1, 1)
+    assert reviews_by_author(project.id, ALL_TIME) == {"": (1, 1)}
     for _ in range(2):
         analysis = load_analysis(project, trace_id)
         record_review(project, analysis, analysis.run.turns[0], "responder")
     store(project)
-    assert review_counts(project.id, ALL_TIME) == (0, 1)
+    assert reviews_by_author(project.id, ALL_TIME) == {"": (0, 1)}
     assert load_analysis(project, trace_id).chain.suspects[0].turn.agent == "planner"
 
 

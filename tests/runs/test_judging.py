@@ -5,9 +5,13 @@ import re
 import pytest
 
 from attribution.runs.digest import digest_waiting
+from attribution.runs.judgements import record_review
 from attribution.runs.loading import load_analysis
 from attribution.trace_store import writer
+from tests.support.faults import broken, healthy
 from tests.support.refunds import refund
+from tests.support.spans import agent
+from tests.support.storing import store
 
 
 @pytest.fixture
@@ -73,3 +77,21 @@ def test_a_rename_moves_its_row_and_overwrites_no_other(project, member, tab, ke
         assert "b has a row already" in admin.post(target, {key: "b", figure: 3, **rest}).text
     admin.post(f"{url}?edit=a", {key: "c", figure: 4, **rest})
     assert list(getattr(project, tab).values_list(key, figure)) == [("b", 2), ("c", 4)]
+
+
+def test_root_was_right_counts_only_the_runs_that_match_the_filters(project, member):
+    for worker, named in (("scorer", 0), ("ranker", 1)):
+        root, violation = broken(1, worker)
+        store(project, root, violation, agent("helper", root))
+        analysis = load_analysis(project, root.trace_id)
+        record_review(project, analysis, analysis.run.turns[named], "ana")
+    store(project, *healthy(1, "other"))
+    client = member()
+
+    def note(**query):
+        return re.search(r'Root was right.*?stat-note">([^,<]*)', client.get("/p/shop/runs", query).text)[1]
+
+    assert note() == "1 of 2 reviewed"
+    assert note(worker="scorer") == "1 of 1 reviewed"
+    assert note(worker="ranker") == "0 of 1 reviewed"
+    assert note(worker="other") == "No rule's root reviewed yet"

@@ -25,6 +25,8 @@ class Volume:
     tokens: int = 0
     cost: float | None = None
     unpriced: int = 0  # Runs that `cost` leaves out.
+    reviewed: int = 0  # Runs whose root the rules named and a responder reviewed.
+    confirmed: int = 0
 
 
 @dataclass(slots=True)
@@ -43,15 +45,16 @@ def volume(chosen: RunFilter) -> Volume:
         f"""SELECT intDiv(toUInt32(run_started_at), {{width:UInt32}}) * {{width:UInt32}} AS bucket, verdict, count(),
             sumMap(CAST(violation_types, 'Array(String)'), arrayWithConstant(length(violation_types), 1)),
             quantilesBFloat16(0.5, 0.95)(duration_ms), sum(input_tokens + output_tokens), sum(cost),
-            countIf({UNPRICED})
+            countIf({UNPRICED}), countIf(review != '' AND review_of = ''),
+            countIf(review = 'confirmed' AND review_of = '')
         FROM {rows} GROUP BY GROUPING SETS ((bucket, verdict), ()) ORDER BY verdict = ''
         SETTINGS max_execution_time = {MOST_COUNTING_SECONDS}""",
         parameters | {"width": chosen.during.bucket_seconds},
     )
     if len(groups) < 2:
         return Volume()
-    *buckets, (_, _, runs, _, (p50, p95), tokens, cost, unpriced) = groups
-    found = Volume({}, {}, runs, p50, p95, tokens, cost, unpriced)
+    *buckets, (_, _, runs, _, (p50, p95), *sums) = groups
+    found = Volume({}, {}, runs, p50, p95, *sums)
     for bucket, verdict, count, (kinds, counts), *_ in buckets:
         found.by_verdict.setdefault(verdict, Counter())[bucket] += count
         for kind, violations in zip(kinds, counts, strict=True):
@@ -82,14 +85,9 @@ def environments(project_id: int) -> list[str]:
     return [environment for (environment,) in rows]
 
 
-def review_counts(project_id: int, during: TimeRange, environment: str = "") -> tuple[int, int]:
-    """How many of the rules' roots responders confirmed, and how many they reviewed."""
-    return reviews_by_author(project_id, during, environment).get("", (0, 0))
-
-
-def reviews_by_author(project_id: int, during: TimeRange, environment: str = "") -> dict[str, tuple[int, int]]:
-    """As `review_counts`, for each model, and under "" for the rules."""
-    rows, parameters = RunFilter(project_id, during, env=environment).rows()
+def reviews_by_author(project_id: int, during: TimeRange) -> dict[str, tuple[int, int]]:
+    """How many roots responders confirmed and how many they reviewed: for each model, and under "" for the rules."""
+    rows, parameters = RunFilter(project_id, during).rows()
     # Few runs are reviewed, and finding them first leaves FINAL little to merge.
     counted = clickhouse().rows(
         f"""SELECT review_of, countIf(review = 'confirmed'), countIf(review != '') AS reviewed FROM {rows}

@@ -82,16 +82,13 @@ def _figures(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
     if not volume.runs:
         return {"volume": volume}
     attributed = sum(volume.by_verdict.get(Verdict.ATTRIBUTED, {}).values())
-    confirmed, reviewed = figures.review_counts(request.project.id, chosen.during, chosen.env)
     return {
         "chosen": chosen,
         "volume": volume,
         "attributed": attributed,
         "attributed_share": attributed / volume.runs,
         "violations": sum(counts.total() for counts in volume.by_violation_type.values()),
-        "confirmed": confirmed,
-        "reviewed": reviewed,
-        "confirmed_share": confirmed / reviewed if reviewed else None,
+        "confirmed_share": volume.confirmed / volume.reviewed if volume.reviewed else None,
         "runs_chart": charts.runs_chart(request, chosen, volume),
         "violations_chart": charts.violations_chart(request, chosen, volume),
     }
