@@ -2,6 +2,8 @@ import time
 
 import pytest
 
+from tests.support.customers import repair_chat
+from tests.support.faults import outcome
 from tests.support.spans import agent, llm, tool
 from tests.support.storing import store
 from tests.support.traffic import HOUR_NS, QUOTE, priced, report
@@ -115,3 +117,12 @@ def test_a_cost_that_leaves_out_unpriced_calls_is_never_shown_as_the_whole(proje
     assert "At least $0.0600; 1 unpriced run" in client.get("/p/shop/runs").text
     assert "at least $0.04" in client.get("/p/shop/workers").text
     assert [run.run_id for run in client.get("/p/shop/runs?has=unpriced").context["runs"]] == [partly[0].trace_id]
+
+
+def test_an_agent_is_the_root_of_as_many_runs_as_their_list_holds(project, member):
+    chat = repair_chat("c-1", "842.5")
+    store(project, *(span for run in chat for span in run), outcome(chat[-1][0]))
+    client = member()
+    assert client.get("/p/shop/runs", {"root": "clerk"}).context["volume"].runs == 2
+    assert 'root=clerk">2 runs</a>' in client.get("/p/shop/workers/one", {"worker": "clerk"}).text
+    assert 'root=clerk">2</a>' in client.get("/p/shop/workers").text

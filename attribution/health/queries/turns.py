@@ -8,7 +8,7 @@ from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
-_PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(is_root), countIf(retries > 0),
+_PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(retries > 0),
     countIf(timeouts > 0), sum(input_tokens), sum(output_tokens), sum(cost), count(cost), countIf({UNPRICED}),
     quantilesBFloat16(0.5, 0.95, 0.99)(duration_ms)"""
 
@@ -20,7 +20,6 @@ class Performance:
     turns: int
     violated: int
     failed: int
-    roots: int
     retried: int
     timed_out: int
     input_tokens: int

@@ -16,6 +16,8 @@ from attribution.health.queries.filters import Turns, Violations
 from attribution.health.views.figures import turn_figures, violation_figures
 from attribution.health.views.rows import ShownRow, table_context
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.figures import runs_by_root
+from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
@@ -26,13 +28,15 @@ PAGE_SIZE = 100
 def workers(request: ProjectRequest) -> HttpResponse:
     during, environment = TimeRange.from_request(request), links.environment(request)
     found = turns.by_worker(Turns(request.project.id, during, environment))
-    names = sorted(found, key=lambda name: (-found[name].violated, -found[name].roots, -found[name].turns, name))
+    roots = runs_by_root(RunFilter(request.project.id, during, environment))
+    names = sorted(found, key=lambda name: (-found[name].violated, -roots[name], -found[name].turns, name))
     page = Paginator(names, PAGE_SIZE).get_page(request.GET.get("page"))
     badges, contracts = PageBadges(request, during), current_contracts(request.project.id).values()
     rows = [
         {
             "name": name,
             "performance": found[name],
+            "roots": roots[name],
             "contracts": [contract for contract in contracts if binds(contract, name)],
             "badges": badges.of(name, environment or None),
             "turns_url": links.project_url(request, "health:turns", worker=name),
@@ -61,6 +65,7 @@ def worker(request: ProjectRequest) -> HttpResponse:
     context = {
         "time_range": during,
         "worker": name,
+        "roots": runs_by_root(RunFilter(project_id, during, environment))[name],
         **table_context([ShownRow(request, during, row) for row in rows]),
         "registered": name_key(name) in counts.covered_workers(),
         "badges": PageBadges(request, during).of(name, environment or None),

@@ -62,6 +62,13 @@ def volume(chosen: RunFilter) -> Volume:
     return found
 
 
+def runs_by_root(chosen: RunFilter) -> Counter[str]:
+    """Turns cannot tell this, since one turn may be the root of several runs of its conversation."""
+    rows, parameters = chosen.rows()
+    found = clickhouse().rows(f"SELECT root_agent, count() FROM {rows} GROUP BY root_agent", parameters)
+    return Counter({agent: runs for agent, runs in found if agent})
+
+
 def choices(project_id: int, during: TimeRange) -> Choices:
     # A value that only a replaced row has does no harm in a menu, so FINAL is spared.
     # DISTINCT on one column at a time takes half as long as groupUniqArrayArray.
