@@ -5,7 +5,7 @@ import pytest
 from tests.support.customers import repair_chat
 from tests.support.faults import outcome
 from tests.support.spans import agent, llm, tool
-from tests.support.storing import store
+from tests.support.storing import store, table
 from tests.support.traffic import HOUR_NS, QUOTE, priced, report
 
 PAGES = ["health", "health/weekly", "health/turns", "health/violations", "workers", "workflows", "coverage"]
@@ -126,3 +126,31 @@ def test_an_agent_is_the_root_of_as_many_runs_as_their_list_holds(project, membe
     assert client.get("/p/shop/runs", {"root": "clerk"}).context["volume"].runs == 2
     assert 'root=clerk">2 runs</a>' in client.get("/p/shop/workers/one", {"worker": "clerk"}).text
     assert 'root=clerk">2</a>' in client.get("/p/shop/workers").text
+
+
+def messages(client):
+    return {turn.span_id: turn.message for turn in client.get("/p/shop/health/turns?has=violation").context["turns"]}
+
+
+def test_each_violated_turn_of_an_agent_shows_its_own_message(project, api, member):
+    register(api)
+    root = agent("planner", zero_ns=time.time_ns() - HOUR_NS)
+    negative = agent("pricing", root, at=100, task="Quote A", output={"amount": -5})
+    missing = agent("pricing", root, at=2000, task="Quote B", output={"price": 3})
+    store(project, root, negative, missing)
+    stored = {row["span_id"]: row["message"] for row in table(project, "violations")}
+    assert len(set(stored.values())) == 2
+    assert messages(member()) == stored
+
+
+@pytest.mark.parametrize(("amounts", "said"), [([7300], "7300"), ([7300, 8400], "failed the precondition of a later")])
+def test_a_producer_shows_a_failed_precondition_only_where_it_must_be_its_own(project, api, member, amounts, said):
+    register(api)
+    register(api, id="pay", worker="payer", precondition={"schema": {"properties": {"amount": {"maximum": 100}}}})
+    root = agent("planner", zero_ns=time.time_ns() - HOUR_NS)
+    quotes = [agent("pricing", root, at=amount, ms=100, task="Quote", output={"amount": amount}) for amount in amounts]
+    paid = [agent("payer", root, at=amount + 200, ms=100, task={"amount": amount}, output="No") for amount in amounts]
+    store(project, root, *quotes, *paid)
+    shown = messages(member())
+    assert shown.keys() == {quote.span_id for quote in quotes}
+    assert all(said in message for message in shown.values())

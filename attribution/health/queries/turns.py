@@ -1,5 +1,6 @@
 """What turns cost, how long they took and how they ended."""
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from datetime import datetime
 
@@ -7,6 +8,7 @@ from attribution.health.queries.filters import Turns, Violations, WorkerFilter
 from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
+FED_WRONGLY = "Its output failed the precondition of a later turn."
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
 _PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(retries > 0),
     countIf(timeouts > 0), sum(input_tokens), sum(output_tokens), sum(cost), count(cost), countIf({UNPRICED}),
@@ -96,18 +98,27 @@ def listed(chosen: Turns, slowest: bool, limit: int, offset: int) -> list[Listed
     )
     turns = [ListedTurn(*row) for row in found]
     if violated := [turn for turn in turns if turn.violated]:
-        messages = _messages(chosen, [turn.run_id for turn in violated])
-        for turn in violated:
-            turn.message = messages.get((turn.run_id, turn.worker), "")
+        _add_messages(chosen, violated)
     return turns
 
 
-def _messages(chosen: Turns, run_ids: list[str]) -> dict[tuple[str, str], str]:
-    """By run and charged worker, of the chosen contract where there are several."""
+def _add_messages(chosen: Turns, turns: list[ListedTurn]) -> None:
+    """Of the chosen contract where a turn has several."""
     rows, parameters = Violations(chosen.project_id, chosen.during).rows()
     found = clickhouse().rows(
-        f"""SELECT run_id, charged_worker, message FROM {rows} AND run_id IN {{runs:Array(String)}}
-        AND violation_type != 'drift_detected' ORDER BY contract_id = {{contract:String}}, occurred_at DESC""",
-        parameters | {"runs": run_ids, "contract": chosen.contract},
+        f"""SELECT run_id, span_id, charged_worker, violation_type = 'precondition_fail', message FROM {rows}
+        AND run_id IN {{runs:Array(String)}} AND violation_type != 'drift_detected'
+        ORDER BY violation_type = 'precondition_fail', contract_id = {{contract:String}}, occurred_at DESC""",
+        parameters | {"runs": [turn.run_id for turn in turns], "contract": chosen.contract},
     )
-    return {(run_id, worker): message for run_id, worker, message in found}
+    own, caused = {}, defaultdict(set)
+    for run_id, span_id, charged_worker, is_precondition, message in found:
+        # A turn that was wrongly fed is excused its own violations.
+        own[run_id, span_id] = "" if is_precondition else message
+        if is_precondition:
+            caused[run_id, charged_worker].add(message)
+    for turn in turns:
+        # A failed precondition names the producing agent but not its turn, so one of several may be another turn's.
+        downstream = caused[turn.run_id, turn.worker]
+        fallback = FED_WRONGLY if len(downstream) > 1 else min(downstream, default="")
+        turn.message = own.get((turn.run_id, turn.span_id)) or fallback
