@@ -126,6 +126,28 @@ def test_a_failed_precondition_spends_the_producers_budget(project, register, ap
     assert (consumer["violated_turns"], consumer["violations"]["precondition_fail"]) == (0, 1)
 
 
+def test_the_downstream_list_holds_what_each_of_a_contracts_workers_caused(project, register, member):
+    register()
+    register(id="pay", worker="payer", precondition={"schema": {"properties": {"amount": {"maximum": 100}}}})
+    for worker in ("pricing", "stock"):
+        items = priced(7300, worker=worker)
+        payer = agent("payer", items[1], at=2000, task={"amount": 7300}, output={"error": "too much"})
+        store(project, *items, payer, report(items[-1], worker=worker))
+    client = member()
+    row = next(row for row in client.get(BOARD).context["rows"] if row.health.contract_id == "quote")
+    assert row.health.caused == client.get(row.caused_url()).context["page"].paginator.count == 2
+
+
+def test_a_contract_that_only_a_proxy_knows_leads_to_the_turns_of_all_its_workers(project, member):
+    for worker in ("pricing", "stock"):
+        items = priced(worker=worker)
+        store(project, *items, report(items[-1], worker=worker))
+    client = member()
+    (row,) = client.get(BOARD).context["rows"]
+    assert row.health.ratio.turns == client.get(row.turns_url()).context["page"].paginator.count == 2
+    assert client.get(f"{BOARD}/contract?contract=quote").context["performance"].turns == 2
+
+
 def test_a_late_span_takes_a_violation_off_the_board(project, register, api):
     register(evidence=[{"tool": "look_up"}])
     *others, call, turn = priced()

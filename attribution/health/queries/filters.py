@@ -26,7 +26,7 @@ class WorkerFilter(RowFilter):
     worker: Annotated[str, "worker IN {worker:Array(String)}"] = ""
     dispatcher: Annotated[str, "dispatcher IN {dispatcher:Array(String)}"] = ""
     no_dispatcher: Annotated[str, "dispatcher = ''"] = ""
-    any_spelling: str = ""  # Of the names of agents, as a contract binds them.
+    any_spelling: str = ""  # Of the names of agents, as a contract binds them. Each may then be several, one a line.
 
     def conditions(self) -> tuple[list[str], dict[str, Any]]:
         conditions, parameters = super().conditions()
@@ -42,7 +42,17 @@ class WorkerFilter(RowFilter):
             UNION DISTINCT SELECT DISTINCT worker FROM {in_period("violations", time="occurred_at")}""",
             during_parameters(self.project_id, self.during),
         )
-        return [name, *(other for (other,) in stored if name_key(other) == name_key(name))]
+        keys = set(map(name_key, name.split("\n")))
+        return [name, *(other for (other,) in stored if name_key(other) in keys)]
+
+
+def any_of(field: str, workers: list[str]) -> dict[str, str]:
+    """The filters under which `field` is any of these agents."""
+    if len(workers) == 1:
+        return {field: workers[0]}
+    # Their other spellings are found anyway, and would only lengthen the address.
+    names = {name_key(name): " ".join(name.split()) for name in reversed(workers)}
+    return {field: "\n".join(sorted(names.values())), "any_spelling": "1"}
 
 
 _CHECKED = "JSONHas(checks, {contract:String})"

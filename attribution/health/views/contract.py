@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 
 from attribution.health import charts
 from attribution.health.board import Counts
-from attribution.health.queries.filters import Turns, Violations
+from attribution.health.queries.filters import Turns, Violations, any_of
 from attribution.health.tallies import Basis
 from attribution.health.views.figures import turn_figures, violation_figures
 from attribution.health.views.rows import ShownRow
@@ -33,7 +33,7 @@ def figures(request: ProjectRequest) -> HttpResponse:
         context["history"] = charts.history(during, [(row.health, row.violated_url) for row in judged], page_url)
     if rows:
         worst = rows[0].health
-        whose = {"worker": worst.workers[0]} if worst.basis is Basis.REPORTS else {"contract": contract_id}
+        whose = any_of("worker", worst.workers) if worst.basis is Basis.REPORTS else {"contract": contract_id}
         budget = contract.limits.get("latency_ms") if contract else None
         context |= turn_figures(request, Turns(project_id, during, environment, **whose), page_url, budget)
         context |= violation_figures(request, Violations(project_id, during, environment, contract=contract_id))

@@ -44,9 +44,10 @@ def _context(request: ProjectRequest, chosen: WorkerFilter) -> dict[str, Any]:
         dropped = (name, "result") if name == "contract" else (name,)
         return links.scoped(request, request.path, **chosen.chosen | dict.fromkeys(dropped, ""))
 
+    labels = {name: value.replace("\n", ", ") for name, value in chosen.chosen.items()}
     return {
         "time_range": chosen.during,
         "chosen": chosen,
         "page": Paginator(range(turn_queries.total(chosen)), PAGE_SIZE).get_page(request.GET.get("page")),
-        "chips": [(name, value, without(name)) for name, value in chosen.chosen.items() if name not in UNLABELLED],
+        "chips": [(name, value, without(name)) for name, value in labels.items() if name not in UNLABELLED],
     }

@@ -8,6 +8,7 @@ from typing import Any
 from attribution.health import summary_text
 from attribution.health.badges import Badge, PageBadges
 from attribution.health.contract_health import ContractHealth
+from attribution.health.queries.filters import any_of
 from attribution.health.states import LOW_BUDGET, State
 from attribution.health.tallies import Basis, Ratio
 from attribution.projects.pages import ProjectRequest
@@ -71,7 +72,7 @@ class ShownRow:
 
     def turns_url(self, **changes: object) -> str:
         if self.health.basis is Basis.REPORTS:
-            return self._link("health:turns", **{"contract": "", "worker": self.health.workers[0]} | changes)
+            return self._link("health:turns", **{"contract": ""} | any_of("worker", self.health.workers) | changes)
         return self._link("health:turns", result=",".join(self.health.basis.counted), **changes)
 
     def violated_url(self, **changes: object) -> str:
@@ -92,7 +93,8 @@ class ShownRow:
         return self._link("health:violations")
 
     def caused_url(self) -> str:
-        return self._link("health:violations", contract="", charged=self.health.workers[0], type="precondition_fail")
+        charged = any_of("charged", self.health.workers)
+        return self._link("health:violations", contract="", type="precondition_fail", **charged)
 
     def _link(self, view: str, **changes: object) -> str:
         return links.project_url(self.request, view, **self._selection | changes)
