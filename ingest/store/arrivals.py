@@ -7,14 +7,14 @@ from itertools import islice
 from ingest.store.client import ClickHouse
 from ingest.store.rows import ARRIVAL_COLUMNS
 
-# A trace that keeps growing is digested after this many quiet periods all the same.
+# A trace that never goes quiet is digested anyway after this many quiet periods.
 LONGEST_WAIT_IN_QUIET_PERIODS = 4
-# What arrived later than this from now did so before the clock was set back, and is due.
+# An arrival this far in the future came before the clock was set back, so it is due now.
 CLOCK_TOLERANCE_NS = 5 * 10**9
 BATCH_TRACES = 5000
 BATCH_BYTES = 112 * 2**20
 SMALL_TRACES, SMALL_BYTES = 200, 8 * 2**20
-# What a trace counts for when it is queued again and its size is not known.
+# The size assumed for a requeued trace, whose real size is unknown.
 ASSUMED_TRACE_BYTES = 100_000
 
 WAITING = """
@@ -26,7 +26,7 @@ FROM arrivals GROUP BY project_id, job, received_ns, trace_id HAVING times > 0
 @dataclass(slots=True)
 class DueTrace:
     trace_id: str
-    arrivals: list[tuple[str, int, int]]  # Job, time and count of each, to take exactly these off the queue.
+    arrivals: list[tuple[str, int, int]]  # Job, time and count of each arrival, so that only these are dequeued.
     size: int
 
 
@@ -35,7 +35,6 @@ def waiting_projects(clickhouse: ClickHouse) -> list[int]:
 
 
 def count_waiting(clickhouse: ClickHouse, project_id: int, job: str | None = None) -> int:
-    """Traces that wait, for any reason or for one job."""
     [(count,)] = clickhouse.poll(
         "arrivals",
         f"""SELECT uniqExact(trace_id) FROM ({WAITING})

@@ -14,7 +14,6 @@ PLACEHOLDER = re.compile(r"\{(\w+):([^{}]+)\}")
 
 
 def inline_lists(sql: str, parameters: Mapping[str, Any], server_zone: tzinfo) -> tuple[str, dict[str, Any]]:
-    """Returns the query, and the parameters that it still names."""
     named = {}
 
     def inline(placeholder: re.Match[str]) -> str:
@@ -24,7 +23,7 @@ def inline_lists(sql: str, parameters: Mapping[str, Any], server_zone: tzinfo) -
         if not kind.startswith("Array("):
             named[name] = parameters[name]
             return placeholder[0]
-        # As one string, since the number of literals in a query is limited too.
+        # Send the list as one string, since a query may hold only so many literals.
         return f"CAST({format_str(format_bind_value(parameters[name], server_zone))}, {format_str(kind)})"
 
     return PLACEHOLDER.sub(inline, sql), named

@@ -40,7 +40,6 @@ class Cluster:
         return f"{self.database}_shard"
 
     def on_replicas(self, system_table: str) -> str:
-        """A subquery for what each replica's system table says of the replicated tables."""
         everywhere = f"clusterAllReplicas('{self.name}', system.{system_table})"
         return f"(SELECT * FROM {everywhere} WHERE database = '{self.shard_database}')"
 
@@ -71,9 +70,9 @@ class Cluster:
 
 
 def sharding_key(clauses: str) -> str:
-    """FINAL and merges see one shard each, so rows that replace or cancel each other must share one.
+    """Picks part of the sorting key, so that rows which replace or cancel each other land on one shard.
 
-    Such rows agree in all of the sorting key, and so in any part of it. An id keeps a trace's records together.
+    FINAL and merges see one shard each. An id column is preferred, since it keeps a trace's records together.
     """
     sorting_key = clauses.partition("ORDER BY")[2].partition("SETTINGS")[0].strip()
     columns = re.split(r"\s*,\s*", sorting_key.removeprefix("(").removesuffix(")"))

@@ -11,7 +11,7 @@ from ingest.store.traces import VERSION_HASH_BITS, Location
 # The job of traces that are digested again only because an earlier run of their conversation changed.
 FOLLOWING_JOB = "conversation"
 
-# The index's relations from a conversation: to all of its traces, and to the runs that a digest has marked.
+# Relations in `trace_index`: from a conversation to all its traces, and to its runs with each mark.
 EVERY, LEANS, CARRIES = "conversation", "leans", "carries"
 
 _OF_KEYS = "trace_index PREWHERE key IN {keys:Array(String)} WHERE project_id = {project:UInt32}"
@@ -21,7 +21,10 @@ _NOT_WAITING = f"trace_id NOT IN (SELECT trace_id FROM ({WAITING}) WHERE project
 
 
 def first_traces(clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int) -> dict[str, list[str]]:
-    """Each conversation's `most` first traces, in order. One may be left out if that many began before its start."""
+    """Each conversation's first `most` traces, in order.
+
+    A conversation may be left out if that many traces began before its time in `starts`.
+    """
     if not starts:
         return {}
     # Nearly all conversations are short, and one bounded read then holds all of their entries.
@@ -52,7 +55,7 @@ def following_traces(
     counted: str = "1",
     relation: str = EVERY,
 ) -> list[str]:
-    """Of each conversation's `most` first traces apart from `others`, those that may follow its given start."""
+    """Among each conversation's first `most` traces, not counting `others`, those at or after its time in `starts`."""
     counted, more = f"{counted} AND trace_id NOT IN {{others:Array(String)}}", {"others": list(others)}
     if not (starts := begun_lately(clickhouse, project_id, starts, most, counted, **more)):
         return []
@@ -74,13 +77,13 @@ def queue_following(
     others: Collection[str],
     relation: str,
 ) -> None:
-    """Traces that wait are not counted: many early ones can arrive at once, and push out all that were digested."""
+    """Queued traces do not count towards `most`, since a burst of early ones would crowd out the digested ones."""
     following = following_traces(clickhouse, project_id, starts, most, others, _NOT_WAITING, relation)
     queue_traces(clickhouse, project_id, FOLLOWING_JOB, following)
 
 
 class Marks(NamedTuple):
-    """By conversation, the starts of the runs that digests have marked."""
+    """By conversation, when the first run marked `carries` and the last run marked `leans` began."""
 
     first_carrying: dict[str, int]
     last_leaning: dict[str, int]
@@ -101,7 +104,7 @@ def conversation_marks(clickhouse: ClickHouse, project_id: int, keys: Collection
 def begun_lately(
     clickhouse: ClickHouse, project_id: int, starts: Mapping[str, int], most: int, counted: str = "1", **more: object
 ) -> dict[str, int]:
-    """Leaves out an id that a million traces share after reading a few of them, where sorting would read them all."""
+    """Drops conversations that had `most` traces before their start. Reads few rows, even of a huge conversation."""
     if not starts:
         return {}
     crowded = clickhouse.rows(
@@ -119,7 +122,6 @@ def _parameters(project_id: int, starts: Mapping[str, int]) -> dict[str, object]
 
 
 def latest_trace(clickhouse: ClickHouse, project_id: int, conversation_ids: Collection[str]) -> str | None:
-    """Of the traces that have arrived under any of these ids, the one that began last."""
     rows = clickhouse.rows(
         f"SELECT trace_id FROM {_ENTRIES} GROUP BY trace_id ORDER BY min(start_ns) DESC, trace_id DESC LIMIT 1",
         {"project": project_id, "keys": [name[:MAX_KEY_LENGTH] for name in conversation_ids]},
@@ -128,7 +130,7 @@ def latest_trace(clickhouse: ClickHouse, project_id: int, conversation_ids: Coll
 
 
 def conversation_starts(clickhouse: ClickHouse, project_id: int, trace_ids: Collection[str]) -> dict[str, int]:
-    """The conversations of these traces, and when the first of them began in each. It reads the project's index."""
+    """When the earliest of these traces began in each of their conversations. Scans the project's whole index."""
     rows = clickhouse.rows(
         """SELECT key, min(start_ns) FROM trace_index
         WHERE project_id = {project:UInt32} AND relation = 'conversation' AND trace_id IN {ids:Array(String)}

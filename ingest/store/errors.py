@@ -1,4 +1,4 @@
-"""Faults that pass: the sender should try again."""
+"""Temporary failures, after which the sender should try again."""
 
 
 class StorageUnavailable(Exception):  # noqa: N818

@@ -16,7 +16,7 @@ CREATE TABLE IF NOT EXISTS schema_migrations (name String, applied_at DateTime('
 ENGINE = ReplacingMergeTree ORDER BY name
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1
 """
-# In the ledger for as long as a restore runs.
+# This entry stays in the ledger while a restore runs.
 UNFINISHED_RESTORE = "unfinished restore"
 ONE_SERVER = "one server"
 
@@ -68,7 +68,7 @@ def _supported_version(server: ClickHouse) -> tuple[int, ...]:
 
 
 def _create_databases(clickhouse: ClickHouse, server: ClickHouse) -> None:
-    """Only those that are missing, so that an account which may not create databases can use one made for it."""
+    """Creates only missing databases, so an account without that right can use ones made for it."""
     cluster = clickhouse.cluster
     if cluster and not _count_shards(server, cluster.name):
         raise SchemaError(f"ClickHouse has no cluster named {cluster.name!r}: see its system.clusters.")
@@ -78,7 +78,10 @@ def _create_databases(clickhouse: ClickHouse, server: ClickHouse) -> None:
 
 
 def _open_ledger(clickhouse: ClickHouse) -> None:
-    """Its comment keeps the layout. With other shards, a row's new version would not meet the one that it replaces."""
+    """The ledger's comment records the shard count.
+
+    If that changed, a row could land apart from the one it replaces.
+    """
     cluster = clickhouse.cluster
     layout = f"a cluster of {_count_shards(clickhouse, cluster.name)} shard(s)" if cluster else ONE_SERVER
     ledgers = clickhouse.rows(

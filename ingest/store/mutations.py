@@ -10,13 +10,13 @@ from ingest.store.client import JOB_SECONDS, ClickHouse, Parameters
 from ingest.store.cluster import Cluster
 from ingest.store.errors import StorageUnavailable
 
-# An error or a quick deletion is known by then. The statement stays queued for the hosts that have not answered.
+# Long enough to see an error or a quick deletion. The statement stays queued for hosts that have not answered.
 BRIEF_WAIT = "distributed_ddl_task_timeout = 2, distributed_ddl_output_mode = 'null_status_on_timeout'"
 ATTEMPTS, PAUSE_SECONDS = 3, 0.5
 
 
 def delete_rows(clickhouse: ClickHouse, table: str, condition: str, parameters: Parameters) -> bool:
-    """Rewrites the parts that hold such rows, where DELETE FROM would only hide them. False if there were none."""
+    """Rewrites the parts that hold the rows, since DELETE FROM only hides them. Returns False if no row matched."""
 
     def remain() -> bool:
         return bool(clickhouse.rows(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", parameters))

@@ -5,11 +5,11 @@ from collections.abc import Container
 
 from ingest.store.cluster import COMMENT_LINES
 
-# The oldest on which tests have run. It knows every setting that keeps data safe, so those that it lacks only tune.
+# The oldest tested server. It has every setting that keeps data safe, and lacks only tuning settings.
 OLDEST = (26, 7)
-# From here on, only tuning differs.
+# From this version on, statements need no change of syntax.
 AS_WRITTEN = (26, 9)
-# Before that, a search of rows that are not indexed yet skips the index's preprocessor, and so misses words.
+# Before `AS_WRITTEN`, a search of rows not yet indexed skips the index's preprocessor, and so misses words.
 UNSAFE_INSERT_SETTINGS = {"materialize_skip_indexes_on_insert"}
 
 SETTINGS_CLAUSE = re.compile(r"(.*)\b(SETTINGS|MODIFY SETTING|RESET SETTING)\s(.*)", re.DOTALL)
@@ -29,7 +29,7 @@ def safe_insert_settings(settings: dict[str, int], version: str | None) -> dict[
 
 
 def with_known_settings(statement: str, known: Container[str]) -> str:
-    """Empty if the statement does nothing but change unknown settings."""
+    """Returns "" if the statement only changes unknown settings."""
     if not (clause := SETTINGS_CLAUSE.fullmatch(COMMENT_LINES.sub("", statement))):
         return statement
     head, keyword, listed = clause.groups()

@@ -1,8 +1,8 @@
-"""Writes each passage once, reads passages back, and sweeps away those that no record names.
+"""Writes each passage once, reads passages back, and sweeps away those that no record refers to.
 
-A writer leaves out what it has written before, so a sweep could take a passage just as a new record names it. Hence a
-sweep first takes the next number, then looks for unnamed passages, and removes only rows with an earlier number. And a
-writer asks for the number again after its records are in: either the sweep saw them, or the passages are written anew.
+A writer skips passages that it wrote before, so a sweep could delete one just as a new record refers to it. To prevent
+that, a sweep takes the next number first and deletes only rows with an earlier one. A writer reads the number again
+after inserting its records, and rewrites their passages if it changed.
 """
 
 from collections.abc import Mapping
@@ -20,8 +20,8 @@ COLUMNS = ("project_id", "hour", "key", "content", "sweep")
 OF_PROJECT = "project_id = {project:UInt32}"
 KEYS = f"Array(FixedString({KEY_BYTES}))"
 KEYS_OF_RECORD = f"reinterpret(passage_keys, '{KEYS}')"
-KEYS_A_READ = 100_000
-# About 20 MB. Beyond it the writer starts again, and merges drop the copies.
+KEYS_PER_READ = 100_000
+# About 20 MB. Past this, the writer forgets what it wrote, and merges drop the duplicates.
 MOST_REMEMBERED = 100_000
 
 _decode = msgspec.json.Decoder(str).decode
@@ -32,14 +32,14 @@ def hour_of(minute: int) -> int:
 
 
 class PassageWriter:
-    """For one thread at a time."""
+    """Not thread-safe."""
 
     def __init__(self, clickhouse: ClickHouse) -> None:
         self._clickhouse = clickhouse
         self._written: dict[tuple[int, int], set[Place]] = {}  # By project and sweep.
 
     def write(self, contents: Contents, **settings: int) -> None:
-        """Call it before the records are inserted, and again after."""
+        """Call this before inserting the records, and again after."""
         if not contents:
             return
         if sum(map(len, self._written.values())) > MOST_REMEMBERED:
@@ -61,7 +61,7 @@ def last_sweeps(clickhouse: ClickHouse) -> dict[int, int]:
 
 
 def begin_sweep(clickhouse: ClickHouse, project_id: int) -> int:
-    """Gives its number. Only one sweep of a project may run at a time."""
+    """Returns the new sweep's number. Only one sweep of a project may run at a time."""
     sweep = last_sweeps(clickhouse).get(project_id, 0) + 1
     clickhouse.insert("sweeps", ("project_id", "sweep"), [(project_id, sweep)])
     return sweep
@@ -81,13 +81,13 @@ def unnamed_rows(clickhouse: ClickHouse, project_id: int, hour: int) -> list[int
 
 def read_passages(clickhouse: ClickHouse, project_id: int, hours: list[int], keys: list[bytes]) -> dict[bytes, str]:
     found: dict[bytes, str] = {}
-    for start in range(0, len(keys), KEYS_A_READ):
+    for start in range(0, len(keys), KEYS_PER_READ):
         for block_keys, contents in clickhouse.column_blocks(
             f"""SELECT key, content FROM passages WHERE {OF_PROJECT} AND hour IN {{hours:Array(DateTime)}}
             AND key IN reinterpret(unhex({{keys:Array(String)}}[1]), '{KEYS}')
             SETTINGS use_skip_indexes = 0, max_threads = 1""",
-            # One text is parsed faster than many. It stands in a list because only those may be long.
-            {"project": project_id, "hours": hours, "keys": [b"".join(keys[start : start + KEYS_A_READ]).hex()]},
+            # One string parses faster than many. It is wrapped in a list because only lists may exceed 128 KiB.
+            {"project": project_id, "hours": hours, "keys": [b"".join(keys[start : start + KEYS_PER_READ]).hex()]},
             as_bytes=("key", "content"),
         ):
             found.update(zip(block_keys, map(_decode, contents), strict=True))

@@ -15,7 +15,7 @@ from ingest.identities import CONVERSATION
 from ingest.records import Attributes
 
 KEY_BYTES, THREAD_BYTES = 16, 4
-# Less than this costs more to name than to store again. No filter takes a value so long, so none misses a prompt.
+# Shorter text costs more to refer to than to repeat. No filter accepts a value this long, so none misses a prompt.
 LEAST_CHARS = 1024
 LONG_CHARS = 4096
 # Stands for a prompt in the `attributes` column. It holds no word that a search could find.
@@ -28,8 +28,8 @@ _PROMPT_KEY = re.compile(
     |gcp\.vertex\.agent\.llm_request|pydantic_ai\.all_messages|mastra\.\w+\.input""",
     re.VERBOSE,
 )
-# What an agent is set up with, and so has in every conversation.
-_SETTING_KEY = re.compile("tool|functions|instructions|parameters")
+# Attributes that configure an agent, and so repeat in every conversation.
+_AGENT_SETUP_KEY = re.compile("tool|functions|instructions|parameters")
 _BETWEEN_OBJECTS = re.compile(r"""\},\s{0,40}\{\s{0,40}["']""")
 _END_OF_LIST = "}]"
 _OPENING_CHARS = 256
@@ -43,14 +43,14 @@ def _holds_prompt(name: str) -> bool:
 
 
 def cut_between_items(text: str) -> list[str]:
-    """Of a list, in the same places however it goes on. Any text can be joined again."""
+    """Cuts a list between items, at points that stay put as it grows. The pieces of any text join back exactly."""
     ending = [_END_OF_LIST] if text.endswith(_END_OF_LIST) else []
     between = _BETWEEN_OBJECTS.search(text)
     return _cut_before(between[0] if between else "", text.removesuffix(_END_OF_LIST)) + ending
 
 
 def cut_at_lines(passages: list[str]) -> list[str]:
-    """Those that are still long, since many agents keep their whole history in one growing message."""
+    """Cuts long passages again, since many agents keep their whole history in one growing message."""
     if max(map(len, passages)) < LONG_CHARS:
         return passages
     return [
@@ -63,7 +63,7 @@ def cut_at_lines(passages: list[str]) -> list[str]:
 def _cut_before(separator: str, text: str) -> list[str]:
     pieces, start, end = [], 0, 0
     while separator and (end := text.find(separator, max(start + LEAST_CHARS, end + 1))) >= 0:
-        # After a backslash it may be part of a path, which a search must find whole.
+        # After a backslash, the separator may be part of a path, which a search must find whole.
         if text[end - 1] != "\\":
             pieces.append(text[start:end])
             start = end
@@ -77,9 +77,9 @@ def has_long_value(attributes: Attributes) -> bool:
 class Taken(NamedTuple):
     """What a record keeps of its prompts."""
 
-    keys: bytes = b""  # Joined.
+    keys: bytes = b""  # The passages' keys, concatenated.
     counts: bytes = b""  # JSON: how many passages make up each attribute.
-    size: int = 0  # What they would add to the attributes, as JSON.
+    size: int = 0  # The bytes that the prompts would add to the attributes' JSON.
 
 
 class Cutter:
@@ -87,8 +87,8 @@ class Cutter:
 
     def __init__(self) -> None:
         self.contents: dict[bytes, bytes] = {}  # As JSON, by key.
-        self._keys: dict[bytes, dict[str, bytes]] = {}  # For each thread.
-        self._latest: dict[str, tuple[str, list[bytes]]] = {}  # Instructions and tools seldom differ from the last.
+        self._keys: dict[bytes, dict[str, bytes]] = {}  # By key prefix, then by passage.
+        self._latest: dict[str, tuple[str, list[bytes]]] = {}  # Each attribute's last text and keys.
 
     def take_out(self, attributes: Attributes) -> tuple[Attributes, Taken]:
         keys, counts = list[bytes](), dict[str, int]()
@@ -109,10 +109,10 @@ class Cutter:
             return keys
         items = cut_between_items(text)
         # A history's first message is often the instructions, which all conversations share.
-        shared = len(items) if _SETTING_KEY.search(name) else 1
-        keys = list(self._keys_of(cut_at_lines(items[:shared]), _thread(text[:_OPENING_CHARS])))
+        shared = len(items) if _AGENT_SETUP_KEY.search(name) else 1
+        keys = list(self._keys_of(cut_at_lines(items[:shared]), _key_prefix(text[:_OPENING_CHARS])))
         if own := items[shared:]:
-            keys += self._keys_of(cut_at_lines(own), _thread(CONVERSATION.first([attributes])))
+            keys += self._keys_of(cut_at_lines(own), _key_prefix(CONVERSATION.first([attributes])))
         else:
             self._latest[name] = text, keys
         return keys
@@ -127,8 +127,8 @@ class Cutter:
             yield key
 
 
-def _thread(shared: str) -> bytes:
-    """Keys that start alike are stored together, so their passages are one short read, and are compressed as one."""
+def _key_prefix(shared: str) -> bytes:
+    """A key prefix. Passages that share one are stored together, so they are read and compressed together."""
     return crc32(shared.encode()).to_bytes(THREAD_BYTES)
 
 
@@ -142,7 +142,7 @@ def _keys_layout(count: int) -> Struct:
 
 
 def put_back(attributes: Attributes, keys: bytes, counts: Mapping[str, int], passages: Mapping[bytes, str]) -> bool:
-    """False if a passage is missing. Its attribute is then null, since part of a prompt could mislead."""
+    """Returns False if a passage is missing. That attribute becomes null, since part of a prompt could mislead."""
     start, listed = 0, split_keys(keys)
     for name, count in counts.items():
         try:

@@ -49,7 +49,7 @@ ENTRY_COLUMNS = ("project_id", "key", "relation", "trace_id", "minute", "start_n
 INDEX_COLUMNS = (*ENTRY_COLUMNS, "bytes", "first_received_ns", "last_received_ns", "conversation")
 ARRIVAL_COLUMNS = ("project_id", "job", "received_ns", "trace_id", "minute", "bytes", "waiting")
 
-# Times before 2001 or after 2100 share a minute at each end, so that a broken clock makes no stray partitions.
+# Times are clamped to 2001 and 2100, so that a broken clock makes no stray partitions.
 FIRST_MINUTE, LAST_MINUTE = 978_307_200, 4_102_444_800
 ROW_OVERHEAD_BYTES = 200
 MAX_KEY_LENGTH = 128
@@ -75,8 +75,6 @@ _decode_counts = lru_cache(maxsize=256)(_decode)
 
 @dataclass(slots=True)
 class Batch:
-    """What one write adds to each table."""
-
     records: list[Row] = field(default_factory=list)
     index: list[Row] = field(default_factory=list)
     arrivals: list[Row] = field(default_factory=list)
@@ -147,7 +145,7 @@ def to_batch(project_id: int, records: Records, received_ns: int, imported: bool
 
 
 def to_row(record: Span | Event, resource: str, cutter: Cutter | None = None) -> tuple[Any, ...]:
-    """Gives RECORD_COLUMNS. `resource` is the record's, as JSON. Without a `cutter`, its prompts stay in it."""
+    """Returns RECORD_COLUMNS. `resource` is already JSON. Without a `cutter`, prompts stay in the attributes."""
     kept, taken = record.attributes, _NOTHING_TAKEN
     if cutter and has_long_value(kept):
         kept, taken = cutter.take_out(kept)
@@ -177,7 +175,6 @@ def to_row(record: Span | Event, resource: str, cutter: Cutter | None = None) ->
 
 
 def passages_of(clickhouse: ClickHouse, project_id: int, rows: Iterable[Row]) -> dict[bytes, str]:
-    """What `from_row` needs for these rows."""
     naming = [row for row in rows if row[PASSAGE_KEYS]]
     keys = set[bytes]().union(*(split_keys(row[PASSAGE_KEYS]) for row in naming))
     return read_passages(clickhouse, project_id, list({hour_of(minute_of(row[START])) for row in naming}), list(keys))

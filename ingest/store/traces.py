@@ -28,9 +28,9 @@ from ingest.store.rows import (
 # How far a conversation is searched, on each side of a trace, for others of its run.
 NEIGHBOUR_TRACES = 4
 NEIGHBOUR_SECONDS = 6 * 3600
-# A read this wide is background work, and costs less on one thread. Others get every core.
+# A read of this many (minute, trace) pairs is background work, and is cheaper on one thread.
 BULK_PLACES = 100
-# Each read reuses the memory of the last. Fresh pages for a whole batch cost more than the further queries.
+# Small reads reuse the same memory. Allocating it for a whole batch costs more than the extra queries.
 READ_BYTES = 16 * 2**20
 MOST_PERIODS = 8
 ROUNDING_NS = 10_000  # A server may keep a part's first and last time as floats.
@@ -43,10 +43,10 @@ TOO_MANY = (
 )
 # Above these bits, a row's version is its size.
 VERSION_HASH_BITS = 16
-# Parts that hold only other traces are dismissed by one column, which matters while they wait for a merge.
+# PREWHERE rules out parts by reading only `trace_id`, which matters while many parts await a merge.
 AT_PLACES = """FROM records PREWHERE trace_id IN {ids:Array(String)}
 WHERE project_id = {project:UInt32} AND (minute, trace_id) IN {places:Array(Tuple(DateTime, String))}"""
-# Where they stand in a row that is read, after the record.
+# Positions of the extra columns that `_read` selects after the record's own.
 RECEIVED, IMPORTED, VERSION = range(len(RECORD_COLUMNS), len(RECORD_COLUMNS) + 3)
 
 
@@ -62,17 +62,15 @@ class Entry(NamedTuple):
 
 @dataclass(slots=True)
 class Location:
-    """What the index knows about a trace."""
-
     minutes: set[int] = field(default_factory=set)
     size: int = 0  # In bytes. A record that was sent twice counts twice.
-    arrivals: list[tuple[int, int]] = field(default_factory=list)  # For each minute, when its first and last came.
-    conversation: str = ""  # One that it names. No result may depend on this, since older entries lack it.
+    arrivals: list[tuple[int, int]] = field(default_factory=list)  # First and last arrival time, for each minute.
+    conversation: str = ""  # One of the trace's conversations. Only a hint, since older index entries lack it.
     linked_from: set[str] = field(default_factory=set)
     # From earlier digests: the traces that shared a run with this one, and when those runs started.
     run_mates: set[str] = field(default_factory=set)
     run_minutes: set[int] = field(default_factory=set)
-    speakers: set[str] = field(default_factory=set)  # Each that was its only agent when it was digested.
+    speakers: set[str] = field(default_factory=set)  # Agents that a digest found to be the trace's only one.
 
 
 @dataclass(slots=True)
@@ -80,14 +78,14 @@ class StoredTrace:
     location: Location
     records: Records
     received_ns: int = 0
-    # Whether any came other than by an import.
+    # Whether any arrived other than by an import.
     live_spans: bool = False
     live_events: bool = False
     speaker: str = ""  # As the index names it. Empty unless the trace could join others through its conversation.
 
 
 def locate_traces(clickhouse: ClickHouse, project_id: int, trace_ids: Collection[str]) -> dict[str, Location]:
-    """Has an entry for each id, in their order."""
+    """Returns a location for every id, in order."""
     locations = {trace_id: Location() for trace_id in trace_ids}
     entries = clickhouse.rows(
         """SELECT key, relation, trace_id, toUInt32(minute), sum(bytes),
@@ -122,7 +120,7 @@ def read_trace(clickhouse: ClickHouse, project_id: int, trace_id: str) -> Record
 def read_traces(
     clickhouse: ClickHouse, project_id: int, locations: dict[str, Location]
 ) -> Iterator[tuple[str, StoredTrace]]:
-    """In any order. Each trace is decoded as it is asked for, so that it is used while in the processor's cache."""
+    """Yields traces in any order, decoding each on demand so that it is used while still in the CPU cache."""
     unread = dict(locations)
     while sum(location.size for location in unread.values()) > READ_BYTES:
         keys = _in_stored_order(clickhouse, unread)
@@ -132,7 +130,7 @@ def read_traces(
 
 
 def _in_stored_order(clickhouse: ClickHouse, locations: dict[str, Location]) -> list[str]:
-    """What has come since the last merge lies in one part for each insert. The rest keeps the order that it has."""
+    """Merged traces keep their given order. Later ones follow by arrival, since each insert makes its own part."""
     sql = f"SELECT toUInt32(max(modification_time)) FROM {clickhouse.parts} WHERE table = 'records' AND level > 0"
     with clickhouse.client(sql) as client:
         merged_ns = int(client.query(sql).result_rows[0][0]) * 10**9
@@ -157,7 +155,7 @@ def _read(clickhouse: ClickHouse, project_id: int, locations: dict[str, Location
             for row in zip(*block, strict=True):
                 copies[row[0]].add(row)
         if watch:
-            # The index is written before the records and erased after them, so it cannot speak for them.
+            # Count the records too: the index is written before them and erased after, so it can miss a change.
             watch.note(f"SELECT uniqExact(event_id, span_id, version) {AT_PLACES}", parameters, [(len(versions),)])
     passages = passages_of(clickhouse, project_id, chain.from_iterable(held.kept.values() for held in copies.values()))
     for trace_id, location in locations.items():
@@ -165,7 +163,7 @@ def _read(clickhouse: ClickHouse, project_id: int, locations: dict[str, Location
 
 
 def _arrived_with(locations: Iterable[Location]) -> str:
-    """A condition that all their records meet, and that rules out most small parts before any is opened."""
+    """An SQL condition on these traces' arrival times, which lets ClickHouse skip most small parts unopened."""
     periods = sorted({period for location in locations for period in location.arrivals})
     if not periods or not periods[0][0]:
         return "true"
@@ -180,7 +178,7 @@ def _arrived_with(locations: Iterable[Location]) -> str:
 
 @dataclass(slots=True)
 class _Copies:
-    """One trace's rows. Copies that no merge has met yet are resolved as a merge would: it is cheaper than FINAL."""
+    """One trace's rows. Unmerged duplicates are resolved here as a merge would, which is cheaper than FINAL."""
 
     kept: dict[str, Row] = field(default_factory=dict)
     size: int = 0
@@ -221,7 +219,7 @@ class _Copies:
         return trace
 
     def _drop_content(self, keys: list[str]) -> None:
-        """Of every record, since half the evidence could make a sound value look invented."""
+        """An oversized trace loses all its content, since half the evidence could make a sound value look invented."""
         for key in keys:
             row = self.kept.pop(key)
             record = from_row(row)
@@ -232,7 +230,7 @@ class _Copies:
 def conversation_neighbours(
     clickhouse: ClickHouse, project_id: int, traces: dict[str, StoredTrace]
 ) -> dict[str, set[str]]:
-    """For each of the given traces that has neighbours in a conversation, those and itself."""
+    """Maps each trace that has neighbours in a conversation to those neighbours and itself."""
     keys = conversations(span for trace in traces.values() for span in trace.records.spans)
     if not keys:
         return {}

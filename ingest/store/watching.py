@@ -1,4 +1,4 @@
-"""Notes what some work read from ClickHouse, so that it can be told later whether the work would come out the same."""
+"""Records the ClickHouse queries behind a result, so as to check later whether the result is still current."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,16 +12,16 @@ Rows = Sequence[Sequence[Any]]
 
 @dataclass(slots=True)
 class Watch:
-    before_reading: Callable[[int], object]  # Is told the bytes of records that are about to be read, and may wait.
+    before_reading: Callable[[int], object]  # Called with the bytes about to be read. May block.
     answers: list[tuple[str, Parameters, int]] = field(default_factory=list)
 
     def note(self, sql: str, parameters: Parameters, rows: Rows) -> None:
-        self.answers.append((sql, parameters, _mark(rows)))
+        self.answers.append((sql, parameters, _hash_rows(rows)))
 
 
 def still_hold(answers: list[tuple[str, Parameters, int]], ask: Callable[[str, Parameters], Rows]) -> bool:
-    """An empty answer counts like any other, so a trace that has only now joined a run is noticed too."""
-    return all(_mark(ask(sql, parameters)) == mark for sql, parameters, mark in answers)
+    """Whether every query still gives its answer. Empty answers count, so a trace that joins a run is noticed."""
+    return all(_hash_rows(ask(sql, parameters)) == mark for sql, parameters, mark in answers)
 
 
 current: ContextVar[Watch | None] = ContextVar("watch", default=None)
@@ -36,5 +36,5 @@ def watching(before_reading: Callable[[int], object]) -> Iterator[Watch]:
         current.reset(token)
 
 
-def _mark(rows: Rows) -> int:
+def _hash_rows(rows: Rows) -> int:
     return hash(frozenset(map(repr, rows)))

@@ -22,9 +22,10 @@ LULL_SECONDS = 0.25
 AMPLE_BYTES = 16 * 2**20
 # The writer is busy when it has rested for less than this many times the length of its last insert.
 REST_FACTOR = 3
-# Then it halves the cost: the first merge indexes the words and drops copies, and until then a search reads the rows.
+# A busy writer leaves indexing and deduplication to the first merge, which halves the cost of an insert. Until then, a
+# search scans the rows.
 LEFT_TO_THE_MERGE = {"materialize_skip_indexes_on_insert": 0, "optimize_on_insert": 0}
-# Each part then knows when its records arrived.
+# Gives each part statistics on `received_at`, so that reads can skip it.
 WITH_STATISTICS = {"materialize_statistics_on_insert": 1}
 
 
@@ -41,7 +42,7 @@ class Writer:
         self._rested_at = 0.0
 
     def wait_for_lull(self, longest_seconds: float) -> bool:
-        """Whether many or large requests stopped queueing behind inserts within that time."""
+        """Waits until requests stop piling up behind inserts. Returns False if time ran out first."""
         deadline = time.monotonic() + longest_seconds
         while (now := time.monotonic()) < min(self._crowded_at + LULL_SECONDS, deadline):
             time.sleep(min(LULL_SECONDS, deadline - now))
@@ -71,9 +72,9 @@ class Writer:
         return self._requests >= self._senders or self._waiting.size >= AMPLE_BYTES
 
     def _commit_waiting(self) -> None:
-        """Busy senders return as soon as they are answered. Waiting for them halves the number of inserts.
+        """Waits for the senders just answered, since busy ones send again at once. That halves the number of inserts.
 
-        They are given as long as the last insert took, so a lone or an occasional sender never waits.
+        The wait is no longer than the last insert took, and a lone or occasional sender never waits.
         """
         with self._inserting:
             with self._joining:
