@@ -40,8 +40,10 @@ def _has_same_neighbour(claim: Value, source: Value) -> bool:
 
 
 def _is_between_copies(answer: Passage, claim: Value, source: Mention) -> bool:
-    """Between the two values that the answer copied around the claim, the source had only this one of its sort.
-    The order does not matter if the answer copied all the others."""
+    """Whether the source has no other similar value between the two that the answer copied around the claim.
+
+    Order is ignored if the claim is in a field and the answer copied all the source's other values.
+    """
     given, original = source.passage.values, source.value
     if max(len(given), len(answer.values)) > _MOST_VALUES or claim not in answer.values:
         return False
@@ -62,7 +64,7 @@ def _is_between_copies(answer: Passage, claim: Value, source: Mention) -> bool:
 
 
 def _nearest_copy(values: list[Value], source: Passage, near: int) -> int | None:
-    """The place in the source of the first of `values` that it holds."""
+    """The index in the source of the first of `values` that the source holds."""
     for value in values:
         if held := source.holding(value):
             return min(map(source.values.index, held), key=lambda place: abs(place - near))

@@ -34,10 +34,10 @@ LIKELY_CHANCE = 0.3
 _MOST_OPERANDS = 16
 _MOST_ADDENDS, _MOST_SIGNED_ADDENDS = 10, 6
 _MOST_COUNTS = 3
-_DRIFT = 1e-5  # A rounded price, multiplied many times over.
+_DRIFT = 1e-5  # Relative error allowed, as from a rounded price multiplied many times.
 # Factors that people use without stating them: halves, days in a week or month, quarters, months, hours, minutes.
 _CONSTANTS = {factor: (f"{{}} × {factor}", f"{{}} ÷ {factor}") for factor in (2, 3, 4, 7, 12, 24, 30, 52, 60, 365)}
-# Results this near the target, as a share of it, measure how crowded its neighbourhood is.
+# Results within this fraction of the target count as rivals when estimating chance.
 _NEIGHBOURHOOD = 0.25
 
 
@@ -45,8 +45,8 @@ _NEIGHBOURHOOD = 0.25
 class Derivation:
     operands: tuple[Value, ...]
     formula: str
-    chance: float = 0.0  # How many matches as good are expected if the number were arbitrary.
-    is_elaborate: bool = False  # It takes several steps, or a factor that nobody stated.
+    chance: float = 0.0  # How many equally good matches an arbitrary number would get.
+    is_elaborate: bool = False  # Takes several steps, or a factor that nobody stated.
 
     @property
     def is_certain(self) -> bool:
@@ -58,7 +58,7 @@ class Derivation:
 
 
 class Calculator:
-    """`values` come likeliest first: only the first few are combined freely."""
+    """Pass `values` likeliest first, since only the first few are combined freely."""
 
     def __init__(self, values: Iterable[Value]) -> None:
         self._values = [value for value in values if value.kind is Kind.NUMBER]
@@ -136,7 +136,7 @@ class Calculator:
         return None
 
     def sums(self, claim: Value) -> Derivation | None:
-        """Any selection of like amounts, some of them perhaps taken off."""
+        """Tries sums of amounts in the claim's dimension, with some of them subtracted."""
         dimension = term_of(claim, claim.amount)[1]
         alike = sorted(
             (term for term in self._terms if fits(term[1], dimension)), key=lambda term: term[1] != dimension
@@ -155,7 +155,7 @@ class Calculator:
         return _look_up(claim, [sorted(sums, key=amount_of)], is_elaborate=True)
 
     def two_steps(self, claim: Value) -> Derivation | None:
-        """Works back from the claim through each last operand, to a first result that would give it."""
+        """Tries each operand as the last step, and looks for a one-step result that it would turn into the claim."""
         goal = term_of(claim, claim.amount)[0]
         firsts = sorted(self._plain + self._customary, key=amount_of)
         amounts = list(map(amount_of, firsts))
@@ -187,7 +187,7 @@ def _between(terms: list[Term], middle: float, reach: float) -> list[Term]:
 
 
 def _makes_sense(term: Term, amount: float) -> bool:
-    """Not if it holds its own result, or adds weeks to months."""
+    """Rejects a term that uses its own result, or adds weeks to months."""
     operands = list(operands_of(term))
     if term[2] in ("{} + {}", "{} − {}") and len(operands) == 2 and term[1] not in ("", MONEY, PERCENT):
         left, right = map(unit_of, operands)
@@ -197,14 +197,14 @@ def _makes_sense(term: Term, amount: float) -> bool:
 
 
 def _grain(amount: float) -> float:
-    """Whole amounts meet by chance as often as whole numbers do, though they are written with cents."""
+    """1 or 0.1 if the amount is a multiple of it, else 0. By chance, 12.00 is matched as easily as 12."""
     return next((grain for grain in (1, 0.1) if abs(amount / grain - round(amount / grain)) < 1e-6), 0)
 
 
 def _look_up(
     claim: Value, tables: list[list[Term]], *, is_elaborate: bool = False, tried: int = 0
 ) -> Derivation | None:
-    """Searches the last table. The others were searched before it, and count as chances too."""
+    """Searches only the last table. The others were searched earlier, and add to the odds of a chance match."""
     for amount in filter(None, claim.amounts):
         goal, dimension, _, _ = term_of(claim, amount)
         # Half a cent more, for operands that were themselves rounded on the way.

@@ -33,13 +33,13 @@ _STILL_STATED = 3  # Points off for a source that the passage also repeats.
 
 
 def find_counterpart(passage: Passage, claim: Value, sources: list[Passage], least_points: int) -> Counterpart | None:
-    """A true counterpart is displaced: the passage says the claim where it should have said that."""
+    """The source value that the passage should have stated where it states the claim, if one scores enough."""
     pool = _pool(claim, sources)
     if not pool:
         return None
     distinct = len({(value.amounts, value.days, value.key) for _, value in pool})
     shortlist = _likeliest(passage, claim, pool, distinct, least_points)
-    # Taking a source's place is slow to establish.
+    # `takes_its_place` is slow, so drop hopeless candidates first.
     hopeful = [found for found in shortlist if found.points + most_for_its_place(passage, claim, found) >= least_points]
     if not hopeful:
         return None
@@ -52,7 +52,7 @@ def find_counterpart(passage: Passage, claim: Value, sources: list[Passage], lea
     if not hopeful:
         return None
     displaced = [found.source for found in shortlist if not is_stated(passage, found, given)]
-    setting = _setting(passage, claim, pool, distinct)
+    setting = _context_penalty(passage, claim, pool, distinct)
     weighed = []
     for found in hopeful:
         is_displaced = found.source in displaced
@@ -82,8 +82,8 @@ def _pool(claim: Value, sources: list[Passage]) -> list[Mention]:
 def _likeliest(
     passage: Passage, claim: Value, pool: list[Mention], distinct: int, least_points: int
 ) -> list[Counterpart]:
-    """By their digits, labels and units."""
-    # Two bare numbers in prose never reach proof on their labels alone, so those need not be read.
+    """Ranks candidates by digits, labels and units."""
+    # Labels alone never take two bare numbers in prose to `PROOF`, so skip reading them.
     is_wordless = least_points >= PROOF and is_bare_number(claim)
     scored = []
     for mention in pool:
@@ -99,14 +99,14 @@ def _likeliest(
 
 
 def _with_slot(passage: Passage, claim: Value, found: Counterpart, points: int) -> int:
-    """A place in an answer proves nothing without a likeness in digits or words, and one in a call never does."""
+    """Adds points for position. In an answer that proves nothing without similar digits or words; in a call, never."""
     if not passage.is_call and (found.slip or found.points >= 2):
         return max(points + 1, LEAD)
     return points if claim.kind is Kind.CODE else max(points, LEAD)
 
 
 def _may_be_renamed(passage: Passage, claim: Value, source: Mention) -> bool:
-    """A JSON answer often gives a tool's field another name, and then only its size tells them apart."""
+    """A JSON answer often renames a tool's field, leaving only a similar amount to link the two."""
     if passage.is_call or claim.kind is not Kind.NUMBER or source.passage.voice is not Voice.TOOL_RESULT:
         return False
     is_near = not is_small_count(claim) and source.value.amount / 1.5 < claim.amount < source.value.amount * 1.5
@@ -114,7 +114,7 @@ def _may_be_renamed(passage: Passage, claim: Value, source: Mention) -> bool:
 
 
 def _is_one_of_many(source: Mention, pool: list[Mention]) -> bool:
-    """A field that each of a tool's rows has."""
+    """Whether the source's field recurs, as in a tool's rows."""
     field = field_of(source.value)
     others = (value for passage, value in pool if passage is source.passage and value is not source.value)
     return bool(field) and field in map(field_of, others)
@@ -129,12 +129,12 @@ def _rounds(source: Value, claim: Value) -> bool:
 
 
 def _bounds(claim: Value, side: int, source: Value) -> bool:
-    """Under 8 hours is true of 5.2. It does misquote a limit of under 6."""
+    """ "Under 8" is a true bound on 5.2, but misquotes a limit of "under 6"."""
     return not bound_of(source) and (claim.amount - source.amount) * side > 0 and slip(claim, source) < 2
 
 
-def _setting(passage: Passage, claim: Value, pool: list[Mention], distinct: int) -> int:
-    """Among many sources something always looks alike."""
+def _context_penalty(passage: Passage, claim: Value, pool: list[Mention], distinct: int) -> int:
+    """Among many sources something always looks alike, so points come off."""
     crowding = (distinct > MANY) + (distinct > CROWD)
     # Several new dates are a schedule that the agent drew up.
     moments = [value for value in passage.values[:MANY] if value.kind is claim.kind] if claim.kind in MOMENTS else []
@@ -147,7 +147,7 @@ def _setting(passage: Passage, claim: Value, pool: list[Mention], distinct: int)
 
 
 def _looseness(passage: Passage, claim: Value, candidate: Counterpart) -> int:
-    """A hedged or general remark seldom copies anything, unless the hedge was copied too."""
+    """Points off for a hedged or general claim, which is seldom a copy unless the hedge was copied too."""
     is_hedged = is_approximate(claim) and word_before(claim) != word_before(candidate.source.value)
     if passage.is_call and candidate.slip and bound_of(claim) and bound_of(candidate.source.value):
         return 1  # One limit restates another.

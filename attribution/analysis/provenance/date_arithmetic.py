@@ -1,5 +1,3 @@
-"""Correct arithmetic on dates and times of day."""
-
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import combinations
@@ -23,7 +21,7 @@ _LONGEST_WORKING_DAYS = 90
 
 
 def derive_from_calendar(claim: Value, values: list[Value], now_ns: int, chance: float) -> Derivation | None:
-    """`chance` is what the caller makes of a match among these values."""
+    """`chance` is the caller's estimate of a coincidence among these values."""
     derivation = _derive(claim, values, now_ns)
     if derivation:
         derivation.chance = max(derivation.chance, chance)

@@ -29,11 +29,11 @@ class Counterpart(NamedTuple):
     points: int
     slip: int
     label: int
-    is_in_place: bool = False  # The claim stands where the source would be expected.
+    is_in_place: bool = False
 
     @property
     def is_named(self) -> bool:
-        """The words around both name the same thing."""
+        """The claim and the source are labelled alike."""
         return self.label >= 2
 
 
@@ -48,7 +48,7 @@ def is_stated(passage: Passage, candidate: Counterpart, given: set[float]) -> bo
 
 
 def _is_near_by_chance(value: Value, candidate: Counterpart, given: set[float]) -> bool:
-    """A budget of 2,000 that was given as such is no rounding of 1,987. Nor does a 40 outweigh a slip of 38.50."""
+    """Whether `value` only seems to round the source: it was given separately, or is too vague to outweigh a slip."""
     source = candidate.source.value
     if value.kind is not Kind.NUMBER or source.kind is not Kind.NUMBER or value.amount in source.amounts:
         return False
@@ -57,7 +57,7 @@ def _is_near_by_chance(value: Value, candidate: Counterpart, given: set[float]) 
 
 
 def _like(passage: Passage, source: Value) -> list[Value]:
-    """In a passage that is a table of data, only an exact copy is looked for."""
+    """In a large table of data, only exact copies are considered."""
     if len(passage.values) <= CROWD:
         return passage.values
     return [value for key in keys_of(source) for value in passage.by_key.get(key, ())[:SHORTLIST]]
@@ -75,7 +75,7 @@ def _is_direct(passage: Passage, candidate: Counterpart) -> bool:
 
 
 def takes_its_place(passage: Passage, claim: Value, candidate: Counterpart, displaced: list[Mention]) -> int:
-    """Points for being the one thing of its sort that went missing."""
+    """Points for the candidate being the only value of its sort that the passage left out."""
     source = candidate.source.value
     in_place = word_before(claim) == word_before(source)
     if not candidate.points and not (claim.kind is Kind.NAME and in_place):
@@ -113,7 +113,7 @@ def _like_amount(passage: Passage, claim: Value, candidate: Counterpart, is_alon
     is_firm = is_exact or (dimension != MONEY and (passage.is_call or (is_direct and not candidate.points > 1)))
     is_sole = is_alone and is_firm and same_unit(claim, source)
     has_cents = dimension == MONEY and claim.step < 1
-    # Where a rate is in play, a figure that resembles nothing may come from a formula that is not tried.
+    # Beside a percentage, a figure that resembles nothing may come from a formula that is not tried here.
     may_be_calculated = not candidate.slip and any(
         value.unit and value.unit.dimension == PERCENT for value in passage.values[:MANY] if value is not claim
     )

@@ -24,15 +24,14 @@ _NEAR_PASSAGES = 3
 
 
 class Workings:
-    """A new figure is an operand only once it is accepted. Otherwise a wrong part and the total that follows from
-    it would vouch for each other."""
+    """A new figure becomes an operand only once accepted, or a wrong part and its total would excuse each other."""
 
     def __init__(self, ledger: Ledger, passage: Passage) -> None:
         self._ledger, self._passage = ledger, passage
         self._calculators: dict[frozenset[Value], Calculator] = {}
 
     def _calculator(self, values: list[Value]) -> Calculator:
-        """Neighbouring figures, and each pass over them, mostly draw on the same few operands."""
+        """Cached, since neighbouring figures and repeated passes mostly use the same few operands."""
         operands = frozenset(value for value in values if value.kind is Kind.NUMBER)
         if operands not in self._calculators:
             self._calculators[operands] = Calculator(values)
@@ -50,7 +49,7 @@ class Workings:
         self._accepted.add(value)
 
     def settle(self, doubted: set[Value], until: Value | None = None) -> None:
-        """Accepts the figures that follow from those accepted so far. A doubted one needs more than a likely story."""
+        """Accepts the figures that follow from those accepted so far. A doubted one needs a certain derivation."""
         for value in sorted(self._pending, key=lambda value: value.amounts) * 2:
             if (
                 value in self._accepted
@@ -74,7 +73,7 @@ class Workings:
                 self.accept(value)
 
     def is_opaque(self, claim: Value) -> bool:
-        """True when a like figure does not follow even from the claim: the author calculates in ways not tried here."""
+        """Whether a similar figure stays unexplained once the claim is accepted, so the author's method is unknown."""
         self.accept(claim)
         self.settle(set())
         alike = [value for value in self._pending if value.unit and value.unit == claim.unit and value.step < 1]
@@ -138,7 +137,7 @@ class Workings:
                 yield calculator.two_steps(claim)
 
     def _column_total(self, claim: Value) -> Derivation | None:
-        """Among several large results, one's own total would be lost in the crowd of other sums."""
+        """Tries each result's column totals separately, since one would be lost among the sums of several results."""
         results = (*self._ledger.received(self._passage), *self._ledger.recalled(self._passage))
         for result in results if len(significant_digits(claim)) >= 3 else ():
             for total in column_totals([value for value in result.values if value.kind is Kind.NUMBER]):
@@ -172,7 +171,7 @@ class Workings:
         return self._calculator(self.stated(claim, _NEIGHBOURS)).near_miss(claim)
 
     def may_be_near_miss(self, claim: Value) -> bool:
-        """The figures just before it count too, before it is known whether they are right."""
+        """Like `near_miss`, but also uses the figures just before the claim, accepted or not."""
         earlier = [value for value in self._passage.values[:_MOST_VALUES] if value.start < claim.start]
         return bool(self.near_miss(claim) or self._calculator(earlier[-_JUST_BEFORE:]).near_miss(claim))
 
@@ -190,12 +189,11 @@ class Workings:
         return found if found and not found.is_elaborate and source in found.operands else None
 
     def derive(self, claim: Value) -> Derivation | None:
-        """The most credible calculation that gives the claim."""
         return _best(self._derivations(claim))
 
 
 def _is_part_of(later: Value, claim: Value) -> bool:
-    """A figure after the claim usually follows from it, unless it itemises a total or is a factor given beside it."""
+    """Whether a later figure is an input to the claim: an item of a total, or a factor given beside it."""
     if later.kind is not Kind.NUMBER or claim.kind is not Kind.NUMBER or later.amount >= claim.amount:
         return False
     is_factor = not later.unit or later.unit.dimension == PERCENT or later.amount * 20 < claim.amount

@@ -26,24 +26,24 @@ class Fault:
     kind: FaultKind
     claim: Mention
     points: int
-    source: Mention | None = None  # What it should have been.
+    source: Mention | None = None  # The value that the claim should have been.
     slip: int = 0
-    is_named: bool = False  # Its label is that of the source.
+    is_named: bool = False  # The claim and the source have the same label.
     is_in_place: bool = False
     failed_tool: Step | None = None
     objection: str = ""  # Why the arithmetic is wrong, as the end of a sentence.
-    may_be_calculated: bool = False  # Some calculation gives it, though chance might.
+    may_be_calculated: bool = False  # A calculation gives the claim, though perhaps by chance.
 
     @property
     def is_contradicted(self) -> bool:
-        """A source shows what it should have been. Against a calculation, only a tool's word counts."""
+        """Whether a source shows the right value. If the claim may be calculated, only a tool's result counts."""
         return self.source is not None and (
             not self.may_be_calculated or self.source.passage.voice is Voice.TOOL_RESULT
         )
 
     @property
     def is_telling(self) -> bool:
-        """Its digits or its label tie it to its source."""
+        """Similar digits or a label tie the claim to its source."""
         return self.slip >= TELLING_SLIP or self.is_named
 
 

@@ -13,12 +13,12 @@ from attribution.analysis.text.matching import same_value
 from attribution.analysis.text.values import Kind, Value, phrase
 
 _WORD_IN_FIELD = re.compile(r""":(?<=\w["']:) ?(?:["']([^\W\d][^"'\d\n]{0,39})["']|([Tt]rue|[Ff]alse))""")
-# An agent's envelope uses these for itself, whatever its tools meant by them.
+# Fields that an agent uses for its own purposes, whatever its tools meant by them.
 _OWN_FIELDS = re.compile(
     "message|summary|notes?|reason|result|type|source|action|answer|text|name|title|description|ok|success|error|"
     "comment|explanation|recommendation|role|id|count|confidence"
 )
-# It may also use these for its own view of the case.
+# Fields in which an agent may give its own view of the case.
 _OWN_VERDICT = re.compile("status|state|priority|severity|urgency|category", re.IGNORECASE)
 _UNIT_FIELD = re.compile("currency|units?", re.IGNORECASE)
 _STATUS = re.compile("status|state", re.IGNORECASE)
@@ -64,7 +64,7 @@ def _contradiction(ledger: Ledger, claim: Mention, source: Value) -> int:
             return 0
         is_keyword = " " not in value.text + source.text and value.text.isupper() == source.text.isupper()
         if _UNIT_FIELD.fullmatch(field_of(value)) and any(ledger.is_new(answer, other) for other in answer.values):
-            return LEAD  # It may have converted the amounts.
+            return LEAD  # The agent may have converted the amounts.
         if _OWN_VERDICT.fullmatch(field_of(value)):
             return LEAD if _STATUS.fullmatch(field_of(value)) else LEAD - 1
         # A proper name or a phrase may have been translated or reworded.

@@ -27,7 +27,7 @@ from attribution.analysis.text.units import MONEY
 from attribution.analysis.text.values import Kind, Value
 
 _IN_THOUSANDS = re.compile("thousands|millions|000s|tsd|千元|万元", re.IGNORECASE)
-_SMALLEST_UNITS = 1e6  # Micros, satoshis and the like, in one of what people count in.
+_SMALLEST_UNITS = 1e6  # Micros, satoshis and the like have at least this many to the whole unit.
 _MISTYPED_DIGITS = str.maketrans("oil", "011")
 _PERIOD = re.compile(r"(?:[fc]y|[qh]\d)(?:20)?\d\d|20\d\d[qh]\d")
 
@@ -45,7 +45,7 @@ def most_points(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> int
 
 
 def _may_be_proposed(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> bool:
-    """A price just under a rival's, or an hour before, is one digit from it but is not called the same."""
+    """Whether the agent may have chosen a nearby value, such as a price just under a rival's or an hour earlier."""
     (passage, value), source = claim, counterpart.source
     if _PERIOD.fullmatch(value.key):
         return True
@@ -65,7 +65,7 @@ def _may_be_proposed(ledger: Ledger, claim: Mention, counterpart: Counterpart) -
 
 
 def _is_a_step_away(moment: Value, source: Value) -> bool:
-    """Up to an hour, or up to two days."""
+    """Within an hour for times, or two days for dates."""
     if moment.kind is Kind.TIME:
         return abs(moment.amount - source.amount) <= 60
     return any(
@@ -76,7 +76,7 @@ def _is_a_step_away(moment: Value, source: Value) -> bool:
 
 
 def _may_be_worked_out(claim: Mention, counterpart: Counterpart) -> bool:
-    """From operands that nobody wrote down: the one just sold, a tax rate, the size of a unit or a time zone."""
+    """Whether the claim may follow from an unstated operand: one item sold, a tax rate, a unit's size, a time zone."""
     (passage, value), source = claim, counterpart.source.value
     if value.kind is Kind.DATE:
         return mentions_a_time_zone(source) and _is_a_step_away(value, source) and not same_field(value, source)
@@ -96,10 +96,10 @@ def _may_be_worked_out(claim: Mention, counterpart: Counterpart) -> bool:
 def _limit_in_answer(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> int | None:
     passage, value = claim
     if counterpart.slip + counterpart.is_named < TELLING_SLIP and not ledger.is_complete(passage):
-        return LEAD - 1  # Only a slip of the pen can be told from a value that came from elsewhere.
+        return LEAD - 1  # The value may come from an unrecorded source, unless it is a clear slip.
     if value.kind is Kind.NAME and len(value.text.split()) > 2 and not field_of(counterpart.source.value):
         return LEAD  # A heading, reworded.
-    return LEAD if is_small_count(value) and not field_of(value) else None  # It may have counted something itself.
+    return LEAD if is_small_count(value) and not field_of(value) else None  # The agent may have counted it.
 
 
 def _limit_in_call(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> int | None:
@@ -108,7 +108,7 @@ def _limit_in_call(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> 
     if was_found_out and value.kind in (Kind.CODE, Kind.NUMBER) and is_next_or_previous(value, source.value):
         return LEAD - (source.passage.voice is Voice.TOOL_RESULT)
     if value.kind is Kind.CODE and value.key == source.value.key.translate(_MISTYPED_DIGITS):
-        return LEAD - 1  # It put a typing mistake right.
+        return LEAD - 1  # The agent corrected a typo.
     if call.voice is Voice.TASK:
         # A planner that has heard back may have had reason to change a quantity.
         return LEAD if value.kind is Kind.NUMBER and counterpart.slip < 2 and _has_heard_back(ledger, call) else None

@@ -108,7 +108,7 @@ def weigh_invention(ledger: Ledger, claim: Mention, least_points: int) -> Invent
         points += _skipped_its_tools(ledger, claim, points)
     elif value.kind is Kind.CODE and points == 3:
         points += 1
-    # The first test spares reading the words around most values. It may also have come from what was not recorded.
+    # Testing points first saves work. If the record is incomplete, the value may have an unrecorded source.
     if points < least_points or not ledger.is_complete(passage):
         return Invention(0)
     if passage.is_call:
@@ -126,10 +126,10 @@ def _covers_up(claim: Mention, specificity: int, failed: Step, tools: list[Step]
     passage, value = claim
     fell_back = not came_to_nothing(tools[-1])
     if passage.voice is Voice.ARGUMENTS and (passage.addressee == failed.name or specificity < 3):
-        return Invention(0)  # It tries again with another day, limit or spelling, or it mends the cause.
+        return Invention(0)  # The agent retries with another day, limit or spelling, or fixes the cause.
     was_empty = found_nothing(failed)
     if was_empty and any(other.amounts == (0,) for other in passage.values[:_RECENT]):
-        return Invention(min(specificity, 2), failed)  # It reports that there were none.
+        return Invention(min(specificity, 2), failed)  # The agent reports that there were none.
     is_open = (admits_failure(passage.text) or (was_empty and denies(passage.text))) and not field_of(value)
     if fell_back or is_open:
         return Invention(min(specificity + 1, 3 if is_open else 4) - _is_loose(value), failed)
@@ -162,7 +162,7 @@ def _skipped_its_tools(ledger: Ledger, claim: Mention, specificity: int) -> int:
 
 
 def _was_taken_up(ledger: Ledger, claim: Mention) -> bool:
-    """Another agent picked the value out, rather than passing the whole answer along."""
+    """Whether another agent picked the value out, rather than passing the whole answer along."""
     passage, value = claim
     excerpt = passage.text[max(value.start - _EXCERPT, 0) : value.end + _EXCERPT]
     others = (other for other in ledger.later(passage)[:_RECENT] if not other.given and other.turn is not passage.turn)

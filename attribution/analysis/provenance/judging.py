@@ -1,4 +1,4 @@
-"""Judges the values that an agent was the first to state: each draft accusation meets the best innocent explanation."""
+"""Judges the values that an agent was the first to state: drafts a fault, then seeks an innocent explanation."""
 
 from itertools import permutations
 
@@ -31,7 +31,7 @@ from attribution.analysis.text.values import Kind, Value, extract_values
 
 _FEW_VALUES = 12
 _MOST_DRAFTS = 24
-_MOST_PARTS_NAMED, _MOST_SPOKEN = 6, 3
+_MOST_PARTS_NAMED, _MOST_OPERANDS_MENTIONED = 6, 3
 _REMOTE_CHANCE, _SLIM_CHANCE = 0.002, 0.12
 
 
@@ -40,14 +40,14 @@ def judge(ledger: Ledger, passage: Passage, claims: list[Value], least_points: i
     workings = Workings(ledger, passage)
     claims = [claim for claim in claims if is_bare_number(claim) or _is_unexplained(claim, ledger, passage, workings)]
     sources = ledger.sources(passage) if claims else []
-    # Accusations are cheap to draft and explanations costly to search for, so only a draft starts the search.
+    # Drafts are cheap and explanations costly, so explanations are sought only for claims with a draft.
     drafts = []
     for claim in claims:
         draft = draft_fault(ledger, passage, claim, sources, least_points)
         if _is_worth_telling(draft, least_points) or _may_be_miscalculated(draft, workings):
             drafts.append(draft)
     drafts = [draft for draft in drafts if not ledger.was_said_before(draft.claim.value)]
-    # Among many values from sources unseen, some resemble earlier ones by chance.
+    # If some sources went unrecorded, a few of so many values will resemble recorded ones by chance.
     if not drafts or (len(passage.values) > _FEW_VALUES and not ledger.is_complete(passage)):
         return []
     drafts.sort(key=_precedence)
@@ -56,7 +56,7 @@ def judge(ledger: Ledger, passage: Passage, claims: list[Value], least_points: i
         _excuse_variations(drafts)
     doubted = {draft.claim.value for draft in drafts}
     faults = []
-    # The likeliest cause is charged first, so that the figures which follow from it are not.
+    # Judge the likeliest cause first, so that the figures which follow from it are not blamed too.
     for draft in drafts:
         is_cleared = draft.points < LEAD - 1 and workings.ends_a_list(draft.claim.value)
         fault = None if is_cleared else _examine(draft, workings, doubted)
@@ -73,7 +73,7 @@ def _is_unexplained(claim: Value, ledger: Ledger, passage: Passage, workings: Wo
 
 
 def _excuse_variations(drafts: list[Fault]) -> None:
-    """A slip puts one value in the place of another. Several around one source are a range or a schedule."""
+    """Several values near one source are a range or a schedule, since a slip replaces it with only one."""
     alike = [draft for draft in drafts if draft.source and 0 < draft.slip < CLEAR_SLIP]
     for one, other in permutations(alike, 2):
         if one.source == other.source and not same_value(one.claim.value, other.claim.value):
@@ -81,7 +81,7 @@ def _excuse_variations(drafts: list[Fault]) -> None:
 
 
 def _is_worth_telling(fault: Fault, least_points: int) -> bool:
-    """That a value has no source says little by itself: chatty answers are full of general knowledge."""
+    """A fault with no source or failed tool needs an extra point, since answers are full of general knowledge."""
     return fault.points >= min(least_points + (not fault.source and not fault.failed_tool), PROOF)
 
 
@@ -91,7 +91,7 @@ def _may_be_miscalculated(draft: Fault, workings: Workings) -> bool:
 
 
 def _precedence(fault: Fault) -> tuple[int, bool, int]:
-    """Telling slips, then the order of the text; but a total that opens the passage waits for its parts."""
+    """Telling slips sort first, then the order of the text. A total that opens the passage comes after its parts."""
     passage, value = fault.claim
     is_announced = is_total(value) and value is next(
         (other for other in passage.values if other.unit == value.unit), None
@@ -103,17 +103,17 @@ def _examine(fault: Fault, workings: Workings, doubted: set[Value]) -> Fault | N
     claim = fault.claim.value
     if fault.slip >= TELLING_SLIP and is_serial_number(claim):
         return fault
-    derivation = _unless_unspoken(workings.derive_quickly(claim), fault)
+    derivation = _if_operands_mentioned(workings.derive_quickly(claim), fault)
     if not _excuses(derivation, fault):
         workings.accept_counts(claim)
-        # What comes after a telling slip may have been worked out from it, and cannot vouch for it.
+        # Figures after a telling slip may have been calculated from it, so they cannot excuse it.
         workings.settle(doubted, until=claim if fault.slip >= TELLING_SLIP else None)
         if fault.slip < TELLING_SLIP:
             workings.accept_premises(claim, doubted, only_earlier=fault.is_named and fault.slip >= 2)
-        derivation = _unless_unspoken(workings.derive(claim), fault)
+        derivation = _if_operands_mentioned(workings.derive(claim), fault)
         # A roundabout way to the same figure may have been found before the plain one.
         if fault.source and derivation and derivation.is_elaborate:
-            derivation = _unless_unspoken(workings.derive_plainly(claim, fault.source.value), fault) or derivation
+            derivation = _if_operands_mentioned(workings.derive_plainly(claim, fault.source.value), fault) or derivation
     if _excuses(derivation, fault):
         return None
     is_miscopied = fault.points >= PROOF and fault.is_telling
@@ -131,17 +131,19 @@ def _examine(fault: Fault, workings: Workings, doubted: set[Value]) -> Fault | N
     return fault
 
 
-def _unless_unspoken(derivation: Derivation | None, fault: Fault) -> Derivation | None:
-    """Against a slip, a calculation counts only if the sentence speaks of what went into it. Some unrelated figure
-    often happens to make up the difference."""
+def _if_operands_mentioned(derivation: Derivation | None, fault: Fault) -> Derivation | None:
+    """Drops a calculation that would excuse a slip if the sentence does not mention its operands.
+
+    Some unrelated figure often happens to make up the difference.
+    """
     claim = fault.claim.value
     if not derivation or not fault.source or fault.slip < 2 or claim.kind is not Kind.NUMBER or is_total(claim):
         return derivation
     if not fault.claim.passage.is_call and not _starts_from_source(derivation, fault):
         return derivation
-    if len(derivation.operands) > _MOST_SPOKEN and not derivation.is_elaborate:
+    if len(derivation.operands) > _MOST_OPERANDS_MENTIONED and not derivation.is_elaborate:
         return derivation  # Nobody lists the rows that a total adds up.
-    # A tool's arguments have no sentence of their own, and carry out that of the task.
+    # A tool's arguments have no sentence, so use the source's.
     sentence = sentence_of(fault.source.value if fault.claim.passage.voice is Voice.ARGUMENTS else claim)
     figures, words = [*extract_values(sentence), *spelled_values(sentence)], set(stems(sentence))
     is_reordered = has_same_digits(claim, fault.source.value)
@@ -193,7 +195,7 @@ def _is_long_amount(claim: Value) -> bool:
 
 
 def _objection(claim: Value, workings: Workings) -> str:
-    """What is wrong with a figure that nothing gives, if the passage shows what it was meant to be."""
+    """Explains why an underivable figure is wrong, if the passage shows what was meant. Otherwise ""."""
     if _is_long_amount(claim) and (intended := workings.near_miss(claim)):
         return f"though {intended.formula}"
     if not _is_exact_total(claim):

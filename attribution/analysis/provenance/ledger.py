@@ -49,7 +49,7 @@ def find_phrase(passage: Passage, phrase: str) -> Value | None:
     return Value(Kind.NAME, passage.text, start, start + len(phrase), key=squeeze(phrase)) if start >= 0 else None
 
 
-def _stands_in(text: str, value: Value) -> bool:
+def _appears_verbatim(text: str, value: Value) -> bool:
     for written in plain_spellings(value):
         at = text.find(written)
         while at >= 0 and (_JOINED_BEFORE.match(text, at) or _JOINED_AFTER.match(text, at + len(written))):
@@ -72,7 +72,7 @@ class Ledger:
         self._unseen: dict[Passage, tuple[str, ...]] = {}
         self._firsts: dict[Value, Mention] = {}
         self._copied: dict[Value, bool] = {}
-        self.coincidences: set[Value] = set()  # Values new to their author that stand elsewhere in the run.
+        self.coincidences: set[Value] = set()  # Values that appear earlier in the run, but out of their author's sight.
 
     def _result(self) -> Passage:
         text, turn = self.run.result or "", self.run.result_turn
@@ -87,7 +87,7 @@ class Ledger:
         return result
 
     def first(self, passage: Passage, value: Value) -> Mention:
-        """The earliest mention of exactly this value, which may be the one given."""
+        """The earliest mention of exactly this value, which may be the one in `passage`."""
         if value not in self._firsts:
             self._firsts[value] = self._find_first(passage, value)
         return self._firsts[value]
@@ -122,8 +122,10 @@ class Ledger:
         return bool(self._prompt(passage)) and not self.restated_from(passage, value)
 
     def _mentions(self, value: Value, order: int) -> Iterable[Mention]:
-        """Mentions that share a key with the value, in order. The first few look-ups read only the passages that hold
-        its digits, which for a result with few values saves reading the rest at all."""
+        """Mentions that share a key with the value, in order.
+
+        The first few look-ups parse only passages that hold the value's digits, so a short result needs no index.
+        """
         if len(self._firsts) < _LOOK_UPS_BEFORE_INDEXING and value.kind is Kind.NUMBER:
             return self._mentions_by_digits(value, order)
         if self._indexed <= order:
@@ -141,7 +143,7 @@ class Ledger:
 
     @lazy
     def _digits(self) -> list[str]:
-        """Of each passage, run together. One pass over all is faster than one over each."""
+        """Each passage's digits as one string. All passages are filtered in one pass, which is faster."""
         texts = "\0".join([passage.text.replace("\0", "") for passage in self.passages])
         return normalize("NFKC", texts).encode("ascii", "ignore").translate(None, _NOT_DIGITS).decode().split("\0")
 
@@ -156,13 +158,13 @@ class Ledger:
 
     @lazy
     def earlier(self) -> list["Ledger"]:
-        """Of the conversation's runs before this one, latest first."""
+        """Ledgers of the conversation's earlier runs, latest first."""
         return [Ledger(run) for run in self.run.conversation[-2 : -_EARLIER_RUNS - 2 : -1]]
 
     @lazy
     def _said_before(self) -> str:
         runs = self.run.conversation[-_EARLIER_RUNS - 1 : -1]
-        # Beside a fresh result, what an agent said earlier is no source: it may be making the same mistake again.
+        # If this run has tool results, an agent's earlier words are no source: it may be repeating a mistake.
         trusted = (step for run in runs for step in run.steps if step.kind is StepKind.TOOL or not self._has_results)
         return "\n".join([*(run.request or "" for run in runs), *(step.output or "" for step in trusted)])
 
@@ -171,23 +173,23 @@ class Ledger:
         return any(passage.voice is Voice.TOOL_RESULT for passage in self.passages)
 
     def was_said_before(self, value: Value) -> bool:
-        """Letter for letter, in an earlier run. In a conversation that clears most values with no parsing."""
-        return _stands_in(self._said_before, value)
+        """Whether an earlier run holds the value verbatim. This clears most values without parsing."""
+        return _appears_verbatim(self._said_before, value)
 
     def was_prompted(self, passage: Passage, value: Value) -> bool:
-        """Plainly, in its author's prompt. Where prompts hold the history, that spares reading its runs."""
+        """Whether the author's prompt holds the value verbatim. This often saves reading earlier runs."""
         if (step := passage.step) is None or passage.given:
             return False
         if step not in self._prompt_texts:
             self._prompt_texts[step] = "\0".join([message.text for message in step.prompt()])
         prompt = self._prompt_texts[step]
-        if _stands_in(prompt, value):
+        if _appears_verbatim(prompt, value):
             return True
         self._prompt_texts[step] = plain = unescaped(prompt)
-        return plain != prompt and _stands_in(plain, value)
+        return plain != prompt and _appears_verbatim(plain, value)
 
     def was_first_prompted(self, passage: Passage, value: Value) -> bool:
-        """The first agent to write it had it in its prompt. That clears most values before any source is parsed."""
+        """Whether the first agent to write the value had it in its prompt. Clears most values without parsing."""
         if passage.order > _MOST_PASSAGES_SEARCHED:
             return False
         written = value.text.lstrip(CURRENCY_SIGNS)
@@ -206,7 +208,7 @@ class Ledger:
         return (results or list(in_prompt))[:_RECENT_ANSWERS]
 
     def last_mention(self, value: Value) -> Mention | None:
-        """Of exactly this value, which may come from another run."""
+        """The last mention of exactly this value. `value` may belong to another run."""
         for passage in reversed(self.passages):
             held = [find_in(passage, value)] if value.kind is Kind.NAME else passage.holding_exactly(value)
             if held and held[0]:
@@ -217,7 +219,7 @@ class Ledger:
         return self.first(passage, value).passage is passage
 
     def is_copied_within_run(self, passage: Passage, value: Value) -> bool:
-        """Stated before, or in another form in what came to the author's own turn."""
+        """Whether the value was stated earlier, or reached the author's turn in another form."""
         return not self.is_new(passage, value) or any(find_in(other, value) for other in self.received(passage))
 
     def is_copied(self, passage: Passage, value: Value) -> bool:
@@ -234,7 +236,7 @@ class Ledger:
         return passage.turn.input is not None or self.run.request is not None or bool(self.surroundings(passage))
 
     def unseen(self, passage: Passage) -> tuple[str, ...]:
-        """What its author could draw on that the trace does not show."""
+        """What the passage's author could draw on that the trace does not show."""
         if passage not in self._unseen:
             steps = [passage.step, *(source.step for source in self.received(passage))]
             self._unseen[passage] = tuple(dict.fromkeys(what for step in steps if step for what in step.unseen()))
@@ -298,7 +300,7 @@ class Ledger:
         return self._prompts[passage]
 
     def _was_shown(self, other: Passage, passage: Passage) -> bool:
-        """Taken to be so where no prompt was recorded."""
+        """Assumed true if no prompt was recorded."""
         prompt = self._prompt(passage)
         opening = other.unquoted[:_OPENING]
         return other.turn is passage.turn or not prompt or any(opening in part.unquoted for part in prompt)
@@ -319,7 +321,7 @@ class Ledger:
         return next(self._restatements(passage, value), None)
 
     def _restatements(self, passage: Passage, value: Value) -> Iterator[Mention]:
-        # The turn's own passages nearly always answer, which saves parsing its prompt.
+        # The source is nearly always in the turn's own passages, which saves parsing the prompt.
         received = self.received(passage)
         yield from (Mention(other, found) for other in received if (found := find_in(other, value)))
         surroundings = self.surroundings(passage)

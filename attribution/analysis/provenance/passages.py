@@ -52,10 +52,10 @@ class Passage:
         self.turn = turn
         self.step = step  # The tool that returned it, or the model call that wrote it.
         self.addressee = addressee  # The tool or agent that was called.
-        self.given = voice in _GIVEN or turn is None  # No agent answers for it.
+        self.given = voice in _GIVEN or turn is None  # No agent is responsible for it.
         self.is_call = voice in _CALLS
         self.order = -1
-        self.twin: Passage | None = None  # The first with the same text.
+        self.twin: Passage | None = None  # The first passage with the same text.
 
     @lazy
     def values(self) -> list[Value]:
@@ -63,12 +63,12 @@ class Passage:
 
     @lazy
     def marked(self) -> list[Value]:
-        """All but the bare numbers, which say too little to be worth following in a run that nobody doubts."""
+        """All values but bare numbers, which say too little to follow in a run that nobody doubts."""
         return [value for value in self.values if not is_bare_number(value)]
 
     @lazy
     def repeats(self) -> dict[Value, list[Value]]:
-        """Of the source values looked for so far."""
+        """Caches each source value's repeats in this passage."""
         return {}
 
     @lazy
@@ -80,7 +80,7 @@ class Passage:
         return found
 
     def holding(self, claim: Value) -> list[Value]:
-        """Each place that the claim repeats: exactly or, failing that, rounded or converted."""
+        """The values here that the claim repeats: exactly or, failing that, rounded or converted."""
         return self.holding_exactly(claim) or [value for value in self.values if same_value(claim, value)]
 
     def holding_exactly(self, claim: Value) -> list[Value]:

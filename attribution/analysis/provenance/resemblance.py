@@ -81,7 +81,6 @@ def _in_unit_of(claim: Value, source: Value) -> Value | None:
 
 
 def _digit_slip(claim: Value, source: Value, stated: str, given: str) -> int:
-    """`stated` and `given` are the significant digits of each."""
     digits = len(stated) if len(stated) > len(given) else len(given)
     if stated == given:
         return min(digits + (claim.amount == source.amount), 4)  # Another power of ten, or another unit.

@@ -23,17 +23,17 @@ _MOST_FAULTS = 12
 
 
 def plain_faults(ledger: Ledger) -> Iterable[Fault]:
-    """Those that coincidence cannot explain: for each turn, the plainest."""
+    """The strongest fault of each turn, among those that coincidence cannot explain."""
     plainest: dict[Turn | None, Fault] = {}
-    for fault in _standing(ledger, PROOF):
+    for fault in _unexcused_faults(ledger, PROOF):
         if fault.points >= PROOF and fault.claim.passage.turn not in plainest and _mattered(ledger, fault):
             plainest[fault.claim.passage.turn] = fault
     return plainest.values()
 
 
 def doubtful_faults(ledger: Ledger) -> Iterator[Fault]:
-    """Those that fall one sign short. Looking for them costs several times more."""
-    for fault in _standing(ledger, LEAD):
+    """Faults that reach `LEAD`, one point short of proof. This search costs several times more."""
+    for fault in _unexcused_faults(ledger, LEAD):
         # A capitalised word that no source holds is seldom worth a reader's time.
         if fault.points >= LEAD and (fault.source or fault.claim.value.kind is not Kind.NAME):
             yield replace(fault, points=LEAD)
@@ -44,7 +44,7 @@ def disputed_origins(ledger: Ledger, text: str) -> list[list[Mention]]:
     return [line for value in selected_values(ledger, text) if (line := ancestry(ledger, value))]
 
 
-def _standing(ledger: Ledger, least_points: int) -> Iterator[Fault]:
+def _unexcused_faults(ledger: Ledger, least_points: int) -> Iterator[Fault]:
     faults = sorted(_faults(ledger, least_points), key=lambda fault: (-fault.points, not fault.source))
     return (
         fault for fault in faults[:_MOST_FAULTS] if not was_put_right(ledger, fault) and not was_meant(ledger, fault)
@@ -93,7 +93,7 @@ def _claims(ledger: Ledger, thorough: bool) -> Iterator[tuple[Passage, list[Valu
 
 
 def _has_no_prose_source(answer: Passage) -> bool:
-    """Then even a bare number can be judged: by the name of a field, or by the lack of any result."""
+    """Whether no tool of the turn returned prose. Then field names, or the lack of results, can judge bare numbers."""
     for step in answer.turn.steps if answer.turn else ():
         if step.kind is StepKind.TOOL and step.output and step.output[0] not in "{[":
             return False

@@ -1,5 +1,3 @@
-"""Reads a run as a sequence of passages."""
-
 from operator import attrgetter
 
 from attribution.analysis.contracts.enforced import was_withheld
@@ -10,7 +8,7 @@ from attribution.analysis.provenance.passages import Passage, Voice
 
 
 def read_passages(run: Run) -> list[Passage]:
-    """In the order they came to be. Where two are simultaneous, the given one is first."""
+    """In time order. On a tie, what an agent was given comes before what it said."""
     workers: dict[Step, list[Turn]] = {}
     for turn in run.turns:
         if turn.decision:
@@ -80,7 +78,7 @@ def _is_recorded(step: Step) -> bool:
 
 
 def _handed_over(turn: Turn, task: str) -> Passage:
-    """What a task holds beyond the words of the decision behind it was put there by the application."""
+    """A task counts as the application's text, unless the model call that dispatched it has no recorded output."""
     decision = turn.decision
     if turn.dispatcher and decision and decision.kind is StepKind.LLM and not _is_recorded(decision):
         return Passage(Voice.TASK, task, turn.span.span_id, turn.span.start_ns, turn.dispatcher, decision, turn.agent)
@@ -104,7 +102,6 @@ def _said(turn: Turn, step: Step, text: str, time_ns: int, workers: list[Turn]) 
 def _requested(
     turn: Turn, request: ToolRequest, workers: list[Turn], agents: set[str], tools: set[str]
 ) -> tuple[Voice, str, str]:
-    """The voice, text and addressee of a call that a model asked for."""
     worker = _worker_called(request.name, request.arguments, workers) if workers else ""
     if request.name in agents or (worker and request.name not in tools):
         voice, addressee = Voice.TASK, worker or request.name
@@ -120,7 +117,7 @@ def _worker_called(name: str, arguments: str, workers: list[Turn]) -> str:
 
 
 def _sole_text(arguments: str) -> str:
-    """The text itself, where a call's arguments are only a wrapper around one."""
+    """Unwraps arguments that hold only one string."""
     if len(fields := mapping(arguments)) == 1 and isinstance(text := next(iter(fields.values())), str):
         return text
     return arguments

@@ -12,7 +12,7 @@ from attribution.analysis.text.values import Kind, Value, extract_values
 
 
 def repeated_in(passage: Passage, value: Value) -> Value | None:
-    """Unlike `find_in`, the passage is the one that may have rounded it."""
+    """Like `find_in`, but here the passage may have rounded `value`, not the other way round."""
     if value.kind is Kind.NAME:
         return find_in(passage, value)
     return next((other for other in passage.values if same_value(other, value)), None)
@@ -46,7 +46,7 @@ def was_put_right(ledger: Ledger, fault: Fault) -> bool:
 
 
 def _restores(passage: Passage, right: Value) -> bool:
-    """A round 80 that happens to lie near it does not put 81 back."""
+    """A round 80 does not restore 81: the repeat must be precise."""
     repeat = repeated_in(passage, right)
     if repeat is None or repeat.kind is not Kind.NUMBER or right.kind is not Kind.NUMBER:
         return repeat is not None
@@ -54,7 +54,7 @@ def _restores(passage: Passage, right: Value) -> bool:
 
 
 def was_meant(ledger: Ledger, fault: Fault) -> bool:
-    """Whoever acted on a call reports its value beside the one that it seemed to replace, so both were known."""
+    """Whether the answer after a call states both the claim and its source, so the change was deliberate."""
     call, value = fault.claim
     if not call.is_call or not fault.source:
         return False
@@ -69,7 +69,7 @@ def was_meant(ledger: Ledger, fault: Fault) -> bool:
 
 
 def _was_also_called_rightly(ledger: Ledger, call: Passage, right: Value, wrong: Value) -> bool:
-    """A retry, or a deliberate look at a neighbour: the day before, the previous quarter, a similar order."""
+    """Whether another call had the right value, as after a retry or a deliberate look at the day before."""
     calls = [other for other in ledger.passages if other.is_call and other.addressee == call.addressee]
     if _is_a_share(calls, right, wrong):
         return True

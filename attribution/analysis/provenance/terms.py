@@ -69,7 +69,7 @@ def rate_of(term: Term) -> float:
 
 
 def combine(left: Term, right: Term, rate: float) -> list[Term]:
-    """What `left` gives with `right`. It is called both ways round, so what commutes is given once."""
+    """Each operation on the pair. Callers try both orders, so a commutative one is returned for only one."""
     a, b, pair = left[0], right[0], (left, right)
     money = MONEY if MONEY in (left[1], right[1]) else ""
     terms: list[Term] = [(a / b, "" if left[1] == right[1] else money, "{} ÷ {}", pair)] if b else []

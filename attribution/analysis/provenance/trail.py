@@ -27,7 +27,7 @@ _SMALL = 20
 
 
 class Origin(StrEnum):
-    GIVEN = "given"  # By the request, a prompt or a tool.
+    GIVEN = "given"  # Given by the request, a prompt or a tool.
     CALCULATED = "calculated"
     ALTERED = "altered"
     UNSOURCED = "unsourced"
@@ -80,7 +80,7 @@ def trail(run: Run, text: str) -> Trail:
 
 
 def untraced_values(ledger: Ledger, values: list[Value]) -> Iterator[Value]:
-    """Those of the result that nothing in the conversation gave, and that follow from no calculation."""
+    """The result's values that nothing in the conversation gave, and that follow from no calculation."""
     for value in values:
         began_in, first = _beginning(ledger, ledger.first(ledger.result, value))
         if not (first.passage.given or began_in.restated_from(*first) or _derivation(began_in, first)):
@@ -88,7 +88,7 @@ def untraced_values(ledger: Ledger, values: list[Value]) -> Iterator[Value]:
 
 
 def selected_values(ledger: Ledger, text: str) -> list[Mention]:
-    """The values that `text` names, in their last mention; or the text itself where it names none."""
+    """The last mention of each value in `text`, or of the text itself if it holds no value."""
     text = text.strip()
     wanted = extract_values(text)[:_MOST_SELECTED]
     for passage in [ledger.result, *reversed(ledger.passages)] if text else ():
