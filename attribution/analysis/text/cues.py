@@ -1,4 +1,4 @@
-"""What the words around a value say of it: how firmly it is stated, and as what."""
+"""What the words around a value say about it: how firmly it is stated, and what it stands for."""
 
 import re
 from functools import lru_cache
@@ -21,7 +21,7 @@ _TIME_ZONE = re.compile(r"\dZ|:\d\d[+-]\d\d:?[03]0|\b(?:UTC|GMT|[A-Z]{1,3}T|MES?
 
 
 def is_serial_number(value: Value) -> bool:
-    """Five digits or more with no unit and no separator name something, and are not the result of a calculation."""
+    """Five or more digits with no unit or separator may be an identifier, which no calculation produces."""
     if value.kind is not Kind.NUMBER or unit_of(value) or len(value.text) < 5 or not value.text.isdigit():
         return False
     return is_called_an_identifier(value) or (

@@ -18,7 +18,7 @@ class Day(NamedTuple):
 class Found(NamedTuple):
     start: int
     end: int
-    days: tuple[Day, ...]  # More than one where the order of day and month is open.
+    days: tuple[Day, ...]  # Two readings if the order of day and month is ambiguous.
 
 
 MONTHS, WEEKDAYS = EVERY_LANGUAGE.numbered("months", 1), EVERY_LANGUAGE.numbered("weekdays")

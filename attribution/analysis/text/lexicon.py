@@ -13,7 +13,7 @@ from attribution.analysis.text.words import UNSPACED, plain_words, words
 
 _LETTER = r"[^\W\d_]"
 _SAMPLE_CHARS = 1_500
-_LEAST_WORDS = 12  # In fewer, the lack of any common word says nothing: it may be a heading or a row.
+_LEAST_WORDS = 12  # A shorter text may be a heading or a table row, so its lack of common words says nothing.
 
 
 class Wording:
@@ -43,7 +43,7 @@ class Wording:
         return any(match.end() == len(text.rstrip(" *")) for match in self.find_all(text))
 
     def may_be_in(self, prose: str) -> bool:
-        """A quick test that never misses, for a lexicon's list with no `*`."""
+        """A quick test with no false negatives. Valid only for a lexicon's list with no `*`."""
         if not self._last_words.isdisjoint(_listed_words(prose)):
             return True
         return not prose.isascii() and any(entry in prose for entry in self._unspaced)
@@ -116,13 +116,13 @@ _COMMON = {language: frozenset(language["common"].entries) for language in (*_LA
 
 @lru_cache(maxsize=32)
 def _listed_words(prose: str) -> frozenset[str]:
-    """Several detectors ask about the same answer in turn."""
+    """Cached, since several detectors ask about the same answer in turn."""
     return _VOCABULARY.intersection(plain_words(prose))
 
 
 @lru_cache(maxsize=8)
 def language_of(text: str, request: str = "") -> Lexicon | None:
-    """None where no lexicon reads the text. One that has too few words to tell takes the request's language."""
+    """None if no lexicon covers the text. A text with too few words to tell takes the request's language."""
     sample = text[:_SAMPLE_CHARS].lower()
     said = plain_words(sample) if sample.isascii() else words(sample)
     if not sample.isascii():

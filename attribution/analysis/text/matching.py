@@ -12,7 +12,7 @@ from attribution.analysis.text.units import MONEY, PERCENT, TIME, UNITS, Unit, c
 from attribution.analysis.text.values import Kind, Value, remembered
 
 _EPSILON = 1e-13
-# How far trailing zeros may stand from what they round: "2,500" for 2,495, and "about 700" for 749.
+# How far, as a fraction, a round figure may be from its source: "2,500" for 2,495, and "about 700" for 749.
 _ROUND_FIGURE, _APPROXIMATE_FIGURE = 0.025, 0.12
 _FIELD_SCALES = {"cents": 0.01, "minor": 0.01, "pence": 0.01, "k": 1e3, "thousands": 1e3, "m": 1e6, "millions": 1e6}
 _SMALL_CHANGE = re.compile(r" ?(?:¢|(?:cents?|ct|centimes|céntimos|pence|p)\b)", re.IGNORECASE)
@@ -133,7 +133,7 @@ def _same_number(claim: Value, source: Value) -> bool:
             0 < given - stated < claim.step and given - stated < given / 100
         ):  # Rounded, or cut short.
             return True
-        # The less likely reading of 1,900 may round 1.9004, but is no loose way to say 2.
+        # Read as 1.900, "1,900" may be a rounding of 1.9004, but not of 2.
         if other_reading != stated and abs(other_reading - given) * stated <= claim.step / 2 * other_reading:
             return True
     return False
@@ -187,12 +187,12 @@ def _converts(claim: Value, stated_unit: Unit, source: Value, given_unit: Unit) 
 
 
 def keys_of(value: Value) -> Sequence[Hashable]:
-    """What an exact copy of the value shares with it, in any spelling."""
+    """Index keys that every exact copy of the value shares, in any spelling."""
     return value.amounts or [(day.month, day.day) for day in value.days] or (value.key,)
 
 
 def plain_spellings(value: Value) -> Iterator[str]:
-    """As it is written, then as a tool would have returned it. A text that holds one of these holds the value."""
+    """The value as written, then as a tool would return it. A text that holds any of these holds the value."""
     yield (written := value.text.lstrip(CURRENCY_SIGNS))
     if value.kind is Kind.NUMBER and value.unit and written != value.text and value.scale == 1:
         yield from {repr(value.amount), f"{value.amount:.15g}"} - {written}

@@ -1,4 +1,4 @@
-"""Proper names, addresses and codes with no digit in a text."""
+"""Finds proper names, addresses and letter-only codes in a text."""
 
 import re
 
@@ -19,8 +19,10 @@ _BEFORE_A_NAME = EVERY_LANGUAGE["before_a_name"]
 
 
 def extract_names(text: str, *, with_openers: bool = False) -> list[Value]:
-    """A JSON key is no name. Any word is capitalised where a sentence opens, so there it is left out, unless the
-    name stands elsewhere too or the caller will compare it with a source's."""
+    """Skips JSON keys and a sentence's first word, which is capitalised anyway.
+
+    A longer name keeps its first word if it also appears mid-sentence, or if `with_openers` is set.
+    """
     names = []
     if "@" in text or "://" in text:
         names = [phrase(text, *match.span()) for match in _ADDRESS.finditer(text)]
@@ -60,7 +62,7 @@ def is_address(name: Value) -> bool:
 
 
 def is_distinctive(name: Value) -> bool:
-    """One capitalised word is not: in German that is every noun."""
-    if name.text.isupper():  # Nor is an abbreviation.
+    """One capitalised word is not, since German capitalises every noun."""
+    if name.text.isupper():  # Capitals may be only an abbreviation.
         return len(name.text) >= _SHORTEST_CODE and bool(field_of(name) or is_called_an_identifier(name))
     return " " in name.text or "@" in name.text

@@ -1,5 +1,3 @@
-"""Numbers written as words."""
-
 import re
 
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
@@ -9,7 +7,7 @@ from attribution.analysis.text.words import plain_words
 
 _ONES, _TENS = EVERY_LANGUAGE.numbered("numbers"), EVERY_LANGUAGE.numbered("tens", 2)
 _WORDS = _ONES | {word: 10 * tens for word, tens in _TENS.items()}
-# German joins them, as in "einundzwanzig".
+# German joins ones and tens, as in "einundzwanzig".
 _WORDS |= {
     f"{one}und{ten}": ones + 10 * tens
     for one, ones in (_ONES | {"ein": 1}).items()
@@ -19,7 +17,7 @@ _WORDS |= {
 _SCALES = {"hundred": 1e2, "hundert": 1e2, "tausend": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _WORD = re.compile(r"[a-zäöüßé]{3,18}", re.IGNORECASE)
 _NUMBER_WORDS = frozenset((*_WORDS, *_SCALES))
-# "A month" is one only where it moves a date or a time, and not in "$5 a month".
+# "A month" counts as a number only where it shifts a date or a time, not in "$5 a month".
 _OFFSET = re.compile(
     r" (?:(?P<half>half an|halbe|media)|an?|einen?|une?|una) (?P<unit>hour|day|week|month|year|Stunde|Tag|Woche|heure|"
     r"jour|semaine|hora|día|semana)\b(?:(?<=hour)|(?= (?:before|after|later|earl|ahead|prior|ago|from|vor|nach|früher|"

@@ -32,7 +32,7 @@ class Number:
 
 
 def typed_number(text: str) -> Number | None:
-    """None for what is no amount, such as 007 or 1.2.3. A currency sign is ignored."""
+    """None if the text is not an amount, such as 007 or 1.2.3. A currency sign is ignored."""
     if not (typed := _TYPED.fullmatch(text)):
         return None
     found: set[str] = set()

@@ -1,4 +1,4 @@
-"""The starts of a text's telling words, by which a statement is known again in other words."""
+"""Word stems, by which a reworded statement is recognised."""
 
 from functools import lru_cache
 
@@ -8,7 +8,7 @@ from attribution.analysis.text.words import UNSPACED, words
 
 FILLER = EVERY_LANGUAGE["filler"]
 _LETTERS = 5
-# As field names spell them.
+# Accented letters, as field names spell them.
 _SPELT_OUT = str.maketrans(
     {"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"} | dict(zip("áàâçéèêíîñóôú", "aaaceeeiinoou", strict=True))
 )

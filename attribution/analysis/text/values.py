@@ -42,15 +42,13 @@ class Value:
         return self.amounts[0]
 
     def before(self, reach: int) -> str:
-        """The characters that lead up to it."""
         return self.within[self.start - reach if self.start > reach else 0 : self.start]
 
     def with_amount(self, amount: float) -> "Value":
-        """Another number in this one's place."""
         return Value(self.kind, self.within, self.start, self.end, (amount,), self.step, self.scale, self.unit)
 
     def repeated(self) -> "Value":
-        """The same place in an identical text. The two share what is read from their surroundings."""
+        """A copy for an identical text. It shares `notes`, so the surroundings are read only once."""
         return Value(
             self.kind,
             self.within,
@@ -70,7 +68,7 @@ T = TypeVar("T")
 
 
 def remembered(read: Callable[[Value], T]) -> Callable[[Value], T]:
-    """One value is compared with many, so what is read from its surroundings is kept on it."""
+    """Caches a function's result on the value, since one value is compared with many."""
 
     @wraps(read)
     def recall(value: Value) -> T:
@@ -93,7 +91,7 @@ _DIGIT_GROUPS = re.compile(
     r"|(?<=\+)\d{1,3}(?:[ -]\(?\d{2,8}\)?){2,}|(?<=\()\d{3}\) ?\d{3}-\d{4}"
 )
 _NUMBER = re.compile(
-    r"\d++(?:\.\d\d?)?+(?![.,'’ ]?\d|[eE])"  # The commonest, which need not try the others.
+    r"\d++(?:\.\d\d?)?+(?![.,'’ ]?\d|[eE])"  # The commonest form first, for speed.
     r"|(?P<english>[1-9]\d{0,2}(?:(?:,\d\d)*(?:[,'’]\d{3})+)(?:\.\d+)?(?!\d))"
     r"|(?P<continental>[1-9]\d{0,2}(?:(?:\.\d{3})+(?:,\d\d?)?(?!\d)"
     r"|(?: \d{3})+(?:,\d\d?(?!\d)|(?= ?(?:€|EUR|eur|k[gm]))"
@@ -107,7 +105,7 @@ _PLAINLY_AN_AMOUNT = re.compile(
 _PLAIN_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SUFFIX = re.compile(r"[ -]?(°[CF]|[%‰℃℉]|[€$£¥₹](?!\d)|[A-Za-zµμÀ-ÿł]+|[一-鿿]{1,4})")
 _CURRENCY_BEFORE = re.compile(r"(?:[$€£¥￥₹₩]|(?<![A-Za-z])[A-Z]{3}) ?$")
-_AFTER_A_CURRENCY = re.compile(r"(?<=[$€£¥￥₹₩A-Z])|(?<=[$€£¥￥₹₩A-Z] )")  # Spares most numbers that search.
+_AFTER_A_CURRENCY = re.compile(r"(?<=[$€£¥￥₹₩A-Z])|(?<=[$€£¥￥₹₩A-Z] )")  # A cheap test before `_CURRENCY_BEFORE`.
 _ORDINAL_SUFFIXES = frozenset(("st", "nd", "rd", "th", "er", "x"))
 _LIST_MARKER = re.compile(r"(?:^|\n)[ \t#*>(\[-]*$")
 _AFTER_LIST_MARKER = re.compile(r"\d\d?(?:[.)\]]\**\s(?!\d)|、|\) )")
@@ -134,7 +132,7 @@ def extract_values(text: str) -> list[Value]:
         text = _FULL_WIDTH.sub(_narrow, text)  # One character for one, so positions hold.
     values: list[Value] = []
     position = 0
-    # Bytes are searched for one digit many times faster than text is for any of ten.
+    # Finding one byte is many times faster than searching text for any of ten digits.
     zeroed = text.encode("ascii", "replace").translate(_DIGITS_AS_ZERO)
     while (at := zeroed.find(_ZERO, position)) >= 0:
         if (marker := _AFTER_LIST_MARKER.match(text, at)) and _opens_a_list_item(text, at):
@@ -236,7 +234,7 @@ def _number(text: str, at: int, floor: int) -> Value:
     if unit and (not value.unit or unit == value.unit):
         value.unit, value.end = unit, end
     if value.unit and value.unit.dimension == MONEY and len(amounts) == 2 and step < 1 and not scale:
-        value.amounts, value.step = amounts[::-1], 1.0  # Money has no three decimals: 1.240 € is above a thousand.
+        value.amounts, value.step = amounts[::-1], 1.0  # Money never has three decimals, so 1.240 € is 1,240.
     return value
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ingest.values import MAX_NAME_CHARS
 
-UNSPACED = "\u3040"  # From here on, scripts put no spaces between words.
+UNSPACED = "\u3040"  # Scripts from this code point up put no spaces between words.
 
 _WORD = re.compile(r"[A-ZÀ-Þ]?[a-zß-ÿ]+|[A-Z]+(?![a-z])|[\u3040-\u9fff]+|[^\W\d_A-Za-zÀ-ÿ\u3040-\u9fff]+")
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
@@ -26,7 +26,7 @@ _ID = re.compile(
 
 
 def words(text: str) -> list[str]:
-    """In lower case and in order. `unitPrice` and `unit_price` both give two."""
+    """Lower-case words, in order. `unitPrice` and `unit_price` both give two."""
     return [word.lower() for word in _WORD.findall(text)]
 
 
@@ -37,7 +37,7 @@ def plain_words(prose: str) -> list[str]:
 
 
 def find_word(word: str, text: str) -> tuple[int, int] | None:
-    """Where a word in lower case first stands, other than inside a longer one."""
+    """The first position of a lower-case word, other than inside a longer word."""
     lowered, size = text.lower(), len(word)
     at = lowered.find(word)
     while (
