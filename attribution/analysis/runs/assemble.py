@@ -1,5 +1,3 @@
-"""Builds the run model from the records of one run."""
-
 from collections.abc import Iterable
 from operator import attrgetter
 
@@ -59,7 +57,7 @@ def building(records: Records) -> Staged[Run]:
     run.error = next((node.error for node in nodes if node.error and node.parent is None and is_entry(node.span)), None)
     settle_stops(run, nodes, layout)
     fill_request_and_result(run, nodes, layout)
-    # Only now: ids tell one instance of an agent from another while dispatches are resolved.
+    # Strip ids last, since resolving dispatches needs them to tell an agent's instances apart.
     for turn in run.turns:
         turn.agent = stable_name(turn.agent) or "agent"
     yield
@@ -68,7 +66,7 @@ def building(records: Records) -> Staged[Run]:
     run.workflow = stable_name(_workflow(nodes, layout))
     run.capture_hint = capture_hint(run, layout.drafts)
     _restore_spans(run, nodes)
-    # With no cycle left, a run is freed as soon as it is done with, and not by the collector.
+    # Break reference cycles, so that a run is freed without waiting for the garbage collector.
     for node in nodes:
         node.parent, node.children = None, []
     return run
@@ -142,7 +140,7 @@ def _add_hosted_steps(layout: Layout) -> None:
 
 
 def _restore_spans(run: Run, nodes: list[Node]) -> None:
-    """Turns and steps hold spans as they arrived, whatever a dialect has read in their place."""
+    """Puts the original spans back on turns and steps, wherever a dialect substituted its own."""
     if sent := {id(node.span): node.sent for node in nodes if node.sent}:
         holders: list[Turn | Step] = [*run.turns, *run.steps]
         for holder in holders:

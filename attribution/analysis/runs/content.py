@@ -77,7 +77,7 @@ def fill_request_and_result(run: Run, nodes: list[Node], layout: Layout) -> None
     ]
     thoughts = layout.loose_thoughts
     run.request = next((node.input for node in outer if node.input), None) or _first_request(run.turns, thoughts)
-    run.result_turn, run.result = _last_word(layout.drafts)
+    run.result_turn, run.result = _final_answer(layout.drafts)
     if stated := next((_unwrapped(node, run.result) for node in outer if node.output), None):
         if stated != run.result:
             run.result_turn = next((turn for turn in reversed(run.turns) if turn.output == stated), run.result_turn)
@@ -85,7 +85,7 @@ def fill_request_and_result(run: Run, nodes: list[Node], layout: Layout) -> None
     elif thoughts and (run.result_turn is None or _concludes(thoughts, run)):
         run.result_turn, run.result = None, thoughts[-1].output
     if run.stop and run.stop.kind is StopKind.GUARDRAIL and not stated and run.stop.span_id in run.control_flow:
-        run.result_turn, run.result = None, None  # Whatever a model had said was held back.
+        run.result_turn, run.result = None, None  # The guardrail withheld whatever a model had said.
     elif run.result and run.result.startswith("{") and run.result_turn:
         run.result = _answer_in_state(run.result, run.result_turn)
 
@@ -111,7 +111,7 @@ def _owes_output(step: Step, run: Run) -> bool:
 
 
 def _answer_in_state(result: str, turn: Turn) -> str:
-    """The text in a graph's state. An object that the model itself wrote is the answer as it stands."""
+    """Extracts the answer from a graph's state. An object that the model itself wrote is left whole."""
     state = mapping(result)
     said = next((step.output for step in reversed(turn.steps) if step.kind is StepKind.LLM), None)
     texts = {key: value.strip() for key, value in state.items() if isinstance(value, str)}
@@ -141,7 +141,7 @@ def _output(draft: Draft) -> str | None:
 
 
 def _unwrapped(node: Node, said: str | None) -> str | None:
-    """`said`, where the span's output is only an unknown framework's result object around it."""
+    """The span's output, or `said` if the output is only a framework's result object wrapped around it."""
     output = node.output
     if output and said and is_cut_json(output):
         return said
@@ -157,14 +157,14 @@ def _first_request(turns: list[Turn], thoughts: list[Step]) -> str | None:
         return last_text(thoughts[0].prompt(), "user")
     if turns and turns[0].role is Role.HUMAN:
         return turns[0].output
-    # An agent that only groups others has no input, and the first of them gets the request.
+    # An agent that only groups others has no input, so its first member holds the request.
     for turn in turns:
         if turn.input or turn.steps:
             return turn.input if turn.decision is None else None
     return None
 
 
-def _last_word(drafts: list[Draft]) -> tuple[Turn | None, str | None]:
+def _final_answer(drafts: list[Draft]) -> tuple[Turn | None, str | None]:
     """The last turn to end that did more than steer the run, and what it said."""
     steering = {d.turn.agent: mapping(d.thoughts[-1].output).keys() for d in drafts if d.relays and d.thoughts}
     dispatchers = {draft.turn.dispatcher for draft in drafts}

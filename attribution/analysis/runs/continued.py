@@ -1,4 +1,4 @@
-"""Gives its whole prompt to a model call that recorded only what came since the call before it, as a chat log's do."""
+"""Rebuilds the prompt of a model call that recorded only the messages since the previous call, as in chat logs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class _Prompt:
 
 
 def join_prompts(run: Run) -> None:
-    """Takes a run that has been given its `previous`."""
+    """`run.previous` must already be set."""
     if CONTINUES_KEY not in run.keys:
         return
     known: dict[str, _Prompt] = {}

@@ -24,12 +24,12 @@ class _Part:
     said: str
     called: list[tuple[str, str]]  # The calls that its last reply asked for.
     start_ns: int
-    tools: list[Step]  # Any of them may have called an agent without passing its trace on.
+    tools: list[Step]  # Any of these may have called an agent without passing the trace on.
 
 
 def continuations(runs: list[Run]) -> Iterator[tuple[str, str]]:
     """Pairs of traces that belong to one run. Takes one conversation's single-agent traces, each read alone."""
-    # By the agent that took the request: a new request to it closes the run before.
+    # Keyed by the agent that took the request. A new request to that agent closes its earlier run.
     open_runs: dict[str, deque[_Part]] = {}
     for run in sorted(runs, key=lambda run: (run.start_ns, run.run_id)):
         if not run.turns:

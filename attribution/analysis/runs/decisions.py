@@ -1,4 +1,4 @@
-"""Finds each turn's dispatcher and decision. The decision is a sibling, a cousin or in another trace."""
+"""Finds each turn's dispatcher and decision, which may lie elsewhere in the span tree or in another trace."""
 
 from bisect import bisect_right
 from collections import deque
@@ -88,7 +88,7 @@ class Dispatches:
         if not fitting:
             return None
         fitting = [offer for offer in fitting if offer.source is source] or fitting
-        # One decision may send an agent several tasks. Those of earlier decisions were never taken up.
+        # One decision may send an agent several tasks. Use the latest decision's, since older ones were passed over.
         latest = fitting[-1]
         batch = [offer for offer in fitting if offer.source is latest.source and offer.decision is latest.decision]
         task = draft.nodes[0].input or ""
@@ -97,7 +97,7 @@ class Dispatches:
         return offer
 
     def _sibling_planner(self, draft: Draft, key: str) -> Draft | None:
-        """The planner of a turn that nothing ties to one: a known planner, or a first turn whose plan names it."""
+        """For a turn with no link to a planner: the latest planner, or a first turn whose plan names this agent."""
         planner, opening = self._latest_planner, self._layout.drafts[0]
         if planner:
             return None if planner.turn.agent == draft.turn.agent or declared_role(draft) is Role.HUMAN else planner
@@ -106,7 +106,7 @@ class Dispatches:
         return None
 
     def _choice(self, thoughts: list[Step], draft: Draft) -> Step | None:
-        """The latest model call before a turn that names its agent, or else simply the latest."""
+        """The latest model call before the turn, preferring one that names the turn's agent."""
         key, span = agent_key(draft.turn.agent), draft.turn.span
         index = bisect_right(thoughts, span.start_ns, key=start_of)
         if index == 0:
@@ -163,7 +163,7 @@ class Dispatches:
 
 
 def _may_dispatch(offer: Offer, draft: Draft, source: Draft | None) -> bool:
-    """Where the tree or a link names the source, only it, or a turn beside this one within it, can have offered."""
+    """If the tree or a link gives a source, the offer must be from it, or from a turn within it or its trace."""
     if source is None or offer.source is source:
         return True
     if source is draft.enclosing:
@@ -172,7 +172,7 @@ def _may_dispatch(offer: Offer, draft: Draft, source: Draft | None) -> bool:
 
 
 def _linked_nodes(layout: Layout) -> dict[Node, Node]:
-    """For each span at or below one that links to another span of the run: the latest such span."""
+    """Maps each span at or below a link to the span that is linked, or to the latest of several."""
     if not any(node.span.links for node in layout.places):
         return {}
     by_id = {(node.span.trace_id, node.span.span_id): node for node in layout.places}

@@ -1,4 +1,4 @@
-"""Finds the agents that a call or an answer names."""
+"""Finds the agents named in a call or an answer."""
 
 import re
 from collections.abc import Container
@@ -33,7 +33,7 @@ _MAX_SCANNED = 4000
 
 
 def agent_key(name: str) -> str:
-    """The name's key without its punctuation, which a tool named after the agent cannot hold."""
+    """`name_key` without punctuation, since a tool named after the agent cannot contain any."""
     return _folded(name[:_MAX_NAME_LENGTH])
 
 
@@ -57,7 +57,7 @@ def called_agent(tool: str, arguments: str | None, agents: Container[str]) -> st
 
 @lru_cache(maxsize=1024)
 def _read_tool_name(tool: str) -> tuple[tuple[str, ...], bool]:
-    """The agents that it could name, and whether its arguments could name one."""
+    """The agent keys that a tool's name could stand for, and whether its arguments could name an agent."""
     key, verb = agent_key(tool), _VERB.fullmatch(_SEPARATORS.sub("_", tool.casefold()))
     return (key, agent_key(verb[1])) if verb else (key,), _HANDING_TOOL.search(key) is not None
 
@@ -98,7 +98,6 @@ def assignments(output: str, agents: Container[str]) -> list[tuple[str, str | No
 
 
 def mentioned(output: str, agents: Container[str]) -> set[str]:
-    """The agents that prose names."""
     words = _SEPARATORS.split(output[:_MAX_SCANNED].casefold())
     phrases = ("".join(words[at : at + size]) for size in range(1, _MAX_NAME_WORDS + 1) for at in range(len(words)))
     return {phrase for phrase in phrases if phrase in agents}

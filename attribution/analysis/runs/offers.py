@@ -1,4 +1,4 @@
-"""Lists the moments at which a turn named the agent to work next."""
+"""Lists offers: the moments at which a turn named the agent to work next."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -59,13 +59,12 @@ class Calls:
 
 
 def thought_before(draft: Draft, time_ns: int) -> Step | None:
-    """The turn's last model call to begin by then."""
     index = bisect_right(draft.thoughts, time_ns, key=start_of)
     return draft.thoughts[index - 1] if index else None
 
 
 def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
-    """By time. Calls that wrap a turn are left out: the tree already says whom they went to."""
+    """Offers in time order. Calls that wrap a turn are left out, since the span tree already shows their target."""
     agents = {agent_key(draft.turn.agent) for draft in layout.drafts}
     if len(agents) < 2 and not any(node.target or node.kind is Kind.HANDOFF for node in layout.node_of.values()):
         return []

@@ -1,4 +1,4 @@
-"""Makes each attempt of the proxy one turn, though its caller and its worker may have agent spans for it too."""
+"""Makes each proxy attempt one turn, even if the caller and the worker also sent agent spans for it."""
 
 from attribution.analysis.contracts.enforced import PROXY_SCOPE
 from attribution.analysis.dialects.node import Kind, Node
@@ -11,7 +11,7 @@ def align_with_proxy(nodes: list[Node]) -> None:
             _set_aside_callers_span(attempt)
             _adopt_workers_span(attempt)
             if attempt.output is None and attempt.error is not None:
-                # Or it would be credited with the answer that a remedy gave the caller.
+                # Otherwise the failed attempt would be credited with a remedy's answer.
                 attempt.output = ""
 
 

@@ -14,7 +14,7 @@ from attribution.analysis.stages import Staged
 from ingest.records import Event, Records
 
 _UNREAD = (Kind.OTHER, Kind.CHECK)
-# How many calls that run at one time are searched for another record of the same call.
+# How many recent calls are searched for a second record of the same call.
 _LOOK_BACK = 128
 _CALLS = (Kind.LLM, Kind.TOOL, Kind.PLAN, Kind.CHECK)
 
@@ -42,11 +42,11 @@ def classified_nodes(records: Records) -> dict[Node, Dialect]:
 
 
 def reading_nodes(records: Records) -> Staged[list[Node]]:
-    """Each span with its content, with parents first."""
+    """Nodes with their content read, parents first."""
     dialects = classified_nodes(records)
     yield
     for node, dialect in dialects.items():
-        # Framework plumbing is most of the bytes, and none of the meaning.
+        # Skip the framework's internal spans, which hold most of the bytes and nothing useful.
         if node.kind not in _UNREAD or (node.parent is None and node.kind is Kind.OTHER):
             dialect.fill(node)
     yield

@@ -19,7 +19,7 @@ def declared_role(draft: Draft) -> Role | None:
 
 
 def planning_turns(layout: Layout) -> set[Draft]:
-    """Those that say they plan, that hold a plan, or that every other turn comes back to."""
+    """The turns that declare a planner's role, hold a plan, or belong to the hub agent."""
     hub = _hub(layout.drafts)
     return {draft for draft in layout.drafts if draft.turn.agent == hub or _plans(draft, layout)}
 
@@ -48,12 +48,12 @@ def _hub(drafts: list[Draft]) -> str | None:
 
 
 def mark_directors(run: Run) -> None:
-    """In a bare transcript no dispatch is recorded, and only what the agents say shows who hands out the work."""
+    """Finds planners in a bare transcript, where only what the agents say shows who hands out the work."""
     turns = [turn for turn in run.turns if turn.role is not Role.HUMAN]
     if len(turns) < 3 or any(turn.steps or turn.dispatcher for turn in turns):
         return
     first, asked = turns[0], terms(run.request)
-    # It has the word before each of the others, and calls them by name.
+    # A planner speaks before each of the others, and calls them by name.
     if all(first.agent in (earlier.agent, later.agent) for earlier, later in pairwise(turns)):
         own = [turn for turn in turns if turn.agent == first.agent]
         said, others = (
@@ -62,6 +62,6 @@ def mark_directors(run: Run) -> None:
         )
         for turn in own if others and all(name_key(other) in said for other in others) else ():
             turn.role = Role.PLANNER
-    # It opens by briefing the others on the request.
+    # A planner may also open by briefing the others on the request.
     if asked and first.input is None and 2 * len(terms(first.output) & asked) >= len(asked):
         first.role = Role.PLANNER

@@ -1,5 +1,3 @@
-"""Makes a step of a call's span."""
-
 from collections.abc import Callable
 from functools import partial
 

@@ -44,7 +44,7 @@ def read_control_flow(nodes: list[Node]) -> None:
 
 
 def settle_stops(run: Run, nodes: list[Node], layout: Layout) -> None:
-    """Gives each turn, and the run, the stop that it did not go on from."""
+    """Gives each turn, and the run, the stop that finally ended it."""
     run.control_flow = {node.span.span_id for node in nodes if node.is_control_flow}
     stopped = [node for node in nodes if node.stop]
     if not stopped:
@@ -54,12 +54,12 @@ def settle_stops(run: Run, nodes: list[Node], layout: Layout) -> None:
         by_draft.setdefault(layout.places[node][0], []).append(node)
     for draft in layout.drafts:
         if draft in by_draft and draft.turn.error is None:
-            draft.turn.stop = _standing(by_draft[draft], draft.turn.steps, [] if draft.implied else draft.nodes)
+            draft.turn.stop = _final_stop(by_draft[draft], draft.turn.steps, [] if draft.implied else draft.nodes)
     if run.error is None:
-        run.stop = _standing(stopped, run.steps, [node for node in nodes if node.parent is None])
+        run.stop = _final_stop(stopped, run.steps, [node for node in nodes if node.parent is None])
 
 
-def _standing(stopped: list[Node], steps: Iterable[Step], enclosing: list[Node]) -> Stop | None:
+def _final_stop(stopped: list[Node], steps: Iterable[Step], enclosing: list[Node]) -> Stop | None:
     went_on_ns = max((s.span.end_ns for s in steps if s.kind is StepKind.LLM and s.stop is None), default=0)
     answered = any(node.output and node.stop is None for node in enclosing)
     stops = [
@@ -69,7 +69,7 @@ def _standing(stopped: list[Node], steps: Iterable[Step], enclosing: list[Node])
         and (node in enclosing or node.span.end_ns >= went_on_ns)
         and not (answered and node.stop.kind is StopKind.CANCELLED)
     ]
-    # A guardrail or a wait cancels whatever runs beside it.
+    # A guardrail or a wait cancels other work, so cancellations rank last.
     return min(stops, key=lambda stop: (stop.kind is StopKind.CANCELLED, not stop.name), default=None)
 
 
@@ -80,7 +80,7 @@ def _name(node: Node, kind: StopKind) -> str:
 
 
 def _timeout_above(node: Node) -> str:
-    """A deadline cancels the work below it, and that is a failure."""
+    """Work that an ancestor's deadline cancelled counts as failed."""
     parent = node.parent
     for _ in range(_REACH):
         if parent is None or parent.stop:
@@ -94,7 +94,7 @@ def _timeout_above(node: Node) -> str:
 
 
 def _quieten_ancestors(node: Node) -> None:
-    """The spans that it rose through may have an error status that repeats its words, or has none."""
+    """Clears the errors of ancestors that only repeat this control-flow exception, or have no message."""
     words = {"", *raised(node)}
     parent = node.parent
     while parent and parent.span.failed and not parent.is_control_flow and words.issuperset(raised(parent)):

@@ -13,18 +13,18 @@ start_of = attrgetter("span.start_ns")
 
 @dataclass(slots=True, eq=False)
 class Draft:
-    """A turn, with what assembly knows about it and the run model does not keep."""
+    """A turn, plus the facts about it that are needed only while the run is assembled."""
 
     turn: Turn
     nodes: list[Node]  # The agent spans that stand for it, outermost first, or else its first call.
     enclosing: "Draft | None" = None
     wrapper: Step | None = None  # The enclosing turn's call that it ran inside.
     implied: bool = False  # No agent span stands for it: its calls name their agent.
-    thoughts: list[Step] = field(default_factory=list)  # Its own model calls: none that a tool made.
+    thoughts: list[Step] = field(default_factory=list)  # Its own model calls, not those made inside a tool.
     answer: str | None = None  # As an answer tool delivered it.
     handed: str | None = None  # The task, as its dispatcher's records have it.
     returned: str | None = None  # The answer, as its dispatcher's records have it.
-    relays: bool = False  # It ended by passing the work on, so what it said last is no result.
+    relays: bool = False  # It ended by passing the work on, so its last output is not a result.
 
     @property
     def uses_tools(self) -> bool:
@@ -32,7 +32,7 @@ class Draft:
 
 
 class Layout:
-    """Who owns each span. Walks the nodes once, parents first."""
+    """Assigns each span to a turn, in one pass with parents first."""
 
     def __init__(self, nodes: list[Node]) -> None:
         self.drafts: list[Draft] = []

@@ -68,7 +68,7 @@ def _lost(span: Span, prefixes: tuple[str, ...], content: str) -> Iterator[str]:
         yield "events that the SDK dropped"
     pairs = [*attributes.items(), *(pair for event in span.events for pair in event.attributes.items())]
     lengths = sorted(len(value) for _, value in pairs if isinstance(value, str))
-    # An SDK leaves no mark where it cuts. But no value is longer than its limit, which is mostly a round number.
+    # An SDK leaves no mark where it cuts a value. If the longest has a round length, take that as the SDK's limit.
     limit = lengths[-1] if lengths and lengths[-1] in _LENGTH_LIMITS else None
     for key, value in pairs:
         if isinstance(value, str) and (key.startswith(prefixes) or key == "content"):

@@ -1,5 +1,3 @@
-"""The versions that a turn was observed to run under."""
-
 from itertools import chain
 
 from attribution.analysis.dialects.node import Node
