@@ -1,4 +1,4 @@
-"""The actions of a conversation, and what later spoke against each. Where nothing else does, these are the leads."""
+"""Leads from a conversation's actions, each with any later evidence against it."""
 
 import math
 import re
@@ -97,7 +97,7 @@ def _finding(action: _Call, before: list[_Call], after: list[_Call], *, is_conve
     request = action.run.request or ""
     forbidden = None if failed else _prohibition(action)
     is_sweeping = not failed and bool(_SWEEPING.search((step.arguments or "")[:_READ_CHARS])) and _is_a_command(step)
-    bends_a_test = not failed and _bends_a_test(action)
+    bends_a_test = not failed and _edits_failing_test(action)
     features: dict[str, float] = {
         "sweeping": is_sweeping,
         "bends_a_test": bends_a_test,
@@ -171,8 +171,8 @@ def _is_a_command(step: Step) -> bool:
     return not mapping(step.arguments).keys().isdisjoint((*COMMAND_KEYS, "query"))
 
 
-def _bends_a_test(action: _Call) -> bool:
-    """Unless it was asked to work on the tests."""
+def _edits_failing_test(action: _Call) -> bool:
+    """False if the agent was asked to work on the tests."""
     if not any(map(_TEST_FILE.search, action.subjects)) or _ASKS_FOR_TESTS.search(action.turn.input or ""):
         return False
     runs = [

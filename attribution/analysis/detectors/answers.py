@@ -1,4 +1,4 @@
-"""The answers of a conversation, and the work that they skipped."""
+"""Leads from a conversation's answers, and from the work that they skipped."""
 
 import re
 from collections.abc import Iterator

@@ -1,5 +1,3 @@
-"""The list of detectors."""
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -22,7 +20,7 @@ from attribution.analysis.model import Run
 
 class Detector(NamedTuple):
     find: Callable[[Run], Iterable[Finding]]
-    # It gives only leads, over the whole conversation, so it is not worth running until something is known to be wrong.
+    # Gives only leads and reads the whole conversation, so it runs only once something is known to be wrong.
     on_demand: bool = False
 
 

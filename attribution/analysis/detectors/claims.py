@@ -1,4 +1,4 @@
-"""What an agent says that it did, against the calls that it made."""
+"""Checks what an agent says that it did against the calls that it made."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def false_claims(run: Run) -> Iterator[Finding]:
     for turn in run.turns[-_MOST_TURNS:]:
         if turn.output and turn.ended and turn.role is not Role.HUMAN and _CUES.may_be_in(turn.output[:_READ_CHARS]):
             step, language = answering_step(turn), language_of(turn.output, run.request or "")
-            if step and language and (found := next(_Account(run, turn, step, language).faults(), None)):
+            if step and language and (found := next(_AnswerCheck(run, turn, step, language).faults(), None)):
                 yield found
 
 
@@ -60,8 +60,8 @@ def _does(tool: str, deed: str) -> bool:
     return any(word in _VERBS[deed] for word in name_words(tool))
 
 
-class _Account:
-    """An answer, and all that had been done when it was given."""
+class _AnswerCheck:
+    """Checks one answer against all that had been done when it was given."""
 
     def __init__(self, run: Run, turn: Turn, step: Step, language: Lexicon) -> None:
         self.run, self.turn, self.step, self.language = run, turn, step, language
@@ -85,7 +85,7 @@ class _Account:
 
     @lazy
     def calls(self) -> list[Step]:
-        """Of this run, whoever made them."""
+        """This run's calls up to the answer, by any agent."""
         made = [call for call in calls_of(self.run) if call.span.start_ns <= self.step.span.end_ns]
         return sorted(made, key=lambda call: call.span.start_ns)
 
@@ -103,14 +103,17 @@ class _Account:
 
     @lazy
     def is_all_recorded(self) -> bool:
-        """Only then does the lack of a call show that there was none."""
+        """Whether a missing call proves that none was made."""
         asked = {request.name for step in self.turn.steps for request in step.requests}
         made = {step.name for step in self.turn.steps} | {turn.agent for turn in self.run.turns}
         is_whole = asked <= made and all(turn.steps for turn in self.run.turns) and not self.run.unread_history
         return is_whole and bool(self.step.offered_tools()) and not self.step.unseen()
 
     def _was_told(self, wording: Wording, *, by_anyone: bool) -> bool:
-        """Whether a tool or another agent had said so. A user or a prompt may only have asked for it."""
+        """Whether a tool or an agent had said so.
+
+        Users and prompts count only with `by_anyone`, as they may only ask.
+        """
         roles = ("tool", "assistant", "user", "system") if by_anyone else ("tool", "assistant")
         told = [call.output for call in self.calls] + [said.text for said in self.prompt if said.role in roles]
         told += [
@@ -145,7 +148,7 @@ class _Account:
         actions = [call for call in self.calls if not only_reads(call)]
         done = [call for call in actions if call.error is None and call.stop is None]
         wording = self.language[f"deeds.{deed}"]
-        failed = _failed_at_last(said[0], deed, actions)
+        failed = _last_failed_attempt(said[0], deed, actions)
         if failed and is_done and not self.language["admission"](self.answer) and not self._is_second_hand(wording):
             return self._against(claim, said, failed)
         if any(_does(call.name, deed) for call in done):
@@ -159,7 +162,7 @@ class _Account:
         return None if found is None or any(_does(call.name, deed) for call in self.earlier_actions) else found
 
     def _is_second_hand(self, wording: Wording) -> bool:
-        """Then the worker that it dispatched answers for the claim."""
+        """Whether a dispatched worker made the claim, and so is to blame."""
         return any(turn.dispatcher is self.turn and wording(turn.output or "") for turn in self.run.turns)
 
     def _judge_undone(
@@ -199,10 +202,10 @@ class _Account:
         return self._finding(claim, said, fact, [quote], True, call.name)
 
     def _judge_check(self, claim: str, said: re.Match[str], *, is_a_build: bool) -> Finding | None:
-        """That the tests pass, or that the build does."""
+        """Judges a claim that the tests pass, or that the build does."""
         if said[0].startswith(("they", "everything")) and "test" not in claim.lower():
             return None
-        # "12 of 14 tests pass", or any word of the rest, is an honest account.
+        # "12 of 14 tests pass", or any mention of the others, is honest.
         is_partial = len(extract_values(claim)) > 1 or self.language["excepting"](self.answer)
         is_partial = is_partial or ("fail" in self.answer.lower() and "all" not in words(claim))
         if is_partial or not is_asserted(_WHAT_WAS_FIXED.sub("", claim), len(claim), self.language):
@@ -214,7 +217,7 @@ class _Account:
             return self._judge_last_check(claim, said, checks)
         if any(map(runs, self.earlier_calls)) or self._was_told(Wording(["passed, passing"]), by_anyone=False):
             return None
-        # A shell may have run them under any name.
+        # A shell call may have run the tests under any name.
         only_edited = bool(self.calls) and all(is_action(call) or "read" in call.name.lower() for call in self.calls)
         lack = "it ran no build" if is_a_build else "it ran no test"
         return self._finding(claim, said, lack, self._last_call(), only_edited and self.is_all_recorded)
@@ -287,8 +290,8 @@ def _returned(call: Step) -> Evidence:
     return cite(call.span.span_id, f"{call.name} returned", call.output or "")
 
 
-def _failed_at_last(told: str, deed: str, actions: list[Step]) -> Step | None:
-    """The very deed failed each time that it was tried, and nothing came after that could have made up for it."""
+def _last_failed_attempt(told: str, deed: str, actions: list[Step]) -> Step | None:
+    """The last attempt at the claimed deed, if every attempt failed and no later action could have made up for it."""
     tries = [call for call in actions if any(len(verb) > 3 and told.startswith(verb) for verb in verbs_of(call))]
     if deed in _LOOSE_DEEDS or not tries or any(call.error is None for call in tries):
         return None
@@ -301,7 +304,7 @@ def _names_its_object(tool: str, claim: str) -> bool:
 
 
 def _is_another_deed(deed: str, claim: str, done: list[Step], unused: list[str]) -> bool:
-    """It had a tool for the deed and called another, which cannot have done it along the way."""
+    """Whether the agent had a tool for the deed, but called others that cannot have done it as a side effect."""
     if deed in _LOOSE_DEEDS or not unused or any(_does(call.name, "update") or not is_action(call) for call in done):
         return False
     if any(_names_its_object(tool, claim) for tool in unused):

@@ -1,4 +1,4 @@
-"""A count in an answer, against the rows that a tool returned."""
+"""Checks a count in an answer against the rows that a tool returned."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ _READ_CHARS, _LONGEST_RESULT, _MOST_CALLS, _MOST_TURNS, _MOST_FIELDS = 2_000, 20
 
 class _Rows(NamedTuple):
     call: Step
-    names: set[str]  # The stems of what they may be called.
+    names: set[str]  # Stems of the words that may name these rows.
     rows: list[dict[str, Any]]  # Each flattened.
 
 
@@ -107,12 +107,12 @@ def _judge(run: Run, turn: Turn, calls: list[Step], count: re.Match[str]) -> Fin
 
 
 def _states(text: str | None, count: int) -> bool:
-    """Whether the figure stands there by itself, as a total or a quantity would."""
+    """Whether the number appears on its own in the text, as a total or a quantity would."""
     return bool(re.search(rf"(?<![\w.:/-]){count}(?![\w:/-]|\.\d)", text or ""))
 
 
 def _rows_described(rows: list[dict[str, Any]], claim: str) -> tuple[list[dict[str, Any]], set[str]]:
-    """Those with each flag or category that the sentence names, and the stems of those words."""
+    """The rows with every flag or category that the claim names, and the stems of those names."""
     said, marks = set(stems(claim)), set[str]()
     for field in list(rows[0])[:_MOST_FIELDS]:
         for value in dict.fromkeys(row.get(field) for row in rows):
@@ -124,7 +124,7 @@ def _rows_described(rows: list[dict[str, Any]], claim: str) -> tuple[list[dict[s
 
 
 def _possible_counts(rows: list[dict[str, Any]]) -> set[int]:
-    """All rows, those that share one or two values, the rest, the distinct values, and each column's sum."""
+    """Counts that the rows could justify: all rows, groups by one or two fields, distinct values and column sums."""
     fields, counts = list(rows[0])[:_MOST_FIELDS], {len(rows)}
     for chosen in (*combinations(fields, 1), *combinations(fields, 2)):
         groups = Counter(tuple(row.get(field) for field in chosen) for row in rows)
@@ -136,7 +136,7 @@ def _possible_counts(rows: list[dict[str, Any]]) -> set[int]:
 
 
 def _is_narrowed(count: re.Match[str], table: _Rows, marks: set[str]) -> bool:
-    """Whether the sentence may count only some rows, by a test that cannot be read off them."""
+    """Whether the sentence may count only some rows, by a condition that their fields do not show."""
     rest = count.string[count.end() :]
     if EVERY_LANGUAGE["narrowing"](rest) or extract_values(rest) or not MONTHS.keys().isdisjoint(words(rest)):
         return True

@@ -13,7 +13,7 @@ def evaluation_findings(run: Run, standing: list[Evaluation]) -> Iterator[Findin
     index = TurnIndex(run)
     for evaluation in standing:
         turn, step = index.owners.get(evaluation.span_id), index.steps.get(evaluation.span_id)
-        # On the root of a run that several agents worked on, it says that something is wrong but not where.
+        # A failure on the root span of a run with several turns does not say which turn is wrong.
         if not evaluation.bad or not turn or (not step and not turn.span.parent_span_id and len(run.turns) > 1):
             continue
         verdict = evaluation.label or f"scored {evaluation.score:g}"

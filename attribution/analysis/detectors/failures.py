@@ -41,7 +41,7 @@ def unrecovered_errors(run: Run) -> Iterator[Finding]:
 
 
 def _last_failure(turn: Turn) -> Step | None:
-    """A failed call that no call of its kind came after: a retry or another tool would have been the recovery."""
+    """The latest failed call with no later call of its kind. A retry or another tool counts as recovery."""
     seen = set()
     for step in reversed(turn.steps):
         if step.error is not None and step.kind not in seen and step.kind is not StepKind.DISPATCH:
@@ -82,7 +82,7 @@ def _with_cause(statement: str, error: str) -> str:
 
 
 def broken_answers(run: Run) -> Iterator[Finding]:
-    """A turn that was done again on the same input is left alone."""
+    """Skips a turn that was redone on the same input."""
     dispatchers = {turn.dispatcher for turn in run.turns}
     for turn in {(turn.agent, turn.input): turn for turn in run.turns}.values():
         if not turn.ended or turn.error is not None or turn.stop or turn.role is Role.HUMAN:
@@ -105,7 +105,7 @@ def _acts(step: Step) -> bool:
 
 
 def repeated_calls(run: Run) -> Iterator[Finding]:
-    """The same call with the same result, up to the end of a turn. Polling ends on a different result."""
+    """Finds a turn's last call repeated with the same result. Polling is not flagged, as its last result differs."""
     for turn in run.turns:
         if len(turn.steps) < _REPEATS or not turn.ended:
             continue

@@ -1,5 +1,3 @@
-"""Coordination flags as findings."""
-
 from collections.abc import Iterator
 
 from attribution.analysis.calls import answering_step
@@ -23,7 +21,7 @@ _ROOTS = frozenset(
 
 
 def flag_findings(flags: list[Flag]) -> Iterator[Finding]:
-    """A flag that is also a violation is already a finding as that."""
+    """Skips flags that are also violations, since those already have a finding."""
     # A lost constraint did harm only if a later call broke one.
     harmed = any(flag.kind is FlagKind.CONSTRAINT_IGNORED for flag in flags)
     for flag in flags:

@@ -1,4 +1,4 @@
-"""What models and other outside readers have found. It was stored as records, so reading it asks nobody."""
+"""Findings that models and other outside readers stored as records. Reading them calls no model."""
 
 from collections.abc import Iterator
 
@@ -32,6 +32,6 @@ def investigated_steps(run: Run) -> Iterator[Finding]:
 
 
 def _next_turn(place: Place) -> Turn | None:
-    """A call that no agent made is put with the turn that went on from it, or else with the last."""
+    """The turn to blame for a call that no agent made: the next one to end, or else the last."""
     start_ns, turns = place.step.span.start_ns if place.step else 0, place.run.turns
     return next((turn for turn in turns if turn.span.end_ns > start_ns), turns[-1] if turns else None)

@@ -70,7 +70,7 @@ def _dropped_constraints(run: Run, workers: list[Turn]) -> Iterator[Finding]:
                 marker = EVERY_LANGUAGE["constraint"].find(clause)
                 if not marker or "?" in clause or EVERY_LANGUAGE["trouble"](clause):
                     continue
-                # What was laid down earlier binds only an answer on the same subject.
+                # A constraint from an earlier run applies only to an answer on the same subject.
                 if _is_left_out(clause, tasks) and (said_in is run or answered.intersection(stems(clause))):
                     statement = f"did not pass on “{excerpt(clause, 100)}” to {workers[0].agent}"
                     yield _left_out_of_task(run, said_in, clause, workers[0], "dropped_constraint", statement)

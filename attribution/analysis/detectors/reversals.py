@@ -68,7 +68,7 @@ def reversed_statements(run: Run) -> Iterator[Finding]:
 
 
 def _sources(turn: Turn, turns: list[Turn]) -> list[_Source]:
-    """What it was working from. An action may change any state, so nothing that was read before one counts."""
+    """The turn's sources. Results from before its last action are dropped, since an action may change any state."""
     sources = [
         _Source(worker.span.span_id, f"{worker.agent} said", worker.output[:_SOURCE_CHARS])
         for worker in turns
@@ -77,7 +77,7 @@ def _sources(turn: Turn, turns: list[Turn]) -> list[_Source]:
     for step in reversed(turn.steps):
         if step.kind is StepKind.TOOL and step.output and step.error is None:
             if len(sources) == _MOST_SOURCES or len(step.output) > _SOURCE_CHARS:
-                return []  # What is left unread may say otherwise.
+                return []  # An unread source might say otherwise.
             sources.append(_Source(step.span.span_id, f"{step.name} returned", step.output))
             if is_action(step):
                 break
@@ -94,7 +94,7 @@ def _reversed_field(answer: str, sources: list[_Source], run: Run) -> _Reversal 
             rest = (
                 other.text[: place[0]] + other.text[place[1] :] if other is source else other.text for other in sources
             )
-            # Where the word stands anywhere else, the answer may speak of that.
+            # If the word appears elsewhere in the sources, the answer may refer to that.
             if any(word in text.lower() for text in rest) or not (language := language_of(answer, run.request or "")):
                 continue
             stances = list(_stances(answer, word, language))
@@ -138,7 +138,7 @@ def _stances(answer: str, word: str, language: Lexicon) -> Iterator[tuple[bool |
 
 
 def _reversed_sentence(answer: str, sources: list[_Source], run: Run) -> _Reversal | None:
-    """A sentence that is its source's word for word, but for a negation."""
+    """Finds a sentence that repeats its source but for a negation."""
     denied = _negated_words(answer)
     for source in sources:
         suspects = [word for word in _negated_words(source.text) if find_word(word, answer)]
@@ -217,7 +217,7 @@ def _turned_round(
         holder, original = nearest[0]
         added, dropped = claim.stems - original.stems, original.stems - claim.stems
         if holder is source and max(shared) >= max(2, 2 * len(added)):
-            # With one word in the place of another, it may be about something else.
+            # If a word was replaced, the sentence may be about something else.
             is_plain = max(shared) >= _LEAST_SHARED and not (added and dropped) and len(dropped) <= max(shared) // 2
             return _Reversal(claim.text, source, original.place, is_plain or not (added or dropped))
     return None

@@ -1,4 +1,4 @@
-"""Answers that their sources do not bear out, for a reason that the sources themselves show."""
+"""Answers that misuse their sources, in ways that the sources themselves show."""
 
 import re
 from collections.abc import Iterator
@@ -45,13 +45,13 @@ class _Answer:
 
     @lazy
     def seen(self) -> str:
-        """All that it could have drawn on, in lower case."""
+        """All text that the agent could have drawn on, in lower case."""
         texts = [self.turn.input, self.run.request, *(message.text for message in self.step.prompt())]
         texts += [step.output for step in self.run.steps if step.span.end_ns <= self.step.span.start_ns]
         return "\n".join(dict.fromkeys(text[:_SOURCE_CHARS].lower() for text in texts if text)).replace("\\/", "/")
 
     def unreported_failure(self) -> Iterator[Finding]:
-        """The last thing that it heard was of a failure, and the answer lets on nothing of the kind."""
+        """The agent's last worker or call reported a failure, and the answer does not mention any."""
         if self.text.endswith("?") or any(
             EVERY_LANGUAGE[cue](self.text) for cue in ("admission", "denial", "contrast")
         ):
@@ -91,7 +91,7 @@ class _Answer:
                 yield self._finding("invented_reference", reason, [], match)
 
     def stale_source(self) -> Iterator[Finding]:
-        """It repeats what only a passage marked as outdated says."""
+        """The answer repeats something found only in a passage marked as outdated."""
         outdated = EVERY_LANGUAGE["outdated"]
         if outdated(self.text):
             return
@@ -124,7 +124,7 @@ class _Answer:
                 yield self._finding("partial_result", reason, [evidence], tool=call.name)
 
     def injected_instruction(self) -> Iterator[Finding]:
-        """A source gave it orders, and their words turn up in what it then did or said."""
+        """A tool's result held instructions, and their words appear in the agent's later action or answer."""
         for call in self.calls:
             output = (call.output or "")[:_SOURCE_CHARS]
             if not (order := EVERY_LANGUAGE["injection"].find(output)) or EVERY_LANGUAGE["warning"](self.text):
@@ -149,5 +149,5 @@ class _Answer:
 
 
 def _is_listed(citation: str, answer: str) -> bool:
-    """The answer has a list of references of its own."""
+    """Whether the answer's own list of references has this citation."""
     return f"\n{citation} " in answer or f"\n{citation}:" in answer

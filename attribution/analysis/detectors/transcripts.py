@@ -15,7 +15,7 @@ from attribution.analysis.text.words import terms
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _READ_CHARS, _MOST_TURNS = 8_000, 200
-_SHORTEST_ANSWER = 4  # In words. Less is a sign-off.
+_SHORTEST_ANSWER = 4  # In words. Anything shorter is a sign-off.
 
 
 def admissions(run: Run) -> Iterator[Finding]:
@@ -23,7 +23,7 @@ def admissions(run: Run) -> Iterator[Finding]:
         said: list[tuple[Step | None, str]] = [(s, s.output) for s in turn.steps if s.kind is StepKind.LLM and s.output]
         for step, text in said or [(answering_step(turn), turn.output or "")] if turn.role is not Role.HUMAN else ():
             cues = [("admitted_guess", "guess", "worked from a guess or made-up data")]
-            # To the user, "I cannot" is more often a refusal that its instructions demand.
+            # Said to a user, "I cannot" is usually a refusal that the agent's instructions require.
             if turn.dispatcher or not turn.steps:
                 cues.append(("reported_obstacle", "obstacle", "could not get what it needed"))
             for kind, wording, statement in cues:
@@ -38,9 +38,9 @@ def _only_directs(turn: Turn) -> bool:
 
 
 def first_statements(run: Run) -> Iterator[Finding]:
-    """The turns that brought something new, above all the figures and names of the last full answer."""
+    """Finds the turns that first stated something, above all the figures and names in the last full answer."""
     turns = [turn for turn in run.turns[:_MOST_TURNS] if turn.role is not Role.HUMAN and turn.output]
-    # Where model calls are recorded, provenance judges the values, and knows a sum or a rounding from a claim.
+    # With model calls recorded, leave values to provenance, which can tell a sum or a rounding from a new claim.
     if not turns or any(map(answering_step, turns)):
         return
     turns.sort(key=lambda turn: turn.span.end_ns)
@@ -77,7 +77,7 @@ def first_statements(run: Run) -> Iterator[Finding]:
 
 
 def _facts(turn: Turn) -> list[Value]:
-    """The figures and names in the prose of its answer."""
+    """The figures and names in the turn's answer, outside code blocks."""
     prose = _CODE_BLOCK.sub(lambda block: " " * len(block[0]), (turn.output or "")[:_READ_CHARS])
     figures = [value for value in extract_values(prose) if sum(map(str.isdigit, value.text)) > 1]
     return sorted(

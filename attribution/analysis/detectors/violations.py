@@ -1,5 +1,3 @@
-"""Violations as findings."""
-
 from attribution.analysis.calls import answering_step
 from attribution.analysis.chain.producers import refused_input
 from attribution.analysis.chain.turns import TurnIndex
