@@ -61,7 +61,7 @@ class ClaudeCode(Translated):
         super().classify(node)
         source = label(node.span.attributes, ("query_source_safe", "query_source"))
         if node.kind is Kind.LLM and source and not source.startswith(_OWN_THOUGHTS):
-            node.kind = Kind.ASIDE  # It writes a title, or a summary of the history or of a page.
+            node.kind = Kind.ASIDE  # A call for a title, or for a summary of the history or a page.
 
     def agent_name(self, span: Span) -> str:
         return ""
@@ -123,7 +123,7 @@ class ClaudeAgentSDK(Translated, OpenInference):
                     native |= {call.call_id: call for call in child.below(Kind.ASIDE) if call.kind is Kind.TOOL}
                 elif "mcp.method.name" in child.span.attributes and child.name in served:
                     child.kind = Kind.OTHER  # The server's side of a call, with none of its content.
-        # Where Claude Code traces itself too, its spans have the model calls, and these have the content.
+        # If Claude Code also traces itself, keep its spans, which have the model calls, and copy this content in.
         for tool in tools:
             if tool.call_id and (twin := native.get(tool.call_id)):
                 twin.input = self.arguments(tool)
@@ -150,7 +150,7 @@ def _logged(node: Node, name: str) -> list[Event]:
 
 
 def _read_subagent(call: Node, agent: Node) -> None:
-    """The call that started a subagent has its name, its task, and a report around its answer."""
+    """Reads a subagent's name, task and answer from the call that started it."""
     arguments, returned = mapping(call.input), call.span.attributes.get(OUTPUT)
     report = mapping(returned)
     name = label(call.span.attributes | arguments, ("subagent_type",)) or label(report, ("agentType",))
@@ -161,7 +161,7 @@ def _read_subagent(call: Node, agent: Node) -> None:
 
 
 def _read_replies(holder: Node, thoughts: list[Node]) -> None:
-    """A reply's text is logged on the span above its call, and the tools that it asked for follow it."""
+    """A reply's text is logged on the model call's parent span, and the tools that it asked for are later siblings."""
 
     def thought_before(time_ns: int) -> Node:
         return thoughts[max(bisect_right(thoughts, time_ns, key=_start_of) - 1, 0)]

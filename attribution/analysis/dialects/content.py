@@ -14,7 +14,7 @@ _INSTRUCTIONS_KEY = "gen_ai.system_instructions"
 _PROMPT_KEYS = ("gen_ai.input.messages", "gen_ai.prompt")
 _FLAT_PROMPT_PREFIXES = ("llm.input_messages.", "gen_ai.prompt.")
 _REPLY_KEYS = ("gen_ai.output.messages", "gen_ai.completion")
-# By prefix: keys of which a flattened reply has at least one.
+# A flattened reply has at least one of these keys, listed by prefix.
 _FLAT_REPLY_KEYS = {
     "llm.output_messages.": (
         "llm.output_messages.0.message.role",
@@ -78,7 +78,7 @@ def _read_instructions(recorded: Any) -> list[Message]:
     return message_from("system", _blocks_or_text(recorded))
 
 
-# Every call of an agent repeats them.
+# Every call of an agent repeats its instructions.
 _usual_instructions: Remembered[str, list[Message]] = Remembered(_read_instructions, most_bytes=2 * 2**20)
 
 
@@ -118,7 +118,7 @@ def _event_message(role: str, fields: Attributes) -> list[Message]:
 
 
 def _blocks_or_text(value: Any) -> Any:
-    """An answer that is a JSON array of its own must stay as it was written."""
+    """Parses content blocks, but leaves an answer that merely is a JSON array as it was written."""
     body = parsed(value)
     if not is_blocks(body) or not body or (body is not value and isinstance(body[0], str)):
         return value

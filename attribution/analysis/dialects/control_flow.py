@@ -8,7 +8,7 @@ from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import StopKind
 
-# Each matches how an exception's type or message begins. None stands for work that goes on elsewhere.
+# Each matches the start of an exception's type or message. The key None means that work goes on elsewhere.
 _RAISED = {
     None: r"(?:Parent)?Command\(|(?:ParentCommand|GraphBubbleUp|StopAgentRun|MiddlewareTermination|WorkflowDone"
     r"|Skip(?:ModelRequest|ToolExecution|ToolValidation)|(?:Agent)?Hand[oO]ff(?:Signal|Exception|Requested))\b",
@@ -86,7 +86,7 @@ def guardrail_name(node: Node) -> str:
 
 
 def one_line(error: str) -> str:
-    """An error without its stack. Where that comes first, as in Python, the cause is the last line."""
+    """An error without its stack trace. If the trace comes first, as in Python, the cause is its last line."""
     cause, *stack = _FRAME.split(error, maxsplit=1)
     if stack and not cause.strip():
         cause = next((line for line in reversed(stack[0].splitlines()[1:]) if line[:1].strip()), "")

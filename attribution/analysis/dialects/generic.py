@@ -85,7 +85,7 @@ class Dialect:
         elif kind is Kind.AGENT:
             node.name = node.owner or self.agent_name(span)
             if node.parent and node.owner and node.owner == node.parent.owner and not _declares_agent(span):
-                node.kind = Kind.OTHER  # The name is only stamped on everything that the agent does.
+                node.kind = Kind.OTHER  # Not an agent: the name is stamped on all of the agent's spans.
             elif not node.owner and is_plumbing(node.name):
                 node.kind, node.name = Kind.OTHER, ""
         elif kind is Kind.WORKFLOW:
@@ -118,7 +118,7 @@ class Dialect:
         return label(span.attributes, ("gen_ai.agent.id",)) if name == "invoke_agent" else name
 
     def relate(self, nodes: list[Node]) -> None:
-        """Settles what no span says alone. Gets the dialect's own nodes, classified, with parents first."""
+        """Sets whatever depends on several spans. Takes this dialect's classified nodes, parents first."""
 
     def fill(self, node: Node) -> None:
         """Reads the content, usage and error that `relate` left unset."""
@@ -235,7 +235,7 @@ def _read_reply(node: Node, reply: list[Message]) -> None:
 
 
 def _reports_failure(span: Span) -> bool:
-    """Strands' status, and the flag in a Model Context Protocol result."""
+    """Checks Strands' status, and a Model Context Protocol result's flag."""
     result = first(span.attributes, _RESULT_KEYS)
     flagged = isinstance(result, str) and '"isError"' in result and mapping(result).get("isError") is True
     return flagged or span.attributes.get("gen_ai.tool.status") == "error"

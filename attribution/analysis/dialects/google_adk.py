@@ -56,7 +56,7 @@ class GoogleADK(Dialect):
     def result(self, node: Node) -> str | None:
         result = _legacy(node, "tool_response") or super().result(node)
         fields = mapping(result)
-        # Whatever is not a dictionary is wrapped in one.
+        # ADK wraps any result that is not a dictionary in one.
         return (text(fields["result"]) or "") if fields.keys() == {"result"} else result
 
     def error(self, node: Node) -> str | None:

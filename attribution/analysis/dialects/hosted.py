@@ -29,13 +29,13 @@ def hosted_phrase(name: str) -> str:
 
 
 def provider_sources(attributes: Attributes, model: str, offered: list[Any]) -> Iterator[str]:
-    """From the request and the raw response, since most instrumentations leave these out of the messages."""
+    """Reads the raw request and response, since most instrumentations leave these sources out of the messages."""
     request = mapping(attributes.get("input.value")) | mapping(attributes.get("llm.invocation_parameters"))
     request |= mapping(request.get("config"))
     raw = attributes.get("output.value")
     response = mapping(raw)
     if response.get("object") == "response":
-        # It lists all that ran, so a tool that was only offered does not count.
+        # The response lists every tool that ran, so tools that were only offered do not count.
         ran = (label(item, ("type",)) for item in mappings(response.get("output")))
         yield from (hosted_phrase(kind) for kind in ran if kind in HOSTED_CALLS)
     else:
@@ -53,7 +53,7 @@ def _offered_kind(tool: Any) -> str:
     if not isinstance(tool, dict):
         return ""
     if tool == {"name": None}:
-        return _OTHER  # All that OpenLLMetry keeps of a tool that is no function.
+        return _OTHER  # OpenLLMetry records only this for a tool that is not a function.
     kind = label(tool, ("type",))
     if kind in ("mcp", "provider", "provider-defined", "builtin"):
         return hosted_phrase(label(tool, ("id", "name")))

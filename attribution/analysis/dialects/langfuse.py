@@ -41,7 +41,10 @@ class Langfuse(Tracer):
         }
 
     def classify(self, node: Node) -> None:
-        """Langfuse has a status of its own. It also keeps there, at the default level, what LangGraph raises."""
+        """Langfuse has its own status attributes.
+
+        LangGraph's control-flow exceptions are there too, at default level.
+        """
         super().classify(node)
         span = node.span
         is_error = span.attributes.get(f"{_OWN}level") == "ERROR"
@@ -62,7 +65,7 @@ def _usage(details: Attributes) -> Usage:
         return sum(tokens for key, tokens in counts.items() if any(word in key for word in words))
 
     given, made = counts.get("input", 0), counts.get("output", 0)
-    # Earlier SDKs left the shares inside, which only the total shows.
+    # Earlier SDKs include cache and reasoning tokens, as only the total shows.
     if counts.get("total") != given + made:
         given, made = total("input", "cache"), total("output", "reasoning")
     shares = TokenShares(total("cache_read", "cached"), total("cache_creation", "cache_write"), total("reasoning"))

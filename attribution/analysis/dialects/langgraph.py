@@ -99,11 +99,11 @@ class LangGraph(Dialect):
         }
         if said := _latest({"messages": changed.pop("messages", None)}, 3):
             return next((m.text for m in reversed(said[-3:]) if m.role != "tool"), None) or None
-        # A graph's final state is no answer: its last turn gives that.
+        # A graph's final state is not an answer. The answer comes from its last turn.
         return _state_text(changed) if node.kind is not Kind.WORKFLOW else None
 
     def _recover_reply(self, call: Node) -> None:
-        """A long prompt crowds the reply and its usage out of a span. The node around it returned them too."""
+        """A long prompt can push the reply and usage past the attribute limit, so read them from the parent node."""
         stage = call.parent
         if stage is None or sum(child.kind is Kind.LLM for child in stage.children) > 1:
             return
@@ -187,7 +187,7 @@ class LangGraphOpenLLMetry(LangGraph, OpenLLMetry):
 
 
 def _state_text(state: dict[str, Any]) -> str | None:
-    """A lone text needs no key around it."""
+    """Unwraps a state that holds only one string."""
     filled = {key: value for key, value in state.items() if value != [] or key != "messages"}
     if len(filled) == 1 and isinstance(lone := next(iter(filled.values())), str):
         return text(lone)
@@ -201,7 +201,7 @@ def _is_interrupted(span: Span) -> bool:
 
 
 def _latest(state: Any, count: int) -> list[Message]:
-    """At least the last messages of a state. Every node repeats the whole history, which is slow to read."""
+    """At least the last `count` messages of a state. Every node repeats the whole history, which is slow to read."""
     history = state.get("messages") if isinstance(state, dict) else None
     return (isinstance(history, list) and enveloped_messages(history[-count:])) or enveloped_messages(state)
 

@@ -15,7 +15,7 @@ _STOPS = {"cancelled": StopKind.CANCELLED, "interrupted": StopKind.WAITING}
 class LangSmith(Tracer):
     scopes = ("langsmith",)
     markers = ("langsmith.span.kind",)
-    # It calls a prompt template a chat and a retrieval an embedding, and any run's input a prompt.
+    # LangSmith calls a prompt template a chat, a retrieval an embedding, and any run's input a prompt.
     superseded = (OPERATION, "gen_ai.prompt", "gen_ai.completion")
     capture_hint = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
 

@@ -26,7 +26,7 @@ _SIGNATURES = {
     "UklGR": "file",
     "SUQzB": "audio",
 }
-# Each with a character of it that most texts lack. One character is found many times faster than several.
+# Each marker is paired with a rare character of it, since one character is much faster to search for.
 _HINTS = [(next(char for char in ";/VGQ" if char in hint), hint) for hint in (";base64,", *_SIGNATURES)]
 SHORTEST_BASE64, _STRIDE = 64, 256
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/]{128}")
@@ -76,11 +76,14 @@ def marker_for(block: dict[str, Any]) -> str:
 
 
 def without_base64(text: str) -> str:
-    """Searching every text would be slow, so it looks for known beginnings, and samples for a long run."""
+    """Replaces base64 with markers.
+
+    A full search is slow, so first look for known prefixes and sample for long runs.
+    """
     for char, hint in _HINTS:
         if char in text and hint in text:
             return _ENCODED.sub(_replacement, text)
-    # Most texts have a space in every stretch that a long run would fill.
+    # A long run of base64 has no spaces, so a space rules a sample out.
     for start in range(0, len(text) - _STRIDE // 2, _STRIDE):
         if " " not in text[start : start + _STRIDE // 2] and _LONG_RUN.match(text, start):
             return _ENCODED.sub(_replacement, text)

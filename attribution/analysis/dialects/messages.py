@@ -70,7 +70,7 @@ _repeated: Remembered[bytes, list[Message]] = Remembered(
 
 
 def read_messages(value: Any, role: str) -> list[Message]:
-    """The messages in a value. One that holds none is itself a message from `role`."""
+    """The messages in a value. A value that holds none becomes one message from `role`."""
     if value is None:
         return []
     if type(value) is str:
@@ -90,7 +90,7 @@ def read_messages(value: Any, role: str) -> list[Message]:
 
 
 def _history(recorded: str) -> list[Message]:
-    """Each model call repeats the messages of the one before, and only those that are new are parsed."""
+    """Parses a list of messages through a cache, since each model call repeats those of the one before."""
     try:
         return list(chain.from_iterable(map(_repeated.__getitem__, map(bytes, _split_list(recorded)))))
     except json_text.NOT_JSON:
@@ -114,7 +114,7 @@ def enveloped_messages(value: Any) -> list[Message]:
 
 
 def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> list[Message]:
-    """One message, after those of any tool results in it. Empty if its content was withheld."""
+    """Builds a message, preceded by one for each tool result in it. Empty if its content was withheld."""
     requests = [_request(call) for call in mappings(calls)] if calls else []
     if not is_blocks(body):
         plain = text(body)
@@ -147,7 +147,7 @@ def is_blocks(value: Any) -> bool:
 
 
 def _may_be_wrapped(result: str) -> bool:
-    """Spares parsing a tool's own JSON. Each wrapper and each block has one of these keys."""
+    """A quick test that avoids parsing a tool's own JSON. Every wrapper and block has one of these keys."""
     return result.lstrip()[:1] in ("{", "[") and _WRAPPER_KEY.search(result) is not None
 
 
@@ -176,7 +176,7 @@ def tool_result(value: Any) -> str | None:
 
 
 def flattened_messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
-    """Messages spread over keys such as `<prefix>0.message.role`. Indexes are sorted, never allocated."""
+    """Reads messages spread over keys such as `<prefix>0.message.role`. A huge index allocates nothing."""
     fields: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():
         if key.startswith(prefix):

@@ -19,7 +19,7 @@ class MLflow(Tracer):
 
     def translation(self, span: Span) -> Attributes:
         attributes = span.attributes
-        # It has no type where MLflow has put it into the GenAI conventions itself.
+        # The span has no type if MLflow already converted it to the GenAI conventions.
         if not isinstance(kind := unquoted(attributes.get("mlflow.spanType")), str):
             messages = attributes.get("gen_ai.input.messages") if span.name == _UNNAMED else None
             return {INPUT: messages}

@@ -46,12 +46,12 @@ class Node:
     error: str | None = None
     is_control_flow: bool = False
     stop: Stop | None = None
-    stands_in: bool = False  # For an agent that no span declares.
-    # On an agent: the agents that its code, not a call, sent on to, each with the id of the span that says so.
+    stands_in: bool = False  # It stands in for an agent that no span declares.
+    # For an agent: the agents that its code routed to without a call, each with the id of the span that shows it.
     routes: dict[str, str] | None = None
-    # On an agent: it chose by itself, with no recorded model call, so its own span stands for the decision.
+    # For an agent: it chose with no recorded model call, so its own span stands for the decision.
     decides: bool = False
-    sent: Span | None = field(default=None, repr=False)  # As it arrived, where `span` is a translation.
+    sent: Span | None = field(default=None, repr=False)  # The original, if `span` is a translation.
     twin: "Node | None" = field(default=None, repr=False)  # Another span that records the same call.
     # Each is None until it is asked for.
     prompt: list[Message] | None = field(default=None, repr=False)

@@ -1,5 +1,3 @@
-"""Pydantic AI."""
-
 from collections.abc import Sequence
 
 from attribution.analysis.dialects.generic import Dialect
@@ -62,6 +60,6 @@ def _deferred_calls(span: Span) -> list[Attributes]:
 
 
 def _was_cancelled(span: Span) -> bool:
-    """Cancelling sets no status. The span just ends with its request, and with nothing of a response."""
+    """Cancelling sets no status: the span just ends with a request and no response."""
     attributes = span.attributes
     return "model_request_parameters" in attributes and attributes.keys().isdisjoint(_RESPONSE_KEYS)

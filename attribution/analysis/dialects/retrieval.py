@@ -83,7 +83,7 @@ def found_documents(span: Span, output: str | None) -> list[Document]:
 
 
 def unseen_findings(span: Span, output: str | None) -> str:
-    """What a search found that its span does not spell out."""
+    """A phrase for what a search found but its span does not show, or ""."""
     attributes = span.attributes
     operation = attributes.get("gen_ai.operation.name")
     searches = operation in SEARCHES or attributes.get("openinference.span.kind") == "RETRIEVER"

@@ -58,7 +58,7 @@ class SpringAI(Translated):
         return "" if _KIND in span.attributes else super().agent_name(span)
 
     def relate(self, nodes: list[Node]) -> None:
-        """A model that runs its own tools does so within one advisor, and adds each call's usage to the next one's."""
+        """A model that runs its own tools reports cumulative usage within an advisor, so subtract the last call's."""
         for node in nodes:
             if node.span.attributes.get("spring.ai.advisor.name") == "call":
                 calls = [(child, self.tokens(child.span)) for child in node.children if child.kind is Kind.LLM]
@@ -78,7 +78,7 @@ class SpringAI(Translated):
 
 
 def _texts(span: Span, events: Sequence[Event], key: str, headings: tuple[str, ...]) -> list[str] | None:
-    """From a list that is written like JSON but not escaped, in an attribute, an event or a log line."""
+    """Reads texts from a JSON-like but unescaped list in an attribute, an event or a log line."""
     logged = (event.body for event in events if isinstance(event.body, str) and event.body.startswith(headings))
     stated = (fields[key] for _, fields in [("", span.attributes), *event_fields(span, events)] if key in fields)
     listed = next(stated, None) or next((line.partition(":")[2].strip() for line in logged), None)

@@ -40,13 +40,13 @@ class Tracer(Translated, LangGraphOpenInference):
 
     def relate(self, nodes: list[Node]) -> None:
         super().relate(nodes)
-        # A function may be traced with no word of what it is. Then the calls that it makes tell.
+        # A traced function may not say what it is, so infer that from the calls that it makes.
         calls: dict[Node, list[Node]] = {}
         for node in reversed(nodes):
             own = calls[node] = [child for child in node.children if child.kind in _CALLS]
             for child in node.children:
                 if child.kind is Kind.OTHER and (inner := calls.pop(child, None)):
-                    # The longer list grows, so that deep nesting costs no more than wide.
+                    # Extend the longer list, which keeps deep nesting cheap.
                     own, shorter = (own, inner) if len(own) > len(inner) else (inner, own)
                     own += shorter
             calls[node] = own
@@ -79,7 +79,7 @@ class Tracer(Translated, LangGraphOpenInference):
         return read_messages(returned, "assistant")
 
     def answer(self, node: Node) -> str | None:
-        """A function's result is whole, where a graph's node returns the state that it was given too."""
+        """A function's result is all answer, whereas a graph's node also returns the state that it was given."""
         return Dialect.answer(self, node) if self._is_function(node) else super().answer(node)
 
     def arguments(self, node: Node) -> str | None:
@@ -93,14 +93,14 @@ class Tracer(Translated, LangGraphOpenInference):
         return mappings(mapping(given).get("tools")) or list(filter(None, map(_offered_tool, mappings(given))))
 
     def _is_function(self, node: Node) -> bool:
-        """The application's own, and no part of LangChain."""
+        """Whether the span is the application's, not LangChain's."""
         name = node.span.name
         if is_plumbing(name) or name == "AgentExecutor" or is_langchain(name, self.metadata(node.span)):
             return False
         return not any("langgraph_node" in self.metadata(child.span) for child in node.children[:1])
 
     def _find_requested(self, node: Node) -> None:
-        """A function that the model beside it asked for is a tool, or an agent if it asks a model in turn."""
+        """Marks a function that a sibling model call asked for as a tool, or as an agent if it calls a model itself."""
         functions = [child for child in node.children if child.kind is Kind.OTHER and child.sent]
         thoughts = [child.span for child in node.children if child.kind is Kind.LLM]
         if functions and thoughts and self._is_function(node):
@@ -117,7 +117,7 @@ def prefixed_metadata(attributes: Attributes, prefix: str) -> Attributes | None:
 
 
 def _bare(value: Any) -> Any:
-    """Only what may be wrapped is parsed: most spans are plumbing, which nothing reads."""
+    """Parses only values that may be wrapped, since most spans are never read."""
     if isinstance(value, str) and not value.startswith(_WRAPPED):
         return unquoted(value)
     body = parsed(value)
@@ -125,7 +125,7 @@ def _bare(value: Any) -> Any:
 
 
 def _is_agent(function: Node, calls: list[Node]) -> bool:
-    """It goes back to its model after a tool or another agent, or it asks a model and its name says so."""
+    """An agent calls its model repeatedly among other calls, or calls it and has "agent" in its name."""
     if function.span.attributes.get(KIND) != "CHAIN":
         return False
     thoughts = sum(call.kind is Kind.LLM for call in calls[:1000])

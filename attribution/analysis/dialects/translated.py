@@ -1,4 +1,4 @@
-"""The base of dialects whose spans hold what the conventions do, under other names."""
+"""The base of dialects whose spans hold the conventions' data under other names."""
 
 from typing import Any
 
@@ -19,9 +19,9 @@ _USAGE_KEYS = (
 
 
 class Translated(Dialect):
-    """Restates each span in the conventions, so that all that is read from those is read from it too."""
+    """Translates each span into the conventions, so that the generic reader can read it."""
 
-    superseded: tuple[str, ...] = ()  # Keys of the conventions that it uses in a sense of its own.
+    superseded: tuple[str, ...] = ()  # Convention keys that this dialect uses with another meaning.
 
     def translation(self, span: Span) -> Attributes:
         raise NotImplementedError
@@ -32,7 +32,7 @@ class Translated(Dialect):
 
 
 def restate(node: Node, changes: Attributes, removed: tuple[str, ...] = ()) -> None:
-    """Gives the node a copy of its span. A change to None changes nothing."""
+    """Gives the node a changed copy of its span. Changes whose value is None are ignored."""
     attributes = node.span.attributes | {key: value for key, value in changes.items() if value is not None}
     for key in removed:
         if changes.get(key) is None:

@@ -1,4 +1,4 @@
-"""Tells which instrumentation made spans that have lost their scope, as Phoenix's and the Python console's have."""
+"""Infers the instrumentation of spans that have lost their scope, as in Phoenix's and Python's console exports."""
 
 import re
 
@@ -43,7 +43,7 @@ def _scope(span: Span) -> str:
 
 
 def _scoped(span: Span, scope: str) -> Span:
-    """Beside a framework's spans, a trace may hold a web server's or a client library's."""
+    """Leaves other spans in the trace, such as a web server's, out of an OpenInference scope."""
     if scope.startswith(_OPENINFERENCE) and KIND_KEY not in span.attributes:
         return span
     return replace(span, scope=scope, attributes=with_metadata(span.attributes))

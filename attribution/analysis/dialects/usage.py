@@ -51,7 +51,7 @@ _ANY_COST_KEYS = frozenset((*_COST_KEYS, *_PART_COST_KEYS))
 
 
 class Usage(Struct, gc=False):
-    """As reported: the shares may lie inside the input and output, or beside them."""
+    """As reported: cache and reasoning `shares` may or may not be in the counts."""
 
     input: int
     output: int
@@ -59,7 +59,10 @@ class Usage(Struct, gc=False):
     total: int = 0
 
     def whole(self) -> tuple[int, int]:
-        """Input and output, each with its shares. A share is outside if the total needs it, or if it cannot fit."""
+        """Input and output including their shares.
+
+        A share is added if the total implies it, or it is too big to fit.
+        """
         given, made, (read, written, reasoning) = self.input, self.output, self.shares
         cached, surplus = read + written, self.total - given - made
         cache_is_outside = cached > given or surplus in (cached, cached + reasoning)
@@ -80,7 +83,7 @@ def with_shares(tokens: tuple[int, int], attributes: Attributes) -> Usage:
 
 
 def usage_in_response(response: Any) -> Usage:
-    """From a provider's or LangChain's own response, which outlasts the counts when an SDK drops attributes."""
+    """Reads usage from the raw response, which may survive when an SDK drops the count attributes."""
     for holder in _holders(mapping(response)):
         if fields := mapping(first(holder, ("usage", "usage_metadata", "usageMetadata", "token_usage"))):
             return provider_usage(fields)

@@ -11,8 +11,8 @@ from attribution.analysis.dialects.media import SHORTEST_BASE64, without_base64
 from ingest.json_text import NOT_JSON, from_json
 from ingest.records import Attributes
 
-# What instrumentations write in place of content that they were told not to record.
-# No set, which would hash every long text that is looked up in it.
+# What instrumentations write in place of content that they were told not to record. A tuple, since a set would hash
+# every long text that is looked up in it.
 WITHHELD = ("__REDACTED__", "<elided>", "[REDACTED]", "<not specified>")
 MAX_COUNT = 2**32 - 1
 MAX_LITERAL_LENGTH = 100_000
