@@ -1,7 +1,7 @@
 """Names the version change that best explains a shift in a measure, or says that none does.
 
-Two accounts of the turns compete: "it changed at that time", and "it is different on this version". The second wins
-when it fits at least as well, or when the versions also differ within the stretches in which both ran.
+Two hypotheses compete: the measure changed at some time, or it differs by version. The second wins if it fits at least
+as well, or if the versions also differ while both ran.
 """
 
 import math
@@ -47,7 +47,7 @@ class Symptom:
     sample: Sample
     values: Floats
     split: int
-    describe: Callable[[Flags], str]  # The measure on some of the turns, in its own unit.
+    describe: Callable[[Flags], str]  # Formats the measure for some turns, in its unit.
 
     @property
     def shift(self) -> float:
@@ -58,7 +58,7 @@ class Symptom:
         return math.sqrt(sum(part.var() / len(part) for part in np.split(self.values, [self.split])))
 
     def fit(self, group: Flags, among: Flags) -> float:
-        """How well "the group is different" accounts for the turns, if it differs the way that the shift went."""
+        """The evidence that the group differs from the other turns. 0 unless it differs in the shift's direction."""
         inside, outside = self.values[group & among], self.values[~group & among]
         if not len(inside) or not len(outside) or (inside.mean() - outside.mean()) * self.shift <= 0:
             return 0.0
@@ -77,7 +77,7 @@ class Trial:
 
 
 def steepest_rise(values: Floats) -> int:
-    """The place that best parts a lower rate from a higher one."""
+    """The index that best splits a lower rate from a later, higher one."""
     counts = np.arange(1.0, len(values))
     sums = np.cumsum(values)[:-1]
     before, after = sums / counts, (values.sum() - sums) / counts[::-1]
@@ -183,7 +183,7 @@ def _by_promotion(symptom: Symptom, candidate: Candidate, timely: float) -> Tria
     if (fit := symptom.fit(np.arange(len(candidate.known)) >= near[jump], candidate.known)) < timely:
         return None
     sentence = f"The shift began as {candidate.new} went from {before:.0%} to {after:.0%} of the turns."
-    # A version that is itself different fits as well, and is the simpler account.
+    # Penalised, so that the simpler explanation wins: that the version itself differs.
     return Trial(candidate, fit - TIMING_TOLERANCE, Basis.TIMING, sentence)
 
 
@@ -220,7 +220,7 @@ def _side_by_side(symptom: Symptom, candidate: Candidate, first: int = 0) -> tup
 
 
 def _last_stable(symptom: Symptom, candidate: Candidate) -> dict[str, str]:
-    """The latest combination without the suspect version whose turns were as before the shift."""
+    """The latest combination without the suspect version whose turns measured as they did before the shift."""
     party, others = candidate.party, candidate.known & ~candidate.on_new
     normal = symptom.values[: symptom.split][others[: symptom.split]]
     if not len(normal):

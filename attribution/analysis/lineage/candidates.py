@@ -57,7 +57,7 @@ def parties(worker: str, sample: Sample) -> list[Party]:
 
 
 def candidates(party: Party, split: int) -> Iterator[Candidate]:
-    """A version that is reported for the first time is a change in the telemetry, and is passed over."""
+    """Skips a dimension first reported after the split, since that is a change in telemetry."""
     for dimension in DIMENSIONS:
         versions = party.versions(dimension)
         if len(versions.names) < 2:
@@ -92,6 +92,6 @@ def arrivals(party: Party) -> Iterator[tuple[int, str, str]]:
         codes, firsts, counts = np.unique(versions.codes, return_index=True, return_counts=True)
         start = min((first for code, first in zip(codes, firsts, strict=True) if versions.names[code]), default=0)
         for code, first, count in zip(codes, firsts, counts, strict=True):
-            # One that has always had a part of the traffic also turns up a few turns in.
+            # Skip a version that always had a share of the traffic, and just missed the first few turns.
             if versions.names[code] and (first - start) * count > 5 * (len(versions.codes) - first):
                 yield int(first), dimension, versions.names[code]

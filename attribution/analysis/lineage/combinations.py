@@ -1,4 +1,4 @@
-"""A turn's versions, and those of the turns that could have shaped it, as texts that repeat from run to run."""
+"""Serialises a turn's versions and those of its upstream turns, as texts that repeat between runs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,7 @@ def dimension_title(dimension: str) -> str:
 
 
 def lineage_texts(turns: list[Turn]) -> list[tuple[str, str]]:
-    """Each turn's combination and upstream. Most runs repeat the shape of an earlier one, and so its texts."""
+    """Each turn's combination and upstream. Cached by the run's shape, which most runs repeat."""
     if len(turns) > MAX_REMEMBERED_TURNS:
         return list(_texts(turns))
     times = [time for turn in turns for time in (turn.span.start_ns, turn.span.end_ns)]
@@ -57,7 +57,7 @@ def lineage_texts(turns: list[Turn]) -> list[tuple[str, str]]:
 
 
 def _texts(turns: list[Turn]) -> Iterator[tuple[str, str]]:
-    """A turn's upstream is who finished before it, its dispatcher, and whom it called."""
+    """A turn's upstream is the turns that finished before it, its dispatcher, and those it dispatched."""
     combinations = {turn: combination_of(turn.versions) for turn in turns}
     called: dict[Turn | None, list[Turn]] = defaultdict(list)
     for turn in turns:
@@ -80,7 +80,7 @@ def _texts(turns: list[Turn]) -> Iterator[tuple[str, str]]:
 
 
 def _frontier(latest_first: Iterable[Turn]) -> Iterator[Turn]:
-    """Those that no other followed."""
+    """The turns that no other turn started after."""
     last_start = 0
     for turn in latest_first:
         if turn.span.end_ns <= last_start:

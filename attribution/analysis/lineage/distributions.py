@@ -12,7 +12,7 @@ from attribution.analysis.drift.state_text import KIND_WORDS
 from attribution.analysis.drift.tracks import LABEL_KINDS
 
 BINS = 32
-ROUNDING = 1e-3  # Of a bin: 0.3 is stored as 0.29999998.
+ROUNDING = 1e-3  # As a fraction of a bin, since 0.3 is stored as 0.29999998.
 MAX_CATEGORIES = 10
 OTHER = "(other)"
 
@@ -43,7 +43,7 @@ def of_numbers(first: Column, second: Column) -> Distributions:
 
 
 def _extent(groups: list[Floats]) -> tuple[float, float]:
-    """Holds the bulk of each group, so that a few wild values do not squeeze it into one bin."""
+    """A range that covers most of each group, so that outliers do not squeeze the rest into one bin."""
     ends = []
     for numbers in groups:
         least, lower, upper, most = np.quantile(numbers, [0.002, 0.1, 0.9, 0.998], method="nearest")
@@ -53,7 +53,7 @@ def _extent(groups: list[Floats]) -> tuple[float, float]:
 
 
 def _round_width(least: float) -> float:
-    """Values are often rounded themselves, and bins of any other width would hold unequal numbers of them."""
+    """A round width, since values are often rounded too and would fill other bins unevenly."""
     if least <= 0:
         return 1.0
     power = 10.0 ** math.floor(math.log10(least))
@@ -61,7 +61,7 @@ def _round_width(least: float) -> float:
 
 
 def of_categories(first: Column, second: Column) -> Distributions:
-    """Labels and, for every other value, its kind."""
+    """Counts labels by name, and other values by kind."""
     one, other = _categories(first), _categories(second)
 
     def weight(name: str) -> float:

@@ -1,5 +1,3 @@
-"""What is said about the version changes around a shift."""
-
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -31,7 +29,7 @@ class SuspectChange(Change):
     basis: Basis
     evidence: str  # One sentence with the figures.
     rollback: dict[str, str]  # The last stable combination of `worker`, by dimension. Empty if none was stable.
-    alongside: list[Change] = field(default_factory=list)  # Made on the same turns, so they cannot be told from it.
+    alongside: list[Change] = field(default_factory=list)  # Changes on the same turns, which fit as well.
 
 
 @dataclass(frozen=True, slots=True)

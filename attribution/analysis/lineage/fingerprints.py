@@ -69,7 +69,7 @@ def _instructions(call: Step) -> tuple[str, ...]:
 
 
 def _tools(turn: Turn, call: Step) -> tuple[str, ...]:
-    """They may be defined once on the agent's span, for all of its calls that list none."""
+    """Tools may be defined once on the agent's span, for all its calls that list none."""
     is_listed = not call.span.attributes.keys().isdisjoint(_TOOL_KEYS) or LIST_KEYS[0] in turn.span.attributes
     if not (is_listed or call.requests):
         return ()
@@ -129,7 +129,7 @@ def _is_request_data(label: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _without_particulars(sentence: str) -> str:
-    """Plain numbers stay, since "30 days" becoming "14 days" is just the edit that must be seen."""
+    """Blanks dates, ids and names. Plain numbers stay, since "30 days" becoming "14 days" is a real edit."""
     values = [
         value
         for value in extract_values(sentence)
@@ -170,7 +170,7 @@ def without_gaps(lines: Sequence[str], gaps: Set[Gap]) -> list[str]:
 
 
 def find_gaps(templates: Sequence[Sequence[str]]) -> set[Gap]:
-    """Where most of an agent's latest templates differ. A line that one edit changed is still shared by many."""
+    """The stretches in which most templates differ. A line that one edit changed is still shared by many."""
     shared = {
         line for line in set().union(*templates) if 3 * sum(line in lines for lines in templates) >= len(templates)
     }

@@ -19,7 +19,7 @@ class Estimate:
     high: float
 
     def __sub__(self, other: Self) -> "Estimate":
-        """Combines the two intervals' own reaches, so that it also holds for lopsided ones (Newcombe's method)."""
+        """Newcombe's method, which also holds for asymmetric intervals."""
         difference = self.value - other.value
         below = math.hypot(self.value - self.low, other.high - other.value)
         above = math.hypot(self.high - self.value, other.value - other.low)
@@ -43,7 +43,7 @@ def mean_estimate(mean: float, deviation: float, count: int) -> Estimate | None:
 
 
 def quantile_estimate(values: Floats, share: float = 0.5) -> Estimate | None:
-    """From the ranks alone, so it holds for any distribution. None where they are too few to bound it."""
+    """Uses only ranks, so it holds for any distribution. None if there are too few values."""
     count = len(values)
     reach = Z_95 * math.sqrt(count * share * (1 - share))
     low, high = math.floor(count * share - reach + 0.5) - 1, math.ceil(count * share + reach - 0.5)

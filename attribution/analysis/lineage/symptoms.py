@@ -1,4 +1,4 @@
-"""Puts a shift in any measure into the form in which changes are tried against it."""
+"""Converts a shift in any measure to a `Symptom`, against which changes are tested."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def symptom_of_drift(found: Assessment) -> Symptom | None:
 
 
 def symptom_since(name: str, sample: Sample, since: float) -> Symptom | None:
-    """None unless the measure shifted. The turns date a rise in a rate better than `since` can."""
+    """None unless the measure shifted. For a rate, the split is found from the turns, not from `since`."""
     split = sample.place(since)
     if name not in sample.columns or len(sample) <= LEAST_TURNS_BEFORE:
         return None

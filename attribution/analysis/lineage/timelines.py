@@ -13,7 +13,7 @@ from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 MAX_VERSIONS = 30
 LEAST_IDLE = timedelta(days=1)
 LEAST_TURNS_SINCE = 30
-# A version that would have had this many of the later turns, and had none, has stopped.
+# A version has stopped if its share would have given it this many later turns, and it got none.
 MISSED_TURNS = 7
 
 
@@ -74,7 +74,7 @@ class Lane:
 
 
 def _latest(lanes: Iterable[Lane]) -> list[Lane]:
-    """In the order they began. A service that is released on every commit has more than anyone can read."""
+    """The latest versions, in the order they began. A service released on every commit has too many to show."""
     kept = sorted(lanes, key=lambda lane: lane.last_at)[-MAX_VERSIONS:]
     return sorted(kept, key=lambda lane: (lane.first_at, lane.version))
 
@@ -137,7 +137,7 @@ class Timeline:
         return [(lanes[-2], lanes[-1]) for lanes in rivals if len(lanes) > 1]
 
     def _arrived(self, lane: Lane, rivals: list[Lane]) -> bool:
-        """As opposed to having run beside the others from the start."""
+        """Whether the version came later, rather than running from the start."""
         first = min(lane.by_bucket)
         earlier = sum(turns for bucket, turns in self.totals.items() if bucket < first)
         return earlier * lane.by_bucket[first] / self.totals[first] >= 2 or rivals[0].last_at <= lane.first_at
