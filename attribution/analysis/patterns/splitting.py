@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from attribution.analysis.patterns.traits import READ, Sort, Trait
 from attribution.analysis.proportions import chance_of_rise
 
-# Fewer may share a trait because it is theirs, as a customer's own document is.
+# A trait that fewer users share may be peculiar to them, such as a customer's own document.
 MIN_USERS = 3
 MIN_LIFT = 2
-# That any of the traits tried gets through when complaints fall at random.
+# The accepted probability that any trait passes the test if complaints are random.
 CHANCE = 0.01
 MOST_PATTERNS = 12
-# What no trait sets apart is filed by its suspect step while it is more than this, in number and as a share.
+# Leftover conversations are split by suspect step while they exceed both this count and this share.
 READABLE, LARGEST_REST = 10, 0.25
-# A vague trait must be this much surer to win over one that names the fault.
+# Discounts vague traits, so that one which names the fault wins.
 _TELLING = {Sort.SEQUENCE: 0.7, Sort.CALL: 0.6, Sort.FAILURE: 0.3}
 
 
@@ -29,7 +29,7 @@ class Conversation:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """A trait, and how many have it of the conversations that no earlier pattern took."""
+    """A trait's counts among the conversations that no earlier pattern took."""
 
     trait: str
     bad: int
@@ -72,7 +72,7 @@ def split(
 
 
 class _Rest:
-    """The conversations that no pattern has taken. A trait that only comes along with another fades among them."""
+    """The conversations that no pattern has taken. A trait that only accompanies a taken one drops out."""
 
     def __init__(self, bad: Collection[Conversation], good: Collection[Conversation], judged: bool) -> None:
         self.bad, self.good, self.judged = bad, good, judged
@@ -97,7 +97,7 @@ class _Rest:
         return self._is_commoner(trait, MIN_LIFT) and self.chance(trait) < threshold
 
     def most_telling(self, threshold: float, whole: "_Rest") -> str:
-        """It must be commoner in the bad ones of the whole too."""
+        """The trait must also be commoner in bad conversations overall."""
         found = (trait for trait in self.candidates() if self.stands_out(trait, threshold) and whole.chance(trait) < 1)
         return min(found, key=self._rank, default=READ)
 

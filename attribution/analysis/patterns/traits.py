@@ -16,7 +16,7 @@ from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, Basis, Finding
 from attribution.analysis.model import Run, Step, StepKind
 
-# Among a run's stored traits, it tells a run that has no others from one stored before there were any.
+# Stored with every run's traits, to tell a run with none from one whose traits were never computed.
 READ = ""
 MOST_TRAITS = 100
 # These restate a call or an answer, or follow from the outcome itself.
@@ -36,7 +36,7 @@ _OPENING = re.compile(r"^\W*error[\]:\s-]+", re.IGNORECASE)
 
 
 class Sort(StrEnum):
-    """Of two traits that the same runs have, the earlier tells a reader more."""
+    """In order of preference, where the same runs have two traits."""
 
     ERROR = "error"
     DOCUMENT = "document"
@@ -70,13 +70,13 @@ def written(sort: Sort, agent: str, tool: str, detail: str = "") -> str:
 
 
 def run_traits(analysis: Analysis) -> list[str]:
-    """Of this run alone, which costs little. A good outcome adds the leads that a complaint would have brought."""
+    """This run's traits alone. A good run also gets leads, so that it can be compared with bad ones."""
     is_good = analysis.outcome is not None and not analysis.outcome.bad
     return sorted({READ, *_own(analysis), *(_leads(analysis.run) if is_good else ())})
 
 
 def conversation_traits(analysis: Analysis) -> list[str]:
-    """Of a bad run with those before it, as far as they are of its workflow."""
+    """The traits of a bad run, and of its conversation's earlier runs in the same workflow."""
     found, earlier = {READ, *_leads(analysis.run)}, analysis
     for _ in range(RECENT_RUNS):
         if earlier.run.workflow == analysis.run.workflow:
@@ -95,7 +95,7 @@ def suspect_trait(suspect: Finding) -> str:
 
 
 def error_wording(step: Step) -> str:
-    """Without what belongs to one instance: ids, figures, paths, quotations and the call's own arguments."""
+    """The error without ids, figures, paths, quotations or the call's own arguments."""
     text = excerpt(step.error or "", 2 * _PART_CHARS)
     given = (
         value for value in mapping(step.arguments).values() if isinstance(value, str) and 2 < len(value) < len(text)
@@ -116,7 +116,7 @@ def _leads(run: Run) -> Iterator[str]:
 
 
 def _of_findings(sort: Sort, findings: Iterable[Finding]) -> Iterator[str]:
-    # A model reads the runs that are complained of, so good runs lack its findings whatever they did.
+    # Only rules count, since a model reads mostly bad runs and so its findings would always stand out.
     for found in findings:
         if found.basis is Basis.RULE and found.kind not in _UNTELLING:
             tool = found.step.name if found.step and found.step.kind is StepKind.TOOL else ""
