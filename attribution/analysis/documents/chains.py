@@ -1,5 +1,3 @@
-"""A chain as JSON."""
-
 from typing import TypedDict
 
 from attribution.analysis.chain.checked import what_was_checked
@@ -88,7 +86,7 @@ def chain_document(analysis: Analysis) -> ChainDocument:
 
 
 def _decision(analysis: Analysis) -> DecisionDocument | None:
-    """The one behind the first suspect."""
+    """The decision behind the first suspect."""
     suspects = analysis.chain.suspects
     if not (span_id := suspects[0].decision_span_id if suspects else ""):
         return None

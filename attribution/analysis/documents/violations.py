@@ -1,5 +1,3 @@
-"""A violation as JSON."""
-
 from attribution.analysis.contracts.documents import BreachContext, breach_context
 from attribution.analysis.findings import Violation, span_id_of
 from ingest.times import timestamp
