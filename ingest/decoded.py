@@ -1,4 +1,4 @@
-"""What came of reading one request or document."""
+"""The result of decoding one request or document."""
 
 from msgspec import Struct, field
 
@@ -12,7 +12,7 @@ class UndecodableError(ValueError):
 
 
 class TooLargeError(UndecodableError):
-    """The input is past a limit of size."""
+    """The input is over a size limit."""
 
 
 class Decoded(Struct):
@@ -21,7 +21,7 @@ class Decoded(Struct):
     records: Records = field(default_factory=Records)
     rejected: int = 0
     reasons: list[str] = []
-    unpacked_bytes: int = 0  # How much real input would take as much memory, where the input's own size could mislead.
+    unpacked_bytes: int = 0  # The decoded size, where the input's own size understates the memory that it takes.
 
     def reject(self, reason: str, place: str = "", count: int = 1) -> None:
         """A reason that recurs is listed with its first place only."""

@@ -15,12 +15,12 @@ class Identity:
         self.sources = self._key_set | {"metadata"}
 
     def in_keys(self, holders: Sequence[Attributes]) -> set[str]:
-        """Every id that has an attribute of its own."""
+        """Every id found in a dedicated attribute, ignoring `metadata`."""
         present = self._key_set.intersection(chain.from_iterable(holders))
         return {_id(held[key]) for key in present for held in holders if key in held} - {""}
 
     def first(self, holders: Sequence[Attributes]) -> str:
-        """The earliest holder's id. One inside `metadata` counts only where no attribute gives any."""
+        """The first id in `holders`. `metadata` is searched only if no attribute gives one."""
         for attributes in holders:
             if not self._key_set.isdisjoint(attributes):
                 for key in self._keys:

@@ -34,10 +34,9 @@ def json_or_text(text: str) -> Any:
 
 
 def text_or_json(value: Any) -> str | None:
-    """Text and None stay as they are."""
     return value if value is None or isinstance(value, str) else json_text(value)
 
 
 def unquoted(value: Any) -> Any:
-    """The text inside a text that was written as JSON, or else the value as it is."""
+    """Decodes a JSON string literal, and returns any other value unchanged."""
     return json_or_text(value) if isinstance(value, str) and value.startswith('"') else value

@@ -7,7 +7,7 @@ from typing import Any
 
 from ingest.decoded import TooLargeError, UndecodableError
 
-# More than the largest body of real spans has. An empty object takes 40 times its size once decoded.
+# More than the largest real request has. The limit matters because `{}` takes 40 times its size once decoded.
 MAX_CONTAINERS, MAX_ITEMS = 4_000_000, 8_000_000
 _MOST_TEXTS_SKIPPED = 1_000_000
 _TEXTS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -24,8 +24,8 @@ class InvalidJSONError(UndecodableError):
 
 
 def refuse_crowded(data: bytes) -> None:
-    """Raises TooLargeError for JSON that is small to send and huge to hold."""
-    # Brackets and commas inside texts build nothing. Real requests seldom need the slow pass that skips them.
+    """Raises TooLargeError for JSON that would take too much memory once decoded."""
+    # Brackets and commas inside strings do not count. Skipping them is slow, so try without that first.
     if _is_crowded(data) and _is_crowded(_TEXTS.sub(b"0", data, count=_MOST_TEXTS_SKIPPED)):
         raise TooLargeError(
             f"The JSON holds more than {MAX_CONTAINERS:,} objects or {MAX_ITEMS:,} values; send smaller batches"

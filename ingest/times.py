@@ -1,5 +1,3 @@
-"""Times as people and programs write them."""
-
 import re
 from datetime import UTC, datetime, timedelta
 

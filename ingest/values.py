@@ -87,6 +87,6 @@ def shortened(text: str, limit: int) -> str:
 
 
 def quoted(value: Any) -> str:
-    """Bad input, for an error message. It is whole or absent, since masking would not know half a secret."""
+    """Quotes bad input for an error message. It is never cut, since masking would not recognise half a secret."""
     text = repr(value)
     return text if len(text) <= MAX_QUOTED_CHARS else f"(a value of {len(str(value)):,} characters)"

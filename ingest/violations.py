@@ -89,7 +89,7 @@ def violation_attributes(report: ViolationReport, fields: Mapping[str, Any]) -> 
 
 
 def violation_event(fields: Mapping[str, Any], now_ns: int, trace_id: str = "", span_id: str = "") -> Event:
-    """`now_ns` dates a report that has no timestamp. It has no part in the event's id, so a retry is no new event."""
+    """`now_ns` dates a report that has no timestamp. It is not part of the id, so a retry is the same event."""
     report = read_violation(fields, trace_id, span_id)
     attributes = violation_attributes(report, fields)
     return Event(

@@ -90,7 +90,7 @@ def _decode_row(header: Header, cells: list[str], data: bytes) -> Decoded:
 
 
 def _cells(lines: Iterable[str], separator: str, strict: bool) -> list[str]:
-    """An export has a whole prompt in one cell. All readers share the module's limit, so it is put back."""
+    """Raises the csv module's global field limit while reading, since an export holds a whole prompt in one cell."""
     with _reading:
         usual = csv.field_size_limit(MAX_TEXT_CHARS)
         try:

@@ -69,7 +69,7 @@ def decode_line(data: bytes) -> Decoded:
 
 
 def _top_level(data: bytes) -> Any:
-    """An object's keys or a list's items, without the cost of decoding what is inside them."""
+    """Decodes only an object's keys or a list's items, leaving their contents raw for speed."""
     refuse_crowded(data)
     try:
         return _TOP_LEVEL.decode(data)

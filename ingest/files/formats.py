@@ -18,7 +18,7 @@ from ingest.files.pieces import Lines, Piece, Position
 from ingest.history.format_hints import other_format, unknown_file
 
 _HEAD_BYTES = 2**16
-# A request starts with field 1, whose tag is also a line feed. Unlike text, it goes on to a field 2.
+# A request starts with field 1's tag, which is also a line feed. Unlike text, it then has field 2's tag.
 _PROTOBUF = re.compile(rb"\n.*\x12", re.DOTALL)
 _JSON_START = re.compile(rb"\s*(\{|\[\s*([{\]]|$))")
 _JSON_LINE = re.compile(rb"^(\{|\[\s*\{)", re.MULTILINE)

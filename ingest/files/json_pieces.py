@@ -48,7 +48,7 @@ def _depth(data: bytes) -> int:
 
 
 def _long_document(first: Line, lines: Lines) -> Piece:
-    """Gathers lines until the brackets close, or until it is plain that the next document has begun."""
+    """Gathers lines until the brackets close, or the next document clearly begins."""
     body, depth = bytearray(first.data), _depth(first.data)
     before, last = first, first
     end: Position | None = None
@@ -64,7 +64,7 @@ def _long_document(first: Line, lines: Lines) -> Piece:
             before, last = last, line
         if (depth := depth + _depth(line.data)) <= 0:
             return Piece(bytes(body), decode_line, first.end.line, line.after)
-    # In JSON Lines, the line after one that was cut at a comma has passed for a value inside it.
+    # If a JSON Lines record was cut after a comma, the next record was taken for a value inside it. Put it back.
     if last is not first and before is first and _is_document(last.data):
         lines.put_back([last])
         body, end = bytearray(first.data), end and first.end

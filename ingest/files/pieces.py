@@ -52,7 +52,7 @@ class Line(NamedTuple):
 
 
 class Lines:
-    """The lines of a stream that stands at `start`. Lines that were taken too soon can be put back."""
+    """The lines of a stream positioned at `start`. Lines can be put back."""
 
     def __init__(self, stream: IO[bytes], start: Position) -> None:
         # Latin-1 maps bytes to characters one to one, so this splits at CR, LF and CRLF and changes nothing.

@@ -35,7 +35,7 @@ class Problem(Struct):
     reason: str
     rejected: int = 1  # A line that cannot be parsed counts as one record, and a warning as none.
     data: bytes = b""
-    at_end: bool = False  # It lies past the batch's position, and may go away if the file grows.
+    at_end: bool = False  # The problem lies past the batch's position, and may go away if the file grows.
 
     @property
     def place(self) -> str:
@@ -66,7 +66,7 @@ def find_files(folder: Path) -> list[Path]:
 
 
 def read_records(path: Path, scores: SpanScores | None = None) -> Iterator[Batch]:
-    """Yields at least one batch. Whatever cannot be read, the file itself included, is a problem and not an error."""
+    """Yields at least one batch. Unreadable input, even a missing file, is reported as a `Problem`, not raised."""
     try:
         with path.open("rb") as file:
             yield from read_batches(file, str(path), scores=scores)
@@ -77,10 +77,10 @@ def read_records(path: Path, scores: SpanScores | None = None) -> Iterator[Batch
 def read_batches(
     file: IO[bytes], name: str, start: Position = _START, growing: bool = False, scores: SpanScores | None = None
 ) -> Iterator[Batch]:
-    """If the file may be `growing`, an end that looks half written is left for later and is no problem.
+    """With `growing`, an end that looks half written is left for later, and not reported as a problem.
 
-    The position never passes such an end, so that a writer who was only slow loses nothing. Nor does it pass a line
-    that later lines may add to. Files that share `scores` may score each other's spans, and `last_batch` ends them.
+    The position never passes such an end, nor a line that later lines may add to, so a slow writer loses nothing. Files
+    that share `scores` may score each other's spans: call `last_batch` after the last of them.
     """
     batch, own_scores = Batch(start), scores or SpanScores()
     try:
@@ -106,14 +106,14 @@ def read_batches(
 
 
 def last_batch(scores: SpanScores) -> Batch:
-    """What only all the files together could settle."""
+    """The scores that had to wait until every file was read."""
     batch = Batch(_START)
     _add(batch, _WHOLE_FILE, scores.placed(), "The annotations")
     return batch
 
 
 def _decoded(found: Iterator[Piece], growing: bool) -> Iterator[tuple[Piece, Decoded]]:
-    """No piece after one that has no end has one either."""
+    """Once a piece has no end position, later pieces lose theirs too."""
     held = False
     for piece in found:
         held = held or piece.end is None
@@ -131,7 +131,7 @@ def _decoded(found: Iterator[Piece], growing: bool) -> Iterator[tuple[Piece, Dec
 
 
 def _joined(found: Iterator[tuple[Piece, Decoded]], growing: bool) -> Iterator[tuple[Piece, Decoded]]:
-    """Gives a conversation that is spread over lines at the end, or once too much is waiting."""
+    """Holds back conversations that span several lines, until the file ends or too much is held."""
     conversations, held = Conversations(), False
     try:
         for piece, decoded in found:

@@ -1,4 +1,4 @@
-"""A call as Langfuse and LangSmith record it, with an input and an output of any shape, as OpenInference attributes."""
+"""Converts a Langfuse or LangSmith call, whose input and output may have any shape, to OpenInference attributes."""
 
 from typing import Any
 
@@ -14,12 +14,12 @@ _WRAPPERS = ("input", "output", "inputs", "outputs")
 
 
 def is_langchain(name: str, metadata: Fields) -> bool:
-    """An export does not say what made a span, and a graph's agents are told by its shape."""
+    """Guesses from a span's name and metadata, since exports do not say what made it."""
     return name == "LangGraph" or any(mark in metadata for mark in _LANGCHAIN_MARKS)
 
 
 def with_metadata(attributes: Attributes) -> Attributes:
-    """Phoenix spreads OpenInference's `metadata` over one attribute for each of its keys."""
+    """Rejoins OpenInference's `metadata`, which Phoenix splits into one attribute for each key."""
     spread = {key.removeprefix("metadata."): value for key, value in attributes.items() if key.startswith("metadata.")}
     if not spread:
         return attributes
@@ -82,7 +82,7 @@ def call_reply(returned: Any) -> Any:
 
 
 def _typed(message: Any) -> Any:
-    """Some versions of LangChain say whose a message is only in the name of its class."""
+    """Some versions of LangChain give a message's role only in its class name."""
     fields = mapping(message)
     if not (path := listed(fields.get("id"))) or not isinstance(inner := parsed(fields.get("kwargs")), dict):
         return message

@@ -29,7 +29,7 @@ _CONVERSATION_KEYS = (
 _NAME_KEYS = ("id", "custom_id", "case", "uuid", "name", "title")
 # What coding agents write into their transcripts between the messages.
 _BOOKKEEPING = ("summary", "file-history-snapshot", "session_meta", "turn_context", "event_msg", "compacted", "result")
-# What a message takes in memory beside its text.
+# The memory that a message takes beyond its text.
 _HELD_BYTES = 500
 
 
@@ -85,9 +85,9 @@ def holds_message(item: Any) -> bool:
 def read_messages(items: list[Any]) -> list[Message]:
     messages: list[Message] = []
     began, ended = (message_time(mapping(item)) for item in (items[0], items[-1]))
-    # An API lists the newest first.
+    # APIs list messages newest first.
     for number, item in list(enumerate(items, 1))[:: -1 if began > ended > 0 else 1]:
-        # A conversation with a message left out would make what it said look invented.
+        # Refuse rather than skip a message, or the values that it gave would look invented.
         if not isinstance(item, dict) or not (found := _enveloped(item)):
             if isinstance(item, dict) and label(item, "role") == "assistant":
                 continue
@@ -148,7 +148,7 @@ class Conversations:
     """Puts together the lines of one file that belong to one conversation."""
 
     def __init__(self) -> None:
-        self.size = 0  # Roughly, of the messages that are kept.
+        self.size = 0  # The approximate size of the messages held.
         self._logs: list[ChatLog] = []
         self._latest: dict[str, ChatLog] = {}  # By conversation id.
         self._replies: dict[str, tuple[ChatLog, int]] = {}  # Where each history that ends in a reply was seen.
@@ -180,13 +180,13 @@ class Conversations:
         log, index = self._replies[histories[known - 1]] if known else (None, 0)
         if log and known == len(messages):
             if line.holds is Holds.CALL:
-                log.messages[index] = messages[-1]  # Its own line says more about a reply than a later one.
+                log.messages[index] = messages[-1]  # A reply's own line has more detail than a later repeat.
             return
         if log is None or index < len(log.messages) - 1:
             if not key or (log := self._latest.get(key)) is None:
                 log, known = self._open(line), 0
             elif line.holds is Holds.CALL:
-                # The application has cut or rewritten the history, of which all but the end was seen before.
+                # The application cut or rewrote the history, so keep only what follows its last earlier reply.
                 known = max((n for n, said in enumerate(messages[:-1], 1) if said.role == "assistant"), default=0)
         for message, history in zip(messages[known:], histories[known:], strict=True):
             if message.role == "assistant":

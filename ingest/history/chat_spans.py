@@ -1,4 +1,4 @@
-"""Writes a conversation as one trace for each message of the user."""
+"""Converts a conversation to spans, with one trace for each user message."""
 
 from collections import defaultdict, deque
 from itertools import pairwise
@@ -18,7 +18,7 @@ SCOPE = "backtrail.chat_log"
 MAX_MESSAGES = 50_000
 _TICK_NS = 1000
 _LONGEST_REPEATED_METADATA = 2000
-# Instructions and tool definitions are repeated in each run, unless they would be this many times the rest of the log.
+# Each run repeats the instructions and tool definitions, unless that would take this many times the log's own size.
 _MOST_REPEATED = 32
 
 
@@ -26,7 +26,7 @@ def chat_records(log: ChatLog) -> Decoded:
     """Ids and times come from the content alone, so a second import adds nothing."""
     if sum(len(message.parts) or 1 for message in log.messages) > MAX_MESSAGES:
         return Decoded(rejected=1, reasons=[f"A conversation may have up to {MAX_MESSAGES:,} messages and tool calls"])
-    script = _Script(log)
+    script = _SpanBuilder(log)
     for message, time_ns in zip(log.messages, script.times, strict=True):
         script.add(message, time_ns)
     script.end_run()
@@ -35,12 +35,12 @@ def chat_records(log: ChatLog) -> Decoded:
     return Decoded(Records(spans, script.outcomes()), unpacked_bytes=size)
 
 
-class _Script:
+class _SpanBuilder:
     def __init__(self, log: ChatLog) -> None:
         self._log, about = log, log.about
         self._history = _identity(log)
         self.times, timed = _times(log.messages, self._history)
-        # A bare number would also name a conversation in the next file.
+        # A bare number could also name a conversation in another file.
         name = log.name if not log.name.isdecimal() else f"{log.name}-{self._history[:8]}"
         self._shared = {"gen_ai.conversation.id": log.conversation_id or name or f"chat-{self._history[:12]}"}
         self._resource = present(
@@ -61,10 +61,10 @@ class _Script:
         self._last_call = self._request = ""
         self._waiting: dict[str, deque[Span]] = defaultdict(deque)  # Tool calls with no result yet, by their id.
         self._instructions: list[Fields] = []
-        self._standing = present(
+        self._tool_attributes = present(
             {"gen_ai.tool.definitions": text_or_json(listed(first(about, "tools", "functions")) or None)}
         )
-        self._owed = 0  # Characters of the log that must pass before the instructions are repeated.
+        self._owed = 0  # Instructions are repeated once the log since has paid this off.
 
     def add(self, message: Message, time_ns: int) -> None:
         self._history = message.after(self._history)
@@ -93,7 +93,7 @@ class _Script:
         return [Event(root.trace_id, root.span_id, content_id(fields), OUTCOME_EVENT, root.end_ns, fields)]
 
     def end_run(self) -> None:
-        """A message that got no reply, such as a last "thanks", is the user's own turn and nobody's failure."""
+        """An unanswered message, such as a final "thanks", becomes the user's own turn, so no agent is blamed."""
         if (root := self._root) and self._turn is None:
             described = {"gen_ai.agent.name": "user", "agent.role": "human", "output.value": self._request}
             self._span("invoke_agent", "user", root, described, root.start_ns).end_ns = root.end_ns
@@ -142,12 +142,14 @@ class _Script:
     def _repeated(self) -> Attributes:
         if self._owed > 0:
             return {}
-        repeated = self._standing | present({"gen_ai.system_instructions": text_or_json(self._instructions or None)})
+        repeated = self._tool_attributes | present(
+            {"gen_ai.system_instructions": text_or_json(self._instructions or None)}
+        )
         self._owed = sum(map(len, repeated.values()))
         return repeated
 
     def _result(self, message: Message) -> None:
-        """A result that no call asked for is still in the next model call's input."""
+        """An unmatched result still appears in the next model call's input."""
         [result] = message.parts
         waiting = self._waiting.get(result["id"]) or self._waiting.get("")
         if not waiting and not result["id"]:
@@ -186,7 +188,7 @@ class _Script:
 
 
 def _identity(log: ChatLog) -> str:
-    """Where the log allows, it stays the same as the conversation grows."""
+    """If the log has an id or times, this hash survives the conversation growing."""
     if log.conversation_id:
         return content_id("chat", log.conversation_id)
     dated = next(
@@ -202,7 +204,7 @@ def _times(messages: list[Message], identity: str) -> tuple[list[int], bool]:
     times = [message.time_ns for message in messages]
     for index in reversed(range(len(times) - 1)):
         times[index] = times[index] or times[index + 1]
-    # An undated log lies in January 1970, which lists its runs at their arrival, and apart from any other log.
+    # An undated log gets a time of its own in January 1970, so its runs are listed at their arrival.
     now_ns = 0 if any(times) else int(identity[:5], 16) * 10**9
     for index, message in enumerate(messages):
         times[index] = max(times[index], now_ns + _TICK_NS)

@@ -117,7 +117,7 @@ def read_node_span(fields: Fields) -> Decoded:
 
 
 def read_log(fields: Fields) -> Decoded:
-    """Some instrumentations send a model call's messages as log records. Those of no trace are the program's own."""
+    """Some instrumentations send a model call's messages as log records. Records outside any trace are skipped."""
     if not (trace_id := trace_id_of(label(fields, "trace_id", "traceId"))):
         return Decoded()
     event = Event(
@@ -137,7 +137,7 @@ def read_log(fields: Fields) -> Decoded:
 
 
 def read_annotation(fields: Fields) -> Decoded:
-    """One on a span does not name its trace, which `SpanScores` finds."""
+    """An annotation on a span may not name its trace. `SpanScores` finds that later."""
     result = {key.removeprefix("result."): value for key, value in fields.items()} | mapping(fields.get("result"))
     name = label(fields, "annotation_name", "name")
     score = Score(name, number(result, "score"), label(result, "label"), result.get("explanation"))
@@ -181,7 +181,7 @@ def _flattened(fields: Fields, prefix: str = "") -> Attributes:
 
 
 def _judge_annotations(attributes: Attributes) -> None:
-    """A download from Phoenix's pages has them among a span's attributes."""
+    """Adds verdicts to the annotations in a Phoenix download's span attributes."""
     for key in [key for key in attributes if key.endswith(_ANNOTATION_NAME)]:
         start = key.removesuffix("name")
         score = Score(label(attributes, key), number(attributes, f"{start}score"), label(attributes, f"{start}label"))

@@ -18,7 +18,7 @@ _PYTHON = re.compile(r"\[*\{'|\['")
 # Text that merely looks like an object stays as it was written.
 _CONTENT = re.compile(r"attributes\.(input|output)\.value|.*\.(arguments|result)")
 
-# Langfuse writes these in camel case, so in capitals nothing shows where their words end.
+# Langfuse writes these in camel case, so their word breaks are lost once they are upper-cased.
 _RUN_TOGETHER = {
     name.replace("_", ""): name
     for name in (
@@ -32,7 +32,7 @@ _RUN_TOGETHER = {
 
 @lru_cache(1024)
 def as_exported(column: str) -> str:
-    """No tool starts a column with a capital, but a spreadsheet or a warehouse may: RUN_TYPE, Run Type, TRACEID."""
+    """Restores a column name that a spreadsheet or warehouse capitalised, such as RUN_TYPE, Run Type or TRACEID."""
     if not column[:1].isupper():
         return column
     [name] = snake_case({column: None})

@@ -72,12 +72,12 @@ def read_list(items: list[Any]) -> Decoded:
 
 
 def is_conversation(items: list[Any]) -> bool:
-    """Messages that name their conversations are sorted into them, as the lines of a file are."""
+    """Whether the list is one conversation. Messages that carry a conversation id are grouped by it instead."""
     return bool(items) and holds_message(items[0]) and not ChatLog(Holds.MESSAGE, [], items[0]).conversation_id
 
 
 def read_items(items: Iterable[Any], read: Callable[[Any], Decoded]) -> Decoded:
-    """An item that cannot be read fails alone."""
+    """An unreadable item is rejected without failing the others."""
     decoded, conversations = Decoded(), Conversations()
     for number, item in enumerate(items, 1):
         try:

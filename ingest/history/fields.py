@@ -67,7 +67,6 @@ def snake_case(fields: Fields) -> Fields:
 
 
 def time_ns(fields: Fields, *keys: str) -> int:
-    """0 where there is none."""
     if (written := first(fields, *keys)) is None:
         return 0
     try:
@@ -91,7 +90,7 @@ def _id(written: str, size: int) -> str:
 
 
 def finished(span: Span) -> Span:
-    """Holds a converted span to the rules for one that was sent."""
+    """Applies the same checks and limits to a converted span as to one sent over OTLP."""
     if not span.trace_id or not span.span_id:
         raise UndecodableError(f"The span {quoted(span.name)} has no {'id' if span.trace_id else 'trace id'}")
     cleaned = partial(clean_text, warnings=span.warnings)

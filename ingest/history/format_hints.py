@@ -52,7 +52,7 @@ def _listed(names: Collection[str]) -> str:
 
 
 def other_format(head: bytes) -> str:
-    """Empty unless the file starts as some other format does."""
+    """A message naming the unsupported format that the file starts with, or ""."""
     return next((f"The file looks like {what}" for start, what in _FILES if re.match(start, head)), "")
 
 

@@ -1,5 +1,3 @@
-"""Traces downloaded from Jaeger and Tempo."""
-
 from collections.abc import Collection
 from typing import Any
 
@@ -22,7 +20,7 @@ def is_otlp_span(keys: Collection[str]) -> bool:
 
 
 def read_tempo(document: Fields) -> Decoded:
-    """OTLP under the names that it had before version 1."""
+    """Tempo writes OTLP with its field names from before version 1."""
     resources = [
         {
             "resource": batch.get("resource"),

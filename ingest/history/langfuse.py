@@ -45,7 +45,7 @@ def read_observation(fields: Fields) -> Decoded:
 
 
 def read_trace(fields: Fields) -> Decoded:
-    """Its observations may be inside it, or in another file."""
+    """The trace's observations may be inside it, or in another file."""
     trace = snake_case(fields)
     written = label(trace, "id")
     shared = {key: trace.get(key) for key in ("session_id", "user_id", "environment", "release")} | {
@@ -99,7 +99,7 @@ def _span(fields: Fields) -> Span:
         storable_unquoted(fields.get("output")),
     )
     metadata = {key: storable_unquoted(value) for key, value in mapping(fields.get("metadata")).items()}
-    # Of a span that reached it by OpenTelemetry, Langfuse keeps what it has no column for.
+    # For a span that arrived by OpenTelemetry, Langfuse keeps in metadata whatever it has no column for.
     sent, resource, scope = (mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes", "scope"))
     kind = _KINDS.get(label(fields, "type").upper(), "CHAIN")
     attributes = call_attributes(kind, name, given, returned, fields.get("tags"))

@@ -63,7 +63,7 @@ def _span(run: Fields) -> Span:
     name, kind, extra = label(run, "name"), label(run, "run_type").upper(), mapping(run.get("extra"))
     metadata = mapping(extra.get("metadata")) or mapping(first(run, "metadata", "custom_metadata"))
     kind = kind if kind in _KINDS else "CHAIN"
-    # An empty object is what a run that failed, or whose content was hidden, has in place of each.
+    # A run that failed, or whose content was hidden, has an empty object for its inputs or outputs.
     given, returned = (mapping(run.get(side)) or None for side in ("inputs", "outputs"))
     attributes = call_attributes(kind, name, {} if kind == "TOOL" and not given else given, returned, run.get("tags"))
     attributes |= present(

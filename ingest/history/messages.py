@@ -51,7 +51,7 @@ class Message(Struct):
         return {"role": self.role, "parts": self.parts}
 
     def after(self, history: str) -> str:
-        """The id of a history that goes on with this message. It is the same when a later request repeats it."""
+        """The hash of `history` plus this message. Reasoning is left out, so a later request's copy hashes the same."""
         return content_id(history, self.role, [part for part in self.parts if part["type"] != REASONING])
 
 
@@ -88,7 +88,7 @@ def read_message(fields: Fields, envelope: Fields | None = None) -> list[Message
     if role == "assistant":
         said.reply_id, said.call = label(around, "id"), call_attributes(around)
     elif role == "user" and around.get("isMeta") is True:
-        said.role = "tool"  # Put in by the application, so it is context and no request.
+        said.role = "tool"  # The application inserted it, so it is context, not a request.
     return [*results, said] if said.parts or not results else results
 
 
@@ -112,7 +112,7 @@ def _is_one_reply(earlier: Message, later: Message) -> bool:
 
 
 def message_time(fields: Fields) -> int:
-    """0 if there is none. These keys also hold counters and durations, and a log is worth reading without them."""
+    """0 if there is no readable time. That is no error, since these keys may also hold counters and durations."""
     with suppress(UndecodableError):
         return time_ns(fields, *_TIME_KEYS)
     return 0

@@ -23,7 +23,7 @@ _WORDS = {"true": "true", "True": "true", "false": "false", "False": "false"}
 
 
 def as_json(printed: str) -> bytes:
-    """What has no form in JSON, such as `undefined` or `[Object]`, becomes null."""
+    """Anything that JSON cannot express, such as `undefined` or `[Object]`, becomes null."""
     return _TOKEN.sub(_token, printed).encode(errors="replace")
 
 

@@ -41,7 +41,7 @@ class Score(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        """Only for a yes or a no whose name says which is good. The project's evaluator settings judge the rest."""
+        """The verdict of a yes/no score whose name says which is good. Evaluator settings judge all other scores."""
         word, fault = self.label.lower(), _FAULT.search(self.name)
         if word in ("true", "false", "yes", "no"):
             yes = word in ("true", "yes")
@@ -66,7 +66,7 @@ class SpanScores:
         self.waiting: list[Event] = []
 
     def hold(self, records: Records) -> None:
-        """Takes such scores out of `records`."""
+        """Moves scores that name only a span out of `records`."""
         self._traces.update((span.span_id, span.trace_id) for span in records.spans if span.resource is PHOENIX)
         if loose := [event for event in records.events if _names_only_a_span(event)]:
             self.waiting += loose

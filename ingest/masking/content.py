@@ -44,7 +44,7 @@ _LABEL_KEY = re.compile(
     """,
     re.VERBOSE,
 )
-# Anywhere else, these everyday words name content.
+# In any other event, these everyday words name content.
 _OWN_LABELS = {
     VIOLATION_EVENT: ("violation_type", "remedy_path", "field", "timestamp"),
     OUTCOME_EVENT: ("verdict", "source", "scope"),
@@ -53,7 +53,7 @@ _OWN_LABELS = {
 _FIGURE_KEY = re.compile(
     r"tokens?$|token_count|usage|cost|score|(?<!ac)count$|_version$|\.version$|_ms$|_step|limit$|agreed", re.I
 )
-# Left empty, one of these would read as a model or an agent that said nothing, which is a finding.
+# These events are dropped, since an emptied one would look like a model or an agent that said nothing.
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+\.message|choice|content\.\w+)|agent\.(message(\.received)?|handoff)")
 # JSON that mixes structure with content, and the fields of it that are structure.
 _OUTLINED: dict[str, dict[str, Any]] = {
@@ -94,12 +94,11 @@ def _span(span: Span) -> Span:
 
 
 def without_quotations(reason: str) -> str:
-    """For a message that cites bad input through `quoted`."""
+    """Blanks the bad input that a message cites through `quoted`."""
     return QUOTATION.sub("'…'", reason)
 
 
 def is_count(key: str, number: float) -> bool:
-    """Such as tokens, a cost or a score."""
     return abs(number) < MAX_COUNT and _kinds(key)[1]
 
 

@@ -32,14 +32,14 @@ _NAMES = (
     r"|(?:access|refresh|id|auth|session|security|bearer|api|private)[-_]?token)"
 )
 _QUOTE = r"""\\*["']"""
-# The second is how an attribute looks in a line of OTLP/JSON that could not be read.
+# The second form matches an attribute in a line of OTLP/JSON that could not be parsed.
 _ASSIGNMENT = rf'(?:(?:{_QUOTE})?[ \t]*(?:=>|[:=])[ \t]*|",\s*"value":\s*\{{\s*"stringValue":\s*)'
 _URL_USER = r"""://[^\s:/@"'\\]*:"""
 _URL_PASSWORD = r"""[^\s/?#"'\\]+"""
 _BEARER = r"(?i:bearer)(?: +|%20)"
 _TOKEN = r"[\w.~+/=-]"
 
-# Where text is escaped, the letter of a line break is no part of the next word.
+# In escaped text, a word may start right after the letter of an escape such as \n.
 _WORD_START = r"(?:\b|\\[nrt])"
 # Each alternative has one group: the secret.
 _SHAPED = (
@@ -53,12 +53,12 @@ _NAMED = (
     r""""(?P<double>(?:[^"\\\n]|\\.)*)|'(?P<single>(?:[^'\\\n]|\\.)*)|\\+["'](?P<escaped>[^"'\\\n]*))"""
     r"""|(?P<bare>(?:(?i:bearer|basic|token|apikey) +)?[^\s"'\\,;&)\]}]+(?:; ?[\w.-]+=[^\s"'\\,;]*)*))"""
 )
-# Three bytes of ASCII have their top bits clear, which limits the first three of their four signs.
+# Three ASCII bytes have their top bits clear, which limits the first three of their four base64 characters.
 BASE64_OF_ASCII = r"(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/])"
-# It must start a word or a MessagePack text, since any image has one somewhere inside.
+# The base64 must start a word or a MessagePack string, since any image has such a run somewhere inside.
 _BASE64_OF_TEXT = rf"(?:^|[^A-Za-z0-9+/]|\\[nrt]|(?s:\xd9.|\xda..)){BASE64_OF_ASCII}{{5}}"
-# Run over MessagePack, where a byte with its top bit set stands between a key and its value.
-_TRACE = (
+# A quick test for any sign of a credential. In MessagePack, a byte with its top bit set follows each key.
+_ANY_SIGN = (
     rf"{_SHAPES}|{_PRIVATE_KEY_START}|{_URL_USER}{_URL_PASSWORD}@|{_BEARER}{_TOKEN}{{16}}|{_BASE64_OF_TEXT}"
     rf"|{_NAMES}(?:[\x80-\xff]|{_ASSIGNMENT}|{_QUOTE},(?:\s|\\+n)*{_QUOTE}value)"
 )
@@ -81,7 +81,7 @@ def _compiled(pattern: str | bytes) -> Any:
 
 def may_hold_any(data: bytes) -> bool:
     """Takes UTF-8 or MessagePack. It reads about 1 GB a second, and errs towards yes."""
-    return _compiled(_TRACE.encode()).search(data) is not None
+    return _compiled(_ANY_SIGN.encode()).search(data) is not None
 
 
 def in_text(text: str) -> Iterator[Stretch]:

@@ -1,4 +1,4 @@
-"""Text as it reads once its escapes or its base64 are undone."""
+"""Undoes escapes and base64, so that secrets can be found behind them."""
 
 import base64
 import re
@@ -23,7 +23,7 @@ def unescaped(text: str) -> str:
 
 
 def as_escaped(text: str, found: list[Stretch]) -> list[Stretch]:
-    """Takes stretches of `unescaped(text)`, and gives the same ones of `text`."""
+    """Maps stretches of `unescaped(text)` back to their positions in `text`."""
     ends, shifts = [], [0]
     for escape in _ESCAPE.finditer(text) if found else ():
         shifts.append(shifts[-1] + len(escape[0]) - len(_meaning(escape)))

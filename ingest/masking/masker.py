@@ -19,11 +19,11 @@ from ingest.records import OUTCOME_EVENT, UPSTREAM_TRACE_KEY, VIOLATION_EVENT, E
 from ingest.values import storable
 from ingest.violations import VIOLATION_TYPES
 
-# Small letters only: provenance takes what has digits or capitals for a value, which an agent could have invented.
+# Lower-case letters only, since provenance would take digits or capitals for a value that an agent invented.
 MASK = re.compile(r"\[masked:[a-z]{12}]")
 
-# What joins records and gives them meaning, and so must outlive a pattern that is too wide. By the record's name, its
-# attribute, and the only form in which that is spared.
+# Attributes that join records or give them meaning are never masked, even by an overbroad pattern. Listed by record
+# name and attribute, each with the only form that is exempt.
 _TRACE_ID = re.compile("[0-9a-fA-F]{32}")
 _OF_ANY_RECORD = {UPSTREAM_TRACE_KEY: _TRACE_ID}
 _OWN_FIELDS = {
@@ -67,7 +67,7 @@ class Masker:
         self._rules = hashlib.sha256(_pack([key, credentials, patterns, ready_patterns])).digest()
 
     def records(self, records: Records) -> Records:
-        """Leaves its argument as it was."""
+        """Leaves the originals unchanged."""
         records = without_content(records) if self.drop_content else records
         return Records(self._all(records.spans), self._all(records.events))
 
@@ -84,7 +84,7 @@ class Masker:
         return _replaced(text, self._masks(text, found)) if found else text
 
     def reason(self, text: str) -> str:
-        """For a message that cites bad input through `quoted`. Each quotation is masked as the value that it was."""
+        """Masks a message that cites bad input through `quoted`. A quotation gets the same mask as the value itself."""
 
         def masked(quotation: re.Match[str]) -> str:
             with suppress(SyntaxError, ValueError):
@@ -105,13 +105,13 @@ class Masker:
         return f"[masked:{bytes(97 + byte % 26 for byte in digest).decode()}]"
 
     def revealing(self, secret: str) -> Callable[[str], str]:
-        """Gives a function that puts back any part of `secret`, whichever pattern masked it."""
+        """Returns a function that unmasks any part of `secret`, whichever pattern masked it."""
         stretches = ((start, end) for end in range(len(secret) + 1) for start in range(end))
         parts = {self.mask_of(secret[start:end]): (start, end) for start, end in stretches}
         return lambda text: MASK.sub(lambda mask: secret[slice(*parts[mask[0]])] if mask[0] in parts else mask[0], text)
 
     def _all(self, records: list[Any]) -> list[Any]:
-        """Nearly all records are clean, so many are cleared by one scan."""
+        """Scans records in groups, since nearly all are clean."""
         masked, known = [], dict[tuple[str, str], str]()
         for start in range(0, len(records), _RECORDS_A_SCAN):
             group = records[start : start + _RECORDS_A_SCAN]
@@ -121,7 +121,7 @@ class Masker:
         return masked
 
     def _suspects(self, value: Any) -> bool:
-        # It also finds base64, in which a pattern's secret may hide.
+        # This scan also finds base64, which may hide a match for a pattern.
         if (self._credentials or self._patterns) and credentials.may_hold_any(_pack(value)):
             return True
         if not self._patterns:
@@ -165,7 +165,7 @@ class Masker:
 
     def _json(self, text: str, name: str, layers: int) -> str:
         """Masks each string as it reads once decoded, and leaves every other character where it was."""
-        listed_name = ""  # Of {"name": ..., "value": ...}, in which headers and OTLP's attributes are listed.
+        listed_name = ""  # The name in {"name": ..., "value": ...}, as headers and OTLP attributes are listed.
 
         def token(found: re.Match[str]) -> str:
             nonlocal name, listed_name
@@ -196,19 +196,19 @@ class Masker:
         return found
 
     def _found_patterns(self, text: str) -> list[Stretch]:
-        """Text is searched as it reads once unescaped, and for a pattern that spells an escape, also as it stands."""
+        """Searches the unescaped text, and also the raw text in case a pattern matches an escape."""
         if not self._patterns:
             return []
         found = [stretch for pattern in self._patterns for stretch in pattern.find(text)]
         if (plain := encodings.unescaped(text)) == text:
             return found
         meant = encodings.as_escaped(text, [stretch for pattern in self._patterns for stretch in pattern.find(plain)])
-        # One that merely takes in the letter of an escape would break it, and give the same secret another mask.
+        # Drop raw matches that only add part of an escape: they would break it, and give the secret a second mask.
         starts = {end: start for start, end in meant}
         return meant + [(start, end) for start, end in found if not 0 <= starts.get(end, -1) - start <= _ESCAPE_CHARS]
 
     def _masks(self, text: str, found: Iterable[Stretch]) -> Iterator[tuple[int, int, str]]:
-        """Stretches that overlap are one secret. What is a mask already stays."""
+        """Overlapping stretches are masked as one secret. Existing masks are left alone."""
         merged: list[list[int]] = []
         for start, end in sorted([*found, *(mask.span() for mask in MASK.finditer(text))]):
             if merged and start < merged[-1][1]:

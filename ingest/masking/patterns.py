@@ -9,7 +9,7 @@ import re2
 
 from ingest.masking.credentials import Stretch
 
-# How much of a text before a cut may be the start of a secret.
+# How many characters before a cut may be the start of a secret.
 CUT_MARGIN_CHARS = 100
 
 _GROUP = re.compile(r"[^ -]+")
@@ -28,14 +28,14 @@ def _whole(text: str, start: int, end: int) -> Iterable[Stretch]:
 
 @dataclass(frozen=True)
 class Pattern:
-    """`confirm` narrows a match to its secrets, by what no regular expression can say."""
+    """`confirm` narrows a match to the real secrets, by tests such as checksums that no regex can make."""
 
     expression: Any
     confirm: Callable[[str, int, int], Iterable[Stretch]] = _whole
     label: str = ""
 
     def is_in(self, text: str, encoded: bytes) -> bool:
-        """Most texts are cleared by the first search, which takes bytes since RE2 would encode the text anew."""
+        """A quick search clears most texts. It takes bytes, since RE2 would otherwise encode the text again."""
         return bool(self.expression.search(encoded)) and any(self.find(text))
 
     def find(self, text: str) -> Iterator[Stretch]:
@@ -58,7 +58,7 @@ def _as_line_anchor(escape: re.Match[str]) -> str:
 
 
 def _checked_groups(text: str, start: int, end: int, holds: Callable[[list[str]], bool]) -> Iterator[Stretch]:
-    """A number that is written in groups may stand beside others, such as a card beside its expiry date."""
+    """Finds runs of groups that pass `holds`, since a card number may stand beside others, such as its expiry date."""
     groups = list(_GROUP.finditer(text, start, end))
     for first, opening in enumerate(groups):
         following = groups[first : first + _MOST_GROUPS]
@@ -107,7 +107,7 @@ _PHONE_SHAPES = (
     r"0[1-9](?:[ .]\d\d){4}",  # France
     r"1[3-9]\d[ -]?\d{4}[ -]?\d{4}",  # Mobiles in China
 )
-# In small letters and one piece, it would far more likely be a hex id.
+# A lower-case IBAN must have spaces, since without them it is far more likely a hex id.
 _IBAN_SHAPES = r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,}|(?i:[a-z]{2}\d\d(?: [a-z\d]{1,4}){3,})"
 READY = {
     "email": Pattern(

@@ -12,14 +12,14 @@ _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Repeats:
-    """It keeps digests and masked texts, and so no secret. When it is full it starts again."""
+    """A cache of masked texts by digest, so it holds no secrets. It is emptied when full."""
 
     def __init__(self) -> None:
         self._masked: dict[bytes, bytes] = {}  # Empty for a text that stays as it is.
         self._size = 0
 
     def masked(self, text: str, rules: bytes, mask: Callable[[str], str]) -> str:
-        """`rules` is a digest of all that `mask` goes by."""
+        """`rules` is a digest of every setting that `mask` depends on."""
         data, parts, copied, end = text.encode(), list[bytes](), 0, 0
         for piece in _objects_in(data) or [data]:
             # Only commas and spaces lie between two objects.
@@ -42,7 +42,7 @@ class Repeats:
 
 
 def _objects_in(data: bytes) -> list[bytes]:
-    """Empty unless it is a JSON list of nothing else."""
+    """Empty unless `data` is a JSON list of objects."""
     try:
         items = list(map(bytes, _split_list(data)))
     except (msgspec.DecodeError, RecursionError):

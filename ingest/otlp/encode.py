@@ -1,5 +1,3 @@
-"""Writes records as OTLP/protobuf export requests."""
-
 from collections.abc import Callable, Iterable
 from itertools import groupby
 from operator import attrgetter

@@ -86,7 +86,7 @@ def _resources(body: bytes, signal: str, decoded: Decoded) -> Iterable[schema.By
 
 
 def _repaired(fields: dict[str, Any]) -> dict[str, Any]:
-    """In protobuf's JSON, null means absent. Senders' own keys are values here, so renaming cannot touch them."""
+    """Drops nulls and camel-cases keys. A sender's own attribute keys are values in OTLP, so they are not renamed."""
     return {
         _SNAKE_CASE.sub(lambda match: match[1].upper(), storable(key)): storable(value) if type(value) is str else value
         for key, value in fields.items()

@@ -26,7 +26,7 @@ from ingest.values import MAX_DEPTH, MAX_NAME_CHARS, clean_float, clean_text, to
 # Attributes this short (a model, a kind, an agent's name) recur from span to span, and are parsed once.
 _RECURRING_BYTES, _MOST_RECURRING = 120, 2**15
 _recurring: dict[bytes, tuple[str, Any]] = {}
-# Instructions recur too. They are found again by their length, which spares hashing them.
+# Long attributes, such as instructions, recur too. They are looked up by length, to avoid hashing them.
 _LONG_BYTES, _MOST_LONG = 2048, 64
 # Each level of nesting holds a copy of all that is inside it.
 _COPIED_BYTES_A_PART = 256

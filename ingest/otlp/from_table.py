@@ -22,12 +22,12 @@ COLUMNS = """
 
 _KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _STATUSES = {"ok": STATUS_OK, "error": STATUS_ERROR}
-# A Map holds only text. Elsewhere, "42" may as well have been an id or an answer, so it stays as it is.
+# A Map holds only text, so numbers are restored under these keys. Elsewhere, "42" may be an id or an answer.
 _NUMERIC_KEY = re.compile(
     r"tokens$|token_count|[._](usage|cost|score)(\.|$)|(count|status_code|temperature|top_[pk])$", re.I
 )
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d\d?)?", re.ASCII)
-# A JSON column writes a map just as it writes dotted keys. These are known to hold one value, which may be a map.
+# A JSON column writes a map and dotted keys alike. These keys are known to hold one value, so are not flattened.
 _MAP_KEY = re.compile(
     r"gen_ai\.(tool\.(call\.(arguments|result)|args|annotations)|output\.messages|input\.messages)|(in|out)put\.value"
     r"|metadata|tool\.parameters|llm\.invocation_parameters|ai\.toolCall\.(args|input|result|output)|tool_(arguments|response)"

@@ -30,10 +30,10 @@ MAX_REPEATED_BYTES = 128 * 2**20
 # A part is an attribute, an event or a link. It can be sent in two bytes, and takes over a hundred to hold.
 MAX_PARTS, MAX_RECORD_PARTS = 2_000_000, 250_000
 ITEMS_A_PART = 4
-# The bytes of real records that take as much memory as a part.
+# One part takes as much memory as this many bytes of real records.
 BYTES_A_PART = 40
 MAX_WARNINGS = 10
-# The bits of a span's flags that say that its parent's place is known, and is remote.
+# The span flag bits for "it is known whether the parent is remote" and "the parent is remote".
 REMOTE_PARENT = 0x300
 
 # As in resourceSpans and scopeLogs.
@@ -59,7 +59,7 @@ class Group(NamedTuple):
 
 
 class Allowance:
-    """Refuses a request that is small to send and huge to hold."""
+    """Refuses a request that would take too much memory."""
 
     def __init__(self) -> None:
         self._records = self._repeated_bytes = self._resource_bytes = 0
@@ -73,7 +73,7 @@ class Allowance:
         self._parts_before, self._refusal = self.parts, InvalidRecordError
 
     def add_parts(self, count: int) -> None:
-        """Call it before they are built."""
+        """Call this before building the parts."""
         self.parts += count
         if self.parts - self._parts_before > MAX_RECORD_PARTS:
             self.refuse_crowded()
@@ -81,7 +81,7 @@ class Allowance:
             raise TooLargeError(f"The request holds more than {MAX_PARTS:,} {_PARTS}; send smaller batches")
 
     def refuse_crowded(self) -> NoReturn:
-        # It counts as a full record, which bounds the time that many such would take.
+        # Charge a whole record's allowance, which bounds the time spent on many such records.
         self.parts = self._parts_before + MAX_RECORD_PARTS
         refusal = self._refusal if self.parts <= MAX_PARTS else TooLargeError
         raise refusal(f"A record or resource holds more than {MAX_RECORD_PARTS:,} {_PARTS}")

@@ -17,7 +17,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 _BYTES_A_MESSAGE = 2**18
-# The library takes up to 100 bytes for a field that is sent in two, so a large message is counted before it is parsed.
+# A two-byte field can take 100 bytes once parsed, so a large message's fields are counted first.
 MAX_FIELDS = 1_000_000
 _COUNTED_FROM_BYTES = 2**20
 _VARINT, _DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
@@ -91,10 +91,9 @@ def _varint(raw: bytes, at: int) -> tuple[int, int]:
 
 
 def parser(kind: Any) -> Callable[[bytes], Any]:
-    """Each result is good until the next call.
+    """The parser reuses one message, so each result is valid only until the next call.
 
-    For every 10,000 messages that it frees, the library trims the whole heap, so one is used for many. It keeps all
-    that it has ever held, so not for too many.
+    Reuse avoids protobuf's heap trim after every 10,000 frees. A message only grows, so it is replaced now and then.
     """
     message, held = kind(), 0
 

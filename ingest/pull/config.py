@@ -1,4 +1,4 @@
-"""Pull sources are described in BACKTRAIL_SOURCES, and nowhere else: only the operator picks hosts and projects."""
+"""Pull sources come only from BACKTRAIL_SOURCES, so that only the operator picks hosts and projects."""
 
 import os
 import re
@@ -82,7 +82,7 @@ class TableSource(PullSource, tag="clickhouse", kw_only=True):
 
 
 def read_sources(text: str) -> list[KafkaSource | TableSource]:
-    """No message repeats a value, which could be a password."""
+    """Error messages never quote a value, since it could be a password."""
     if not text:
         return []
     import yaml  # Most processes have no sources, and start sooner without it.

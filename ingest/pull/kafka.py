@@ -58,7 +58,7 @@ class KafkaTopics:
         self._next_offsets.clear()
 
     def read_batch(self, store: Callable[[list[Message]], None]) -> bool:
-        """False if no message waited. Offsets move on only if `store` returns."""
+        """Returns False if no message was waiting. Offsets advance only if `store` succeeds."""
         messages, error = self._poll()
         firsts = {_partition(message): message.offset() or 0 for message in reversed(messages)}
         self._next_offsets |= firsts
@@ -70,7 +70,7 @@ class KafkaTopics:
         ends = {_partition(message): (message.offset() or 0) + 1 for message in messages}
         self._next_offsets |= ends
         for (topic, number), offset in ends.items():
-            # A partition that has just gone to another worker is read again there, which stores nothing twice.
+            # Fails if the partition just moved to another worker, which then rereads it. Storing twice is harmless.
             with suppress(KafkaException):
                 self.consumer.store_offsets(offsets=[TopicPartition(topic, number, offset)])
         if error:
@@ -117,11 +117,11 @@ class KafkaTopics:
             for (topic, number), offset in offsets.items():
                 self.consumer.seek(TopicPartition(topic, number, offset))
         except KafkaException:
-            # A new member starts at the committed offsets.
+            # A new consumer restarts from the committed offsets.
             self.close()
 
     def lags(self) -> dict[str, int]:
-        """The messages that wait in this worker's partitions, from what the brokers sent with their last ones."""
+        """How many messages wait in each of this worker's partitions, going by the brokers' last replies."""
         lags = {}
         for (topic, number), offset in self._next_offsets.items():
             _, end = self.consumer.get_watermark_offsets(TopicPartition(topic, number), cached=True)
@@ -134,7 +134,7 @@ class KafkaTopics:
             self._probe_at = now + PROBE_SECONDS
 
     def _probe(self) -> None:
-        """The client retries by itself for ever, so to its reader a dead cluster looks like a quiet one."""
+        """The client retries for ever in silence, so without a probe a dead cluster looks like a quiet one."""
         for topic in self.source.topics:
             try:
                 error = self.consumer.list_topics(topic, PROBE_TIMEOUT_SECONDS).topics[topic].error

@@ -24,7 +24,7 @@ class SpanTable:
 
     @cached_property
     def client(self) -> Client:
-        """It changes no setting, so a read-only user will do."""
+        """The client changes no settings, so a read-only user is enough."""
         source = self.source
         return clickhouse_connect.get_client(
             dsn=source.url.rstrip("/"),
@@ -41,7 +41,7 @@ class SpanTable:
         return self._counts(self._rows(start, end))
 
     def counts_with_long_spans(self, start: int, end: int, ended_after: int) -> Counts:
-        """The exporter's index on Duration spares this most of the table."""
+        """The exporter's index on Duration lets this query skip most of the table."""
         ended = f"toUnixTimestamp64Milli(Timestamp) / 1e3 + Duration / 1e9 >= {ended_after}"
         minutes = list(self._counts(f"{self._rows(start, end)} AND Duration > {LONG_SPAN_SECONDS * 10**9} AND {ended}"))
         return self._counts(self._rows_of(minutes)) if minutes else {}

@@ -1,4 +1,4 @@
-"""A trajectory's annotations, as the attributes and events that any run could have sent."""
+"""Converts a trajectory's annotations to the attributes and events that any run could have sent."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +14,7 @@ _MESSAGE_KEYS = ("message", "description", "reason")
 
 
 def annotate(root: Span, turns: list[Span], notes: Annotations) -> list[Event]:
-    """Changes `root`, and gives the events that stand apart from any span."""
+    """Adds to `root` in place, and returns the standalone events."""
     if notes.coverage_map is not None:
         listed = {"gap": notes.gap_flags, "conflict": notes.conflict_flags}
         root.attributes[COVERAGE_KEY] = text_or_json(notes.coverage_map)
@@ -33,7 +33,7 @@ def annotate(root: Span, turns: list[Span], notes: Annotations) -> list[Event]:
 
 
 def _flags(notes: Annotations) -> Iterator[Attributes]:
-    """An export lists every flag in `flags`, and names some again in the format's own fields."""
+    """An export lists every flag in `flags` and repeats some in other fields, so skip the repeats."""
     full = [_flag("", entry, notes) for entry in notes.flags or ()]
     yield from full
     known = {(flag["kind"], flag["subject"]) for flag in full}

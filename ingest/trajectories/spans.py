@@ -14,7 +14,7 @@ from ingest.values import MAX_NAME_CHARS, clean_text, quoted
 SCOPE = "backtrail.trajectory"
 # The format has no times. Steps without them follow each other at this pace.
 TICK_NS = 10**6
-# The goal and a hand-off are repeated to each agent, so a huge one must not multiply.
+# The goal and a hand-off are repeated to each agent, so their length is capped.
 _LONGEST_BRIEFING = 20_000
 _LONGEST_TIME = 64
 _LATEST_NS = 2**63 - 10**15
@@ -37,7 +37,6 @@ class Script:
         self._handed: dict[str, Any] = {}
 
     def write(self) -> Span:
-        """Gives the root."""
         trajectory = self.trajectory
         name = _cut(trajectory.task_type or "trajectory")
         result = trajectory.agents[-1].final_output if trajectory.result is None else trajectory.result
