@@ -1,5 +1,3 @@
-"""`backtrail backup`."""
-
 import signal
 from collections.abc import Generator
 from contextlib import closing

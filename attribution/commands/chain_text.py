@@ -1,5 +1,3 @@
-"""Draws chains in a terminal."""
-
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +17,7 @@ _COLOURS = {Verdict.ATTRIBUTED: "red", Verdict.UNDETERMINED: "yellow", Verdict.C
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDEST = 120
 _MOST_VIOLATIONS = 5
-# Of more runs than this, only the worst are listed, and only the last few of those in full.
+# With more runs than this, only the worst are listed, and only the last few in full.
 _MOST_RUNS, _MOST_CHAINS = 20, 3
 
 
@@ -70,7 +68,7 @@ def _title(analysis: Analysis) -> Text:
 
 
 def print_chain(console: Console, chain: ChainDocument) -> None:
-    """From the API's format, so that a server's chain looks like a file's."""
+    """Takes the API's format, so that chains from a server and from a file look alike."""
     links = Table.grid(padding=(0, 2))
     links.add_column(style="cyan", no_wrap=True)
     links.add_column(overflow="fold")

@@ -80,7 +80,7 @@ class Client:
             yield from page["results"]
             if not page["next"]:
                 return
-            # The rest of that address is the public one, which may not be reachable from here.
+            # Use only the query, since the public host in `next` may be unreachable from here.
             query = httpx.URL(page["next"]).params
 
 

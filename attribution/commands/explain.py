@@ -66,13 +66,13 @@ def command(
     Exits with 1 if a run is attributed, and with 2 if some input could not be read or the model gave no answer.
     With --cases, --junit or --strict it is a gate for CI, which a broken contract or a failed case also fails.
     """
-    paths, trace_ids = _sorted_out(targets)
+    paths, trace_ids = _paths_and_trace_ids(targets)
     if trace_ids:
         if any((paths, contracts, only, investigate, cases, junit, strict)):
             raise click.UsageError("A trace id asks the server, so it takes no path, and no option that is for files.")
         with closing(Client(url.strip(), key.strip())) as client:
             raise SystemExit(_ask_server(client, trace_ids, as_json))
-    # Records and analyses are kept to the end, so the usual collections would take a fifth of the time for nothing.
+    # Records and analyses live until exit, so normal garbage collection would waste a fifth of the time.
     gc.set_threshold(100_000)
     errors = Console(stderr=True, soft_wrap=True)
     terms = contracts_in([contracts] if contracts else [])
@@ -103,8 +103,8 @@ def command(
     raise SystemExit(BAD_INPUT if obstacles else ATTRIBUTED if is_attributed else 0)
 
 
-def _sorted_out(targets: tuple[str, ...]) -> tuple[list[Path], list[str]]:
-    """A file that is named after a trace is a file."""
+def _paths_and_trace_ids(targets: tuple[str, ...]) -> tuple[list[Path], list[str]]:
+    """An existing file is a path, even if named like a trace id."""
     paths, trace_ids = [], []
     for target in targets:
         if (trace_id := typed_id(target, TRACE_ID_BYTES)) and not Path(target).exists():

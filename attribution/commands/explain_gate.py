@@ -1,5 +1,3 @@
-"""`backtrail explain` as a gate for CI."""
-
 from pathlib import Path
 
 import click

@@ -18,7 +18,7 @@ from attribution.investigations.endpoint import Endpoint, operators_endpoint
 from ingest.masking import Masker
 from ingest.records import Event
 
-# After this many, the fault is likelier the set-up than one case.
+# If this many fail before any succeeds, the set-up is probably at fault.
 _TRIES_IN_VAIN = 3
 
 

@@ -16,7 +16,7 @@ Report = Callable[[str, float], None]
 
 @contextmanager
 def long_work() -> Iterator[Report]:
-    """Yields a function that shows what is being done and its share. Known failures end in one sentence."""
+    """Yields a function that reports progress. Known failures become one-line errors."""
     try:
         with (
             import_module("attribution.server.startup").exiting_on_refusal(),

@@ -1,5 +1,3 @@
-"""`backtrail rebuild`."""
-
 from importlib import import_module
 from pathlib import Path
 

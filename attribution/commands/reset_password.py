@@ -1,5 +1,3 @@
-"""`backtrail reset-password`."""
-
 from importlib import import_module
 from pathlib import Path
 

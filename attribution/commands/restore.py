@@ -1,5 +1,3 @@
-"""`backtrail restore`."""
-
 from importlib import import_module
 from pathlib import Path
 

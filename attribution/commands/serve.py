@@ -1,5 +1,3 @@
-"""`backtrail serve`."""
-
 import errno
 import os
 import resource
@@ -28,7 +26,7 @@ from attribution.commands.startup import (
 )
 from attribution.server import grpc_port
 
-# Above what server/uploads.py lets wait, so that it is the stalled uploads that are turned away and not the new ones.
+# More than server/uploads.py lets wait, so that stalled uploads are refused before new ones.
 OPEN_REQUESTS = 8192
 PORT_WAIT_SECONDS = 3
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -36,7 +34,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ALLOCATOR = {
     # Threads allocate under the interpreter's lock, so more arenas would only keep more freed memory.
     "MALLOC_ARENA_MAX": "1",
-    # Handed back after each request, the same pages would be faulted in again for the next.
+    # Keep freed pages, or they would be faulted in again for every request.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
 }
@@ -62,7 +60,7 @@ def command(data_dir: Path | None, host: str, port: int, grpc_number: int | None
     if not (os.environ.get("BACKTRAIL_PUBLIC_URL") or os.environ.get("BACKTRAIL_PUBLIC_URL_FILE")):
         os.environ["BACKTRAIL_PUBLIC_URL"] = f"http://{shown_host}:{port}"
     if host not in LOOPBACK:
-        # Exporters reach it under names that it cannot know. Links are built from the public URL, never from Host.
+        # Exporters may use any host name. That is safe, since links are built from the public URL, not from Host.
         os.environ.setdefault("BACKTRAIL_ALLOWED_HOSTS", "*")
     with refusing_bad_settings():
         if not settings.CLICKHOUSE_URL and processes > 1:
@@ -105,7 +103,7 @@ def _allow_open_files() -> None:
 
 
 def _free_address(host: str, port: int) -> str:
-    """The web server binds with SO_REUSEPORT, so unchecked it would share a port with another copy of itself."""
+    """The web server uses SO_REUSEPORT, so without this check two copies would share a port."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         _try_port(address, family)

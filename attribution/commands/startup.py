@@ -23,7 +23,7 @@ alive_file_option = click.option(
     help="A file to touch every few seconds, for a container's health check.",
 )
 
-# The embedded engine writes files as it opens, and reports their loss as damage.
+# The embedded engine writes files on opening, and reports a full disk as damage.
 LEAST_FREE_BYTES = 16 * 2**20
 
 
@@ -50,7 +50,7 @@ def refusing_bad_settings() -> Iterator[None]:
 
 @contextmanager
 def claim_data_folder() -> Iterator[bool]:
-    """Yields whether this process may use the folder. Those that use a ClickHouse server can share it."""
+    """Yields whether this process may use the folder. Processes that use a ClickHouse server can share it."""
     with ExitStack() as held:
         try:
             file = held.enter_context((settings.DATA_DIR / "in-use").open("a"))

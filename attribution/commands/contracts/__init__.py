@@ -1,5 +1,3 @@
-"""`backtrail contracts`."""
-
 import click
 
 from attribution.commands.contracts.apply import apply

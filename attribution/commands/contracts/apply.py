@@ -1,5 +1,3 @@
-"""`backtrail contracts apply`."""
-
 import time
 from pathlib import Path
 from typing import Any

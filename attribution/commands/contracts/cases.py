@@ -1,5 +1,3 @@
-"""`backtrail contracts cases`."""
-
 from typing import BinaryIO
 
 import click

@@ -1,5 +1,3 @@
-"""`backtrail contracts draft`."""
-
 from typing import TextIO
 
 import click

@@ -1,5 +1,3 @@
-"""`backtrail contracts retire` and `delete`."""
-
 from urllib.parse import quote
 
 import click

@@ -1,5 +1,3 @@
-"""`backtrail contracts test`."""
-
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -123,7 +121,9 @@ def _saved_cases(console: Console, workers: dict[str, str], given: dict[str, Any
     if not (key if given["cases"] is None else given["cases"]):
         return []
     found: list[Replay] = []
-    with _talking(Client(given["url"].strip(), key), "Pass --no-cases to test without the saved cases.") as client:
+    with _exiting_on_server_error(
+        Client(given["url"].strip(), key), "Pass --no-cases to test without the saved cases."
+    ) as client:
         for worker in workers:
             page, start = {"next": True}, len(found)
             while page["next"]:
@@ -154,15 +154,15 @@ def _conclude(console: Console, reports: list[Report], options: Options, strict:
 
 
 def _send(console: Console, sender: Client, reports: list[Report], code: int) -> None:
-    with _talking(sender, "The results were not all sent.", code or BAD_INPUT):
+    with _exiting_on_server_error(sender, "The results were not all sent.", code or BAD_INPUT):
         for report in reports:
             answer = sender.request("POST", "/api/v1/contract-test-reports", json=msgspec.to_builtins(report))
             console.print(plain(f"Sent {report.contract_id}: {answer.json()['url']}"))
 
 
 @contextmanager
-def _talking(client: Client, advice: str, code: int = BAD_INPUT) -> Iterator[Client]:
-    """Trouble with the server must not exit as a failed test does."""
+def _exiting_on_server_error(client: Client, advice: str, code: int = BAD_INPUT) -> Iterator[Client]:
+    """A server error must not exit with the status of a failed test."""
     with closing(client):
         try:
             yield client
