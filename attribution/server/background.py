@@ -46,5 +46,5 @@ def _watch(greeting: str, alive_file: Path | None) -> None:
         if alive_file:
             alive_file.touch()
     heartbeat.leave()
-    # A job may stop at any point, and under load a digest would never end by itself.
+    # Exit at once: jobs are safe to interrupt, and under load a digest never ends.
     os._exit(0 if stopping.is_set() else 1)

@@ -17,7 +17,7 @@ _listening: list[object] = []
 class GrpcPort:
     host: str
     number: int
-    chosen: bool  # By the operator, so that going on without it is an error.
+    chosen: bool  # The operator chose it, so failing to listen is an error.
     shared: bool  # Between this server's own processes.
 
     @property

@@ -16,7 +16,7 @@ BUSY_SHARE = 0.1
 
 
 def stay_lean() -> None:
-    """Call it once all is loaded."""
+    """Call this once everything is loaded."""
     collect_seldom()
     keep_running("memory", _release_after_work)
 
@@ -42,6 +42,6 @@ def _release_after_work() -> None:
 def _release() -> None:
     gc.collect()
     if not settings.CLICKHOUSE_URL:
-        # The engine keeps what a burst has freed, until it is asked for it.
+        # The engine keeps freed memory until told to release it.
         with suppress(StorageUnavailable):
             clickhouse().command("SYSTEM JEMALLOC PURGE")

@@ -41,7 +41,7 @@ def start(demo: bool, grpc: GrpcPort | None) -> Application:
 
 
 def _leave_jobs() -> None:
-    """A job may stop at any point. An ordinary exit would wait for those that run, and make Celery's next one fail."""
+    """Jobs are safe to interrupt. A normal exit would wait for running ones, and make Celery's next one fail."""
     if not settings.BROKER_URL:
         os._exit(0)
 

@@ -12,11 +12,11 @@ Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 
 SILENCE_SECONDS = 30
 HELD_BYTES = 160 * 2**20
-# What an open connection counts for, which bounds their number too.
+# The bytes charged for an open connection, which also bounds their number.
 CONNECTION_BYTES = 2**16
 # When room is short, an upload that has taken longer than this gives way to newer ones.
 PATIENCE_SECONDS = 2
-# A client that is cut off while it sends never reads the answer, so a body is read on for a while after it is refused.
+# A refused body is still read for a while, since a client cut off mid-send never sees the answer.
 READ_BYTES = 2 * MAX_BODY_BYTES
 REFUSED_SECONDS = 10  # As long as an OTLP exporter waits by default.
 
