@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError, close_old_connections
 
 from attribution.jobs.supervision import keep_running
 
-# A save costs more than a small request, so those that follow closely are made together.
+# A save costs more than a small request, so saves are batched.
 REST_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def start() -> None:
 
 
 def save_soon(subject: Hashable, save: Callable[[], object]) -> None:
-    """Replaces a save that still waits for this subject. A process that serves nobody saves at once."""
+    """Replaces any waiting save for this subject. If `start` was never called, saves at once."""
     _waiting[subject] = save
     if _started.is_set():
         _wanted.set()

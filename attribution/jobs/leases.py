@@ -18,7 +18,7 @@ def lease(name: str, wait: bool = False) -> Iterator[bool]:
 
 
 def confirm(name: str) -> None:
-    """Raises unless the caller still holds the lock. PostgreSQL's goes with its connection, and tells nobody."""
+    """Raises unless the caller still holds the lock. A PostgreSQL lock is silently lost with its connection."""
     if connection.vendor != "postgresql":
         return
     with connection.cursor() as cursor:

@@ -30,7 +30,7 @@ def periodic(seconds: float, queue: str = "analysis", query_seconds: int = JOB_S
 
         @app.task(name=name)
         def task() -> None:
-            # A job that hangs on a store keeps to its one thread, and leaves the others to alerts.
+            # Skip a job that is still running, so that a hung one cannot take the threads that alerts need.
             if running.acquire(blocking=False):
                 try:
                     with query_time_limit(query_seconds):
@@ -38,7 +38,7 @@ def periodic(seconds: float, queue: str = "analysis", query_seconds: int = JOB_S
                 finally:
                     running.release()
 
-        # A message that waited past the next few is dropped, so an outage leaves no pile of them.
+        # Messages expire after a few periods, so that an outage leaves no backlog.
         app.add_periodic_task(seconds, task.s(), name=name, queue=queue, expires=max(3 * seconds, 30))
         return job
 

@@ -1,4 +1,4 @@
-"""Threads that must run for as long as their process does. One that ends is started again, and that is noted."""
+"""Runs threads for the life of the process, restarting and reporting any that end."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Thread
 
 RESTART_SECONDS = 2
-# How long an end is reported, and how many within that time mean that restarting does not help.
+# How long a thread's end is reported, and how many ends in that time mean that restarting is useless.
 REMEMBERED_SECONDS, HOPELESS_ENDS = 120, 5
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def keep_running(name: str, work: Callable[[], object]) -> None:
 
 
 def recent_ends() -> dict[str, int]:
-    """For each thread of this process."""
+    """How often each thread has ended lately."""
     since = time.monotonic() - REMEMBERED_SECONDS
     return {name: sum(end > since for end in tuple(ends)) for name, ends in tuple(_ends.items())}
 

@@ -11,7 +11,7 @@ from kombu.exceptions import OperationalError as BrokerError
 from attribution.jobs.celery import app
 from attribution.jobs.supervision import keep_running
 
-# Otherwise a rare job would never run in an install that is restarted more often.
+# Every job first runs this soon, or frequent restarts would keep a rare one from ever running.
 FIRST_RUN_SECONDS = 60
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def _beat() -> None:
 def _work(queues: Sequence[str]) -> None:
     app.WorkController(
         pool_cls="threads",
-        # No job waits for another's thread. They are started only when needed.
+        # A thread for each job, so that none waits. Threads start only when needed.
         concurrency=len(app.conf.beat_schedule) + 1,
         queues=queues,
         prefetch_multiplier=0,
