@@ -15,11 +15,11 @@ from attribution.investigations.models import Investigation, Investigator
 from attribution.maintenance.models import Deletion, Retention
 from attribution.maintenance.store import clock_ns
 
-# Hosts that share a data folder differ by less. A smaller step delays jobs by as little.
+# Hosts that share a data folder differ by less. A smaller step hardly delays jobs.
 TOLERANCE = timedelta(seconds=30)
-# Far more than passes between a step and its discovery.
+# Far longer than it takes to notice that the clock went back.
 READ_AGAIN_NS = 600 * 10**9
-# What a person chose, such as the end of a silence, stays as it is.
+# Times that a person chose, such as the end of a silence, are not moved.
 AWAITED: dict[type[Model], tuple[str, ...]] = {
     Incident: ("review_at",),
     Cursor: ("resting_until",),
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 
 def follow_clock(now: datetime) -> None:
-    """The last reading is a file's date, so a step is also found after a restart."""
+    """The last reading is kept as a file's date, so a step back is noticed across restarts."""
     mark = settings.DATA_DIR / "clock"
     step = datetime.fromtimestamp(mark.stat().st_mtime, UTC) - now if mark.exists() else timedelta()
     if step > TOLERANCE:
@@ -50,7 +50,7 @@ def follow_clock(now: datetime) -> None:
 
 
 def follow_clickhouse_clock() -> None:
-    """Incidents follow the digest by the times that ClickHouse gives its rows."""
+    """Incidents follow the digest by ClickHouse's row times, so rewind their cursors."""
     now_ns = clock_ns()
     if (ahead := Cursor.objects.filter(written_ns__gt=now_ns)).exists():
         ahead.update(written_ns=now_ns - READ_AGAIN_NS)

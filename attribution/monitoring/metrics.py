@@ -1,4 +1,4 @@
-"""What a scrape holds. All of it is read from the stores, so every web process gives the same answer."""
+"""Prometheus metrics, all read from the stores so that every web process gives the same answer."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any

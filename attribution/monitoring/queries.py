@@ -1,5 +1,3 @@
-"""A project's figures for Prometheus."""
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +7,7 @@ from ingest.store.arrivals import WAITING
 WINDOW_SECONDS = {"5m": 300, "1h": 3600, "24h": 86_400}
 # Reported violations may name any contract, and each name is a series that Prometheus must keep.
 MAX_GROUPS = 2000
-# Every label of the group that holds the rest, so that sums stay true.
+# The label value of the group that holds the rest, so that sums stay true.
 OTHERS = "(others)"
 
 

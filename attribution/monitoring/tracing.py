@@ -6,7 +6,7 @@ from opentelemetry import trace
 
 
 def export_own_traces(role: str) -> None:
-    """Has a variable of its own, since a shell's OTEL_EXPORTER_* are likely to point at this very server."""
+    """Uses its own setting, since a shell's OTEL_EXPORTER_* variables often point at this very server."""
     if not settings.TRACES_URL:
         return
     try:
