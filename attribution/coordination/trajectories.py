@@ -9,6 +9,7 @@ from django.utils.http import content_disposition_header
 from attribution.analysis.trajectories.export import trajectory_of
 from attribution.analysis.trajectories.variants import negative_variants
 from attribution.projects.models import Project
+from attribution.runs.gathering import portions
 from attribution.runs.loading import load_analyses
 from attribution.runs.queries.lists import list_runs
 from attribution.runs.queries.run_filter import RunFilter
@@ -24,7 +25,9 @@ from ingest.trajectories.decode import decode_trajectory
 
 JSON_LINES = "application/x-ndjson"
 MAX_TRAJECTORIES = 10_000
-_RUNS_A_PAGE, _RUNS_A_READ = 1000, 50
+_RUNS_A_PAGE = 1000
+# A run is analysed after the earlier runs of its conversation, so small reads would repeat that work many times.
+_SPANS_A_READ = 2000
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,8 @@ def _run_ids(chosen: RunFilter) -> Iterator[list[str]]:
     offset = 0
     while page := list_runs(chosen, _RUNS_A_PAGE, offset):
         offset += len(page)
-        fresh = [run.run_id for run in page if run.run_id not in seen]
+        fresh = {run.run_id: run.span_count for run in page if run.run_id not in seen}
         seen.update(fresh)
-        yield from (fresh[at : at + _RUNS_A_READ] for at in range(0, len(fresh), _RUNS_A_READ))
+        yield from portions(fresh, fresh.__getitem__, _SPANS_A_READ)
         if len(page) < _RUNS_A_PAGE:
             return
