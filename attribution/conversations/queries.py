@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
 from attribution.runs.queries.row_filter import RowFilter
-from attribution.runs.queries.run_filter import UNPRICED
+from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
 QUEUE_CANDIDATES = 1000
@@ -72,7 +72,8 @@ class ConversationSummary:
     good_outcomes: int
     error_count: int
     tool_calls: int
-    tokens: int
+    tokens: int  # A floor, where some runs are uncounted.
+    uncounted_runs: int
     cost: float | None  # A floor, where some runs are unpriced.
     unpriced_runs: int
     need: int
@@ -98,6 +99,7 @@ _SUMMARY = {
     "error_count": "sum(error_count)",
     "tool_calls": "sum(tool_calls)",
     "tokens": "sum(input_tokens + output_tokens)",
+    "uncounted_runs": f"countIf({UNCOUNTED})",
     "cost": "sum(cost)",
     "unpriced_runs": f"countIf({UNPRICED})",
     "need": _NEED,
@@ -173,6 +175,7 @@ class UserFigures(NamedTuple):
     tokens: int
     cost: float | None
     unpriced_runs: int
+    uncounted_runs: int
     first_at: datetime
     latest_at: datetime
 
@@ -181,7 +184,7 @@ def user_figures(chosen: ConversationFilter) -> UserFigures:
     rows, parameters = chosen.rows()
     (row,) = clickhouse().rows(
         f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost),
-        countIf({UNPRICED}), min(run_started_at), max(run_started_at) FROM {rows}""",
+        countIf({UNPRICED}), countIf({UNCOUNTED}), min(run_started_at), max(run_started_at) FROM {rows}""",
         parameters,
     )
     return UserFigures(*row)

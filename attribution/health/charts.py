@@ -83,8 +83,8 @@ def performance(
         bars("without", lambda bucket: bucket.turns - bucket.violated, "quiet"),
     ]
     tokens = [
-        bars("input", lambda bucket: bucket.input_tokens / bucket.turns, "accent"),
-        bars("output", lambda bucket: bucket.output_tokens / bucket.turns, "series-2"),
+        bars("input", lambda bucket: bucket.per_counted_turn(bucket.input_tokens), "accent"),
+        bars("output", lambda bucket: bucket.per_counted_turn(bucket.output_tokens), "series-2"),
     ]
     in_seconds = {"ticksuffix": " s", "exponentformat": "none", "rangemode": "tozero", "hoverformat": ".3~r"}
     figures = {

@@ -35,6 +35,8 @@ def compare(first: Workflow, baseline: Workflow) -> list[Line]:
     def amounts(label: str, amount: Callable[[Workflow], float | None], show: Callable[[object], str]) -> Line:
         return _amounts(label, amount(first), amount(baseline), show)
 
+    tokens = [(flow.tokens or None, flow.uncounted) for flow in (first, baseline)]
+    costs = [(flow.cost, flow.unpriced) for flow in (first, baseline)]
     return [
         shares("Success", lambda flow: (flow.marked_good, flow.decided), True),
         shares("Root found", lambda flow: (flow.attributed, flow.runs), False),
@@ -44,20 +46,18 @@ def compare(first: Workflow, baseline: Workflow) -> list[Line]:
         amounts("Agents per run", lambda flow: flow.agents, formats.number),
         amounts("Model calls per run", lambda flow: flow.llm_calls, formats.number),
         amounts("Tool calls per run", lambda flow: flow.tool_calls, formats.number),
-        amounts("Tokens per run", lambda flow: flow.tokens or None, formats.compact),
-        _costs(first, baseline),
+        _floors("Tokens per run", tokens, formats.compact, "Some calls have no token count"),
+        _floors("Cost per run", costs, formats.money, "Some calls have no price"),
     ]
 
 
-def _costs(first: Workflow, baseline: Workflow) -> Line:
-    line = _amounts("Cost per run", first.whole_cost, baseline.whole_cost, formats.money)
-    if not first.unpriced and not baseline.unpriced:
-        return line
-    sides = [
-        Side(f"At least {formats.money(flow.cost)}" if flow.unpriced and flow.cost else side.text, None)
-        for flow, side in zip((first, baseline), line.sides, strict=True)
-    ]
-    return Line(line.label, sides, "Some calls have no price")
+def _floors(label: str, amounts: list[tuple[float | None, int]], show: Callable[[object], str], why: str) -> Line:
+    """Each amount comes with the number of runs that it leaves out. Only whole amounts are compared."""
+    (first, first_gaps), (baseline, baseline_gaps) = amounts
+    if not first_gaps and not baseline_gaps:
+        return _amounts(label, first, baseline, show)
+    texts = [f"At least {show(one)}" if gaps and one else show(None if gaps else one) for one, gaps in amounts]
+    return Line(label, [Side(text, None) for text in texts], why)
 
 
 def _shares(label: str, first: tuple[int, int], baseline: tuple[int, int], more_is_better: bool) -> Line:

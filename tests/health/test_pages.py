@@ -154,3 +154,22 @@ def test_a_producer_shows_a_failed_precondition_only_where_it_must_be_its_own(pr
     shown = messages(member())
     assert shown.keys() == {quote.span_id for quote in quotes}
     assert all(said in message for message in shown.values())
+
+
+def test_tokens_that_were_not_reported_are_not_averaged_as_zero(project, member):
+    for name, tokens in (("team", 1000), ("team", 0), ("alone", 800)):
+        root = agent(name, zero_ns=time.time_ns() - HOUR_NS, attributes={"user.id": "ada", "session.id": "c-1"})
+        store(project, root, llm(root, tokens=(tokens, 0)))
+    client = member()
+    line = client.get("/p/shop/workflows", {"first": "team", "baseline": "alone"}).context["lines"][-2]
+    assert [side.text for side in line.sides] == ["At least 500", "800"]
+    assert line.difference == "Some calls have no token count"
+    page = client.get("/p/shop/workers/one", {"worker": "team"})
+    assert page.context["performance"].tokens_per_turn == 1000
+    assert "Leaves out 1 turn with no count" in page.text
+    bars = dict(page.context["performance_charts"])["Tokens per turn"].spec["data"][0]
+    assert list(filter(None, bars["y"])) == [1000]
+    assert "Tokens, at least" in client.get("/p/shop/runs").text
+    assert "Tokens, at least" not in client.get("/p/shop/runs?worker=alone").text
+    for path in ("user?id=ada", "conversations/c-1"):
+        assert "At least 1,800 tokens" in client.get(f"/p/shop/{path}").text

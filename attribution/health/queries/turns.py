@@ -5,14 +5,14 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from attribution.health.queries.filters import Turns, Violations, WorkerFilter
-from attribution.runs.queries.run_filter import UNPRICED
+from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
 FED_WRONGLY = "Its output failed the precondition of a later turn."
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
 _PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(retries > 0),
     countIf(timeouts > 0), sum(input_tokens), sum(output_tokens), sum(cost), count(cost), countIf({UNPRICED}),
-    quantilesBFloat16(0.5, 0.95, 0.99)(duration_ms)"""
+    countIf({UNCOUNTED}), quantilesBFloat16(0.5, 0.95, 0.99)(duration_ms)"""
 
 
 @dataclass(slots=True)
@@ -29,11 +29,15 @@ class Performance:
     cost: float | None
     priced: int
     unpriced: int
+    uncounted: int
     percentiles_ms: list[float]  # p50, p95 and p99.
+
+    def per_counted_turn(self, tokens: int) -> float | None:
+        return tokens / (self.turns - self.uncounted) if self.turns > self.uncounted else None
 
     @property
     def tokens_per_turn(self) -> float | None:
-        return (self.input_tokens + self.output_tokens) / self.turns or None
+        return self.per_counted_turn(self.input_tokens + self.output_tokens) or None
 
     @property
     def cost_per_turn(self) -> float | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.runs.queries.run_filter import UNPRICED, RunFilter
+from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED, RunFilter
 from attribution.trace_store import clickhouse
 
 MAX_WORKFLOWS = 200
@@ -19,14 +19,11 @@ class Workflow:
     agents: float  # This and the next four are means for a run.
     llm_calls: float
     tool_calls: float
-    tokens: float
+    tokens: float  # A floor, where some runs are uncounted.
     cost: float | None  # A floor, where some runs are unpriced.
     unpriced: int
+    uncounted: int
     percentiles_ms: list[float]  # p50 and p95.
-
-    @property
-    def whole_cost(self) -> float | None:
-        return None if self.unpriced else self.cost
 
     @property
     def decided(self) -> int:
@@ -51,7 +48,7 @@ def busiest(chosen: RunFilter) -> list[Workflow]:
         f"""SELECT workflow, count() AS total, countIf(outcome = 'good'),
             countIf(outcome = 'bad'), countIf(verdict = 'attributed'), countIf(handed_to_human), avg(length(agents)),
             avg(llm_calls), avg(tool_calls), avg(input_tokens + output_tokens), sum(cost) / total, countIf({UNPRICED}),
-            quantilesBFloat16(0.5, 0.95)(duration_ms)
+            countIf({UNCOUNTED}), quantilesBFloat16(0.5, 0.95)(duration_ms)
         FROM {rows} GROUP BY workflow ORDER BY total DESC, workflow LIMIT {MAX_WORKFLOWS}""",
         parameters,
     )
