@@ -31,13 +31,16 @@ def projects_awaiting(traces: int, before: datetime) -> list[int]:
 
 def was_imported(subject: Subject, since: float) -> bool:
     """Whether all turns from then on came from an import."""
-    sql = f"SELECT min(imported) FROM {subject.rows('turn_values', Stretch(since, END_OF_TIME))}"
-    return bool(clickhouse().value(sql, subject.parameters))
+    return _holds_since("min(imported)", subject, since)
 
 
 def is_mostly_imported(subject: Subject, since: float) -> bool:
-    sql = f"SELECT 2 * countIf(imported) > count() FROM {subject.rows('turn_values', Stretch(since, END_OF_TIME))}"
-    return bool(clickhouse().value(sql, subject.parameters))
+    return _holds_since("2 * countIf(imported) > count()", subject, since)
+
+
+def _holds_since(condition: str, subject: Subject, since: float) -> bool:
+    turns = subject.rows("turn_values FINAL", Stretch(since, END_OF_TIME))
+    return bool(clickhouse().value(f"SELECT {condition} FROM {turns}", subject.parameters))
 
 
 def turn_at(subject: Subject, time: float) -> dict[str, Any] | None:

@@ -4,12 +4,14 @@ from functools import partial
 import pytest
 from django.utils import timezone
 
-from attribution.drift import actions, evaluation, schedule
+from attribution.drift import actions, evaluation, queries, schedule
 from attribution.drift.models import Drift, Ending, State, Watch
 from attribution.lineage.queries import samples
 from attribution.runs.digest import digest_waiting
 from attribution.trace_store import clickhouse, writer
+from tests.support.faults import healthy, outcome
 from tests.support.histories import evaluated, scored_turns, start_times, turn
+from tests.support.merges import unmerged
 from tests.support.spans import records
 from tests.support.storing import store, table
 
@@ -207,3 +209,24 @@ def test_names_that_were_seen_briefly_give_their_places_to_new_workers(project, 
     store(project, turn("newcomer", times[-1], "yes"))
     evaluated(project, later=3700)
     assert set(Watch.objects.values_list("worker", flat=True)) == {"regular", "newcomer"}
+
+
+def test_imported_turns_that_were_digested_again_count_once(project):
+    subject, old = samples.Subject(project.id, "scorer", "production"), healthy(10, age=600)
+    with unmerged(clickhouse(), "turn_values"):
+        store(project, *old, imported=True)
+        store(project, *healthy(15))
+        store(project, *map(outcome, old), imported=True)
+        assert not queries.is_mostly_imported(subject, 0)
+
+
+def test_a_withdrawn_live_turn_does_not_make_an_import_live(project):
+    subject = samples.Subject(project.id, "scorer", "production")
+    with unmerged(clickhouse(), "turn_values"):
+        store(project, *healthy(2), imported=True)
+        store(project, *healthy(1))
+        clickhouse().command(
+            f"""INSERT INTO turn_values SELECT * REPLACE (digested_ns + 1 AS digested_ns, 1 AS deleted)
+            FROM turn_values WHERE project_id = {project.id} AND NOT imported"""
+        )
+        assert queries.was_imported(subject, 0)
