@@ -10,6 +10,7 @@ from attribution.contracts.registry import register
 from attribution.lineage.queries.samples import Subject, history, read_sample
 from tests.support.contracts import contracts_from
 from tests.support.histories import start_times, turn
+from tests.support.merges import unmerged
 from tests.support.spans import agent, llm
 from tests.support.storing import store
 
@@ -112,14 +113,18 @@ def test_the_pages_show_lanes_flows_and_differences(runs, member):
         assert [phrase for phrase in phrases if phrase not in page] == [], path
 
 
-def test_a_read_is_bounded_and_still_stands_for_all_turns(project, clickhouse):
-    clickhouse.command(
-        f"""INSERT INTO turn_values (project_id, worker, started_at, key, duration_ms)
-        SELECT {project.id}, 'busy', toDateTime64('2026-03-01', 6) + number * 3, xxHash32(number), number
-        FROM numbers(300000)"""
-    )
+@pytest.mark.parametrize("digests", [1, 3])
+def test_a_read_is_bounded_and_still_stands_for_all_turns(project, clickhouse, digests):
     subject = Subject(project.id, "busy", "")
-    sample = read_sample(subject, history(subject), [LATENCY])
+    with unmerged(clickhouse, "turn_values"):
+        for digest in range(digests):
+            clickhouse.command(
+                f"""INSERT INTO turn_values (project_id, worker, started_at, key, duration_ms, digested_ns)
+                SELECT {project.id}, 'busy', toDateTime64('2026-03-01', 6) + number * 3, xxHash32(number), number,
+                {digest} FROM numbers(300000)"""
+            )
+        sample = read_sample(subject, history(subject), [LATENCY])
+    assert (sample.weights == 1).sum() == pytest.approx(RECENT_TURNS, rel=0.05)
     assert len(sample) == pytest.approx(RECENT_TURNS + SAMPLED_TURNS, rel=0.15)
     assert sample.columns[LATENCY].numbers[-3000:].tolist() == list(range(297_000, 300_000))
     a_day = np.bincount(((sample.times - sample.times[0]) // DAY).astype(int), sample.weights)[:-1]

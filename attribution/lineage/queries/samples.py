@@ -89,7 +89,7 @@ def thinned(
     """The share of the stretch that holds about `most` turns. They are counted from `tier` up, if that holds enough."""
     for share in (4.0**-tier, 1):
         counted = clickhouse().value(
-            f"SELECT count() FROM {subject.rows('turn_values', Stretch(start, end, share))} {SHORT_READ}",
+            f"SELECT count() FROM {subject.rows('turn_values FINAL', Stretch(start, end, share))} {SHORT_READ}",
             subject.parameters,
         )
         if counted >= LEAST_COUNTED or share == 1:
@@ -101,10 +101,11 @@ def history(subject: Subject, start: float = 0, end: float = END_OF_TIME, recent
     """The latest turns, however far back they reach, after a sample of the weeks before them."""
     # The lowest tier holds three turns in four, and is stored by time.
     wanted = recent * 3 // 4
+    # FINAL would read all of that tier, so LIMIT BY drops the copies that a later digest leaves.
     count, first, last = clickhouse().rows(
         f"""SELECT count(), toFloat64(min(started_at)), toFloat64(max(started_at)) FROM (
             SELECT started_at FROM {subject.rows("turn_values", Stretch(start, end))} AND tier = 0
-            ORDER BY started_at DESC LIMIT {wanted}) {SHORT_READ}""",
+            ORDER BY started_at DESC LIMIT 1 BY started_at, key LIMIT {wanted}) {SHORT_READ}""",
         subject.parameters,
     )[0]
     if count < wanted:
