@@ -21,9 +21,10 @@ def candidates(project_id: int, after_ns: int, received_since_ns: int, sample_pe
         f"""SELECT run_id, argMax(outcome, digested_ns) = 'bad' AS complaint,
             argMax(ended AND NOT imported AND outcome != 'good', digested_ns)
                 AND cityHash64(run_id) % {_BUCKETS} < {{buckets:UInt32}} AS sampled
-        FROM {of_project("runs")} AND digested_ns > {{after:UInt64}} AND NOT deleted
+        FROM {of_project("runs")} AND digested_ns > {{after:UInt64}}
             AND received_at >= fromUnixTimestamp64Nano({{received:Int64}})
-        GROUP BY run_id HAVING complaint OR sampled ORDER BY complaint DESC, sipHash64(run_id) LIMIT {MOST_RUNS}""",
+        GROUP BY run_id HAVING (complaint OR sampled) AND NOT argMax(deleted, digested_ns)
+        ORDER BY complaint DESC, sipHash64(run_id) LIMIT {MOST_RUNS}""",
         {
             "project": project_id,
             "after": after_ns,

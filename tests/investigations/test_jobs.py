@@ -14,8 +14,10 @@ from attribution.investigations.queueing import tidy, try_again_now
 from attribution.investigations.runner import MOST_ATTEMPTS, work_through
 from attribution.investigations.triggers import find_work
 from attribution.runs.digest import digest_waiting
+from tests.support.faults import outcome, turn
 from tests.support.investigated import FINDING, reply
-from tests.support.spans import event
+from tests.support.merges import unmerged
+from tests.support.spans import event, link, tool
 from tests.support.storing import store
 
 
@@ -182,3 +184,14 @@ def test_a_guards_criterion_is_judged_and_its_breaches_join_the_incident(api, pr
     store(project)
     assert any(guard["criterion"].encode() in request.body for request in model.requests)
     assert later.first.trace_id in {run["run_id"] for run in api.get(f"{url}/runs").json()["results"]}
+
+
+def test_a_run_that_has_merged_into_another_is_not_investigated_by_itself(project, model, clickhouse):
+    first, second = turn(age=6), turn(age=5)
+    handoff = tool("notify", second, ms=0.5, attributes={"upstream_trace_id": first.trace_id})
+    handoff.links = [link(first)]
+    with unmerged(clickhouse, "runs"):
+        store(project, first, second, outcome(second))
+        store(project, handoff)
+        find_work(timezone.now())
+    assert list(project.investigations.values_list("run_id", flat=True)) == [first.trace_id]
