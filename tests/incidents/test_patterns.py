@@ -127,3 +127,19 @@ def test_what_ends_every_conversation_does_not_set_the_complaints_apart(project,
     [incident] = arrive(project, *(item for number in range(24) for item in conversation(number)))
     page = member().get(f"{incident.get_absolute_url()}/contrast").context
     assert (page["bad"], page["good"], page["differences"]) == (12, 12, [])
+
+
+def test_a_conversation_ends_in_its_own_environment(project, member):
+    def conversation(number, environment, age):
+        about = {"gen_ai.conversation.id": f"c{number}"}
+        return [
+            turn(age=age - 10 * number - at, environment=environment, attributes=about | {"stage": stage})
+            for at, stage in enumerate(("hello", "question", "answer", "goodbye"))
+        ]
+
+    real = [conversation(number, "production", 900) for number in range(24)]
+    replayed = [conversation(number, "staging", 400) for number in range(24)]
+    complaints = [outcome(spans[-1]) for spans in real[::2]]
+    [incident] = arrive(project, *(span for spans in real + replayed for span in spans), *complaints)
+    page = member().get(f"{incident.get_absolute_url()}/contrast").context
+    assert (page["bad"], page["good"], page["differences"]) == (12, 12, [])

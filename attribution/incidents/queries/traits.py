@@ -46,7 +46,7 @@ def sample_traits(
 
 def _last_runs(*conditions: str) -> str:
     runs = of_project("runs FINAL", "conversation_id != ''", "run_started_at >= {since:DateTime64(6)}", *conditions)
-    return f"SELECT max(run_started_at), argMax(key, run_started_at) FROM {runs} GROUP BY conversation_id"
+    return f"SELECT max(run_started_at), argMax(key, run_started_at) FROM {runs} GROUP BY environment, conversation_id"
 
 
 def _share_at_an_end(chosen: IncidentRows, parameters: dict[str, Any]) -> float:
