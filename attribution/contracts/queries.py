@@ -23,16 +23,20 @@ class StoredTurn:
 
 
 def worker_names(project_id: int) -> list[str]:
-    rows = clickhouse().rows(
-        f"SELECT DISTINCT worker FROM {of_project('turns')} ORDER BY worker", {"project": project_id}
+    rows = clickhouse().poll(
+        "turns", f"SELECT DISTINCT worker FROM {of_project('turns')} ORDER BY worker", {"project": project_id}
     )
     return [name for (name,) in rows]
 
 
 def workers_named(project_id: int, *names: str) -> list[str]:
     """The stored spellings of these names."""
+    return spellings_among(worker_names(project_id), *names)
+
+
+def spellings_among(known: Iterable[str], *names: str) -> list[str]:
     keys = {name_key(name) for name in names}
-    return [name for name in worker_names(project_id) if name_key(name) in keys]
+    return [name for name in known if name_key(name) in keys]
 
 
 def count_turns(project_id: int, workers: list[str], environment: str) -> int:

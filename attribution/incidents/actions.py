@@ -152,8 +152,8 @@ def unsuppress(suppression: Suppression, now: datetime) -> None:
 
 
 def _affected_by(suppression: Suppression) -> set[Incident]:
-    alike = Incident.objects.filter(project_id=suppression.project_id, worker=suppression.worker, kind=suppression.kind)
-    return {incident.merged_into or incident for incident in alike.with_runs()}
+    alike = Incident.objects.filter(project_id=suppression.project_id, kind=suppression.kind).with_runs()
+    return {incident.merged_into or incident for incident in alike.of_workers(suppression.worker)}
 
 
 def _require_active(incident: Incident) -> None:

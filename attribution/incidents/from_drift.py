@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 
 from attribution.analysis.drift.measures import BAD_OUTCOME_RATE, ROOT_RATE, TRAFFIC, VIOLATION_RATE
+from attribution.contracts.queries import spellings_among
 from attribution.drift.models import Drift, Ending, Series
 from attribution.drift.models import State as SeriesState
 from attribution.incidents import timeline
@@ -46,10 +47,9 @@ def page_fault(fault: Incident, now: datetime, reason: str) -> None:
         environment=fault.environment,
         source=Source.DRIFT,
         kind=DRIFT,
-        worker__in=[fault.worker, *fault.downstream],
         paged_at__isnull=False,
     )
-    for drift in drifts.select_for_update().order_by("pk"):
+    for drift in drifts.of_workers(fault.worker, *fault.downstream).select_for_update().order_by("pk"):
         if _began_together(fault, drift) and Severity(drift.severity).rank >= Severity(fault.severity).rank:
             timeline.take_over_page(fault, drift, now, reason)
             timeline.close(drift, Resolution.MERGED, now, SYMPTOM.format(fault))
@@ -67,7 +67,7 @@ def related_drift(incident: Incident) -> list[Series]:
     found = [
         series
         for series in drifting.select_related("project")
-        if series.worker in workers or _condition(series).worker == incident.worker
+        if spellings_among(workers, series.worker) or spellings_among([incident.worker], _condition(series).worker)
     ]
     return sorted(found, key=lambda series: (series.worker != incident.worker, series.field.startswith("$"), series.pk))
 
@@ -168,7 +168,11 @@ def _faults_of(condition: Condition, spells: list[Drift]) -> list[Incident]:
         environment=condition.environment,
     )
     reached = incidents.only("title", "worker", "downstream", "paged_at", "began_at", "last_seen_at")
-    return [each for each in reached if condition.kind == DRIFT and condition.worker in (each.worker, *each.downstream)]
+    return [
+        each
+        for each in reached
+        if condition.kind == DRIFT and spellings_among([each.worker, *each.downstream], condition.worker)
+    ]
 
 
 def _may_be_a_symptom(condition: Condition, spells: list[Drift], faults: list[Incident], now: datetime) -> bool:
@@ -180,7 +184,5 @@ def _may_be_a_symptom(condition: Condition, spells: list[Drift], faults: list[In
     # The turns that showed the drift may hold causes that have not been followed yet.
     followed = Cursor.objects.filter(project_id=condition.project_id).values_list("written_ns", flat=True).first()
     unfollowed = changed_causes({condition.project_id: followed or 0})
-    return any(
-        (cause.names["environment"], cause.names["worker"]) == (condition.environment, condition.worker)
-        for cause in unfollowed
-    )
+    workers = (cause.names["worker"] for cause in unfollowed if cause.names["environment"] == condition.environment)
+    return bool(spellings_among(workers, condition.worker))

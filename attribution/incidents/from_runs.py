@@ -74,7 +74,7 @@ def _open_new(project_id: int, since: int, new: dict[int, ChangedCause], now: da
 
 def _open(incident: Incident, now: datetime) -> None:
     incident.opened_at = incident.review_at = now
-    counted = tally(IncidentRows.of(incident), now)
+    counted = tally(IncidentRows.of(incident, stored_workers=()), now)
     if counted.days:
         incident.title = title_of(incident)
         incident.first_seen_at = incident.began_at = counted.first_at

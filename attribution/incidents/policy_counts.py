@@ -7,6 +7,7 @@ from functools import cached_property
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import ViolationType
 from attribution.contracts.books import current_contracts
+from attribution.contracts.queries import worker_names
 from attribution.health.tallies import Ratio, trailing_ratios
 from attribution.incidents import policy
 from attribution.incidents.models import Incident, Pattern, Severity, Source
@@ -27,6 +28,10 @@ class Round:
     @cached_property
     def contracts(self) -> dict[str, Contract]:
         return current_contracts(self.project_id)
+
+    @cached_property
+    def workers(self) -> list[str]:
+        return worker_names(self.project_id)
 
     @cached_property
     def ratios(self) -> Mapping[tuple[str, str], Mapping[timedelta, Ratio]]:

@@ -23,7 +23,7 @@ WITHDRAWN: dict[str, str] = {
 def review(incident: Incident, this: Round) -> None:
     """ClickHouse is read before the lock is taken, so a responder never waits for it."""
     seen = _responder_state(incident)
-    chosen = IncidentRows.of(incident)
+    chosen = IncidentRows.of(incident, this.workers)
     counted = tally(chosen, this.now)
     expired_before = this.oldest_run_at if incident.first_seen_at < this.oldest_run_at else None
     ruling = policy.rule(this.counts(incident, chosen, counted))

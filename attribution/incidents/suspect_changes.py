@@ -12,7 +12,7 @@ from attribution.analysis.lineage.explanation import Explanation
 from attribution.incidents.causes import find_causes
 from attribution.incidents.models import Incident, Source
 from attribution.incidents.queries.incident_rows import IncidentRows
-from attribution.incidents.queries.versions import share_after
+from attribution.incidents.queries.versions import latest_spelling, share_after
 from attribution.jobs.fairness import in_turns
 from attribution.lineage.explanations import explain_change
 from attribution.runs.queries.lists import oldest_run_at
@@ -55,7 +55,8 @@ def _usual_suspect(incident: Incident) -> str:
 
 
 def _explain(incident: Incident, worker: str) -> Explanation:
-    subject, until = (incident.project_id, incident.environment, worker), incident.last_seen_at + MARGIN
+    chosen, until = IncidentRows.of(incident), incident.last_seen_at + MARGIN
+    subject = incident.project_id, incident.environment, latest_spelling(chosen) or worker
     is_own_breach = incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL
     # Until a guard proves it, such a fault is at the root of no run.
     is_unproven = incident.needs_a_judge and 2 * incident.bad_count > incident.run_count
@@ -69,7 +70,7 @@ def _explain(incident: Incident, worker: str) -> Explanation:
         return found
     # Lineage looks at all of a worker's faults, so what it found may be another incident's cause.
     version = "" if change.upstream else f"{change.dimension}={change.new}"
-    if share_after(IncidentRows.of(incident), incident.began_at, change.began_at, version) < MIN_SHARE_AFTER:
+    if share_after(chosen, incident.began_at, change.began_at, version) < MIN_SHARE_AFTER:
         return Explanation(f"No version change explains it: {change.title}, but it also happens without that.")
     return found
 

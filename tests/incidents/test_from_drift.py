@@ -111,3 +111,14 @@ def test_accepted_or_muted_drift_is_closed_as_that_by_its_responder_with_its_fin
     page = responder.get(incident.get_absolute_url())
     assert [spell.description for spell in page.context["ended_drifts"]] == ["scorer's score rose."]
     assert "Recovered" not in page.text
+
+
+@pytest.mark.parametrize("drift_is_first", [True, False])
+def test_a_fault_and_its_drift_page_once_though_they_spell_the_agent_differently(project, drift_is_first):
+    if drift_is_first:
+        drift(project, hours_ago=0)
+        project.incidents.update(severity="high")
+    arrive(project, *broken(6, "Scorer"))
+    if not drift_is_first:
+        drift(project, hours_ago=0)
+    assert [(found.source, bool(found.paged_at)) for found in project.incidents.active()] == [("violation", True)]

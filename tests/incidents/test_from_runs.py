@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from attribution.contracts.registry import register
 from attribution.incidents import actions, evidence, from_runs
+from attribution.incidents.fixes import fix_of
 from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Cursor, Suppression
 from attribution.incidents.owners import set_profile
@@ -297,3 +298,29 @@ def test_a_page_that_cannot_be_stored_is_made_again(project, monkeypatch):
     assert (incident.paged_at, announcements(incident)) == (None, [])
     tick(61)
     assert announcements(incident) == ["paged"]
+
+
+def test_an_agents_turns_count_under_every_spelling_of_its_name(project):
+    arrive(project, *healthy(100, "Risk Scorer", age=7200), *broken(1, "Risk Scorer", age=7200))
+    [incident] = arrive(project, *healthy(595, "risk_scorer", age=30), *broken(5, "risk_scorer", age=30))
+    assert (incident.run_count, incident.severity, announcements(incident)) == (6, "low", [])
+
+
+def test_an_incident_that_a_report_opened_under_another_spelling_recovers(project):
+    unsampled = report(span := turn("Risk-Scorer", age=70))
+    unsampled.resource = span.resource
+    arrive(project, unsampled)
+    arrive(project, *broken(6, "risk_scorer", age=60))
+    store(project, *healthy(60, "risk_scorer"))
+    tick(9000)
+    incident = project.incidents.get()
+    assert (incident.worker, incident.resolution) == ("Risk-Scorer", "recovered")
+
+
+def test_a_fix_leaves_out_the_replaced_version_under_every_spelling(project):
+    [incident] = arrive(project, *broken(6, "Risk Scorer", age=60))
+    store(project, turn("risk_scorer", age=30, model="m2"))
+    actions.resolve(incident, "ana", timezone.now(), dimension="model_version", version="m2", upcoming=False)
+    store(project, *healthy(3, "risk_scorer", age=0), *healthy(12, "risk_scorer", age=0, model="m2"))
+    fix = fix_of(incident)
+    assert (fix.answer, fix.runs, fix.checked) == ("fixed", 12, 12)

@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from attribution.incidents.models import Suppression
+from attribution.incidents.owners import set_profile
 from attribution.incidents.suspect_changes import find_suspect_changes
 from attribution.projects import keys
 from attribution.projects.models import Role, Scope
@@ -183,3 +184,15 @@ def test_the_api_lists_reads_and_changes_incidents(incident, api, make_project):
     assert api.post(f"{path}/acknowledge", content_type="application/json").status_code == 409
     _, secret = keys.issue(make_project("other"), "theirs", Scope.ADMIN)
     assert Client(headers={"Authorization": f"Bearer {secret}"}).get(path).status_code == 404
+
+
+def test_the_change_and_the_owner_are_found_under_the_agents_present_spelling(project):
+    arrive(project, *broken(1, "Scorer", age=86400))
+    set_profile(project.id, "scorer", "risk", "")
+    assert project.incidents.get().owner == "risk"
+    good = [turn(age=age, model="m1") for age in range(300, 100, -2)]
+    bad = [turn(age=age, model="m2") for age in range(100, 40, -2)]
+    arrive(project, *good, *bad, *map(report, bad))
+    find_suspect_changes()
+    incident = project.incidents.get()
+    assert (incident.worker, incident.owner, incident.explanation.change.new) == ("Scorer", "risk", "m2")

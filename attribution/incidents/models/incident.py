@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from attribution.analysis.lineage.explanation import Explanation
+from attribution.contracts.queries import spellings_among
 from attribution.projects.models import Project
 
 
@@ -75,6 +76,10 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
         """Empty means all. What names no environment may concern them all, as stalled ingest does."""
         unplaced = models.Q(environment="", worker="")
         return self.filter(models.Q(environment=environment) | unplaced) if environment else self.all()
+
+    def of_workers(self, *names: str) -> "IncidentQuerySet":
+        """An incident keeps the spelling that opened it, which its worker may no longer use."""
+        return self.filter(worker__in=spellings_among(self.values_list("worker", flat=True).distinct(), *names))
 
     def with_runs(self) -> "IncidentQuerySet":
         return self.exclude(source__in=WITHOUT_RUNS)

@@ -7,7 +7,7 @@ from typing import Any
 from attribution.analysis.compliance import Result
 from attribution.analysis.findings import ViolationType
 from attribution.incidents.models import Incident, Source, guards_of
-from attribution.incidents.queries.incident_rows import CURRENT, IncidentRows
+from attribution.incidents.queries.incident_rows import CURRENT, OF_WORKER, IncidentRows
 from attribution.incidents.queries.runs import count_by_bucket
 from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse, of_project
@@ -15,7 +15,8 @@ from attribution.web.timerange import TimeRange
 
 # A fix that names a version leaves the runs on older ones out.
 _CURRENT_PEER = """run_started_at > {fixed_at:DateTime64(6)} AND NOT arrayExists(
-    (version, agent) -> has({replaced:Array(String)}, version) AND {worker:String} IN ('', agent),
+    (version, agent) -> has({replaced:Array(String)}, version)
+        AND ({worker:String} = '' OR has({spellings:Array(String)}, agent)),
     versions, version_agents
 )"""
 
@@ -45,7 +46,7 @@ def way_of(incident: Incident) -> Way:
     if incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL:
         # Where the contract judges none of the worker's turns, as when a proxy alone holds it, a clean run counts.
         unchecked = f"""SELECT xxh3(run_id) FROM {of_project("turns FINAL")}
-            AND worker = {{worker:String}} AND started_at >= {{first:DateTime64(6)}}
+            AND {OF_WORKER} AND started_at >= {{first:DateTime64(6)}}
             AND JSONExtractString(checks, {{contract:String}}) = '{Result.UNCHECKED}'"""
         given = {"contract": incident.contract, "first": ticks(incident.began_at)}
         return Way("contract", f"(verdict != 'undetermined' AND key NOT IN ({unchecked}))", "clean", given)

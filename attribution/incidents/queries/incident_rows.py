@@ -1,10 +1,13 @@
 """The rows of `causes` that belong to an incident."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q
 
+from attribution.analysis.text.words import name_key
+from attribution.contracts.queries import spellings_among, worker_names
 from attribution.incidents.models import Incident, Pattern, Source, Suppression
 from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import of_project
@@ -12,6 +15,7 @@ from ingest.times import EPOCH
 
 # Not a straggler: it began after the last fix, and not on a version that the fix replaced.
 CURRENT = "(run_started_at > {fixed_at:DateTime64(6)} AND NOT hasAny(versions, {replaced:Array(String)}))"
+OF_WORKER = "worker IN {spellings:Array(String)}"
 # A summary that names no environment covers those that have none of their own.
 _SUMMARISED = (
     "({environment:String} = '' OR environment = {environment:String}) AND environment NOT IN {others:Array(String)}"
@@ -27,11 +31,14 @@ class IncidentRows:
     is_mixed: bool = False  # Its causes are those of several workers or workflows.
 
     @classmethod
-    def of(cls, incident: Incident) -> "IncidentRows":
-        parameters = {
+    def of(cls, incident: Incident, stored_workers: Sequence[str] | None = None) -> "IncidentRows":
+        """A cause joins all spellings of its worker's name, so the runs that it is compared with must too."""
+        known = worker_names(incident.project_id) if stored_workers is None else stored_workers
+        parameters: dict[str, Any] = {
             "fixed_at": ticks(incident.fixed_at or EPOCH),
             "replaced": incident.replaced_versions,
             "worker": incident.worker,
+            "spellings": [incident.worker, *spellings_among(known, incident.worker)],
             "workflow": incident.subject,
             "environment": incident.environment,
         }
@@ -50,10 +57,11 @@ class IncidentRows:
             causes += f" AND (cause != {key:d} OR {first} IN {{own{index}:Array(String)}})"
             parameters |= {f"order{index}": order, f"own{index}": [*own, ""] if key in keys else own}
         scopes = {(member.worker, "" if member.worker else member.subject) for member in members if member.has_runs}
-        if len(scopes) > 1:
-            parameters["workers"] = sorted(worker for worker, _ in scopes if worker)
+        is_mixed = len({(name_key(worker), workflow) for worker, workflow in scopes}) > 1
+        if is_mixed:
+            parameters["workers"] = spellings_among(known, *(worker for worker, _ in scopes if worker))
             parameters["workflows"] = sorted(workflow for worker, workflow in scopes if not worker)
-        return cls(causes, counted | parameters, len(members) > 1, is_mixed=len(scopes) > 1)
+        return cls(causes, counted | parameters, len(members) > 1, is_mixed=is_mixed)
 
     @classmethod
     def unlisted(cls, project_id: int) -> "IncidentRows":
@@ -79,14 +87,16 @@ class IncidentRows:
     @property
     def turns(self) -> str:
         """`turns FINAL WHERE ...` for those of the incident's own worker."""
-        return of_project("turns FINAL", "environment = {environment:String}", "worker = {worker:String}")
+        return of_project("turns FINAL", "environment = {environment:String}", OF_WORKER)
 
     @property
     def peers(self) -> str:
         """`runs FINAL WHERE ...` for the runs that the worker took part in, or else those of the workflow."""
         if self.is_overflow:
             return of_project("runs FINAL", _SUMMARISED)
-        alike = "has(agents, {worker:String})" if self.parameters["worker"] else "workflow = {workflow:String}"
+        alike = (
+            "hasAny(agents, {spellings:Array(String)})" if self.parameters["worker"] else "workflow = {workflow:String}"
+        )
         if self.is_mixed:
             alike = "(hasAny(agents, {workers:Array(String)}) OR workflow IN {workflows:Array(String)})"
         return of_project("runs FINAL", "environment = {environment:String}", alike)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from attribution.analysis.lineage.combinations import DIMENSIONS
-from attribution.incidents.queries.incident_rows import IncidentRows
+from attribution.incidents.queries.incident_rows import OF_WORKER, IncidentRows
 from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse
 
@@ -44,3 +44,10 @@ def share_after(chosen: IncidentRows, since: datetime, changed_at: datetime, ver
         chosen.parameters | {"since": ticks(since), "changed": ticks(changed_at), "version": version},
     )
     return share
+
+
+def latest_spelling(chosen: IncidentRows) -> str:
+    """The worker's name in its latest faulty turn, or "" if none is stored."""
+    sql = f"SELECT argMax(worker, run_started_at) FROM {chosen.causes} AND {OF_WORKER} AND sampled"
+    name: str = clickhouse().value(sql, chosen.parameters)
+    return name

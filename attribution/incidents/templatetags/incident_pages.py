@@ -90,9 +90,10 @@ def run_causes(context: Context, analysis: Analysis) -> list[RunCause]:
 
 @register.simple_tag(takes_context=True)
 def active_incidents(context: Context, worker: str = "") -> QuerySet[Incident]:
-    wanted = {"environment": links.environment(context["request"]), "worker": worker}
-    found = context["project"].incidents.active().filter(**{name: value for name, value in wanted.items() if value})
-    return by_impact(found, timezone.now())
+    found = context["project"].incidents.active()
+    if environment := links.environment(context["request"]):
+        found = found.filter(environment=environment)
+    return by_impact(found.of_workers(worker) if worker else found, timezone.now())
 
 
 @register.filter
