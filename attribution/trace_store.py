@@ -33,8 +33,12 @@ def of_project(source: str, *conditions: str, clause: str = "WHERE") -> str:
     return f"{source} {clause} {' AND '.join((PROJECT, *conditions))}"
 
 
+def has_rows(project_id: int, table: str) -> bool:
+    return bool(clickhouse().poll(table, f"SELECT 1 FROM {of_project(table)} LIMIT 1", {"project": project_id}))
+
+
 def has_records(project_id: int) -> bool:
-    return bool(clickhouse().rows(f"SELECT 1 FROM {of_project('records')} LIMIT 1", {"project": project_id}))
+    return has_rows(project_id, "records")
 
 
 def migrate_all() -> None:

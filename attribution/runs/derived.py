@@ -13,7 +13,7 @@ from attribution import extensions
 from attribution.analysis.findings import Analysis
 from attribution.analysis.stages import Staged
 from attribution.analysis.timing import measured_ms
-from attribution.trace_store import clickhouse, of_project
+from attribution.trace_store import clickhouse, has_rows, of_project
 from ingest.store.rows import FIRST_MINUTE
 
 COMMON_COLUMNS = ("project_id", "run_id", "run_started_at", "digested_ns")
@@ -91,7 +91,8 @@ class DerivedRows:
 
     def retire_older(self, run_ids: Collection[str], start_minutes: Collection[int]) -> None:
         """Marks what earlier digests wrote for these runs as deleted, just below this digest's own rows."""
-        for name in derived_tables():
+        # Most projects leave several tables empty, and an insert of nothing still takes milliseconds.
+        for name in (name for name in derived_tables() if name in self._columns or has_rows(self.project_id, name)):
             clickhouse().command(
                 f"""INSERT INTO {name} SELECT * REPLACE ({{digest:UInt64}} - 1 AS digested_ns, 1 AS deleted) FROM (
                     SELECT * FROM {of_project(name)} AND run_id IN {{runs:Array(String)}}
@@ -104,4 +105,5 @@ class DerivedRows:
                     "runs": list(run_ids),
                     "minutes": list(start_minutes),
                 },
+                table=name,
             )

@@ -175,9 +175,12 @@ class ClickHouse:
     def value(self, sql: str, parameters: Parameters | None = None) -> Any:
         return self.rows(sql, parameters)[0][0]
 
-    def command(self, sql: str, parameters: Parameters | None = None) -> None:
-        """Write it for one server. On a cluster, what creates or changes a table is sent to every node."""
-        with self.writing(sql) as client:
+    def command(self, sql: str, parameters: Parameters | None = None, table: str | None = None) -> None:
+        """Write the SQL for one server. On a cluster, what creates or changes a table is sent to every node.
+
+        Naming the one `table` that it changes keeps the answers that `poll` holds for the others.
+        """
+        with self.writing(sql, table) as client:
             for statement in self.cluster.statements(sql) if self.cluster else [sql]:
                 client.command(*self._bound(client, statement, parameters))
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from attribution.analysis.text.spellings import SPACED_NUMBER, Number, typed_number
-from attribution.trace_store import clickhouse, of_project
+from attribution.trace_store import clickhouse, has_rows, of_project
 from ingest.masking.masker import MASK
 from ingest.store.passages import KEYS_OF_RECORD
 
@@ -47,8 +47,7 @@ def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minute
 
 def _hours_with_any(terms: Iterable[str], parameters: dict[str, Any], minutes: str) -> list[int]:
     """Those in which a passage holds one. Asked apart, since as a subquery it would be planned again for each term."""
-    any_passage = f"SELECT 1 FROM {of_project('passages')} LIMIT 1"
-    if not clickhouse().poll("passages", any_passage, {"project": parameters["project"]}):
+    if not has_rows(parameters["project"], "passages"):
         return []
     passages = of_project("passages", f"hour IN (SELECT toStartOfHour(minute, 'UTC') FROM ({minutes}))")
     rows = clickhouse().rows(f"SELECT DISTINCT toUInt32(hour) FROM {passages} AND ({' OR '.join(terms)})", parameters)
