@@ -5,12 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import IntEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.runs.queries.row_filter import RowFilter
+from attribution.runs.queries.row_filter import RowFilter, is_in_period
 from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED
+from attribution.sources.masking import stored_forms
 from attribution.trace_store import clickhouse, of_project
 
 QUEUE_CANDIDATES = 1000
@@ -43,17 +44,41 @@ _NEED = f"""multiIf(
     max({_COMPLAINT}) OR maxIf({_TIME}, verdict = 'attributed') > {_SETTLED}, {Need.UNCONFIRMED},
     maxIf({_TIME}, verdict = 'undetermined' OR error_count > 0 OR handed_to_human) > {_SETTLED}, {Need.DOUBTFUL},
     {_SETTLED} = 0, {Need.UNJUDGED}, 0)"""
+# Every run that _NEED looks at meets this.
+_BEARS_ON_NEED = "outcome != '' OR review != '' OR verdict != 'clean' OR error_count > 0 OR handed_to_human"
+_CAUSE = "maxIf(xxh3(root_agent, root_kind, root_field), verdict = 'attributed')"
 _GRAVITY = "(verdict = 'attributed') * 4 + (outcome = 'bad') * 2 + (verdict = 'undetermined')"
 # What a list can be narrowed to: the conversations with such a run.
 SHOWS = {"faulty": "verdict = 'attributed'", "bad": "outcome = 'bad'", "errors": "error_count > 0"}
-_PART_OF_AN_ID = "arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}) > 0, [conversation_id, user_id])"
+_PART_OF_AN_ID = """arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}) > 0 OR id IN {ids:Array(String)},
+    [conversation_id, user_id])"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConversationFilter(RowFilter):
-    user: Annotated[str, "user_id = {user:String}"] = ""
+    user: Annotated[str, "user_id IN {user:Array(String)}"] = ""
     worker: Annotated[str, "has(agents, {worker:String})"] = ""
     q: Annotated[str, _PART_OF_AN_ID] = ""
+
+    def conditions(self) -> tuple[list[str], dict[str, Any]]:
+        conditions, parameters = super().conditions()
+        forms = {"user": stored_forms(self.project_id, self.user), "ids": stored_forms(self.project_id, self.q)}
+        return conditions, parameters | forms
+
+    def by_conversation(self, columns: str, telling: str) -> tuple[str, dict[str, Any]]:
+        """A query for `chat`, `latest` and `columns` of each conversation that has a chosen run, and its parameters.
+
+        Its other runs count too. Only those that meet `telling` are read, so no others may bear on `columns`.
+        """
+        conditions, parameters = self.conditions()
+        chosen = f"({' AND '.join((is_in_period(), *conditions))})"
+        chats = f"SELECT {_KEY} FROM {of_project('runs', chosen)}"
+        rest = of_project("runs", f"NOT {chosen}", f"({telling})", f"{_KEY} IN ({chats})")
+        # Finding the rest first keeps FINAL to the period and a few rows beyond it.
+        either = f"({chosen} OR (run_started_at, key) IN (SELECT run_started_at, key FROM {rest}))"
+        query = f"""SELECT {_KEY} AS chat, maxIf({_TIME}, {chosen}) AS latest, {columns}
+            FROM {of_project("runs FINAL", either)} GROUP BY chat HAVING latest > 0"""
+        return query, parameters
 
 
 @dataclass(slots=True)
@@ -113,15 +138,12 @@ class Listing(NamedTuple):
 
 def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset: int = 0) -> Listing:
     """The conversations with a run in the range, the latest first."""
-    rows, parameters = chosen.rows()
+    kinds = ", ".join(f"max({condition}) AS is_{name}" for name, condition in SHOWS.items())
+    chats, parameters = chosen.by_conversation(kinds, " OR ".join(SHOWS.values()))
     ((*counts, places),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(is_{name})" for name in SHOWS)}, arraySlice(arrayPartialReverseSort(
             {offset + limit:d}, groupArrayIf((latest, chat), {f"is_{show}" if show in SHOWS else "true"})
-        ), {offset + 1:d}, {limit:d}) FROM (
-            SELECT {_KEY} AS chat, max({_TIME}) AS latest,
-                {", ".join(f"max({condition}) AS is_{name}" for name, condition in SHOWS.items())}
-            FROM {rows} GROUP BY chat
-        )""",
+        ), {offset + 1:d}, {limit:d}) FROM ({chats})""",
         parameters,
     )
     found = _summaries(chosen.project_id, [key for _, key in places])
@@ -130,15 +152,11 @@ def list_conversations(chosen: ConversationFilter, show: str, limit: int, offset
 
 def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offset: int = 0) -> Listing:
     """By need. Within one, the newest of each cause comes before the second of any, since a repeat teaches less."""
-    rows, parameters = chosen.rows()
+    chats, parameters = chosen.by_conversation(f"{_NEED} AS need, {_CAUSE} AS cause", _BEARS_ON_NEED)
     ((*counts, candidates),) = clickhouse().rows(
         f"""SELECT count(), {", ".join(f"countIf(need = {need})" for need in Need)}, arraySlice(arrayPartialSort(
             {QUEUE_CANDIDATES}, groupArrayIf((need, -latest, chat, cause), {f"need = {only}" if only else "true"})
-        ), 1, {QUEUE_CANDIDATES}) FROM (
-            SELECT {_KEY} AS chat, max({_TIME}) AS latest, {_NEED} AS need,
-                maxIf(xxh3(root_agent, root_kind, root_field), verdict = 'attributed') AS cause
-            FROM {rows} GROUP BY chat HAVING need > 0
-        )""",
+        ), 1, {QUEUE_CANDIDATES}) FROM ({chats}) WHERE need > 0""",
         parameters,
     )
     seen: Counter[tuple[int, int]] = Counter()
@@ -181,10 +199,12 @@ class UserFigures(NamedTuple):
 
 
 def user_figures(chosen: ConversationFilter) -> UserFigures:
+    """Of whole conversations, since often only the first run names the user."""
     rows, parameters = chosen.rows()
     (row,) = clickhouse().rows(
-        f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost),
-        countIf({UNPRICED}), countIf({UNCOUNTED}), min(run_started_at), max(run_started_at) FROM {rows}""",
+        f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost), countIf({UNPRICED}),
+        countIf({UNCOUNTED}), min(run_started_at), max(run_started_at)
+        FROM {_few_runs(f"{_KEY} IN (SELECT {_KEY} FROM {rows})")}""",
         parameters,
     )
     return UserFigures(*row)

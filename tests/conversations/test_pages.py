@@ -11,6 +11,7 @@ from attribution.projects.models import Role
 from attribution.runs.digest import digest_waiting
 from attribution.runs.judgements import record_outcome
 from attribution.runs.loading import load_analysis
+from attribution.sources.masking import masker
 from tests.support import storing
 from tests.support.customers import exchange, repair_chat
 
@@ -255,3 +256,35 @@ def test_a_run_that_moved_is_not_found_where_it_was(store, api, project, clickho
     assert (names(api, q="c-1"), names(api, q="c-2")) == ([], ["c-2"])
     assert queries.run_ids_of(project.id, run) == []
     assert queries.holders_of(project.id, ["c-1"]).run_id == ""
+
+
+def test_tabs_and_the_queue_judge_a_whole_conversation_that_began_before_the_range(store, admin, complain):
+    for name, verdict in (("praised", "good"), ("complained", "bad")):
+        earlier, _ = store(exchange(name, 0, "Open?", "Yes.", hours_ago=30), exchange(name, 1, "When?", "At nine."))
+        complain(earlier, verdict)
+    complain(*store(exchange("over", 0, "Open?", "Yes.", hours_ago=30)))
+    queue = admin.get(f"{SHOP}/review").context
+    assert {name: count for name, _, count in queue["choices"] if count} == {"": 1, "unexplained": 1}
+    assert [(one.conversation_id, one.review_need.slug) for one in queue["conversations"]] == [
+        ("complained", "unexplained")
+    ]
+    tab = admin.get(f"{SHOP}/conversations?show=bad").context
+    assert tab["counts"] == {"": 2, "faulty": 0, "bad": 1, "errors": 0}
+    assert [one.conversation_id for one in tab["conversations"]] == ["complained"]
+
+
+def test_a_users_tiles_count_whole_conversations_as_their_rows_do(store, admin, complain):
+    _, unnamed = store(exchange("c-1", 0, "Open?", "Yes.", user="ada"), exchange("c-1", 1, "When?", "Never."))
+    store(exchange("c-1", 0, "Open?", "Yes.", env="staging"), exchange("c-2", 0, "Open?", "Yes.", user="bob"))
+    complain(unnamed)
+    page = admin.get(f"{SHOP}/user?id=ada&show=bad").context
+    (row,), figures = page["conversations"], page["figures"]
+    assert (figures.runs, figures.complaints, figures.tokens) == (2, 1, 2100)
+    assert (row.run_count, row.bad_outcomes, row.tokens, row.cost) == (2, 1, 2100, pytest.approx(figures.cost))
+
+
+def test_a_masked_user_is_found_by_their_real_id(store, admin, api, project):
+    api.patch("/api/v1/masking", {"ready_patterns": ["email"]}, content_type="application/json")
+    store(exchange("c-1", 0, "Open?", "Yes.", user=masker(project.id).text("ada@example.com")))
+    assert names(api, user="ada@example.com") == names(api, q="ada@example.com") == ["c-1"]
+    assert "Open?" in words(admin.get(f"{SHOP}/user", {"id": "ada@example.com"}))

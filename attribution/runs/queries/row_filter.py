@@ -65,7 +65,11 @@ def _conditions_of(kind: type[RowFilter]) -> dict[str, str]:
 
 def in_period(source: str, *conditions: str, time: str = "run_started_at") -> str:
     """As `of_project`, for the rows of a period. `during_parameters` fills both."""
-    return of_project(source, f"{time} >= {{since:DateTime64(9)}} AND {time} < {{until:DateTime64(9)}}", *conditions)
+    return of_project(source, is_in_period(time), *conditions)
+
+
+def is_in_period(time: str = "run_started_at") -> str:
+    return f"{time} >= {{since:DateTime64(9)}} AND {time} < {{until:DateTime64(9)}}"
 
 
 def during_parameters(project_id: int, during: TimeRange) -> dict[str, Any]:
