@@ -46,6 +46,17 @@ def turn_results(analysis: Analysis) -> dict[Turn, dict[str, Result]]:
     return results
 
 
+def unkept_clauses(analysis: Analysis) -> dict[Turn, dict[str, dict[str, dict[str, list[str]]]]]:
+    """The names of the broken and the unchecked, by turn, contract, type and state."""
+    found: dict[Turn, dict[str, dict[str, dict[str, list[str]]]]] = {}
+    for check in analysis.checks:
+        for clause in check.clauses:
+            if clause.state is not ClauseState.KEPT:
+                by_type = found.setdefault(check.turn, {}).setdefault(check.contract.id, {})
+                by_type.setdefault(clause.type.value, {}).setdefault(clause.state.value, []).append(clause.name)
+    return found
+
+
 _CHARGED = {
     Result.KEPT: Result.BROKEN,
     Result.PARTLY_CHECKED: Result.BROKEN,

@@ -22,7 +22,7 @@ def rate_chart(incident: Incident, chosen: IncidentRows, during: TimeRange, drag
     faults, totals = by_bucket(chosen, during, "incident"), by_bucket(chosen, during, "population")
     if not any(faults) and not any(totals):
         return None
-    unit, way = "turns" if chosen.counts_turns else "runs", way_of(incident)
+    unit, way = "turns" if chosen.counts_turns else "runs", way_of(incident, chosen)
     if way.name == "guard":
         unit, totals = "checked runs", checked_by_bucket(chosen, way, during)
     elif way.name == "outcome" or incident.fixed_at:

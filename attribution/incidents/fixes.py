@@ -44,8 +44,9 @@ def fix_of(incident: Incident) -> Fix | None:
     """None until it has been resolved as fixed or recovered."""
     if not (incident.fixed_at and incident.has_runs) or incident.merged_into_id:
         return None
-    way = way_of(incident)
-    counts = around_fix(IncidentRows.of(incident), way, incident.first_seen_at)
+    chosen = IncidentRows.of(incident)
+    way = way_of(incident, chosen)
+    counts = around_fix(chosen, way, incident.first_seen_at)
     needed = runs_needed(counts.matched_before, counts.checked_before)
     return Fix(*_answer(counts, needed, way.name), way.name, counts.runs, counts.checked, counts.matched, needed)
 

@@ -72,7 +72,7 @@ class Round:
         """The evidence that it is over, or "" if there is not enough."""
         if not tally.current or self.now - tally.current_until < policy.RECOVERY_QUIET:
             return ""
-        way = checked_runs.way_of(incident)
+        way = checked_runs.way_of(incident, chosen)
         during, since = checked_runs.runs_around(chosen, way, tally.current_since, tally.current_until)
         if policy.has_recovered(tally.current_until, self.now, Ratio(during, tally.current), since):
             return f"{since:,} runs since the last fault were {way.passed}."

@@ -324,3 +324,70 @@ def test_a_fix_leaves_out_the_replaced_version_under_every_spelling(project):
     store(project, *healthy(3, "risk_scorer", age=0), *healthy(12, "risk_scorer", age=0, model="m2"))
     fix = fix_of(incident)
     assert (fix.answer, fix.runs, fix.checked) == ("fixed", 12, 12)
+
+
+def refunds(count, arguments, age):
+    """No turn records its tokens. With no arguments, neither does its call say what it asked for."""
+    turns = healthy(count, age=age)
+    return [*turns, *(tool("refund", span, ms=0.5, arguments=arguments, result="done") for span in turns)]
+
+
+def limit_refunds(project):
+    clause = {"name": "limit", "tool": ["refund"], "require": "args.amount <= 100"}
+    contract(project, conduct=[clause], budgets={"latency_ms": 5000, "tokens": 1000})
+
+
+def state_after(project, seconds):
+    tick(seconds)
+    return project.incidents.get().state
+
+
+def test_it_recovers_only_on_runs_where_the_broken_clause_was_checked(project):
+    limit_refunds(project)
+    arrive(project, *refunds(6, {"amount": 900}, 60))
+    store(project, *refunds(40, None, 30))
+    assert state_after(project, 9000) == "open"
+    store(project, *refunds(40, {"amount": 20}, 5))
+    assert state_after(project, 10_000) == "resolved"
+    assert project.incidents.get().entries.last().text == "40 runs since the last fault were clean."
+
+
+def test_it_is_not_called_fixed_while_the_broken_clause_is_unchecked(project):
+    limit_refunds(project)
+    [incident] = arrive(project, *refunds(6, {"amount": 900}, 60))
+    actions.resolve(incident, "ana", timezone.now())
+    store(project, *refunds(20, None, 0))
+    fix = fix_of(incident)
+    assert (fix.answer, fix.runs, fix.checked) == ("unknown", 20, 0)
+
+
+def test_a_producer_recovers_only_where_its_consumers_precondition_was_checked(project):
+    def handed_over(count, task, age):
+        planners = healthy(count, "planner", age=age)
+        return [*planners, *(agent("scorer", span, ms=0.5, task=task, output="done") for span in planners)]
+
+    contract(project, precondition={"schema": {"required": ["order"]}}, budgets={"latency_ms": 5000})
+    [incident] = arrive(project, *handed_over(6, {"item": 7}, 60))
+    store(project, *handed_over(40, None, 30))
+    assert (incident.worker, state_after(project, 9000)) == ("planner", "open")
+    store(project, *handed_over(40, {"order": 7}, 5))
+    assert state_after(project, 10_000) == "resolved"
+
+
+def test_a_fault_that_only_a_proxy_sees_recovers_though_clauses_go_unchecked_here(project):
+    limit_refunds(project)
+    arrive(project, *broken(6, age=60))
+    store(project, *refunds(40, None, 5))
+    assert state_after(project, 9000) == "resolved"
+
+
+@pytest.mark.parametrize("older", ["violated", "NOT violated"])
+def test_turns_stored_without_their_clauses_prove_no_recovery(project, clickhouse, older):
+    limit_refunds(project)
+    arrive(project, *refunds(6, {"amount": 900}, 60))
+    store(project, *refunds(40, None, 5))
+    clickhouse.command(
+        f"""INSERT INTO turns SELECT * REPLACE ('' AS clauses, digested_ns + 1 AS digested_ns)
+        FROM turns WHERE project_id = {project.id} AND {older}"""
+    )
+    assert state_after(project, 9000) == "open"

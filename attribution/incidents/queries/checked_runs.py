@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from attribution.analysis.compliance import Result
-from attribution.analysis.findings import ViolationType
+from attribution.analysis.findings import ClauseState, ViolationType
 from attribution.incidents.models import Incident, Source, guards_of
 from attribution.incidents.queries.incident_rows import CURRENT, OF_WORKER, IncidentRows
 from attribution.incidents.queries.runs import count_by_bucket
@@ -19,6 +19,9 @@ _CURRENT_PEER = """run_started_at > {fixed_at:DateTime64(6)} AND NOT arrayExists
         AND ({worker:String} = '' OR has({spellings:Array(String)}, agent)),
     versions, version_agents
 )"""
+_RESULT = "JSONExtractString(checks, {contract:String})"
+# Stored before turns named their clauses, so any of them may have been the broken or the unchecked one.
+_PREDATES_CLAUSES = f"(clauses = '' AND {_RESULT} != '')"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +37,7 @@ class Way:
         return f"({self.could_tell} OR key IN (SELECT key FROM {chosen.rows}))"
 
 
-def way_of(incident: Incident) -> Way:
+def way_of(incident: Incident, chosen: IncidentRows) -> Way:
     if guards := guards_of(incident):
         criteria = [saved.guard.criterion for saved in guards if saved.guard.criterion]
         judged = incident.project.judgements.filter(criterion__in=criteria).values_list("run_id", flat=True)
@@ -43,14 +46,39 @@ def way_of(incident: Incident) -> Way:
         return Way("guard", could_tell, "cleared by its guard", given)
     if incident.needs_a_judge:
         return Way("outcome", "outcome = 'good'", "good")
-    if incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL:
-        # Where the contract judges none of the worker's turns, as when a proxy alone holds it, a clean run counts.
-        unchecked = f"""SELECT xxh3(run_id) FROM {of_project("turns FINAL")}
-            AND {OF_WORKER} AND started_at >= {{first:DateTime64(6)}}
-            AND JSONExtractString(checks, {{contract:String}}) = '{Result.UNCHECKED}'"""
-        given = {"contract": incident.contract, "first": ticks(incident.began_at)}
-        return Way("contract", f"(verdict != 'undetermined' AND key NOT IN ({unchecked}))", "clean", given)
+    if incident.source == Source.VIOLATION:
+        return _by_contract(incident, chosen)
     return Way("rules", "verdict != 'undetermined'", "clean")
+
+
+def _by_contract(incident: Incident, chosen: IncidentRows) -> Way:
+    """A run tells nothing if a clause that has been broken went unchecked in it. Other clauses do not matter.
+
+    Where no clause was found broken here, as when a proxy alone holds the contract, a clean run counts.
+    """
+    given = {"contract": incident.contract, "type": incident.kind, "first": ticks(incident.began_at)}
+    turns = of_project("turns FINAL", "environment = {environment:String}", "started_at >= {first:DateTime64(6)}")
+    if incident.kind == ViolationType.PRECONDITION_FAIL:
+        # It is checked on the consumer's turn, whose result says nothing about it.
+        may_be_broken = may_be_unchecked = _PREDATES_CLAUSES
+    else:
+        turns += f" AND {OF_WORKER}"
+        may_be_broken = f"{_PREDATES_CLAUSES} AND {_RESULT} = '{Result.BROKEN}'"
+        may_be_unchecked = f"{_RESULT} = '{Result.UNCHECKED}' OR ({_PREDATES_CLAUSES} AND {_RESULT} != '{Result.KEPT}')"
+    broken, may_be_any = clickhouse().rows(
+        f"SELECT groupUniqArrayArray({_clauses(ClauseState.BROKEN)}), countIf({may_be_broken}) FROM {turns}",
+        chosen.parameters | given,
+    )[0]
+    unchecked = _clauses(ClauseState.UNCHECKED)
+    missed = f"notEmpty({unchecked})" if may_be_any else f"hasAny({unchecked}, {{broken:Array(String)}})"
+    untold = f"SELECT xxh3(run_id) FROM {turns} AND ({may_be_unchecked} OR {missed})"
+    return Way(
+        "contract", f"(verdict != 'undetermined' AND key NOT IN ({untold}))", "clean", given | {"broken": broken}
+    )
+
+
+def _clauses(state: ClauseState) -> str:
+    return f"JSONExtract(clauses, {{contract:String}}, {{type:String}}, '{state}', 'Array(String)')"
 
 
 def runs_around(chosen: IncidentRows, way: Way, began_at: datetime, ended_at: datetime) -> tuple[int, int]:

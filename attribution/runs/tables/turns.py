@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import msgspec
 
 from attribution.analysis.attempts import retries, timeouts
-from attribution.analysis.compliance import charges, turn_results
+from attribution.analysis.compliance import charges, turn_results, unkept_clauses
 from attribution.runs.derived import DigestedRun, Row
 from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage, version_columns
 
@@ -12,7 +12,7 @@ def turn_rows(digested: DigestedRun) -> Iterator[Row]:
     analysis, run = digested.analysis, digested.analysis.run
     root, outcome = root_of(analysis), outcome_word(analysis)
     charged = {turn for turn, _ in charges(analysis)}
-    results, retried = turn_results(analysis), retries(run, charged)
+    results, unkept, retried = turn_results(analysis), unkept_clauses(analysis), retries(run, charged)
     for turn in run.turns:
         yield {
             "worker": turn.agent,
@@ -30,8 +30,13 @@ def turn_rows(digested: DigestedRun) -> Iterator[Row]:
             "timeouts": timeouts(turn),
             "failed": turn.error is not None,
             **version_columns(turn.versions),
-            "checks": msgspec.json.encode(results[turn], order="sorted").decode() if results.get(turn) else "",
+            "checks": _json(results[turn]) if results.get(turn) else "",
+            "clauses": _json(unkept.get(turn, {})) if results.get(turn) else "",
             "violated": turn in charged,
             "is_root": root is not None and root.turn is turn,
             "run_outcome": outcome,
         }
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value, order="sorted").decode()
