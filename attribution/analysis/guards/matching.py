@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache, partial
 from attribution.analysis.calls import answering_step, calls_of
 from attribution.analysis.contracts.conduct import Conduct
 from attribution.analysis.contracts.contract import ConductClause
-from attribution.analysis.contracts.history import Call, Occasion
+from attribution.analysis.contracts.history import Call, Occasion, is_cut
 from attribution.analysis.contracts.payloads import payload
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import Work
@@ -30,7 +30,7 @@ GUARD_KIND = "guard_match"
 
 _ANSWER, _NAME = "answer", "guard"
 _CLAUSE = re.compile(r"[^,;:，；]+")
-_READ_CHARS = 20_000
+_CUT = "The answer was cut short in the recording."
 
 
 class GuardState(StrEnum):
@@ -67,7 +67,7 @@ def check_guards(run: Run, findings: list[Finding], guards: list[ActiveGuard]) -
 
 def statements(text: str) -> Iterator[tuple[int, int]]:
     """Where each clause of a text lies. A question states nothing."""
-    for whole in sentences(text[:_READ_CHARS]):
+    for whole in sentences(text):
         if not whole[0].endswith(("?", "？")):
             yield from (part.span() for part in _CLAUSE.finditer(text, *whole.span()))
 
@@ -134,7 +134,8 @@ class Lookout:
     def _ending(self, turn: Turn) -> Occasion:
         """The turn as if it were a call, so that conduct's evaluator can read it."""
         call = Call(_ANSWER, "")
-        call.args = {name: payload(text) for name in ("input", "output") if (text := getattr(turn, name)) is not None}
+        sides = {"input": turn.input, "output": turn.output}
+        call.args = {name: payload(text) for name, text in sides.items() if text is not None and not is_cut(text)}
         return Occasion(call, self._run.request, partial(self._calls.after, turn))
 
     @cached_property
@@ -155,6 +156,8 @@ class Lookout:
                 return GuardCheck(guard, _MATCHED, _as_lead(found))
         if turn.output is None or not turn.steps:
             return GuardCheck(guard, _UNCHECKED, why="The turn's calls or its answer were not recorded.")
+        if guard.kind and is_cut(turn.output):
+            return GuardCheck(guard, _UNCHECKED, why=_CUT)
         return GuardCheck(guard, _CLEAR if guard.kind or calls_of(turn) else _IDLE)
 
     def _criterion(self, guard: Guard, turn: Turn) -> GuardCheck:
@@ -176,6 +179,9 @@ def _answer(guard: Guard, turn: Turn, occasion: Occasion, facts: list[str]) -> I
         return
     step = answering_step(turn)
     quote = partial(cite, (step or turn).span.span_id, f"{turn.agent} said", turn.output)
+    if guard.says and is_cut(turn.output):
+        # A match in the part that was recorded still outranks this.
+        yield GuardCheck(guard, _UNCHECKED, why=_CUT)
     if guard.says and (place := place_said(guard.says, turn.output)):
         said = excerpt(turn.output[slice(*place)], 120).rstrip(".!")
         yield _matched(guard, turn, step, f"said “{said}”", facts, quote(*place))

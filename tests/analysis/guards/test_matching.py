@@ -48,6 +48,26 @@ def test_an_answer_matches_by_what_it_asserts(answer, sale, state):
     assert checked(PROMISE, reply(answer, order(sale))).state == state
 
 
+def test_a_long_answer_is_read_to_its_end():
+    answer = "Here is our general policy. " * 1000 + "You are eligible for a refund."
+    assert checked(PROMISE, reply(answer, order("clearance"))).state == "matched"
+
+
+@pytest.mark.parametrize(
+    ("fields", "state"),
+    [
+        ({"form": "invariant", "says": "good news"}, "matched"),
+        ({"form": "invariant", "says": "eligible"}, "unchecked"),
+        ({"form": "invariant", "require": '"eligible" not in output'}, "unchecked"),
+        ({"form": "invariant", "says": "eligible", "require": "len(calls) < 5"}, "unchecked"),
+        ({"form": "invariant", "require": "len(calls) < 5"}, "clear"),
+        ({"form": "finding", "kind": "miscount"}, "unchecked"),
+    ],
+)
+def test_an_answer_that_was_cut_clears_no_guard_that_reads_it(fields, state):
+    assert checked(fields, reply("Good news. It is… [cut from 900 characters]", order("regular"))).state == state
+
+
 def test_a_look_up_in_an_earlier_run_counts():
     found = checked(PROMISE, reply("Found it.", order("clearance")), reply("It is eligible for a refund.", at=90_000))
     assert is_proof(found.finding)
