@@ -14,7 +14,9 @@ from click.testing import CliRunner
 from attribution.commands.explain import command as explain
 from attribution.contract_tests.cases import forget
 from attribution.projects.models import Role
+from ingest.otlp import encode_traces
 from tests.support.chats import analysed, asks, jsonl, read, said
+from tests.support.contracts import QUOTE, document
 from tests.support.faults import arrive, outcome
 from tests.support.server import PROGRAM, clean_environment
 from tests.support.spans import MS, agent, llm, new_span_id, tool
@@ -191,6 +193,83 @@ def test_the_gate_fails_a_broken_contract_and_never_passes_on_nothing(tmp_path):
     assert gate(tmp_path, b"")[0] == 2
     (tmp_path / "contracts" / "other.json").write_text(json.dumps({"id": "other", "version": 1, "worker": "billing"}))
     assert [gate(tmp_path, logged(RIGHT), *strict)[0] for strict in ([], ["--strict"])] == [0, 2]
+
+
+def replay_of(**given):
+    return agent("pricing", task="Quote it", attributes={"backtrail.case": 1}, **given)
+
+
+def exit_code(folder, case, spans, *contracts):
+    (folder / "set.jsonl").write_bytes(jsonl({"id": 1, "name": "a", "worker": "pricing", "case": {"input": ""} | case}))
+    (folder / "run.pb").write_bytes(encode_traces(spans))
+    (folder / "contracts.json").write_text(json.dumps(contracts))
+    line = [folder / "run.pb", "--cases", folder / "set.jsonl"]
+    line += ["--contracts", folder / "contracts.json"] if contracts else []
+    return CliRunner().invoke(explain, list(map(str, line)), catch_exceptions=False).exit_code
+
+
+@pytest.mark.parametrize(("output", "code"), [({"amount": 5}, 0), ({"amount": -5}, 1), (None, 2)])
+def test_a_case_passes_only_if_its_contract_was_checked_in_full(tmp_path, output, code):
+    contract = document(budgets={"latency_ms": 10**6})
+    assert exit_code(tmp_path, {"contract": "quote"}, [replay_of(output=output)], contract) == code
+
+
+@pytest.mark.parametrize(("handed", "code"), [({"amount": 5}, 0), ({"amount": -5}, 1), (None, 2)])
+def test_a_case_under_the_next_workers_contract_needs_its_precondition_checked(tmp_path, handed, code):
+    turn = replay_of(output="Done.")
+    contract = document(worker="billing", precondition={"schema": QUOTE})
+    assert exit_code(tmp_path, {"contract": "quote"}, [turn, agent("billing", turn, task=handed)], contract) == code
+
+
+def test_a_contract_that_judged_only_another_worker_passes_no_case(tmp_path):
+    turn = replay_of(output={"amount": -5})
+    spans = [turn, agent("billing", turn, output={"amount": -5})]
+    assert (
+        exit_code(
+            tmp_path,
+            {"contract": "quote"},
+            spans,
+            document(worker="billing", obligation={"schema": {"type": "object"}}),
+        )
+        == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("called", "arguments", "code"),
+    [
+        ("notify", {"item": "kettle", "to": "[masked:abcdefghijkl]"}, 1),
+        ("notify", {"item": "toaster", "to": "ann@example.com"}, 0),
+        ("get_order", None, 0),
+        ("notify", None, 2),
+        ("notify", '{"item": "ket… [cut from 900 characters]', 2),
+        ("notify", {"item": "kettle", "to": "ann@example.com"}, 2),
+    ],
+)
+def test_a_wrong_call_is_ruled_out_only_by_arguments_that_can_be_read(tmp_path, called, arguments, code):
+    case = {"wrong_calls": [{"tool": "notify", "arguments": {"item": "kettle", "to": "[masked:abcdefghijkl]"}}]}
+    turn = replay_of(output="I see.")
+    assert exit_code(tmp_path, case, [turn, tool(called, turn, arguments=arguments, result="Done.")]) == code
+
+
+@pytest.mark.parametrize(
+    ("output", "code"),
+    [
+        ("It is late.", 0),
+        ("It is late… [cut from 900 characters]", 2),
+        ("It is eligible. It is… [cut from 900 characters]", 1),
+        ("A gift is not eligible. " * 1000 + "Yours is eligible.", 1),
+    ],
+    ids=["whole", "cut", "said before the cut", "long"],
+)
+def test_a_wrong_value_is_ruled_out_only_by_the_whole_answer(tmp_path, output, code):
+    assert exit_code(tmp_path, {"wrong_values": [{"value": "eligible"}]}, [replay_of(output=output)]) == code
+
+
+def test_a_turn_whose_own_span_is_missing_passes_no_case(tmp_path):
+    marks = {"backtrail.case": 1, "gen_ai.agent.name": "pricing"}
+    spans = [llm(replay_of(), prompt="Quote it", output="Let me look.", attributes=marks)]
+    assert exit_code(tmp_path, {"wrong_calls": [{"tool": "notify", "arguments": {}}]}, spans) == 2
 
 
 @pytest.mark.parametrize(("reply", "code"), [(REWORDED, 1), (RIGHT, 0)])

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.contracts.evidence import states
-from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, payload
+from attribution.analysis.contracts.history import is_cut
+from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, is_masked, payload
 from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.guards.guard import Guard
@@ -56,6 +57,19 @@ class WrongCall(Struct, frozen=True):
     @classmethod
     def of(cls, step: Step) -> "WrongCall":
         return cls(step.name, json_or_text(step.arguments or "{}"))
+
+    def may_be(self, step: Step) -> bool:
+        """Whether the recording leaves open that the step is this call."""
+        if step.name != self.tool:
+            return False
+        return step.arguments is None or is_cut(step.arguments) or _may_equal(self.arguments, self.of(step).arguments)
+
+
+def _may_equal(left: Any, right: Any) -> bool:
+    """A value that is masked on one side only could be the other side's."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_may_equal(left[key], right[key]) for key in left)
+    return bool(left == right) or is_masked(left) != is_masked(right)
 
 
 class Case(Struct, frozen=True, forbid_unknown_fields=True):

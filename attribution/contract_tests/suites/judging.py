@@ -7,9 +7,10 @@ from typing import Any
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.contract import Contract
+from attribution.analysis.contracts.history import is_cut
 from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.excerpts import excerpt
-from attribution.analysis.findings import Analysis, ClauseState, Standing, Verdict, Violation
+from attribution.analysis.findings import Analysis, Clause, ClauseState, Standing, Verdict, Violation, ViolationType
 from attribution.analysis.guards.matching import check_guard
 from attribution.analysis.model import Turn
 from attribution.analysis.text.words import name_key
@@ -28,24 +29,47 @@ def judge_case(name: str, case: Case, analysis: Analysis, turn: Turn, with_answe
     """`with_answer=False` skips the checks on the answer, for a turn that was asked a different question."""
     faults = [f"the turn failed: {turn.error}"] if turn.error else []
     faults += [_breach(found) for found in analysis.violations if _is_charged(found, turn)]
-    doubts = []
+    doubts = [] if turn.ended else ["the turn has not ended"]
     if with_answer and turn.output is not None:
         faults += case.faults(turn.output)
-    elif with_answer and (case.expected or case.wrong_values or case.needed):
-        doubts.append("the answer was not recorded")
+    if with_answer and (case.expected or case.wrong_values or case.needed):
+        doubts += ["the answer was not recorded whole"] if turn.output is None or is_cut(turn.output) else []
     if with_answer and case.wrong_calls:
         made = [WrongCall.of(step) for step in calls_of(turn)]
         faults += [f"it called {wrong}, as in the incident" for wrong in case.wrong_calls if wrong in made]
         doubts += [] if turn.steps else ["the turn's calls were not recorded"]
+        doubts += [
+            f"the arguments of {wrong.tool} were masked or not recorded whole"
+            for wrong in case.wrong_calls
+            if any(map(wrong.may_be, calls_of(turn)))
+        ]
     for guard in case.guards:
         check = check_guard(guard, analysis)
         faults += [check.finding.reason.rstrip(".")] if check.finding else []
         doubts += [f"the guard “{guard}” could not be checked: {check.why}"] if check.why else []
-    if case.contract and all(check.contract.id != case.contract for check in analysis.checks):
-        doubts.append(f"it needs the contract {case.contract}, which judged no turn of the run")
+    doubts += _contract_doubts(case.contract, analysis, turn) if case.contract else []
     status = Status.FAILED if faults else Status.ERROR if doubts else Status.PASSED
     detail = f"run: {analysis.run.run_id}\nanswer: {excerpt(turn.output or '(none)', 1000)}" if faults else ""
     return Judgement(name, status, "; ".join((faults or doubts)[:MOST_FAULTS]), detail, turn.duration_ms / 1000)
+
+
+def _contract_doubts(contract_id: str, analysis: Analysis, turn: Turn) -> list[str]:
+    """A turn answers for its own contract's clauses, or else for the precondition of the worker that it feeds."""
+    checks = [check for check in analysis.checks if check.contract.id == contract_id]
+    on_input = ViolationType.PRECONDITION_FAIL
+    own = [one for check in checks if check.turn is turn for one in check.clauses if one.type is not on_input]
+    clauses = own or [one for check in checks for one in check.clauses if one.type is on_input]
+    if not clauses:
+        return [f"it needs the contract {contract_id}, which checked nothing that the turn answers for"]
+    return _unchecked(contract_id, clauses)
+
+
+def _unchecked(contract_id: str, clauses: list[Clause]) -> list[str]:
+    return [
+        f"{clause.name} of {contract_id} could not be checked: {clause.message}"
+        for clause in clauses
+        if clause.state is ClauseState.UNCHECKED
+    ]
 
 
 def _is_charged(found: Violation, turn: Turn) -> bool:
@@ -86,12 +110,7 @@ def _run(analysis: Analysis) -> Judgement:
     breaches = [
         _breach(found) for found in analysis.violations if found.standing is Standing.ORIGIN and not found.is_own_drift
     ]
-    unchecked = [
-        f"{clause.name} of {check.contract.id} could not be checked: {clause.message}"
-        for check in analysis.checks
-        for clause in check.clauses
-        if clause.state is ClauseState.UNCHECKED
-    ]
+    unchecked = [why for check in analysis.checks for why in _unchecked(check.contract.id, check.clauses)]
     seconds = max(run.end_ns - run.start_ns, 0) / 1e9
     if breaches or chain.verdict is Verdict.ATTRIBUTED:
         quotes = [f"{one.label}: {one.quote}" for suspect in chain.suspects[:1] for one in suspect.evidence]
