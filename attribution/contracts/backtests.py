@@ -48,12 +48,17 @@ class Backtest:
     summary: str
     stored_turns: int
     turns: int  # How many of the latest turns were tried.
-    kept: int
+    kept: int  # Turns that kept every clause that could be checked.
+    partly_checked: int  # Those among `kept` in which a clause on the worker could not be checked.
     failed: int  # Turns that would spend this contract's error budget.
     unchecked: int
     charged_upstream: list[Charge]  # Turns whose input failed the precondition, by who answers for it.
     clauses: list[ClauseTally]
     examples: list[FailedTurn]
+
+    @property
+    def fully_kept(self) -> int:
+        return self.kept - self.partly_checked
 
 
 @dataclass(slots=True)
@@ -131,6 +136,7 @@ def backtest(contract: Contract, sample: Sample) -> Backtest:
         sample.stored_turns,
         tried,
         kept=tried - failed - unchecked,
+        partly_checked=trial.results[Result.PARTLY_CHECKED],
         failed=failed,
         unchecked=unchecked,
         charged_upstream=upstream,
@@ -161,7 +167,11 @@ def _summary(trial: _Trial, sample: Sample, failed: int, upstream: list[Charge])
     if upstream:
         who = ", ".join(f"{one.turns:,} to {one.agent or 'nobody, as no producer shows'}" for one in upstream[:5])
         yield f"The input of {trial.producers.total():,} fails the precondition, which is charged upstream: {who}."
+    if partly_checked := trial.results[Result.PARTLY_CHECKED]:
+        yield f"{partly_checked:,} could be checked only in part."
     if unchecked:
         yield f"{unchecked:,} could not be checked."
     if never := [name for name, states in trial.states.items() if states["idle"] == tried]:
         yield f"No turn called the tools of {', '.join(never[:5])}."
+    if trial.contract.criteria:
+        yield "The criteria were not tried, as they need a model."

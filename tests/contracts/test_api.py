@@ -10,7 +10,7 @@ from attribution.runs.digest import digest_waiting
 from attribution.trace_store import writer
 from ingest.store.errors import StorageUnavailable
 from tests.support.contracts import WORKER_STARTS_MS, contract, document, quote_run
-from tests.support.spans import MS, records
+from tests.support.spans import MS, agent, records
 from tests.support.storing import store, table
 
 URL = "/api/v1/contracts"
@@ -196,6 +196,17 @@ def test_a_backtest_counts_the_turns_that_would_have_failed(api, project):
     assert [(tally["kept"], tally["broken"]) for tally in trial["clauses"]] == [(2, 1), (2, 1)]
     assert bad[1].span_id in [example["span_id"] for example in trial["examples"]]
     assert (api.get(URL).json()["results"], violations(project)) == ([], [])
+
+
+def test_a_backtest_says_which_turns_were_only_partly_checked(api, project):
+    store(project, *quote_run(5), *(agent("pricing", task="Quote it", ms=100) for _ in range(2)))
+    contract = document(budgets={"latency_ms": 3000}, criteria=["Promises no date"])
+    trial = post(api, contract, "/api/v1/contract-backtests").json()
+    assert [trial[key] for key in ("kept", "partly_checked", "failed", "unchecked")] == [3, 2, 0, 0]
+    assert trial["summary"] == (
+        "0 of 3 past turns of pricing would have failed. 2 could be checked only in part. "
+        "The criteria were not tried, as they need a model."
+    )
 
 
 def test_a_draft_can_be_registered_as_it_is_and_the_next_one_follows_it(api, project):
