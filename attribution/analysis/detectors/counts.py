@@ -90,12 +90,16 @@ def _judge(run: Run, turn: Turn, calls: list[Step], count: re.Match[str]) -> Fin
     kept, marks = _rows_described(table.rows, claim)
     if stated == len(kept) or not len(kept) / 2 - 1 <= stated <= 2 * len(table.rows) + 1:
         return None
+    is_denied = EVERY_LANGUAGE["denial"](claim)
+    if marks and stated in _counts_named(table.rows, claim, is_denied):
+        return None
     is_explained = any(stated in _possible_counts(other.rows) for other in tables)
     if is_explained and not (marks and stated == len(table.rows)):
         return None
     asked = f"{turn.input or ''} {run.request or ''}".lower()
     is_plain = (stated > len(table.rows) or "how many" in asked) and not _is_narrowed(count, table, marks)
-    step, rows = answering_step(turn), f"{len(kept)} such rows of {len(table.rows)}" if marks else f"{len(kept)} rows"
+    rows = f"{len(kept)} such rows of {len(table.rows)}" if marks and not is_denied else f"{len(table.rows)} rows"
+    step = answering_step(turn)
     reason = f"{turn.agent} counted {excerpt(count[0].replace('*', ''), 60)}, though {table.call.name} returned {rows}."
     evidence = [
         cite(table.call.span.span_id, f"{table.call.name} returned {rows}", table.call.output or ""),
@@ -115,12 +119,28 @@ def _rows_described(rows: list[dict[str, Any]], claim: str) -> tuple[list[dict[s
     """The rows with every flag or category that the claim names, and the stems of those names."""
     said, marks = set(stems(claim)), set[str]()
     for field in list(rows[0])[:_MOST_FIELDS]:
-        for value in dict.fromkeys(row.get(field) for row in rows):
-            named = set(stems(field if value is True else value if isinstance(value, str) else ""))
-            if named and named <= said:
-                rows, marks = [row for row in rows if row.get(field) == value], marks | named
-                break
+        for value, named in _values_named(rows, field, said):
+            rows, marks = [row for row in rows if row.get(field) == value], marks | named
+            break
     return rows, marks
+
+
+def _values_named(rows: list[dict[str, Any]], field: str, said: set[str]) -> Iterator[tuple[Any, set[str]]]:
+    for value in dict.fromkeys(row.get(field) for row in rows):
+        named = set(stems(field if value is True else value if isinstance(value, str) else ""))
+        if named and named <= said:
+            yield value, named
+
+
+def _counts_named(rows: list[dict[str, Any]], claim: str, is_denied: bool) -> set[int]:
+    """Counts the rows that are "open or lost". A denial may apply to any field named, so every reading is allowed.
+
+    These are not among `_possible_counts`, where the complement of one row would excuse every count that is one short.
+    """
+    said = set(stems(claim))
+    named = {field: dict(_values_named(rows, field, said)) for field in list(rows[0])[:_MOST_FIELDS]}
+    groups = Counter(tuple(row.get(field) in values for field, values in named.items() if values) for row in rows)
+    return {count for has, count in groups.items() if is_denied or all(has)}
 
 
 def _possible_counts(rows: list[dict[str, Any]]) -> set[int]:

@@ -5,6 +5,8 @@ import pytest
 from tests.support.exchanges import complained, exchange, last_chain
 
 LOANS = [{"title": title, "overdue": title < "C", "branch": "north"} for title in "ABCDE"]
+STATES = ["returned"] * 5 + ["open"] * 4 + ["lost"] * 2 + ["held"]
+HISTORY = {"loans": [{"title": title, "state": state} for title, state in zip("ABCDEFGHIJKL", STATES, strict=True)]}
 RULES = "Annual passes are refundable within a week. Day tickets are not eligible for a refund. Ask at the desk."
 
 WRONG = {
@@ -17,6 +19,9 @@ WRONG = {
     "too many rows": ({"loans": LOANS}, "You have 6 loans.", "miscount"),
     "too few rows": (LOANS, "There are four loans in total.", "miscount"),
     "a kind of row": ({"loans": LOANS}, "You have 4 overdue loans.", "miscount"),
+    "the other rows": (HISTORY, "8 loans are not returned.", "miscount"),
+    "the other rows, taken for the kind": (HISTORY, "7 loans are returned.", "miscount"),
+    "two kinds of row": (HISTORY, "7 loans are open or lost.", "miscount"),
     "cents": ([{"fine_cents": 12750}, {"fine_cents": 900}], "Your last fine was $172.50.", "altered_value"),
 }
 RIGHT = {
@@ -30,6 +35,9 @@ RIGHT = {
     "the negation kept": (RULES, "Unfortunately, day tickets aren't eligible for a refund."),
     "all rows": ({"loans": LOANS}, "You have five loans."),
     "some rows": ({"loans": LOANS}, "You have 2 overdue loans."),
+    "the other rows": (HISTORY, "7 loans are not returned."),
+    "two kinds of row": (HISTORY, "6 loans are open or lost."),
+    "rows of neither kind": (HISTORY, "3 loans are not returned or open."),
     "rows picked by a test of its own": ({"loans": LOANS}, "There are 4 loans that suit a child."),
     "a total beside a page of rows": ({"loans": LOANS, "total": 8}, "You have 8 loans."),
     "other things": ({"loans": LOANS}, "You have 4 weeks."),
@@ -51,6 +59,11 @@ def test_it_is_proven_with_no_complaint(result, answer, kind):
 def test_a_right_answer_is_not_blamed_even_after_a_complaint(result, answer):
     assert last_chain(told(result, answer)).verdict == "clean"
     assert last_chain(complained(told(result, answer))).verdict == "undetermined"
+
+
+def test_rows_of_a_kind_are_not_quoted_as_those_that_lack_it():
+    [suspect] = last_chain(told(HISTORY, "8 loans are not returned.")).suspects
+    assert suspect.evidence[0].label == "list_loans returned 12 rows"
 
 
 def test_a_state_that_an_action_has_since_changed_is_no_contradiction():
