@@ -37,19 +37,17 @@ def is_outdated(incident: Incident, counted: Tally, now: datetime) -> bool:
     return not is_slight or now - incident.described_at >= LONGEST_WAIT
 
 
-def describe(
-    incident: Incident, chosen: IncidentRows, counted: Tally, now: datetime, expired_before: datetime | None
-) -> None:
+def describe(incident: Incident, chosen: IncidentRows, counted: Tally, now: datetime) -> None:
     surge = surge_start(runs.start_times(chosen))
     began_at = datetime.fromtimestamp(surge, UTC) if surge else counted.current_since
     typical = runs.typical_runs(chosen, began_at, evidence.KEPT_RUNS)
-    evidence.keep(incident, typical, expired_before)
+    evidence.keep(incident, typical)
     facts: dict[str, object] = {"described_at": now, "described_runs": counted.runs, "needs_explaining": True}
     if typical:
         facts["downstream"] = [worker.replace("\0", "") for worker, _ in runs.reach(chosen).downstream]
         preface = _preface(chosen) if incident.is_overflow else ""
         facts["cause"] = preface + typical[0].reason.replace("\0", "")
-    if counted.current and not (expired_before and not surge and incident.began_at < expired_before):
+    if counted.current and not (incident.expired_before and not surge and incident.began_at < incident.expired_before):
         facts["began_at"] = began_at
     Incident.objects.filter(pk=incident.pk).update(**facts)
 

@@ -1,7 +1,6 @@
 """Copies of a few typical runs' chains, so that an incident can be understood after its traces have expired."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -22,7 +21,7 @@ MAX_TEXT_CHARACTERS = 4000
 MAX_VIOLATIONS = 20
 
 
-def keep(incident: Incident, typical: Sequence[AffectedRun], expired_before: datetime | None) -> None:
+def keep(incident: Incident, typical: Sequence[AffectedRun]) -> None:
     """A copy that is no longer typical goes, unless its traces have expired and nothing replaces it."""
     digests = dict(incident.kept_runs.values_list("run_id", "digested_ns"))
     changed = [run.run_id for run in typical if digests.get(run.run_id) != run.digested_ns]
@@ -33,6 +32,7 @@ def keep(incident: Incident, typical: Sequence[AffectedRun], expired_before: dat
         elif analysis := analyses.get(run.run_id):
             _copy(incident, run, rank, analysis)
     others = incident.kept_runs.exclude(run_id__in=[run.run_id for run in typical])
+    expired_before = incident.expired_before
     spared = others.filter(started_at__lt=expired_before)[: KEPT_RUNS - len(typical)] if expired_before else []
     others.exclude(pk__in=[run.pk for run in spared]).delete()
     others.update(rank=KEPT_RUNS)

@@ -15,7 +15,6 @@ from attribution.incidents.policy import BURST_WINDOWS, HOUR, WINDOWS, Budget, C
 from attribution.incidents.queries import checked_runs, counts
 from attribution.incidents.queries.counts import Tally
 from attribution.incidents.queries.incident_rows import IncidentRows
-from attribution.runs.queries.lists import oldest_run_at
 
 
 class Round:
@@ -36,10 +35,6 @@ class Round:
     @cached_property
     def ratios(self) -> Mapping[tuple[str, str], Mapping[timedelta, Ratio]]:
         return trailing_ratios(self.project_id, WINDOWS, self.now)
-
-    @cached_property
-    def oldest_run_at(self) -> datetime:
-        return oldest_run_at(self.project_id) or self.now
 
     def objective(self, contract_id: str) -> float:
         contract = self.contracts.get(contract_id)

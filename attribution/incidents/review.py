@@ -25,7 +25,6 @@ def review(incident: Incident, this: Round) -> None:
     seen = _responder_state(incident)
     chosen = IncidentRows.of(incident, this.workers)
     counted = tally(chosen, this.now)
-    expired_before = this.oldest_run_at if incident.first_seen_at < this.oldest_run_at else None
     ruling = policy.rule(this.counts(incident, chosen, counted))
     recovery = this.recovery(incident, chosen, counted) if incident.is_active else ""
     is_unfixed = this.thorough and fixes.never_arrived(incident, chosen, counted.last_at)
@@ -35,18 +34,18 @@ def review(incident: Incident, this: Round) -> None:
         or (counted.runs and not incident.cause)
         or (this.thorough and details.is_outdated(incident, counted, this.now))
     ):
-        details.describe(incident, chosen, counted, this.now, expired_before)
+        details.describe(incident, chosen, counted, this.now)
     with timeline.changing(incident):
         if _responder_state(incident) != seen:
             return
-        _record_counts(incident, counted, expired_before)
+        _record_counts(incident, counted)
         refresh_owner(incident)
         if is_unfixed:
             _give_up_on_fix(incident, this.now)
             return
         if not incident.is_active:
             _reopen_if_back(incident, counted, this.now)
-        elif not counted.current and not expired_before:
+        elif not counted.current and not incident.expired_before:
             timeline.close(incident, Resolution.WITHDRAWN, this.now, WITHDRAWN.get(incident.source, TAKEN_BACK))
         elif recovery:
             timeline.close(incident, Resolution.RECOVERED, this.now, recovery)
@@ -60,12 +59,12 @@ def _responder_state(incident: Incident) -> tuple[object, ...]:
     return incident.state, incident.fixed_at, incident.merged_into_id, incident.review_at
 
 
-def _record_counts(incident: Incident, counted: Tally, expired_before: datetime | None) -> None:
-    days = dict(counted.days)
+def _record_counts(incident: Incident, counted: Tally) -> None:
+    days, expired_before = dict(counted.days), incident.expired_before
     if expired_before:
         # What expired was not withdrawn, so it still counts.
-        last_day = expired_before.date().isoformat()
-        days |= {day: max(kept, days.get(day, kept)) for day, kept in incident.days.items() if day <= last_day}
+        first_kept = expired_before.date().isoformat()
+        days |= {day: max(kept, days.get(day, kept)) for day, kept in incident.days.items() if day < first_kept}
     incident.days = days
     incident.run_count, incident.bad_count = (sum(pair[index] for pair in days.values()) for index in (0, 1))
     if counted.days:

@@ -15,7 +15,6 @@ from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import latest_spelling, share_after
 from attribution.jobs.fairness import in_turns
 from attribution.lineage.explanations import explain_change
-from attribution.runs.queries.lists import oldest_run_at
 from ingest.times import to_ns
 
 MARGIN = timedelta(minutes=5)
@@ -33,7 +32,7 @@ def find_suspect_changes() -> None:
         if worker := incident.worker or _usual_suspect(incident):
             found = _explain(incident, worker)
             # The turns that showed a change may have expired since.
-            if found.change or not incident.explained or not _has_expired(incident):
+            if found.change or not incident.explained or not incident.expired_before:
                 mine.update(explained=msgspec.to_builtins(found))
 
 
@@ -73,8 +72,3 @@ def _explain(incident: Incident, worker: str) -> Explanation:
     if share_after(chosen, incident.began_at, change.began_at, version) < MIN_SHARE_AFTER:
         return Explanation(f"No version change explains it: {change.title}, but it also happens without that.")
     return found
-
-
-def _has_expired(incident: Incident) -> bool:
-    oldest = oldest_run_at(incident.project_id)
-    return oldest is None or incident.first_seen_at < oldest

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from attribution.incidents.models import Incident
 from attribution.jobs.leases import lease
 from attribution.maintenance import erasing, usage
 from attribution.maintenance.erasing_copies import set_aside_files
@@ -73,21 +74,21 @@ def due(now: datetime) -> QuerySet[Retention]:
 
 def apply(retention: Retention, now: datetime) -> None:
     """Safe to stop at any point. Only parts that hold expired rows are rewritten."""
-    before = cutoff(retention.days, now).timestamp()
-    parameters = {"project": retention.project_id, "cutoff": int(before)}
+    before = cutoff(retention.days, now)
+    parameters = {"project": retention.project_id, "cutoff": int(before.timestamp())}
     remnants = [trace_id for (trace_id,) in clickhouse().rows(REMNANTS, parameters)]
     for step in erasing.raw_steps(retention.project_id, remnants):
         step.take()
     _erase_old_records(retention.project_id, parameters)
-    # Incidents use the oldest stored run to tell expired findings from withdrawn ones. So erase runs first, and wait
-    # for any incident job that still saw the old runs before erasing the rest.
-    erase("runs", f"{PROJECT} AND {OLD_RUN}", parameters)
+    # The lease waits out any job that has read an incident without this note, and would take its runs as withdrawn.
     with lease("incidents", wait=True):
-        derived = [table for table, columns in project_tables().items() if "run_started_at" in columns]
-    for table in derived:
+        Incident.objects.filter(project_id=retention.project_id).note_expiry(before)
+    derived = [table for table, columns in project_tables().items() if "run_started_at" in columns]
+    # Readers follow `runs` to the other tables, so it goes first.
+    for table in sorted(derived, key=lambda table: table != "runs"):
         erase(table, f"{PROJECT} AND {OLD_RUN}", parameters)
     for file in set_aside_files(retention.project):
-        if file.stat().st_mtime < before:
+        if file.stat().st_mtime < before.timestamp():
             file.unlink()
     Retention.objects.filter(pk=retention.pk, days=retention.days).update(applied_at=now)
 

@@ -1,10 +1,12 @@
 import secrets
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.utils import timezone
 
 from attribution.maintenance import retention, usage
-from attribution.maintenance.models import Retention
+from attribution.maintenance.models import Retention, cutoff
 from attribution.runs.judgements import record_outcome
 from ingest.store.rows import FIRST_MINUTE
 from tests.support.faults import arrive, broken, tick, turn
@@ -69,6 +71,41 @@ def test_an_incident_keeps_its_count_and_evidence(project, api, member, maintain
     assert table(project, "causes") == []
     assert (incident.run_count, incident.state, incident.kept_runs.count()) == (4, "open", 3)
     assert "7.3 is above 1" in member().get(incident.get_absolute_url()).text
+
+
+def erase_user(api, maintain, user):
+    api.post("/api/v1/deletions", {"subject": "user", "value": user}, "application/json")
+    maintain()
+    tick(700)
+
+
+def test_erased_runs_stop_counting_though_they_were_the_oldest(project, api, maintain):
+    arrive(project, *broken(2, age=600, attributes={"user.id": "ada"}), turn())
+    erase_user(api, maintain, "ada")
+    assert list(project.incidents.values_list("resolution", "run_count")) == [("withdrawn", 0)]
+
+
+@pytest.mark.parametrize("days_since", [7, 30, None])
+def test_expired_runs_count_and_erased_ones_do_not_whatever_the_retention_is_now(project, api, maintain, days_since):
+    erased = broken(2, age=7 * DAY, attributes={"user.id": "ada"})
+    arrive(project, *broken(4, age=10 * DAY), *erased, *broken(1))
+    keep(api, 7)
+    maintain()
+    keep(api, days_since)
+    erase_user(api, maintain, "ada")
+    assert list(project.incidents.values_list("state", "run_count")) == [("open", 5)]
+
+
+def test_what_expired_before_an_upgrade_still_counts(project, api, maintain):
+    arrive(project, *broken(4, age=10 * DAY), *broken(2, "notifier", age=5 * DAY))
+    keep(api, 7)
+    maintain()
+    keep(api, None)
+    project.incidents.update(expired_before=None)
+    import_module("attribution.incidents.migrations.0008_earlier_expiries").note_expiries(apps, None)
+    tick(700)
+    found = {(each.state, each.run_count, each.expired_before) for each in project.incidents.all()}
+    assert found == {("open", 4, cutoff(7, timezone.now())), ("open", 2, None)}
 
 
 def test_an_applied_retention_rests(project, api, maintain):

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from attribution.incidents.from_runs import follow
 from attribution.incidents.models import Cursor
+from attribution.maintenance.models import cutoff
 from attribution.runs.derived import derived_tables
 from ingest.records import OUTCOME_EVENT, VIOLATION_EVENT
 from tests.support.refunds import refund
@@ -66,5 +67,6 @@ def wrong_refunds(count, age_seconds=20):
 
 
 def expire(clickhouse, project):
+    project.incidents.all().note_expiry(cutoff(-1, timezone.now()))
     for table in ("records", "trace_index", *derived_tables()):
         clickhouse.command(f"ALTER TABLE {table} DELETE WHERE project_id = {project.id} SETTINGS mutations_sync = 1")

@@ -84,6 +84,11 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
     def with_runs(self) -> "IncidentQuerySet":
         return self.exclude(source__in=WITHOUT_RUNS)
 
+    def note_expiry(self, before: datetime) -> None:
+        """Runs that go without this count as withdrawn."""
+        reached = self.filter(first_seen_at__lt=before, run_count__gt=0)
+        reached.exclude(expired_before__gte=before).update(expired_before=before)
+
     def unacknowledged(self) -> "IncidentQuerySet":
         """The incidents that have paged, and that nobody has taken or snoozed."""
         waiting = self.filter(state__in=[State.OPEN, State.REGRESSED], paged_at__isnull=False)
@@ -117,6 +122,7 @@ class Incident(models.Model):
     days = models.JSONField(default=dict, blank=True)  # Both counts by day, which outlive the runs themselves.
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
+    expired_before = models.DateTimeField(null=True, blank=True)  # A midnight. Retention took its runs up to then.
 
     # These describe the time since it last opened or regressed.
     opened_at = models.DateTimeField()
