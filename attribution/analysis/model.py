@@ -218,6 +218,11 @@ class Run:
             runs.append(previous)
         return runs[::-1]
 
+    @property
+    def conversation_user(self) -> str:
+        """Its own user or, since some applications name the user only once, the latest earlier run's."""
+        return self.user_id or next((run.user_id for run in reversed(self.conversation) if run.user_id), "")
+
     def failed(self, span: Span) -> bool:
         return span.failed and span.span_id not in self.control_flow
 

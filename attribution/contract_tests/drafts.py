@@ -185,7 +185,7 @@ def _drafted(incident: Incident, complained: Analysis, span_id: str) -> Draft:
         run_id=run.run_id,
         span_id=turn.span.span_id,
         trace_ids=[trace_id for each in quoted for trace_id in each.trace_ids],
-        user_id=storable(run.user_id),
+        user_id=storable(run.user_id or complained.run.conversation_user),
         conversation_id=storable(run.conversation_id),
     )
     return Draft(row, case, bad, good, cause, complained.run.run_id, choices)

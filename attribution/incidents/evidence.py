@@ -53,7 +53,7 @@ def _copy(incident: Incident, run: AffectedRun, rank: int, analysis: Analysis) -
         rank=rank,
         digested_ns=run.digested_ns,
         started_at=run.run_started_at,
-        user_id=run.user_id.replace("\0", ""),
+        user_id=analysis.run.conversation_user.replace("\0", ""),
         conversation_id=run.conversation_id.replace("\0", ""),
         document=json_text(document),
     )

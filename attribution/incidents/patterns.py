@@ -7,11 +7,11 @@ from django.db.models import Q, QuerySet
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.patterns.splitting import Share, split
-from attribution.analysis.patterns.traits import Trait, conversation_traits
+from attribution.analysis.patterns.traits import Sort, Trait, conversation_traits, written
 from attribution.incidents import overflow, timeline
 from attribution.incidents.causes import Cause, cause_key
 from attribution.incidents.models import Change, Entry, Incident, Pattern, Resolution, Source
-from attribution.incidents.queries.conversations import sides_of
+from attribution.incidents.queries.conversations import sides_of, traits_still_stored
 from attribution.incidents.titles import pattern_title
 from ingest.times import EPOCH
 
@@ -55,6 +55,29 @@ def find_patterns(catch_all: Incident, now: datetime) -> None:
             family = Incident.objects.filter(Q(pk=catch_all.pk) | Q(pattern__catch_all=catch_all))
             counting = {target or pk for pk, target in family.values_list("pk", "merged_into")}
             Incident.objects.filter(pk__in=counting).update(review_at=now, described_at=None)
+
+
+def forget_quotations(project_id: int, mark: str) -> list[Incident]:
+    """For a deletion: puts `mark` for each error text or document name that no stored run has. Gives the retitled."""
+    quoting = [
+        (pattern, trait)
+        for pattern in Pattern.objects.filter(incident__project=project_id).select_related("incident")
+        if (trait := Trait.read(pattern.trait)).sort in (Sort.ERROR, Sort.DOCUMENT) and trait.detail != mark
+    ]
+    stored = traits_still_stored(project_id, [pattern.trait for pattern, _ in quoting]) if quoting else set()
+    retitled = []
+    for pattern, trait in quoting:
+        if pattern.trait not in stored:
+            incident, blank = pattern.incident, trait._replace(detail=mark)
+            pattern.trait, pattern.place = written(*blank), None
+            # The old key is a hash of the text, and is needed for a new incident if the text comes back.
+            incident.key = cause_key(incident.environment, "", mark, incident.kind, str(incident.pk))
+            incident.title = pattern_title(blank, incident.subject)
+            with transaction.atomic():
+                pattern.save()
+                incident.save(update_fields=["key", "title"])
+            retitled.append(incident)
+    return retitled
 
 
 def _traits(patterns: QuerySet[Pattern]) -> list[str]:

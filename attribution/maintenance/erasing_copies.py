@@ -15,8 +15,8 @@ from attribution.contract_tests.models import SavedCase
 from attribution.drift.models import Drift, Series, Watch
 from attribution.explore import saved_views
 from attribution.explore.models import SavedView
-from attribution.incidents import evidence
-from attribution.incidents.models import Entry, Incident, KeptRun
+from attribution.incidents import evidence, patterns
+from attribution.incidents.models import Entry, Incident, KeptRun, Pattern
 from attribution.investigations import queueing
 from attribution.investigations.models import Investigation
 from attribution.jobs.leases import lease
@@ -54,6 +54,8 @@ def forget(deletion: Deletion) -> None:
     elif project := Project.objects.filter(pk=deletion.project_id).first():
         with lease("drift", wait=True), lease("drift-incidents", wait=True), lease("incidents", wait=True):
             _forget_evidence(deletion)
+            for incident in patterns.forget_quotations(project.id, MARK):
+                project.audit_entries.filter(target__startswith=f"#{incident.pk} ").update(target=str(incident))
             _rewrite_sentences(project, _redactor(deletion))
             Watch.objects.filter(project=project).update(due_at=timezone.now())
         tasks = {label[:TEXT_LIMIT] for label in deletion.labels}
@@ -70,7 +72,7 @@ def set_aside_files(project: Project) -> Iterator[Path]:
 
 def compact_database() -> bool:
     """Deleted text lingers in free pages and old row versions. False if a reader is in the way."""
-    models: list[type[Model]] = [*QUOTING, KeptRun, SavedCase, SavedView, Investigation, Deletion, AuditEntry]
+    models: list[type[Model]] = [*QUOTING, KeptRun, Pattern, SavedCase, SavedView, Investigation, Deletion, AuditEntry]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute(f"VACUUM FULL {', '.join(model._meta.db_table for model in models)}")

@@ -1,4 +1,3 @@
-import json
 import time
 from datetime import timedelta
 from random import Random
@@ -10,34 +9,12 @@ from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.runs import affected_runs
 from attribution.incidents.suspect_changes import find_suspect_changes
 from tests.support.faults import announcements, arrive, outcome, report, tick, turn
-from tests.support.spans import agent, llm, new_span_id, tool
+from tests.support.retrievals import run, runs, send
+from tests.support.spans import agent, tool
 
 CATCH_ALL = "Bad results in helper with no proven root"
 STALE = "Bad results when helper retrieves “Old guide”"
 LOCKED = "Bad results when open_file fails with “… is locked by another process”"
-
-
-def run(verdict=None, *, document="Guide", locked=False, user=None, age=3600, model="m1"):
-    about = {"user.id": user or new_span_id(), "contract.model_version": model}
-    turn = agent("helper", task="Help", output="Here you go.", zero_ns=time.time_ns() - age * 10**9, attributes=about)
-    documents = [{"title": name, "content": "Text."} for name in (document, f"Ticket {new_span_id()}")]
-    path = f"/srv/{new_span_id()}.txt"
-    spans = [
-        tool("open_file", turn, arguments={}, result=f"Error: {path} is locked by another process" if locked else "Hi"),
-        tool("search", turn, at=2, attributes={"gen_ai.retrieval.documents": json.dumps(documents)}),
-        llm(turn, output="Here you go.", at=4),
-    ]
-    return [turn, *spans, *([outcome(turn, verdict)] if verdict else [])]
-
-
-def runs(count, *given, **options):
-    return [run(*given, **options) for _ in range(count)]
-
-
-def send(project, batch):
-    arrive(project, *(item for items in batch for item in items))
-    tick(700)
-    return {incident.title: incident for incident in project.incidents.active()}
 
 
 def sizes(incidents):

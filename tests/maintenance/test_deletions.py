@@ -24,12 +24,13 @@ from attribution.sources.models import Rejection
 from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.store.errors import StorageUnavailable
+from tests.support import retrievals
 from tests.support.coordinated import Crew
 from tests.support.faults import arrive, broken, expire, outcome, report, tick, turn
 from tests.support.otlp import as_json
 from tests.support.otlp import report as reported
 from tests.support.prompts import calls
-from tests.support.spans import agent, link, new_trace_id, records, tool
+from tests.support.spans import agent, link, llm, new_trace_id, records, tool
 from tests.support.storing import store as digest
 from tests.support.storing import table
 
@@ -306,3 +307,38 @@ def test_what_only_its_prompts_held_goes_and_what_others_repeat_stays(project, a
     assert holders(marker) == set()
     spans = api.get(f"/api/v1/traces/{root.trace_id}").json()["spans"]
     assert call.attributes in [span["attributes"] for span in spans]
+
+
+def test_a_pattern_keeps_its_quotation_only_while_a_run_has_it(project, api, maintain, holders, marker):
+    def complaints(*users):
+        return [retrievals.run("bad", document=f"File of {marker}", user=user) for user in users * 3]
+
+    found = retrievals.send(project, complaints("ann", "ben", "cleo") + retrievals.runs(50))
+    [incident] = [one for title, one in found.items() if marker in title]
+    api.post(f"/api/v1/incidents/{incident.pk}/acknowledge", {}, "application/json")
+    for users, is_kept in ((["ann", "ben"], True), (["cleo"], False)):
+        for user in users:
+            ask(api, "user", user)
+        maintain()
+        assert ("Pattern" in holders(marker)) == is_kept
+    tick(800)
+    incident.refresh_from_db()
+    assert (holders(marker), incident.title) == (set(), "Bad results when helper retrieves “[deleted]”")
+    assert not incident.is_active
+    assert any(marker in title for title in retrievals.send(project, complaints("dan", "eva", "finn")))
+
+
+def test_copies_of_a_later_run_go_with_a_user_whom_only_the_first_run_named(project, api, maintain, holders, marker):
+    chat, zero_ns = {"gen_ai.conversation.id": "talk"}, time.time_ns() - 600 * 10**9
+    first = agent(
+        "desk", task=f"I am {marker}", output="Noted.", attributes=chat | {"user.id": "jane"}, zero_ns=zero_ns
+    )
+    last = agent("desk", task=f"Refund {marker}?", output="Yes.", attributes=chat, zero_ns=zero_ns + 5 * 10**9)
+    [incident] = arrive(project, first, last, llm(last, output="Yes."), outcome(last))
+    api.post(f"/api/v1/incidents/{incident.pk}/test-case", {}, "application/json")
+    api.put("/api/v1/retention", {"days": 1}, "application/json")
+    maintain(minutes_on=3 * 24 * 60)
+    assert holders(marker) == {"SavedCase", "KeptRun"}
+    ask(api, "user", "jane")
+    maintain()
+    assert holders(marker) == set()

@@ -79,3 +79,13 @@ def sample_history(chosen: IncidentRows, last_seen_at: datetime, run_id: str = "
         chosen.parameters | {"until": ticks(last_seen_at + timedelta(days=DAYS_COMPARED))},
     )
     return {row[0]: Group.INCIDENT for row in own} | {run_id: Group(group) for run_id, group in others}
+
+
+def traits_still_stored(project_id: int, traits: list[str]) -> set[str]:
+    """Those of these traits that some bad run has."""
+    rows = clickhouse().rows(
+        f"""SELECT DISTINCT trait FROM (SELECT traits FROM {of_project("causes FINAL")}) ARRAY JOIN traits AS trait
+        WHERE trait IN {{traits:Array(String)}}""",
+        {"project": project_id, "traits": traits},
+    )
+    return {trait for (trait,) in rows}
