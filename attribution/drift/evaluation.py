@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from attribution import trace_store
 from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.drift.detector import with_early_change
-from attribution.analysis.drift.measures import BUILT_IN, TRAFFIC, WATCHED
+from attribution.analysis.drift.measures import BUILT_IN, TRAFFIC, VIOLATION_RATE, WATCHED
 from attribution.analysis.drift.sample import DAY, Sample
 from attribution.analysis.findings import ViolationType
 from attribution.contracts.books import contract_book
@@ -112,6 +112,9 @@ def _readings(
 
     watch.silent_at = None
     if not len(sample):
+        for series in stored.values():
+            if current := open_drift(_drifts(series)):
+                yield series, read_without_reference(series, current)
         return
     reading, watch.silent_at = read_traffic(watch, traffic := series_for(TRAFFIC), sample, now)
     yield traffic, reading
@@ -121,6 +124,8 @@ def _readings(
         if (current := open_drift(_drifts(series))) and has_lost_reference(current, sample):
             room -= series.field not in BUILT_IN
             yield series, read_without_reference(series, current)
+        elif series.field == VIOLATION_RATE and sample.unjudged:
+            yield series, Reading(State.LEARNING, f"No contract has judged {watch.worker}'s turns yet.")
         elif room > 0 and (found := assess_series(series, _drifts(series), sample)):
             room -= series.field not in BUILT_IN
             yield series, read_series(series, with_early_change(found) if has_new_history else found, now)

@@ -43,7 +43,8 @@ def read_traffic(watch: Watch, series: Series, sample: Sample, now: datetime) ->
     if not is_known and now < (certain_at := max(overdue_at, news_at + QUIET_DIGEST)):
         return steady, certain_at
     if not is_known and _export_ends_here(watch, times[-1], overdue_at):
-        return steady, None
+        ended = f"{watch.worker}'s imported history ends on {last:%Y-%m-%d}, after {normal}."
+        return Reading(State.STABLE, ended, figures=figures), None
     description = f"{watch.worker} has gone silent. It had {normal}, and no pause as long at these hours."
     return Reading(
         State.DRIFTING, description, Spell(last, description, news_at - last < LIVE_LAG + slowest), figures

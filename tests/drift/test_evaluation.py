@@ -154,7 +154,26 @@ def test_a_worker_that_stops_is_silent_until_its_next_turn(project):
 def test_the_end_of_an_import_is_no_silence(project):
     store(project, *scored_turns(count=300, days=5, ago=20 * 86400), imported=True)
     evaluated(project)
-    assert evaluated(project, later=60)["$traffic"].state == State.STABLE
+    traffic = evaluated(project, later=60)["$traffic"]
+    assert (traffic.state, "history ends on" in traffic.description) == (State.STABLE, True)
+
+
+def test_a_violation_rate_that_nothing_measured_is_not_called_steady(project):
+    store(project, *scored_turns())
+    rate = evaluated(project)["$violation_rate"]
+    assert (rate.state, rate.normal) == (State.LEARNING, "")
+
+
+def test_a_drift_stands_when_all_of_its_workers_turns_are_gone(project):
+    store(project, *scored_turns(count=300, changed=range(200, 300)))
+    evaluated(project)
+    clickhouse().command(
+        f"""INSERT INTO turn_values SELECT * REPLACE (digested_ns + 1 AS digested_ns, 1 AS deleted) FROM turn_values
+        WHERE project_id = {project.id}"""
+    )
+    evaluation.evaluate(Watch.objects.get(), timezone.now())
+    [drift] = Drift.objects.all()
+    assert (drift.series.state, drift.ended_at) == (State.DRIFTING, None)
 
 
 def test_environments_and_projects_have_their_own_series(project, make_project):

@@ -74,6 +74,7 @@ class Sample:
     combinations: Coded
     upstream: Coded
     columns: dict[str, Column] = field(default_factory=dict)
+    unjudged: bool = False  # No contract judged any of the turns, and no violation was reported.
 
     def __len__(self) -> int:
         return len(self.times)

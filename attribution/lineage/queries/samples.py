@@ -183,7 +183,9 @@ def read_sample(subject: Subject, stretches: Sequence[Stretch], names: Sequence[
     has_output = numbers() >= 0
     for name in names:
         if name in EXPRESSIONS:
-            values = _of_checked_turns(numbers()) if name == measures.VIOLATION_RATE else numbers()
+            values = numbers()
+            if name == measures.VIOLATION_RATE:
+                sample, values = replace(sample, unjudged=bool((values == UNCHECKED).all())), _of_checked_turns(values)
             sample.columns[name] = Column.of_numbers(values, values >= 0)
         else:
             sample.columns[name] = Column(has_output, numbers().astype(np.intp), numbers(), texts())
