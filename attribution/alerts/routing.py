@@ -42,15 +42,16 @@ class Routes:
         broken = {
             each for each in self.channels if (incident.kind, incident.subject) == (FAILING_CHANNEL, str(each.pk))
         }
-        found = (self.catch_alls | _channels_of(self.rules_for(incident))) - broken
-        # Trouble with Backtrail itself has no owner or environment for a rule to match, and concerns everybody.
-        if not found and incident.source == Source.CONDITION:
-            return _channels_of(self.rules) - broken
-        if not found and incident.is_overflow:
+        if incident.source == Source.CONDITION:
+            # Trouble with Backtrail itself has no owner or environment for a rule to match, and concerns everybody.
+            rules = self.rules
+        elif incident.is_overflow:
             # An overflow incident covers many workers, so only its environment can be matched.
             name = incident.environment
-            return _channels_of(rule for rule in self.rules if not name or _matches(rule.environment or "*", name))
-        return found
+            rules = [rule for rule in self.rules if not name or _matches(rule.environment or "*", name)]
+        else:
+            rules = self.rules_for(incident)
+        return (self.catch_alls | _channels_of(rules)) - broken
 
 
 def _channels_of(rules: Iterable[Rule]) -> set[Channel]:

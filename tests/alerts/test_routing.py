@@ -73,6 +73,12 @@ def test_stalled_ingest_reaches_somebody_though_no_rule_matches(project, team, a
     assert queued(team) == ["opened"]
 
 
+def test_trouble_with_backtrail_reaches_every_rule_though_a_channel_takes_everything(project, team, boss, add_rule):
+    add_rule(boss, environment="prod*", min_severity="high")
+    open_condition(Condition(project.id, "storage_down"), "ClickHouse is down", "No answer.", timezone.now())
+    assert (queued(team), queued(boss)) == (["opened"], ["opened"])
+
+
 def test_a_rule_cannot_name_another_projects_channel(api, make_project):
     theirs = Channel.objects.create(project=make_project("other"), name="theirs")
     assert api.post("/api/v1/alert-rules", {"name": "x", "channels": [theirs.pk]}, JSON).status_code == 400
@@ -159,6 +165,8 @@ def test_the_summary_of_a_flood_reaches_the_rules_of_its_environment(project, ad
         rule.channels.add(add_channel(receiver.url, name))
     [summary] = overflow.summaries(project.id, {"production"})
     assert {channel.name for channel in Routes(project.id).channels_for(summary)} == {"payments", "anywhere"}
+    add_channel(receiver.url, "all")
+    assert {channel.name for channel in Routes(project.id).channels_for(summary)} == {"payments", "anywhere", "all"}
 
 
 def test_a_late_rule_sends_what_is_still_unanswered_and_the_inbox_says_who_knows(
