@@ -17,7 +17,7 @@ SAME_BURST = timedelta(minutes=15)
 def announce(entry: Entry) -> None:
     incident = entry.incident
     if entry.change == Change.PAGED:
-        queue_page(incident, Routes(incident.project_id), entry.at, entry)
+        queue_page(incident, Routes(incident.project_id).channels_for(incident), entry.at, entry)
     elif entry.change == Change.SEVERITY_RAISED:
         _announce_severity(incident, entry)
     else:
@@ -25,6 +25,9 @@ def announce(entry: Entry) -> None:
         if entry.change == Change.ACKNOWLEDGED:
             queue(incident, Event.ACKNOWLEDGED, [each for each in told(incident) if not each.is_pager], entry.at, entry)
         else:
+            if (target := incident.merged_into) and not (incident.acknowledged_at or target.acknowledged_at):
+                # The merge closes this one's alerts, and the target's rules may not lead to the same pagers.
+                queue_page(target, {each for each in told(incident) if each.is_pager}, entry.at)
             queue(incident, Event.RESOLVED, told(incident), entry.at, entry)
 
 
@@ -59,10 +62,10 @@ def told(incident: Incident) -> list[Channel]:
     return list(Channel.objects.filter(pk__in=sent.values("channel")))
 
 
-def queue_page(incident: Incident, routes: Routes, now: datetime, entry: Entry | None = None) -> None:
+def queue_page(incident: Incident, channels: set[Channel], now: datetime, entry: Entry | None = None) -> None:
     event = Event.REGRESSED if incident.state == State.REGRESSED else Event.OPENED
     inherited = {page.channel for page in pages(incident).exclude(status=Status.DROPPED).select_related("channel")}
-    queue(incident, event, routes.channels_for(incident) - inherited, now, entry)
+    queue(incident, event, channels - inherited, now, entry)
 
 
 def queue(
@@ -102,4 +105,4 @@ def catch_up(now: datetime) -> None:
                 # Query again under the row lock: a person or another worker may have acted meanwhile.
                 list(Incident.objects.select_for_update().filter(pk=routed.pk))
                 for incident in untold.filter(pk=routed.pk):
-                    queue_page(incident, routes, now)
+                    queue_page(incident, routes.channels_for(incident), now)

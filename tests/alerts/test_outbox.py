@@ -102,9 +102,39 @@ def test_a_pager_summary_closes_with_its_last_incident(add_channel, service, fau
     for incident in incidents:
         actions.resolve(incident, "ana", timezone.now())
         deliver()
-        latest = {document["dedup_key"]: document["event_action"] for document in service.documents}
-        still_open.append(list(latest.values()).count("trigger"))
+        still_open.append(len(open_alerts(service)))
     assert still_open == [1, 1, 0]
+
+
+def open_alerts(service):
+    """The incident or summary of each alert that the pager holds open."""
+    latest = {document["dedup_key"]: document["event_action"] for document in service.documents}
+    return [key.rpartition("-")[2] for key, action in latest.items() if action == "trigger"]
+
+
+@pytest.mark.parametrize(("routed", "triggers"), [("payments", 2), ("payments, search", 2), ("search", 1)])
+def test_a_merge_leaves_the_pager_one_alert(routed, triggers, project, add_channel, service, fault, deliver):
+    project.alert_rules.create(name="wake", worker=routed).channels.add(add_channel(PAGER_KEY))
+    merged, target = fault("payments"), fault("search")
+    deliver()
+    actions.merge(merged, "ana", timezone.now(), target)
+    deliver()
+    assert open_alerts(service) == [str(target.pk)]
+    actions.resolve(target, "ana", timezone.now())
+    deliver()
+    assert open_alerts(service) == []
+    assert [document["event_action"] for document in service.documents].count("trigger") == triggers
+
+
+@pytest.mark.parametrize("answered", ["payments", "search"])
+def test_a_merge_wakes_nobody_if_either_incident_is_answered(answered, project, add_channel, service, fault, deliver):
+    project.alert_rules.create(name="wake", worker="payments").channels.add(add_channel(PAGER_KEY))
+    merged, target = fault("payments"), fault("search")
+    deliver()
+    actions.acknowledge(project.incidents.get(worker=answered), "ana", timezone.now())
+    actions.merge(merged, "ana", timezone.now(), target)
+    deliver()
+    assert [document["event_action"] for document in service.documents] == ["trigger", "resolve"]
 
 
 @pytest.mark.django_db(transaction=True)
