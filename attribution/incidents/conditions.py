@@ -39,7 +39,7 @@ def open_condition(
     link: str = "",
     quiet_because: str = "",
 ) -> Incident:
-    """Pages once however often it is called, and not at all with `quiet_because`.
+    """Pages once however often it is called, and not at all with `quiet_because`. A later rise is announced.
 
     Once a responder has resolved it, the incident regresses only if the condition began (`since`) after that.
     """
@@ -57,7 +57,11 @@ def open_condition(
             if incident.merged_into_id or (is_straggler and incident.resolution == Resolution.FIXED):
                 return incident
             incident.title, incident.cause, incident.link = title, cause, link
-            incident.severity, incident.last_seen_at = severity, now
+            incident.last_seen_at = now
+            # After a page the severity only rises, so that one which wavers is announced once.
+            is_worse = severity.rank > Severity(incident.severity).rank
+            if is_worse or not (incident.is_active and incident.paged_at):
+                incident.severity = severity
             refresh_owner(incident)
             if is_new:
                 timeline.write(incident, Change.OPENED, now)
@@ -69,6 +73,8 @@ def open_condition(
                 incident.paging_reason = quiet_because
                 if not (quiet_because or incident.is_snoozed_at(now)):
                     timeline.page(incident, now, cause)
+            elif is_worse:
+                timeline.write(incident, Change.SEVERITY_RAISED, now, cause)
     return incident
 
 

@@ -79,6 +79,25 @@ def test_trouble_with_backtrail_reaches_every_rule_though_a_channel_takes_everyt
     assert (queued(team), queued(boss)) == (["opened"], ["opened"])
 
 
+@pytest.mark.parametrize("snoozed_minutes", [0, 60])
+def test_a_condition_that_worsens_tells_the_channel_that_now_matches_once(
+    snoozed_minutes, boss, receiver, add_rule, fault, deliver, later
+):
+    add_rule(boss, min_severity="medium")
+    now = timezone.now()
+    actions.snooze(fault(severity=Severity.LOW), "ana", now, now + timedelta(minutes=snoozed_minutes))
+    for severity in (Severity.MEDIUM, Severity.LOW, Severity.MEDIUM):
+        later(minutes=16)
+        fault(severity=severity)
+        deliver()
+    assert len(receiver.documents) == (0 if snoozed_minutes else 1)
+    silences.release(later(minutes=16))
+    deliver()
+    assert [(sent["event"], sent["incidents"][0]["severity"]) for sent in receiver.documents] == [
+        ("severity_raised", "medium")
+    ]
+
+
 def test_a_rule_cannot_name_another_projects_channel(api, make_project):
     theirs = Channel.objects.create(project=make_project("other"), name="theirs")
     assert api.post("/api/v1/alert-rules", {"name": "x", "channels": [theirs.pk]}, JSON).status_code == 400
