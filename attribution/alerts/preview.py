@@ -17,6 +17,7 @@ class Page:
     paged_at: datetime
     severity: str
     matched: bool = False
+    matched_at: datetime | None = None
     answered_at: datetime | None = None
     escalated: bool = False
 
@@ -34,7 +35,9 @@ def replay(rule: Rule, escalates: bool, now: datetime) -> list[Page]:
                 page.answered_at = page.answered_at or entry.at
             elif page and not page.matched:
                 page.severity, page.matched = entry.severity, applies(rule, incident, entry.severity)
+                page.matched_at = entry.at if page.matched else None
     patience = timedelta(minutes=rule.escalate_after_minutes)
     for page in found:
-        page.escalated = escalates and page.matched and (page.answered_at or now) - page.paged_at >= patience
+        if escalates and page.matched_at:
+            page.escalated = (page.answered_at or now) - page.matched_at >= patience
     return sorted(found, key=lambda page: page.paged_at, reverse=True)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from attribution.alerts import announcing, escalation, silences
 from attribution.alerts.models import Channel, Delivery
 from attribution.alerts.routing import Routes
-from attribution.incidents import actions, overflow
+from attribution.incidents import actions, from_runs, overflow
 from attribution.incidents.conditions import Condition, open_condition
 from attribution.incidents.models import Severity
 from attribution.incidents.owners import set_profile
@@ -136,6 +136,81 @@ def test_a_silence_expires_and_releases_what_is_still_unanswered(team, boss, add
     assert (set(queued(team, "incident")), queued(boss)) == ({loud.pk, lasting.pk}, [])
     follow_up(later(minutes=16))
     assert queued(boss, "incident") == [lasting.pk]
+
+
+def assert_escalates_after(minutes, channel, later):
+    follow_up(later(minutes=minutes - 1))
+    assert "escalated" not in queued(channel)
+    follow_up(later(minutes=2))
+    assert queued(channel).count("escalated") == 1
+
+
+@pytest.mark.parametrize("hours", [1, 62])
+def test_the_wait_starts_again_after_a_silence(hours, team, boss, add_rule, silence, fault, later):
+    add_rule(team, escalate_to=[boss.pk])
+    fault()
+    silence(ends_at=(timezone.now() + timedelta(hours=hours)).isoformat())
+    follow_up(later(hours=hours))
+    assert_escalates_after(15, boss, later)
+
+
+def test_a_silence_that_never_covered_the_incident_delays_nothing(project, team, boss, add_rule, silence, fault, later):
+    add_rule(team, escalate_to=[boss.pk])
+    fault()
+    silence(worker="other"), silence(starts_at=(timezone.now() + timedelta(minutes=30)).isoformat())
+    now = later(minutes=10)
+    for each in project.silences.all():
+        silences.end(each, now)
+    assert_escalates_after(5, boss, later)
+
+
+def test_the_end_of_a_silence_escalates_no_old_incident_that_it_missed(team, boss, add_rule, silence, fault, later):
+    fault()
+    later(days=3)
+    add_rule(team, escalate_to=[boss.pk])
+    silence(worker="other")
+    follow_up(later(hours=2))
+    assert queued(boss) == ["opened"]
+
+
+@pytest.mark.parametrize("hours", [1, 72])
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_the_wait_starts_again_after_a_snooze(by_hand, hours, team, boss, add_rule, fault, later):
+    add_rule(team, escalate_to=[boss.pk])
+    incident = fault()
+    actions.snooze(incident, "ana", timezone.now(), timezone.now() + timedelta(hours=hours + by_hand))
+    if by_hand:
+        actions.snooze(incident, "ana", later(hours=hours), None)
+    else:
+        from_runs._end_snooze(incident, later(hours=hours))
+    assert_escalates_after(15, boss, later)
+
+
+def test_a_rules_wait_starts_when_the_severity_reaches_it(api, team, boss, add_rule, fault, later):
+    def previewed():
+        return [
+            page["escalated"] for page in api.get("/api/v1/alert-rules/preview?min_severity=high").json()["results"]
+        ]
+
+    add_rule(team), add_rule(team, min_severity="high", escalate_to=[boss.pk])
+    fault(severity=Severity.LOW)
+    for severity in (Severity.MEDIUM, Severity.HIGH):
+        later(minutes=20)
+        fault(severity=severity)
+    follow_up(later(minutes=10))
+    assert (queued(boss), previewed()) == ([], [False])
+    fault(severity=Severity.CRITICAL)
+    assert_escalates_after(5, boss, later)
+    assert previewed() == [True]
+
+
+def test_a_channel_that_is_told_late_is_reminded_late(team, boss, add_rule, fault, later):
+    add_rule(boss, min_severity="high")
+    fault(severity=Severity.LOW)
+    later(minutes=20)
+    fault()
+    assert_escalates_after(10, team, later)
+    assert_escalates_after(19, boss, later)
 
 
 def test_a_silence_stops_escalation_but_not_the_end(team, silence, fault, later):
