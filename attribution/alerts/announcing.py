@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from attribution.alerts.models import PAGES, Channel, Delivery, Event, Status
+from attribution.alerts.models import PAGES, Channel, Delivery, Event, Kind, Status
 from attribution.alerts.routing import Routes, is_silenced
 from attribution.incidents.models import Change, Entry, Incident, State
 
@@ -58,7 +58,9 @@ def pages(incident: Incident) -> QuerySet[Delivery]:
 
 
 def told(incident: Incident) -> list[Channel]:
-    sent = pages(incident).filter(status__in=[Status.WAITING, Status.DELIVERED])
+    # A pager may have opened an alert though its reply was lost.
+    tried = Q(channel__kind=Kind.PAGERDUTY, attempt_count__gt=0)
+    sent = pages(incident).filter(Q(status__in=[Status.WAITING, Status.DELIVERED]) | tried)
     return list(Channel.objects.filter(pk__in=sent.values("channel")))
 
 

@@ -84,6 +84,9 @@ def _attempt(message: Message) -> str:
     # Booked as a failure first. If the process dies while sending, the retry is already scheduled.
     with transaction.atomic():
         deliveries.update(attempt_count=F("attempt_count") + 1, due_at=now + backoff)
+        if message.is_summary:
+            # Kept even if the reply is lost, since it is the key that closes a pager's alert.
+            deliveries.update(summary_id=message.id)
         made = Attempt.objects.bulk_create(Attempt(delivery=d, at=now, error=UNFINISHED) for d in message.deliveries)
     failure = None
     try:
@@ -97,8 +100,7 @@ def _attempt(message: Message) -> str:
         if failure:
             _note_failure(message.channel, failure, now)
         else:
-            summary_id = message.id if message.is_summary else ""
-            deliveries.update(status=Status.DELIVERED, delivered_at=now, summary_id=summary_id)
+            deliveries.update(status=Status.DELIVERED, delivered_at=now)
             _note_success(message.channel, now)
     return reason
 

@@ -9,7 +9,7 @@ from attribution.alerts.models import Attempt, Delivery
 from attribution.alerts.watch.channels import watch_channels
 from attribution.incidents import actions, timeline
 from attribution.incidents.models import Change, Incident, Severity
-from tests.alerts.documented import PAGER_KEY, SLACK
+from tests.alerts.documented import PAGER_KEY, SLACK, documented_reply
 from tests.support.processes import wait_for
 
 
@@ -135,6 +135,30 @@ def test_a_merge_wakes_nobody_if_either_incident_is_answered(answered, project, 
     actions.merge(merged, "ana", timezone.now(), target)
     deliver()
     assert [document["event_action"] for document in service.documents] == ["trigger", "resolve"]
+
+
+@pytest.mark.parametrize("workers", ["a", "ab"], ids=["alone", "summary"])
+@pytest.mark.parametrize("fate", ["snoozed", "discarded"])
+def test_an_alert_whose_reply_was_lost_is_closed(
+    fate, workers, add_channel, service, fault, deliver, later, monkeypatch
+):
+    monkeypatch.setattr(pacing, "MESSAGES_FOR_PEOPLE", 0)
+    add_channel(PAGER_KEY)
+    incidents, service.replies = [fault(name) for name in workers], lambda _: (504, b"")
+    deliver()
+    service.replies = documented_reply
+    for incident in incidents:
+        if fate == "snoozed":
+            actions.snooze(incident, "ana", timezone.now(), timezone.now() + timedelta(hours=1))
+        else:
+            outbox.discard(incident.deliveries.get())
+    later(minutes=1)
+    deliver()
+    assert len(open_alerts(service)) == 1
+    for incident in incidents:
+        actions.resolve(incident, "ana", timezone.now())
+    deliver()
+    assert open_alerts(service) == []
 
 
 @pytest.mark.django_db(transaction=True)

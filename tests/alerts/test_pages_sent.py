@@ -10,7 +10,7 @@ from attribution.drift.models import Series
 from attribution.incidents import actions
 from attribution.incidents.episodes import UNTOLD, headed_entries
 from attribution.incidents.from_drift import follow_drift
-from tests.alerts.documented import PAGER_KEY
+from tests.alerts.documented import PAGER_KEY, documented_reply
 from tests.support.faults import arrive, broken, healthy, tick
 
 PAGER = f"https://events.pagerduty.com/integration/{PAGER_KEY}/enqueue"
@@ -73,6 +73,20 @@ def test_a_pagers_alert_for_drift_stays_answered_and_closes_with_the_fault(
     actions.resolve(fault, "ana", timezone.now())
     deliver()
     assert trigger["dedup_key"] in [sent["dedup_key"] for sent in service.documents[1:]]
+
+
+def test_a_drifts_alert_whose_reply_was_lost_closes_with_the_fault(
+    project, drift, add_channel, service, deliver, later
+):
+    add_channel(PAGER)
+    drift()
+    service.replies = lambda _: (504, b"")
+    deliver()
+    service.replies = documented_reply
+    actions.resolve(burn(project), "ana", later(minutes=1))
+    deliver()
+    latest = {sent["dedup_key"]: sent["event_action"] for sent in service.documents}
+    assert list(latest.values()) == ["resolve", "resolve"]
 
 
 def test_a_fault_that_is_more_severe_than_its_drift_pages(project, drift, add_channel, receiver, deliver):
