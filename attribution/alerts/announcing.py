@@ -81,6 +81,14 @@ def queue(
     Delivery.objects.bulk_create(Delivery(channel=each, event=event, status=status, **shared) for each in channels)
 
 
+def drop_follow_ups(incident: Incident, channel: Channel) -> None:
+    """Drops the news of pages that the channel never got. A pager may have an alert though its reply was lost."""
+    if not channel.is_pager:
+        own = channel.deliveries.filter(incident=incident)
+        known = own.filter(event__in=PAGES, status__in=[Status.WAITING, Status.DELIVERED])
+        own.filter(status=Status.WAITING).exclude(episode__in=known.values("episode")).update(status=Status.DROPPED)
+
+
 def _announce_severity(incident: Incident, entry: Entry) -> None:
     earlier = list(pages(incident).exclude(status=Status.DROPPED).select_related("channel", "entry"))
     known = {page.channel for page in earlier}

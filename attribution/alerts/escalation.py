@@ -6,10 +6,10 @@ from itertools import pairwise
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Prefetch, Q
 
-from attribution.alerts.announcing import pages, queue
+from attribution.alerts.announcing import drop_follow_ups, pages, queue
 from attribution.alerts.models import LONGEST_ESCALATION, PAGES, Channel, Delivery, Event, Rule, Silence, Status
 from attribution.alerts.routing import Routes, applies, is_silenced, selects
-from attribution.incidents.models import Change, Entry, Incident
+from attribution.incidents.models import Change, Entry, Incident, State
 
 REMIND_AFTER = timedelta(minutes=30)
 STARTS_OF_WAIT = (Change.PAGED, Change.SEVERITY_RAISED, Change.SNOOZE_ENDED)
@@ -36,6 +36,17 @@ def escalate(now: datetime) -> None:
             earlier = [page for page in incident.deliveries.all() if page.episode == incident.opened_at]
             if _overdue(incident, earlier, routes, silences, now) and not is_silenced(incident, now):
                 _escalate(incident.pk, routes, silences, now)
+
+
+def drop_answered(channel: Channel) -> None:
+    """Drops the escalations that an answer has overtaken. Call only from the channel's sender, so none is under way."""
+    waiting = channel.deliveries.filter(status=Status.WAITING, event=Event.ESCALATED)
+    answered = waiting.exclude(incident__state__in=[State.OPEN, State.REGRESSED], episode=F("incident__opened_at"))
+    for delivery_id, incident_id in answered.values_list("pk", "incident"):
+        with transaction.atomic():
+            for incident in Incident.objects.select_for_update().filter(pk=incident_id):
+                waiting.filter(pk=delivery_id).update(status=Status.DROPPED)
+                drop_follow_ups(incident, channel)
 
 
 def _escalate(incident_id: int, routes: Routes, ended: list[Silence], now: datetime) -> None:

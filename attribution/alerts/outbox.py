@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from attribution.alerts import pacing, silences
+from attribution.alerts import escalation, pacing, silences
 from attribution.alerts.messages import Message
 from attribution.alerts.models import Attempt, Channel, Delivery, Event, Status
 from attribution.alerts.transports.failures import SendError
@@ -41,6 +41,7 @@ def drain(channel_id: int) -> None:
         channels = Channel.objects.filter(pk=channel_id).select_related("project")
         while held and (channel := channels.first()):
             silences.hold(channel, timezone.now())
+            escalation.drop_answered(channel)
             if not (message := pacing.next_message(channel, timezone.now())) or _attempt(message):
                 return
 

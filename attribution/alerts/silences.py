@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from attribution.alerts.announcing import pages
+from attribution.alerts.announcing import drop_follow_ups, pages
 from attribution.alerts.models import PAGES, Channel, Delivery, Silence, Status
 from attribution.alerts.routing import is_silenced
 from attribution.incidents.models import Incident, State
@@ -37,13 +37,9 @@ def hold(channel: Channel, now: datetime) -> None:
             for incident in Incident.objects.select_for_update().filter(pk=incident_id):
                 if incident.state in (State.OPEN, State.REGRESSED):
                     pages(incident).filter(channel=channel, status=Status.WAITING).update(status=Status.SILENCED)
-                # Pages still waiting belong to answered incidents, so drop them. Drop the follow-ups too, unless the
-                # channel got a page or is a pager, which may have opened an alert though its reply was lost.
-                own = waiting.filter(incident=incident)
-                knows = channel.deliveries.filter(incident=incident, status=Status.DELIVERED, event__in=PAGES)
-                own.filter(event__in=PAGES).update(status=Status.DROPPED)
-                if not channel.is_pager:
-                    own.exclude(episode__in=knows.values("episode")).update(status=Status.DROPPED)
+                # Pages still waiting belong to answered incidents, so drop them.
+                waiting.filter(incident=incident, event__in=PAGES).update(status=Status.DROPPED)
+                drop_follow_ups(incident, channel)
 
 
 def release(now: datetime) -> None:

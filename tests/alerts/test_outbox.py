@@ -4,7 +4,7 @@ import pytest
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from attribution.alerts import outbox, pacing
+from attribution.alerts import escalation, outbox, pacing
 from attribution.alerts.models import Attempt, Delivery
 from attribution.alerts.watch.channels import watch_channels
 from attribution.incidents import actions, timeline
@@ -159,6 +159,26 @@ def test_an_alert_whose_reply_was_lost_is_closed(
         actions.resolve(incident, "ana", timezone.now())
     deliver()
     assert open_alerts(service) == []
+
+
+@pytest.mark.parametrize("answer", [actions.acknowledge, actions.resolve])
+def test_an_escalation_is_not_retried_once_it_is_answered(
+    answer, project, add_channel, listen, service, fault, deliver, later
+):
+    team, boss = listen(), listen()
+    rule = project.alert_rules.create(name="all")
+    rule.channels.add(add_channel(team.url))
+    rule.escalate_to.add(add_channel(boss.url), add_channel(PAGER_KEY))
+    incident = fault()
+    boss.statuses, service.replies = [503], lambda _: (504, b"")
+    escalation.escalate(later(minutes=16))
+    deliver()
+    service.replies = documented_reply
+    for action in (answer, actions.resolve):
+        action(incident, "ana", later(minutes=1))
+        deliver()
+    assert (events(boss), events(team)[-1]) == (["escalated"], "resolved")
+    assert [document["event_action"] for document in service.documents] == ["trigger", "resolve"]
 
 
 @pytest.mark.django_db(transaction=True)
