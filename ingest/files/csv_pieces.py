@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ingest.decoded import Decoded, UndecodableError
 from ingest.files.documents import decode_violation
 from ingest.files.pieces import Line, Lines, Piece, refusal
-from ingest.history.csv_rows import is_export_table, read_row
+from ingest.history.csv_rows import NULLS, is_export_table, read_row
 from ingest.values import MAX_TEXT_CHARS
 from ingest.violations import REQUIRED_FIELDS, field_name
 
@@ -86,7 +86,9 @@ def _decode_row(header: Header, cells: list[str], data: bytes) -> Decoded:
     for column, cell in zip(header.columns, cells, strict=False):
         if column and cell and fields.setdefault(column, cell) != cell:
             raise UndecodableError(f"Two columns are named {column}, and their values differ")
-    return read_row(header.columns, fields) if header.is_export else decode_violation(fields)
+    if header.is_export:
+        return read_row(header.columns, fields)
+    return decode_violation({column: cell for column, cell in fields.items() if cell not in NULLS})
 
 
 def _cells(lines: Iterable[str], separator: str, strict: bool) -> list[str]:

@@ -16,6 +16,7 @@ from ingest.history.fields import (
     mappings,
     number,
     present,
+    snake_case,
     span_id_of,
     time_ns,
     trace_id_of,
@@ -23,7 +24,18 @@ from ingest.history.fields import (
 from ingest.history.scores import PHOENIX, Score
 from ingest.json_text import text_or_json
 from ingest.otlp.rules import InvalidRecordError, add_link, finish_log
-from ingest.records import STATUS_ERROR, STATUS_OK, Attributes, Event, Records, Span, SpanEvent
+from ingest.records import (
+    EVALUATION_EVENT,
+    OUTCOME_EVENT,
+    STATUS_ERROR,
+    STATUS_OK,
+    VIOLATION_EVENT,
+    Attributes,
+    Event,
+    Records,
+    Span,
+    SpanEvent,
+)
 
 SPAN_KINDS = {"INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
 STATUSES = {"OK": STATUS_OK, "ERROR": STATUS_ERROR}
@@ -59,8 +71,9 @@ def is_annotation(keys: Collection[str]) -> bool:
 
 def read_span(fields: Fields) -> Decoded:
     """Takes an object, or a data frame's row, which has a column for each attribute."""
-    ids = mapping(fields.get("context")) | present(fields)
     columns = {key.removeprefix("attributes."): value for key, value in fields.items() if key.startswith("attributes.")}
+    fields = snake_case(fields)
+    ids = snake_case(mapping(fields.get("context"))) | present(fields)
     attributes = with_metadata(_flattened(mapping(fields.get("attributes")) | columns))
     if (kind := label(fields, "span_kind")) not in ("", "UNKNOWN"):
         attributes.setdefault(KIND_KEY, kind)
@@ -117,16 +130,18 @@ def read_node_span(fields: Fields) -> Decoded:
 
 
 def read_log(fields: Fields) -> Decoded:
-    """Some instrumentations send a model call's messages as log records. Records outside any trace are skipped."""
-    if not (trace_id := trace_id_of(label(fields, "trace_id", "traceId"))):
+    """Some instrumentations send a model call's messages as log records. A program's ordinary logs are skipped."""
+    trace_id, attributes = trace_id_of(label(fields, "trace_id", "traceId")), mapping(fields.get("attributes"))
+    name = label(fields, "event_name", "eventName") or label(attributes, "event.name")
+    if not trace_id and name not in (VIOLATION_EVENT, EVALUATION_EVENT, OUTCOME_EVENT):
         return Decoded()
     event = Event(
         trace_id,
         span_id_of(label(fields, "span_id", "spanId")),
         "",
-        label(fields, "event_name", "eventName"),
+        name,
         time_ns(fields, "timestamp", "observed_timestamp"),
-        mapping(fields.get("attributes")),
+        attributes,
         fields.get("body"),
         mapping(mapping(fields.get("resource")).get("attributes")),
     )
@@ -138,6 +153,7 @@ def read_log(fields: Fields) -> Decoded:
 
 def read_annotation(fields: Fields) -> Decoded:
     """An annotation on a span may not name its trace. `SpanScores` finds that later."""
+    fields = snake_case(fields)
     result = {key.removeprefix("result."): value for key, value in fields.items()} | mapping(fields.get("result"))
     name = label(fields, "annotation_name", "name")
     score = Score(name, number(result, "score"), label(result, "label"), result.get("explanation"))

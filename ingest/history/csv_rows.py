@@ -6,13 +6,22 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ingest.decoded import Decoded
+from ingest.decoded import Decoded, UndecodableError
 from ingest.history.exports import ROW_KINDS, read_object
-from ingest.history.fields import number, snake_case
+from ingest.history.fields import number, snake_case, snake_name
 from ingest.history.printed_objects import as_json, storable_unquoted
 from ingest.json_text import NOT_JSON, from_json
-from ingest.values import clean_json, storable
+from ingest.values import clean_json, quoted, storable
 
+# How databases write an empty cell.
+NULLS = ("null", "NULL", "\\N")
+# How Python prints one. These are also words, so they count only in columns that hold no prose.
+_PRINTED_NULLS = ("None", "nan", "NaN", "NaT")
+_NO_PROSE = re.compile(r"error|.*(_id|Id|_time|Time)")
+_COUNT = re.compile(r".*(tokens|token_count\..*|_usage)")
+_AMOUNT = re.compile(r"(result\.)?score|value|latency|.*cost(\.\w+)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+(E-\d+)?")
 # pandas writes a list or a dict as Python prints it.
 _PYTHON = re.compile(r"\[*\{'|\['")
 # Text that merely looks like an object stays as it was written.
@@ -35,7 +44,7 @@ def as_exported(column: str) -> str:
     """Restores a column name that a spreadsheet or warehouse capitalised, such as RUN_TYPE, Run Type or TRACEID."""
     if not column[:1].isupper():
         return column
-    [name] = snake_case({column: None})
+    name = snake_name(column)
     return _RUN_TOGETHER.get(name, name)
 
 
@@ -53,13 +62,26 @@ def read_row(columns: Collection[str], cells: dict[str, str]) -> Decoded:
 
 
 def _value(column: str, cell: str) -> Any:
-    if cell in ("null", "\\N"):
+    if cell in NULLS or (cell in _PRINTED_NULLS and _NO_PROSE.fullmatch(column)):
         return None
     if _CONTENT.fullmatch(column):
         return cell
     with suppress(*NOT_JSON):
         if _PYTHON.match(cell) and column not in ("input", "output"):
             return clean_json(from_json(as_json(cell)), [])
+    if column in ("score", "result.score") and cell.lower() in ("true", "false"):
+        return cell.lower() == "true"
+    cell = _without_commas(column, cell)
     if column.startswith("attributes.") and "token" in column and cell[0].isdecimal():
         return number({column: cell}, column)
     return storable_unquoted(cell)
+
+
+def _without_commas(column: str, cell: str) -> str:
+    """A spreadsheet writes numbers in the way of its user's country."""
+    if _THOUSANDS.fullmatch(cell):
+        if _COUNT.fullmatch(snake_name(column)):
+            return cell.replace(",", "")
+        if _AMOUNT.fullmatch(snake_name(column)):
+            raise UndecodableError(f"{column} {quoted(cell)} has a comma that could mark decimals or thousands")
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) and _AMOUNT.fullmatch(snake_name(column)) else cell

@@ -63,7 +63,11 @@ def present(attributes: Attributes) -> Attributes:
 
 def snake_case(fields: Fields) -> Fields:
     """A tool's API, SDK and tables spell one field as startTime, start_time and Start Time."""
-    return {_CAPITAL.sub("_", key).lower().replace(" ", "_"): value for key, value in fields.items()}
+    return {snake_name(key): value for key, value in fields.items()}
+
+
+def snake_name(name: str) -> str:
+    return _CAPITAL.sub("_", name).lower().replace(" ", "_")
 
 
 def time_ns(fields: Fields, *keys: str) -> int:

@@ -14,6 +14,7 @@ from ingest.history.fields import (
     mappings,
     number,
     present,
+    snake_case,
     span_id_of,
     time_ns,
     trace_id_of,
@@ -35,6 +36,7 @@ def is_feedback(keys: Collection[str]) -> bool:
 
 
 def read_run(run: Fields) -> Decoded:
+    run = snake_case(run)
     span = _span(run)
     decoded = Decoded(Records([span], list(_summarised_feedback(run, span))))
     for child in mappings(first(run, "child_runs", "children")):
@@ -45,6 +47,7 @@ def read_run(run: Fields) -> Decoded:
 
 
 def read_feedback(feedback: Fields) -> Decoded:
+    feedback = snake_case(feedback)
     if not (run_id := label(feedback, "run_id")):
         return Decoded(reasons=["Feedback on a whole project or thread was left out: it names no run"])
     is_boolean = isinstance(feedback.get("score"), bool)

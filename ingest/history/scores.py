@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from ingest.decoded import Decoded
-from ingest.history.fields import present
+from ingest.history.fields import present, snake_name
 from ingest.json_text import text_or_json
 from ingest.records import EVALUATION_EVENT, Attributes, Event, Records
 from ingest.values import content_id
@@ -17,6 +17,10 @@ _VERDICT = re.compile(r"feedback|thumb|user.?score|correct|accura|success|pass|r
 _FAULT = re.compile(
     r"hallucinat|toxic|harmful|incorrect|inaccura|unhelpful|unresolved|unsuccess|fail|error|bypass", re.I
 )
+# A yes under one of these names is bad, but a no may only mean that nobody voted.
+_COMPLAINT = re.compile(r"^(?!.*up).*thumbs?.?down|(negative|bad).?feedback", re.I)
+# Words that turn a name around, as in no_hallucination, and words that only look like a verdict's.
+_UNCLEAR = re.compile(r"(^|_)(no|not|non|without|free)(_|$)|non.?toxic|correction|passage|passenger|password")
 # A 1 under one of these names may be the lowest of five stars.
 _SCALE = re.compile(r"rating|star|scale|helpfulness|count", re.I)
 
@@ -53,6 +57,10 @@ class Score(NamedTuple):
             yes = self.value == 1
         else:
             return ""
+        if _UNCLEAR.search(snake_name(self.name).replace("-", "_")):
+            return ""
+        if _COMPLAINT.search(self.name):
+            return "bad" if yes else ""
         if fault:
             return "bad" if yes else "good"
         return ("good" if yes else "bad") if _VERDICT.search(self.name) else ""

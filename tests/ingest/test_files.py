@@ -121,6 +121,15 @@ def test_a_table_as_people_save_it_gives_the_same_event(text):
     assert batch.problems == []
 
 
+@pytest.mark.parametrize("null", ["NULL", "\\N"])
+def test_a_databases_null_is_an_empty_cell(null):
+    table = "event_id,timestamp," + HEADER + f"{null},," + row("a") + f"{null},{null}," + row("b")
+    (batch,) = read_batches(io.BytesIO(table.encode()), "f")
+    assert [event.event_id for event in batch.records.events] == [
+        violation_event(report(worker_id=worker, message="too high"), 0).event_id for worker in "ab"
+    ]
+
+
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [

@@ -16,7 +16,7 @@ from ingest.otlp import PROTOBUF, decode_traces, encode_logs, encode_traces
 from ingest.records import Records
 from ingest.store.rows import to_batch
 from tests.support.chats import analysed, bike_chat, export, jsonl, read
-from tests.support.otlp import sent_span, traces_document
+from tests.support.otlp import report, sent_span, traces_document
 from tests.support.recorded import recorded
 
 OBSERVATIONS = json.loads(export("langfuse.json"))["data"]
@@ -85,6 +85,34 @@ def test_a_header_in_other_letters_gives_the_same_records(tool, respell):
     assert (records, problems) == (read(TABLES[tool])[0], [])
 
 
+def camel_case(key):
+    return key[0] + key.title().replace("_", "")[1:]
+
+
+@pytest.mark.parametrize("respell", [camel_case, str.upper])
+def test_keys_in_other_letters_give_the_same_records(respell):
+    for rows in (RUNS, [FEEDBACK], json.loads(export("phoenix_api.json"))["data"]):
+        assert read(jsonl(*({respell(key): row[key] for key in row} for row in rows))) == read(jsonl(*rows))
+
+
+@pytest.mark.parametrize("null", ["NULL", "None", "nan"])
+def test_a_word_for_null_is_no_error_and_no_parent(null):
+    rows = [run | {key: run.get(key) or null for key in ("error", "parent_run_id")} for run in RUNS]
+    assert read(as_csv(rows)) == read(as_csv(RUNS))
+
+
+@pytest.mark.parametrize(("cell", "score"), [("False", False), ("TRUE", True), ("0,0", 0), ("0,125", 0.125)])
+def test_a_score_in_a_table_is_read_as_in_json(cell, score):
+    assert read(as_csv([FEEDBACK | {"score": cell}])) == read(jsonl(FEEDBACK | {"score": score}))
+
+
+def test_commas_in_tokens_and_costs_are_read_or_named():
+    call = next(run for run in RUNS if run["run_type"] == "llm")
+    [span] = read(as_csv([call | {"prompt_tokens": "1,250", "total_cost": "0,0125"}]))[0].spans
+    assert (span.attributes["llm.token_count.prompt"], span.attributes["llm.cost.total"]) == (1250, 0.0125)
+    assert "decimals or thousands" in read(as_csv([call | {"total_cost": "1,250"}]))[1][0]
+
+
 def test_traced_functions_keep_their_calls():
     [found] = analysed(export("langsmith_plain.jsonl"))
     assert [(step.name, step.output) for step in found.run.steps] == [
@@ -143,6 +171,15 @@ def test_an_annotation_finds_its_span_in_another_file_or_is_refused():
         (Score("user_feedback", None, "thumbs_down"), "bad"),
         (Score("hallucination", 1, is_boolean=True), "bad"),
         (Score("incorrect", None, "False"), "good"),
+        (Score("thumbs_down", 1), "bad"),
+        (Score("negativeFeedback", 1, is_boolean=True), "bad"),
+        (Score("thumbs_down", 0), ""),
+        (Score("thumbs_up_down", 1), "good"),
+        (Score("no_hallucination", 1, is_boolean=True), ""),
+        (Score("errorFree", None, "true"), ""),
+        (Score("not_helpful", 1), ""),
+        (Score("needs_correction", 1), ""),
+        (Score("passage_count_ok", 0, is_boolean=True), ""),
         (Score("hallucination", 1), ""),
         (Score("feedback_stars", 1), ""),
         (Score("correctness", 0.4), ""),
@@ -209,6 +246,13 @@ def test_console_output_that_stops_in_a_span_keeps_the_others():
 def test_console_output_is_read_from_a_container_log(name):
     lines = export(name).splitlines(keepends=True)
     assert read(b"".join(b"shop-1  | 2026-03-31T14:02:00.123456789Z " + line for line in lines)) == read(export(name))
+
+
+def test_a_printed_violation_is_kept_outside_any_trace():
+    printed = {"body": "", "severity_text": "WARN", "trace_id": "0x" + "0" * 32}
+    violation = printed | {"event_name": "contract.violation", "attributes": report()}
+    records, problems = read(jsonl(printed, violation))
+    assert ([event.trace_id for event in records.events], problems) == ([report()["upstream_trace_id"]], [])
 
 
 def test_what_node_prints_is_json():
