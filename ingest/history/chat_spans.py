@@ -9,7 +9,6 @@ from ingest.history.chat_logs import ChatLog
 from ingest.history.fields import Fields, finished, first, label, listed, mapping, present
 from ingest.history.messages import CALL, RESULT, Message
 from ingest.history.names import CONTINUES_KEY, UNTIMED_KEY
-from ingest.history.scores import BAD_WORDS, GOOD_WORDS
 from ingest.json_text import text_or_json
 from ingest.records import OUTCOME_EVENT, STATUS_ERROR, Attributes, Event, Records, Span
 from ingest.values import content_id
@@ -29,10 +28,12 @@ def chat_records(log: ChatLog) -> Decoded:
     script = _SpanBuilder(log)
     for message, time_ns in zip(log.messages, script.times, strict=True):
         script.add(message, time_ns)
+        script.judge(message.verdict if log.judged_by_line else "")
     script.end_run()
     spans = list(map(finished, script.spans))
     size = sum(len(value) for span in spans for value in span.attributes.values() if isinstance(value, str))
-    return Decoded(Records(spans, script.outcomes()), unpacked_bytes=size)
+    warnings = [message.unread_date for message in log.messages if message.unread_date][:1]
+    return Decoded(Records(spans, script.outcomes()), reasons=warnings, unpacked_bytes=size)
 
 
 class _SpanBuilder:
@@ -50,7 +51,7 @@ class _SpanBuilder:
                 UNTIMED_KEY: None if timed else True,
             }
         )
-        self._agent = label(about, "agent", "agent_name") or "assistant"
+        self._agent = log.agent or "assistant"
         self._metadata = text_or_json(mapping(about.get("metadata")) or None)
         self._has_user = any(message.role == "user" for message in log.messages)
         self.spans: list[Span] = []
@@ -65,6 +66,7 @@ class _SpanBuilder:
             {"gen_ai.tool.definitions": text_or_json(listed(first(about, "tools", "functions")) or None)}
         )
         self._owed = 0  # Instructions are repeated once the log since has paid this off.
+        self._verdicts: dict[str, str] = {}  # By trace id. One that came before any run is under "".
 
     def add(self, message: Message, time_ns: int) -> None:
         self._history = message.after(self._history)
@@ -85,12 +87,21 @@ class _SpanBuilder:
             self._result(message)
         self._unread.append(message.document)
 
+    def judge(self, verdict: str) -> None:
+        if verdict:
+            self._verdicts[self._root.trace_id if self._root else ""] = verdict
+
     def outcomes(self) -> list[Event]:
-        said = label(self._log.about, "outcome", "verdict", "feedback", "rating").lower()
-        if self._root is None or said not in BAD_WORDS | GOOD_WORDS:
-            return []
-        root, fields = self._root, {"verdict": "bad" if said in BAD_WORDS else "good", "source": "chat log"}
-        return [Event(root.trace_id, root.span_id, content_id(fields), OUTCOME_EVENT, root.end_ns, fields)]
+        """Feedback on the whole conversation goes to its last run."""
+        whole = self._verdicts.get("", "") if self._log.judged_by_line else self._log.verdict
+        events = []
+        for root in (span for span in self.spans if not span.parent_span_id):
+            if verdict := self._verdicts.get(root.trace_id, whole if root is self._root else ""):
+                fields = {"verdict": verdict, "source": "chat log"}
+                events.append(
+                    Event(root.trace_id, root.span_id, content_id(fields), OUTCOME_EVENT, root.end_ns, fields)
+                )
+        return events
 
     def end_run(self) -> None:
         """An unanswered message, such as a final "thanks", becomes the user's own turn, so no agent is blamed."""

@@ -1,5 +1,6 @@
 """Chat messages as OpenAI and Anthropic write them, in the shape of OpenTelemetry's GenAI conventions."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +21,8 @@ ROLES = {
 TEXT, CALL, RESULT, REASONING = "text", "tool_call", "tool_call_response", "reasoning"
 
 _TIME_KEYS = ("timestamp", "created_at", "createdAt", "created", "create_time", "time", "ts")
+_DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d|[A-Za-z]{3}.* \d{4}")
+_SPEAKER_KEYS = ("from", "sender", "type")
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "id")
 _CALLS = ("tool_use", "tool_call", "function_call", "custom_tool_call")
 _RESULTS = ("tool_result", "tool_call_response", "function_call_output", "custom_tool_call_output")
@@ -34,6 +37,8 @@ class Message(Struct):
     time_ns: int = 0
     reply_id: str = ""
     call: Attributes = {}  # What the log says of the model call that wrote it.
+    verdict: str = ""  # The feedback on the line that ends with this message.
+    unread_date: str = ""  # Why its date could not be read.
 
     def of_type(self, kind: str) -> list[Fields]:
         return [part for part in self.parts if part["type"] == kind]
@@ -62,14 +67,19 @@ def is_message(fields: Fields) -> bool:
     return (
         kind in (*_CALLS, *_RESULTS, REASONING)
         or kind.endswith("_call")
-        or (label(fields, "from", "type", "sender") in ROLES and first(fields, "content", "value", "text") is not None)
+        or (_speaker(fields) in ROLES and first(fields, "content", "value", "text") is not None)
     )
+
+
+def _speaker(fields: Fields) -> str:
+    """The first field that names a role, since a sender may also be a person's name, and a type just "message"."""
+    return next((word for key in _SPEAKER_KEYS if (word := label(fields, key).strip().lower()) in ROLES), "")
 
 
 def read_message(fields: Fields, envelope: Fields | None = None) -> list[Message]:
     """Tool results come first, each as a message of its own. `envelope` is the response or the line that held it."""
     around = {**(envelope or {}), **fields}
-    written = label(fields, "role", "from", "sender", "type")
+    written = label(fields, "role") or _speaker(fields)
     role, when = ROLES.get(written.strip().lower()), message_time(around)
     if "role" not in fields and role is None:
         part = _part(fields)
@@ -85,6 +95,7 @@ def read_message(fields: Fields, envelope: Fields | None = None) -> list[Message
     parts += [part for call in calls if (part := _part({**call, "type": CALL}))["id"] not in known]
     results = [Message("tool", [part], name, when) for part in parts if part["type"] == RESULT]
     said = Message(role, [part for part in parts if part["type"] != RESULT], name, when)
+    said.unread_date = "" if when else unread_date(around)
     if role == "assistant":
         said.reply_id, said.call = label(around, "id"), call_attributes(around)
     elif role == "user" and around.get("isMeta") is True:
@@ -99,6 +110,7 @@ def append_messages(history: list[Message], messages: list[Message]) -> None:
         if last and last.role == message.role == "assistant" and _is_one_reply(last, message):
             last.parts += message.parts
             last.time_ns, last.call = message.time_ns or last.time_ns, message.call or last.call
+            last.verdict = message.verdict or last.verdict
         else:
             history.append(message)
 
@@ -116,6 +128,16 @@ def message_time(fields: Fields) -> int:
     with suppress(UndecodableError):
         return time_ns(fields, *_TIME_KEYS)
     return 0
+
+
+def unread_date(fields: Fields) -> str:
+    """A warning, if the time looks like a date and yet cannot be read."""
+    try:
+        if _DATE.search(label(fields, *_TIME_KEYS)[:64]):
+            time_ns(fields, *_TIME_KEYS)
+    except UndecodableError as error:
+        return f"{error}. It was left out"
+    return ""
 
 
 def call_attributes(fields: Fields) -> Attributes:

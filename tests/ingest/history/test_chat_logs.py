@@ -30,6 +30,7 @@ ITEMS = [
 ]
 OLD_CALL = said("assistant", None, function_call={"name": "part_price", "arguments": '{"bike": "B-417"}'})
 BLOCK_BY_BLOCK = [QUESTION, *(said("assistant", [one], id="m1") for one in (THINKING, USE)), *ANTHROPIC[2:]]
+ROWS = [{**one, "thread_id": "t", "id": f"m{n}", "created_at": 1_790_000_000 + n // 2} for n, one in enumerate(CHAT)]
 
 
 def calls(messages, **more):
@@ -47,6 +48,13 @@ FORMS = {
     "a list of conversations": json.dumps({"conversations": [{"id": 7, "messages": CHAT}]}).encode(),
     "a message a line": jsonl(*CHAT),
     "newest first": jsonl({"data": [{**one, "created_at": 1_790_000_000 + n} for n, one in enumerate(CHAT)][::-1]}),
+    "newest first, with an id": jsonl({"data": ROWS[::-1]}),
+    "a message a line, newest first": jsonl(*({**one, "thread_id": None} for one in ROWS[::-1])),
+    "newest second first": jsonl(*sorted(ROWS, key=lambda one: -one["created_at"])),
+    "each message twice": jsonl(*(one for one in ROWS for _ in range(2))),
+    "overlapping pages": jsonl(*ROWS[:5], *ROWS[1:]),
+    "saved after each message": jsonl(*({"thread_id": "t", "messages": CHAT[:n]} for n in range(1, 8))),
+    "an older copy last": jsonl(*({"thread_id": "t", "messages": CHAT[:n]} for n in (7, 6))),
     "a call a line": jsonl(*calls(CHAT)),
     "calls, newest first": jsonl(*reversed(calls(CHAT))),
     "calls with an id": jsonl(*calls(CHAT, session_id="s")),
@@ -105,6 +113,60 @@ def test_interleaved_messages_are_sorted_into_their_conversations():
     assert sorted((one.run.conversation_id, len(one.run.steps)) for one in found) == [
         (name, steps) for name in "ab" for steps in (1, 3)
     ]
+
+
+def test_a_message_that_is_said_again_is_kept():
+    again = [said("user", "Yes", thread_id="t"), said("assistant", "Go on?", thread_id="t")] * 2
+    assert len(analysed(jsonl(*again))) == 2
+    assert len(analysed(jsonl(*({**one, "id": n} for n, one in enumerate(again))))) == 2
+
+
+@pytest.mark.parametrize(
+    ("user", "agent"),
+    [
+        ({"type": "HUMAN"}, {"type": "AI"}),
+        ({"type": "message", "sender": "user"}, {"type": "message", "sender": "Bot"}),
+    ],
+)
+def test_a_speaker_is_found_in_any_letter_case_and_beside_a_type(user, agent):
+    [found] = analysed(jsonl(user | {"text": "Hello", "chat_id": "c"}, agent | {"text": "Hi", "chat_id": "c"}))
+    assert (found.run.request, found.run.result) == ("Hello", "Hi")
+
+
+def verdicts(*lines):
+    return [found.outcome and found.outcome.bad for found in analysed(jsonl(*lines))]
+
+
+def test_feedback_on_a_line_is_about_that_lines_run():
+    bad, runs = {"feedback": "thumbs_down"}, [{"thread_id": "t", "messages": part} for part in (CHAT[:5], FOLLOW_UP)]
+    assert verdicts(runs[0] | bad, runs[1]) == [True, None]
+    assert verdicts(runs[0] | {"feedback": "good"}, runs[1] | bad) == [False, True]
+    assert verdicts(*ROWS[:4], ROWS[4] | bad, *ROWS[5:]) == [True, None]
+    assert verdicts(*runs, {"thread_id": "t", "messages": CHAT[:5]} | bad) == [True, None]
+    unanswered = {"thread_id": "t", "messages": CHAT[:6]}
+    assert verdicts(unanswered, unanswered | bad) == [None, True]
+
+
+def test_feedback_on_a_whole_conversation_is_about_its_last_run():
+    assert verdicts(*(one | {"outcome": "bad"} for one in ROWS)) == [None, True]
+    assert verdicts(ROWS[0] | {"outcome": "bad"}, *ROWS[1:]) == [None, True]
+    assert verdicts({"messages": CHAT, "outcome": "closed", "feedback": "Thumbs down "}) == [None, True]
+
+
+def test_a_later_line_may_name_the_user_and_its_own_agent():
+    more = {1: {"user_id": "ada"}, 2: {"agent": "parts"}, 4: {"agent": "parts"}, 6: {"agent": "desk"}}
+    found = analysed(jsonl(*(one | more.get(n, {}) for n, one in enumerate(ROWS))))
+    assert [(one.run.user_id, [turn.agent for turn in one.run.turns]) for one in found] == [
+        ("ada", ["parts"]),
+        ("ada", ["desk"]),
+    ]
+
+
+def test_a_date_that_cannot_be_read_is_named():
+    records, [problem] = read(jsonl([{**one, "timestamp": "01/02/2026 14:02", "time": 3} for one in CHAT]))
+    assert len({span.trace_id for span in records.spans}) == 2
+    assert "'01/02/2026 14:02' could be day/month or month/day" in problem
+    assert read(jsonl([{**one, "time": "1.5 s"} for one in CHAT]))[1] == []
 
 
 def test_named_speakers_are_agents():
