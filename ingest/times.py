@@ -10,7 +10,9 @@ _EPOCH_NUMBER = re.compile(r"\d{9,13}(\.\d+)?|\d{15,19}|\d(\.\d+)?e\+?\d\d", re.
 _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 # "UTC+2" means two hours ahead to a person, and two behind to POSIX and dateutil.
-_NAMED_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)")
+_NAMED_OFFSET = re.compile(r"(?:UTC|GMT) *(?=[+-]\d)")
+# Both parsers would take the minutes of 14.02 for a fraction, and those of 14-02-05 for an offset.
+_CLOCK_WITHOUT_COLONS = re.compile(r"(?<=\d{4}-\d\d-\d\d[T _])\d\d(?:-\d\d-\d\d|(?:\.\d\d){1,2})(?![\d:])")
 TIME_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -50,6 +52,7 @@ def _from_number(text: str) -> datetime:
 
 
 def _from_date(text: str) -> datetime:
+    text = _CLOCK_WITHOUT_COLONS.sub(lambda clock: re.sub("[.-]", ":", clock[0]), text)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
