@@ -33,7 +33,7 @@ class Script:
         self.spans: list[Span] = []
         self.turns: list[Span] = []
         ticks = sum(2 * len(agent.steps or ()) + 2 for agent in trajectory.agents) + 2
-        self._now_ns = _time(trajectory.started_at) or now_ns - ticks * TICK_NS
+        self._now_ns = _time(trajectory.started_at) or min(_starts(trajectory), default=now_ns - ticks * TICK_NS)
         self._handed: dict[str, Any] = {}
 
     def write(self) -> Span:
@@ -79,9 +79,9 @@ class Script:
         turn.events = [SpanEvent(e.name, _time(e.time) or turn.end_ns, e.attributes) for e in agent.events]
         if agent.handoff_summary is not None:
             targets = [s.action.target_agent for s in steps if isinstance(s.action, Action) and s.action.target_agent]
-            receiver = next(reversed([*(str(other.agent_id) for other in following), *targets]), "")
+            receiver = agent.handoff_to or next(reversed([*(str(other.agent_id) for other in following), *targets]), "")
             self._handed[receiver] = agent.handoff_summary
-            handoff = {"summary": text_or_json(agent.handoff_summary), "receiver": agent.handoff_to or receiver}
+            handoff = {"summary": text_or_json(agent.handoff_summary), "receiver": receiver}
             turn.events.append(SpanEvent(HANDOFF_EVENT, turn.end_ns, handoff))
 
     def _step(self, step: Step, turn: Span, briefing: list[Any], observed: Any) -> None:
@@ -128,7 +128,7 @@ class Script:
             resource=self.resource,
             scope=SCOPE,
         )
-        if error is not None:
+        if error:
             span.status, span.status_message = STATUS_ERROR, error
         self._now_ns += TICK_NS
         self.spans.append(span)
@@ -138,6 +138,11 @@ class Script:
         self._now_ns = span.end_ns = self._now_ns if duration_ms is None else span.start_ns + round(duration_ms * 1e6)
         if self._now_ns > _LATEST_NS:
             raise UndecodableError("Its durations reach past the year 2262")
+
+
+def _starts(trajectory: Trajectory) -> list[int]:
+    written = [[agent.started_at, *(step.started_at for step in agent.steps or ())] for agent in trajectory.agents]
+    return [start for starts in written for start in map(_time, starts) if start]
 
 
 def _cut(text: str, limit: int = MAX_NAME_CHARS) -> str:

@@ -51,6 +51,26 @@ def test_a_healthy_trajectory_is_an_ordinary_run_with_no_flag():
     assert [subtask.status for subtask in analysis.coordination.subtasks] == ["done", "done", "skipped"]
 
 
+def test_a_summary_goes_to_the_agent_that_handoff_to_names():
+    agents = [
+        {"agent_id": "a", "handoff_summary": "Fix V-204", "handoff_to": "c"},
+        {"agent_id": "b"},
+        {"agent_id": "c"},
+    ]
+    _, *turns = decode_trajectory({"agents": agents}).records.spans
+    assert [turn.attributes.get("input.value") for turn in turns] == [None, None, "Fix V-204"]
+
+
+def test_a_trajectory_with_no_date_starts_with_its_first_dated_agent():
+    run = imported({"agents": [{"agent_id": "a", "started_at": 1_774_965_600, "duration_ms": 5000}]}).run
+    assert (run.start_ns, run.end_ns) == (1_774_965_600 * 10**9, 1_774_965_605 * 10**9)
+
+
+def test_an_empty_error_is_no_failure():
+    agent = {"agent_id": "a", "error": "", "steps": [{"action": {"tool": "read_log", "error": ""}}]}
+    assert not any(span.failed for span in decode_trajectory({"agents": [agent]}).records.spans)
+
+
 def test_its_annotations_are_shown_as_reported():
     document = sample(gap_flags=["pumps.toml"], conflict_flags=[{"task": "repair"}], goal_drift_detected=True)
     assert [(flag.kind, flag.subject, flag.reported) for flag in imported(document).coordination.flags] == [
