@@ -24,7 +24,8 @@ from attribution.commands.explain_gate import Gate
 from attribution.commands.listing import print_json
 from ingest.files import Batch, Problem, SpanScores, find_files, last_batch, read_records
 from ingest.ids import TRACE_ID_BYTES, typed_id
-from ingest.records import Records
+from ingest.json_text import json_bytes
+from ingest.records import Event, Records, Span
 
 ATTRIBUTED, BAD_INPUT = 1, 2
 _MOST_PROBLEMS = 20
@@ -145,18 +146,31 @@ def _print_problems(problems: list[Problem], console: Console) -> None:
 def _analysed(records: Records, rules: Rules, only: str | None, console: Console) -> list[Analysis]:
     runs = [run for run in split_runs(records) if is_run(run)]
     analyses = _tracked(analyse_conversations(runs, rules), len(runs), "Analysing", console)
-    return [found for found in analyses if not only or only in (found.run.conversation_id, *found.run.trace_ids)]
+    trace_id = typed_id(only or "", TRACE_ID_BYTES)
+    return [
+        found for found in analyses if not only or only == found.run.conversation_id or trace_id in found.run.trace_ids
+    ]
 
 
 def _read(paths: list[Path], console: Console) -> tuple[Records, list[Problem]]:
     """Each span and event once, however many of the files hold it."""
     files = dict.fromkeys(file for path in paths for file in (find_files(path) if path.is_dir() else [path]))
-    spans, events, problems = {}, {}, []
+    spans: dict[tuple[str, str], Span] = {}
+    events: dict[tuple[str, str], Event] = {}
+    problems = []
     for batch in _batches(_tracked(files, len(files), "Reading", console)):
-        spans.update({(span.trace_id, span.span_id): span for span in batch.records.spans})
-        events.update({(event.trace_id, event.event_id): event for event in batch.records.events})
+        for span in batch.records.spans:
+            _keep_fuller(spans, (span.trace_id, span.span_id), span)
+        for event in batch.records.events:
+            _keep_fuller(events, (event.trace_id, event.event_id), event)
         problems += batch.problems
     return Records(list(spans.values()), list(events.values())), problems
+
+
+def _keep_fuller(kept: dict[tuple[str, str], _Item], key: tuple[str, str], record: _Item) -> None:
+    """As the store does, so that the order of the files does not matter."""
+    if (earlier := kept.setdefault(key, record)) is not record:
+        kept[key] = max(earlier, record, key=lambda copy: (len(text := json_bytes(copy)), text))
 
 
 def _batches(files: Iterable[Path]) -> Iterator[Batch]:

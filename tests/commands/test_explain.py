@@ -1,8 +1,10 @@
 import json
 import subprocess
 import sys
+from uuid import UUID
 
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from attribution.commands.explain import command
 from ingest.otlp.encode import encode_traces
@@ -38,6 +40,18 @@ def test_json_lists_each_run_in_a_folder_once(tmp_path):
     saved(tmp_path, "bad_value")
     chains = json.loads(explain(str(tmp_path), again, "--json").stdout)
     assert sorted(chain["verdict"] for chain in chains) == ["attributed", "clean"]
+
+
+def test_the_fuller_copy_of_a_span_counts_whichever_file_comes_last(tmp_path):
+    spans = recorded("orders-pydantic_ai_split", "bad_value").records.spans
+    whole, begun = saved(tmp_path, "bad_value"), saved(tmp_path, "begun", [replace(s, attributes={}) for s in spans])
+    alone = explain(whole, "--json").stdout
+    assert explain(whole, begun, "--json").stdout == explain(begun, whole, "--json").stdout == alone
+
+
+def test_only_takes_a_trace_id_in_any_spelling(tmp_path):
+    trace_id = recorded("orders-pydantic_ai_split", "bad_value").records.spans[0].trace_id
+    assert explain(saved(tmp_path, "bad_value"), "--only", str(UUID(trace_id)).upper()).exit_code == 1
 
 
 def test_an_unreadable_file_is_named_and_spares_the_others(tmp_path):
