@@ -1,5 +1,6 @@
 """`backtrail import`: sends files to a running server."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path
@@ -18,7 +19,7 @@ from ingest.records import Records
 
 # The header marks history, which opens incidents without paging anyone.
 HEADERS = {"Content-Type": PROTOBUF, "X-Backtrail-Import": "true"}
-PROBLEMS_SHOWN = 100
+PROBLEMS_SHOWN, WARNINGS_SHOWN = 100, 10
 BYTES_A_REQUEST = 2 * 2**20
 
 
@@ -49,6 +50,7 @@ def command(client: Client, paths: tuple[Path, ...]) -> None:
             done += size
         upload.add(last_batch(scores))
         upload.flush()
+    upload.print_warnings()
     click.echo(upload.summary(len(files)))
     if upload.rejected:
         raise click.exceptions.Exit(1)
@@ -62,11 +64,13 @@ class Upload:
         self._waiting, self._waiting_bytes = Records(), 0
         self._stored = {"traces": 0, "logs": 0}
         self._problems = 0
+        self._warnings: Counter[str] = Counter()
         self.rejected = 0
 
     def add(self, batch: Batch) -> None:
         for problem in batch.problems:
             self._report(str(problem), problem.rejected)
+        self._warnings.update(warning for span in batch.records.spans for warning in set(span.warnings))
         self._waiting.extend(batch.records)
         self._waiting_bytes += batch.size
         if self._waiting_bytes >= BYTES_A_REQUEST:
@@ -76,6 +80,13 @@ class Upload:
         waiting, self._waiting, self._waiting_bytes = self._waiting, Records(), 0
         self._send("traces", encode_traces, waiting.spans)
         self._send("logs", encode_logs, waiting.events)
+
+    def print_warnings(self) -> None:
+        """OTLP has no field for a span's warnings, so the server never learns what was cut or left out here."""
+        for warning, spans in self._warnings.most_common(WARNINGS_SHOWN):
+            self._console.print(_printable(f"{_counted(spans, 'span')}: {warning}"), style="yellow")
+        if (more := len(self._warnings) - WARNINGS_SHOWN) > 0:
+            self._console.print(f"And {_counted(more, 'other warning')}.", style="yellow")
 
     def summary(self, files: int) -> str:
         spans, events = _counted(self._stored["traces"], "span"), _counted(self._stored["logs"], "event")

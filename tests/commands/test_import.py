@@ -51,6 +51,14 @@ def test_a_folder_is_imported_and_bad_lines_are_named(server, tmp_path):
     assert len(server.get(f"/api/v1/traces/{span['traceId']}")["spans"]) == 1
 
 
+def test_what_reading_took_from_a_span_is_said(server, tmp_path):
+    spans = [sent_span(links=[{"traceId": "abc", "spanId": "cd" * 8}]) for _ in range(2)]
+    (tmp_path / "a.json").write_bytes(as_json(traces_document(*spans)))
+    result = run(server.url, server.key, tmp_path)
+    assert result.exit_code == 0
+    assert "2 spans: A link was left out: its traceId must be 32 hex digits, not 'abc'." in result.stderr
+
+
 def test_a_wrong_key_a_missing_key_and_an_absent_server_are_each_explained(server, traces):
     assert "401: Send a valid key" in run(server.url, "wrong", traces).stderr
     assert "Set BACKTRAIL_API_KEY" in run(server.url, "", traces).stderr
