@@ -10,7 +10,7 @@ from typing import Any
 
 import aiohttp
 
-from attribution.analysis.contracts.work import ToolCall, Work
+from attribution.analysis.contracts.work import ToolCall, Work, has_uncounted_calls
 from attribution.analysis.dialects.node import Kind
 from attribution.analysis.model import StepKind
 from attribution.analysis.runs.assemble import build_run
@@ -99,10 +99,11 @@ def _work_below(trace: dict[str, Any], span_id: str) -> Work:
     if not ended and not run.steps:
         return NOTHING_HELD
     return Work(
-        tool_calls=[ToolCall(step.name, step.output, step.error) for step in run.steps if step.kind is StepKind.TOOL],
+        tool_calls=[ToolCall.of(step) for step in run.steps if step.kind is StepKind.TOOL],
         tokens=run.input_tokens + run.output_tokens or None,
         model_calls=sum(step.kind is StepKind.LLM for step in run.steps) or None,
         ended=ended,
+        uncounted=has_uncounted_calls(run),
     )
 
 

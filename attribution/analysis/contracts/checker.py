@@ -10,9 +10,18 @@ from attribution.analysis.contracts.contract import Contract, Schema
 from attribution.analysis.contracts.evidence import evidence_clauses
 from attribution.analysis.contracts.expressions import Evaluator, MissingFieldError
 from attribution.analysis.contracts.invariants import Invariant
-from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, is_masked, payload, was_cut
+from attribution.analysis.contracts.masks import MaskedError
+from attribution.analysis.contracts.payloads import (
+    ABSENT,
+    TooCostlyError,
+    field_at,
+    is_masked,
+    leaves,
+    payload,
+    was_cut,
+)
 from attribution.analysis.contracts.problems import dotted, shown
-from attribution.analysis.contracts.schemas import MaskedError, Validator
+from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
 from ingest.values import shortened
@@ -149,7 +158,8 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
     if bad_input and "input" in invariant.sides:
         return UNCHECKED, "The input broke the precondition."
     sides = {"input": given.value, "output": answer.value}
-    evaluator = Evaluator(sides)
+    may_be_masked = given.may_be_masked or answer.may_be_masked
+    evaluator = Evaluator(sides, may_be_masked)
     try:
         if evaluator.holds(invariant.tree):
             return (KEPT,)
@@ -157,13 +167,18 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
         reason = ", ".join(f"{path} is {shown(value)}" for path, value in values if value is not ABSENT)
     except TooCostlyError:
         return UNCHECKED, _TOO_COSTLY
+    except MaskedError:
+        return UNCHECKED, _MASKED
     except MissingFieldError as error:
         if str(error).startswith("input"):
             return UNCHECKED, f"There is no {error}."
+        # A loop's variable does not say which side its item came from.
+        if isinstance(error.holder, dict | list) and any(inner is error.holder for _, inner in leaves(given.value)):
+            return UNCHECKED, f"There is no {error} in the input."
         reason = f"there is no {error}"
     except TypeError as error:
         reason = shortened(str(error), 120)
-    if (given.may_be_masked or answer.may_be_masked) and evaluator.read_a_mask:
+    if may_be_masked and evaluator.read_a_mask:
         return UNCHECKED, _MASKED
     fields = tuple(path.removeprefix("output.") for path in invariant.paths if path.startswith("output."))
     return BROKEN, f"{shortened(invariant.expression, 160)} does not hold{': ' * bool(reason)}{reason}", fields
@@ -175,6 +190,8 @@ def _budget(budget: str, limit: float, work: Work) -> _Finding:
         return UNCHECKED, "The figure was not recorded."
     if spent > limit:
         return BROKEN, f"the turn took {round(spent, 1):,.12g} {BUDGET_UNITS[budget]}, over the budget of {limit:,.12g}"
+    if budget == "tokens" and work.uncounted:
+        return UNCHECKED, "Not every model call reported its tokens."
     return (KEPT,) if work.ended else (UNCHECKED, _NOT_ENDED)
 
 

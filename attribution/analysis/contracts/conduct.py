@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from attribution.analysis.contracts.contract import ConductClause
-from attribution.analysis.contracts.expressions import OPERATORS, Evaluator, MissingFieldError, names_in, parse
+from attribution.analysis.contracts.expressions import Evaluator, MissingFieldError, names_in, parse
 from attribution.analysis.contracts.history import Call, History, Occasion, UnknownError, is_cut
+from attribution.analysis.contracts.masks import MaskedError, may_equal
 from attribution.analysis.contracts.payloads import TooCostlyError, field_at
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.work import Work
@@ -24,6 +25,7 @@ MAX_STEPS_A_TURN = 1_000_000
 FACTS_IN_MESSAGE = 4
 
 _STEPS_TO_BEGIN, _CALLS_COPIED_A_STEP = 50, 20
+_MASKED = "The value was masked."
 _TOO_COSTLY = "There are too many calls, or they are too large, to check."
 _ON_NUMBERS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Mod, ast.Lt, ast.Gt, ast.LtE, ast.GtE)
 
@@ -103,7 +105,7 @@ class _Judgement(Evaluator):
     """Evaluates one clause on one call. Names are read lazily, so an unknown value matters only if it is needed."""
 
     def __init__(self, rule: Rule, occasion: Occasion, may_be_masked: bool) -> None:
-        super().__init__({})
+        super().__init__({}, may_be_masked)
         self._rule, self._occasion, self._may_be_masked = rule, occasion, may_be_masked
         self._values: dict[str, Any] = {}
         self._read: dict[str, Any] = {}  # The values of the rule's `quoted` parts, as far as they were needed.
@@ -114,7 +116,7 @@ class _Judgement(Evaluator):
         self._constant = self.nodes[ast.Name]
         self.nodes[ast.Name] = self._name
         self.functions[LAST] = self._last
-        self.operators |= {kind: _reading_numerals(OPERATORS[kind]) for kind in _ON_NUMBERS}
+        self.operators |= {kind: _reading_numerals(self.operators[kind]) for kind in _ON_NUMBERS}
 
     def finding(self) -> ConductFinding:
         state, message = self._outcome()
@@ -125,7 +127,7 @@ class _Judgement(Evaluator):
         if state is not BROKEN:
             return self._rule.finding(state, message)
         if self._may_be_masked and self.read_a_mask:
-            return self._rule.finding(UNCHECKED, "The value was masked.")
+            return self._rule.finding(UNCHECKED, _MASKED)
         breach = f"the call of {self._occasion.call.tool} goes against {self._rule.clause.name}: {message}"
         return self._rule.finding(BROKEN, breach, self._occasion.step)
 
@@ -134,6 +136,8 @@ class _Judgement(Evaluator):
             return (KEPT, "") if self.holds(self._rule.require) else (BROKEN, self._facts())
         except UnknownError as error:
             return UNCHECKED, str(error)
+        except MaskedError:
+            return UNCHECKED, _MASKED
         except TooCostlyError:
             return UNCHECKED, _TOO_COSTLY
         except MissingFieldError as error:
@@ -203,13 +207,20 @@ class _Judgement(Evaluator):
         sought = shortened(" or ".join(tools) + (wanted and f" with {wanted}"), 200)
         for call in reversed(self._history.calls):
             self.spend(1)
-            if call.tool in tools and all(_same(field_at(call.args, name), value) for name, value in arguments.items()):
+            if call.tool in tools and self._has(call, arguments):
                 self._sought = sought, True
                 return call
         if self._history.gap:
             raise UnknownError(self._history.gap)
         self._sought = sought, False
         return None
+
+    def _has(self, call: Call, arguments: dict[str, Any]) -> bool:
+        pairs = ((field_at(call.args, name), wanted) for name, wanted in arguments.items())
+        differing = [pair for pair in pairs if not _same(*pair)]
+        if differing and self._may_be_masked and all(may_equal(*pair) for pair in differing):
+            raise MaskedError
+        return not differing
 
     def _facts(self) -> str:
         """The values that decided it, so that the message can be checked against the trace."""

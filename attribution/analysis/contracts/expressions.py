@@ -9,6 +9,7 @@ from typing import Any
 
 from simpleeval import EvalWithCompoundTypes, IterableTooLong, NameNotDefined
 
+from attribution.analysis.contracts import masks
 from attribution.analysis.contracts.payloads import TooCostlyError, is_masked, measure
 from attribution.analysis.contracts.problems import shown, suggestion
 from ingest.values import shortened
@@ -66,6 +67,20 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "lower": str.lower,
     "startswith": str.startswith,
     "endswith": str.endswith,
+}
+# For stored values. These raise MaskedError where a mask may have decided the result.
+_WARY_OPERATORS: dict[type, Callable[..., Any]] = {
+    **OPERATORS,
+    ast.Eq: masks.doubting(OPERATORS[ast.Eq], False, masks.may_equal),
+    ast.NotEq: masks.doubting(OPERATORS[ast.NotEq], True, masks.may_equal),
+    ast.In: masks.doubting(OPERATORS[ast.In], False, masks.may_contain),
+    ast.NotIn: masks.doubting(OPERATORS[ast.NotIn], True, masks.may_contain),
+    **{kind: masks.ordering(OPERATORS[kind]) for kind in (ast.Lt, ast.Gt, ast.LtE, ast.GtE)},
+}
+_WARY_FUNCTIONS = FUNCTIONS | {
+    "len": masks.length,
+    "startswith": masks.doubting(str.startswith, False, masks.may_start),
+    "endswith": masks.doubting(str.endswith, False, masks.may_end),
 }
 CONSTANTS = {"true": True, "false": False, "null": None}
 _SYNTAX = (
@@ -133,15 +148,16 @@ def expression_fault(expression: str, names: Sequence[str], hint: str, with_keyw
 class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
     """Sees JSON values only, and counts its steps."""
 
-    def __init__(self, names: dict[str, Any]) -> None:
-        super().__init__(dict(OPERATORS), dict(FUNCTIONS), CONSTANTS | names)
+    def __init__(self, names: dict[str, Any], may_be_masked: bool = False) -> None:
+        operators, functions = (_WARY_OPERATORS, _WARY_FUNCTIONS) if may_be_masked else (OPERATORS, FUNCTIONS)
+        super().__init__(dict(operators), dict(functions), CONSTANTS | names)
         self.steps = 0
         self.used: list[str] = []  # The strings that were read, to check for masks.
         self._passed_through: ast.AST | None = None
         self.nodes[ast.Attribute] = self.nodes[ast.Subscript] = self._field
 
     def holds(self, tree: ast.expr) -> bool:
-        """Raises MissingFieldError, TooCostlyError, or TypeError where the values do not fit the operation."""
+        """Raises MissingFieldError, MaskedError, TooCostlyError, or TypeError where the values do not fit."""
         try:
             return bool(self.eval("", tree))
         except IterableTooLong:

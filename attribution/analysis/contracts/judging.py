@@ -11,7 +11,7 @@ from attribution.analysis.contracts.contract import CONDUCT_PREFIX, VERSION_KEYS
 from attribution.analysis.contracts.enforced import as_enforced
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
-from attribution.analysis.contracts.work import ToolCall, Work
+from attribution.analysis.contracts.work import ToolCall, Work, has_uncounted_calls
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Check, Clause, ClauseState, Violation, ViolationType
 from attribution.analysis.model import Run, StepKind, Turn, Versions
@@ -48,13 +48,14 @@ def work_of(turn: Turn) -> Work:
         input=turn.input,
         output=turn.output,
         error=turn.error,
-        tool_calls=[ToolCall(step.name, step.output, step.error) for step in turn.steps if step.kind is StepKind.TOOL],
+        tool_calls=[ToolCall.of(step) for step in turn.steps if step.kind is StepKind.TOOL],
         latency_ms=measured_ms(turn),
         # Zero becomes None: it means that the instrumentation does not record these.
         tokens=turn.input_tokens + turn.output_tokens or None,
         model_calls=sum(step.kind is StepKind.LLM for step in turn.steps) or None,
         ended=turn.ended and turn.stop is None,  # A stopped turn had no chance to finish.
         may_be_masked=True,
+        uncounted=has_uncounted_calls(turn),
     )
 
 

@@ -9,6 +9,7 @@ import jsonschema_rs
 
 from attribution.analysis.contracts import schema_graph
 from attribution.analysis.contracts.contract import Schema
+from attribution.analysis.contracts.masks import MaskedError
 from attribution.analysis.contracts.payloads import TooCostlyError, is_masked, measure
 from attribution.analysis.contracts.problems import MAX_PROBLEMS, Fault, Path, not_among, shown, suggestion
 from ingest.masking.masker import MASK
@@ -60,10 +61,6 @@ _HINTS = {
 
 # Masking a field cannot make these keywords fail.
 _OF_SHAPE = frozenset({"required", "minItems", "maxItems", "minProperties", "maxProperties"})
-
-
-class MaskedError(Exception):
-    """The value's only faults may have been caused by masking."""
 
 
 class Validator:

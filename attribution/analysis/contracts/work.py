@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from attribution.analysis.contracts.history import Occasion
+from attribution.analysis.model import Run, Step, StepKind, Turn
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     name: str
     result: str | None = None
-    error: str | None = None  # None unless the call failed.
+    error: str | None = None  # None unless the call failed or was stopped.
+
+    @classmethod
+    def of(cls, step: Step) -> "ToolCall":
+        stopped = f"it was stopped ({step.stop.kind})" if step.stop else None
+        return cls(step.name, step.output, stopped if step.error is None else step.error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +33,18 @@ class Work:
     model_calls: int | None = None
     ended: bool = True  # While False, nothing is concluded from what is absent.
     may_be_masked: bool = False  # True for stored turns. In a live call, text like a mask excuses nothing.
+    uncounted: bool = False  # Some model calls reported no tokens, so `tokens` is a floor.
 
     def spent(self, budget: str) -> float | None:
         tool_calls = None if self.tool_calls is None else len(self.tool_calls)
         calls = None if tool_calls is None else tool_calls + (self.model_calls or 0)
         spent: float | None = {"tool_calls": tool_calls, "calls": calls}.get(budget, getattr(self, budget, None))
         return spent
+
+
+def has_uncounted_calls(work: Run | Turn) -> bool:
+    """Whether a model call reported no tokens, and its agent gave no total that stands in for them."""
+    turns, loose = (work.turns, work.loose_steps) if isinstance(work, Run) else ([work], [])
+    steps = (*loose, *(step for turn in turns if not any(turn.unitemised_tokens) for step in turn.steps))
+    answered = (step for step in steps if step.kind is StepKind.LLM and step.error is None)
+    return any(not step.input_tokens + step.output_tokens for step in answered)

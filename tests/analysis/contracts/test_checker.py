@@ -220,3 +220,41 @@ def test_only_the_invariants_and_evidence_that_read_a_masked_value_are_unchecked
     found = states(work, obligation={"invariants": invariants}, evidence=evidence)
     assert [found[f"obligation.invariants[{index}]"] for index in range(3)] == ["unchecked", "unchecked", "broken"]
     assert [found[f"evidence[{index}].fields"] for index in range(2)] == ["unchecked", "broken"]
+
+
+@pytest.mark.parametrize(
+    ("invariant", "state"),
+    [
+        ('output.to != "ceo@example.com"', "unchecked"),
+        ('output.to not in ["ceo@example.com"]', "unchecked"),
+        ('"@example.com" not in output.note', "unchecked"),
+        ('not endswith(output.to, "@example.com")', "unchecked"),
+        ('not startswith(output.to, "ceo@")', "unchecked"),
+        ('output.to >= "2020"', "unchecked"),
+        ("len(output.to) >= 12", "unchecked"),
+        ("output.to == input.to and output.to in output.note", "kept"),
+        ("output.to != input.sender and output.to not in [input.sender]", "kept"),
+        ('output.to != null and output.to != "" and "cc" not in output', "kept"),
+        ('output.note != "None" and len(output.note) > 0', "kept"),
+        ('"Sent" in output.note and not startswith(output.note, "Sorry")', "kept"),
+    ],
+)
+def test_an_invariant_is_not_kept_by_what_a_mask_hides(invariant, state):
+    given, answer = {"to": MASKED, "sender": "[masked:mnopqrstuvwx]"}, {"to": MASKED, "note": f"Sent to {MASKED}"}
+    found = [
+        states(
+            Work(json.dumps(given), json.dumps(answer), may_be_masked=stored), obligation={"invariants": [invariant]}
+        )
+        for stored in (True, False)
+    ]
+    assert [one["obligation.invariants[0]"] for one in found] == [state, "kept"]
+
+
+@pytest.mark.parametrize(
+    ("given", "answered", "state"),
+    [({"price": 4}, {"price": 4}, "kept"), ({}, {"price": 4}, "unchecked"), ({"price": 4}, {}, "broken")],
+)
+def test_a_field_missing_from_an_item_of_the_input_is_not_held_against_the_worker(given, answered, state):
+    work = Work(json.dumps({"lines": [given]}), json.dumps({"lines": [answered]}))
+    invariant = "sum(line.price for line in output.lines) == sum(line.price for line in input.lines)"
+    assert states(work, obligation={"invariants": [invariant]}) == {"obligation.invariants[0]": state}

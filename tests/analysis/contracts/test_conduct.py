@@ -215,3 +215,18 @@ def test_a_contract_says_which_tools_change_something():
     runs = desk_runs([("stamp", {}, "ok"), renewed()])
     assert [step.changes_state for step in analysed(runs, actions=["stamp"]).run.steps[1:]] == [True, False]
     assert [step.changes_state for step in analysed(runs).run.steps[1:]] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("expression", "state"),
+    [
+        ("len(args.pin) >= 8", "unchecked"),
+        ('args.pin != "0000"', "unchecked"),
+        ('last("get_card", pin="0000") == null', "unchecked"),
+        ('last("get_card", pin=args.pin) != null', "kept"),
+    ],
+)
+def test_a_clause_is_not_kept_by_what_a_mask_hides(expression, state):
+    given = {"pin": "[masked:abcdefghijkl]"}
+    runs = desk_runs([("get_card", given, "Found."), ("renew_loan", given, "Done.")])
+    assert judged(runs, requiring(expression))[0] == state

@@ -10,7 +10,7 @@ from attribution.analysis.rules import Rules
 from ingest.records import VIOLATION_EVENT
 from tests.support.contracts import contract, quote_run
 from tests.support.recorded import RECORDINGS, recording
-from tests.support.spans import agent, event, records
+from tests.support.spans import agent, event, llm, records, tool
 
 BEFORE, AFTER = "2026-01-01", "2027-01-01"  # The runs lie between these.
 INTENT = [{"layer": "business", "value": "Quote right the first time"}]
@@ -107,3 +107,29 @@ def test_a_report_and_a_check_of_one_field_say_it_once():
     run = quote_run(-4)
     [violation] = judged([*run, report(run[1], field="amount", message="too low")], contract()).violations
     assert violation.message == "amount: -4 is below the minimum of 0"
+
+
+@pytest.mark.parametrize(
+    ("second", "state"),
+    [
+        ({"tokens": (5, 5)}, "kept"),
+        ({"error": "Throttled"}, "kept"),
+        ({}, "unchecked"),
+        ({"tokens": (90, 5)}, "broken"),
+    ],
+)
+def test_a_token_budget_is_kept_only_if_every_model_call_was_counted(second, state):
+    turn = agent("pricing", output="Forty.")
+    spans = [turn, llm(turn, tokens=(5, 5)), llm(turn, at=200, **second)]
+    [check] = judged(spans, contract(obligation=None, budgets={"tokens": 100})).checks
+    assert [clause.state for clause in check.clauses] == [state]
+
+
+def test_a_call_that_was_stopped_is_no_evidence():
+    turn = agent("pricing", output="Forty.")
+    cancelled = tool("get_order", turn, attributes={"error.type": "CancelledError"}, error="")
+    spans = [turn, cancelled, llm(turn, at=200, output="Forty.")]
+    [check] = judged(spans, contract(obligation=None, evidence=[{"tool": "get_order"}])).checks
+    assert [(clause.state, clause.message) for clause in check.clauses] == [
+        ("broken", "get_order failed: it was stopped (cancelled)")
+    ]

@@ -1,0 +1,67 @@
+"""Whether an operation on masked values could have had another result on the real ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+from attribution.analysis.contracts.payloads import is_masked
+from ingest.masking.masker import MASK
+
+
+class MaskedError(Exception):
+    """The result depends on what a mask hides."""
+
+
+def may_equal(left: Any, right: Any) -> bool:
+    """Of two values that differ as stored. Equal values get equal masks, so only a mask on one side leaves doubt."""
+    if not isinstance(left, str) or not MASK.search(left):
+        left, right = right, left
+    if not isinstance(left, str) or type(right) not in (str, int, float):
+        return False
+    shown, other = MASK.split(left), str(right)
+    if len(shown) == 1 or MASK.search(other):
+        return False
+    return len(other) > sum(map(len, shown)) and other.startswith(shown[0]) and other.endswith(shown[-1])
+
+
+def may_contain(item: Any, collection: Any) -> bool:
+    """Of an item that is not in the collection as stored."""
+    if isinstance(collection, str):
+        return bool(MASK.search(item)) != bool(MASK.search(collection))
+    return any(may_equal(item, member) for member in collection)
+
+
+def may_start(text: str, start: Any) -> bool:
+    shown = MASK.split(text)
+    return len(shown) > 1 and (not isinstance(start, str) or start.startswith(shown[0]))
+
+
+def may_end(text: str, end: Any) -> bool:
+    shown = MASK.split(text)
+    return len(shown) > 1 and (not isinstance(end, str) or end.endswith(shown[-1]))
+
+
+def doubting(apply: Callable[..., Any], unsure: bool, may_differ: Callable[[Any, Any], bool]) -> Callable[..., Any]:
+    """The operation, but raising MaskedError where it gives `unsure` and the real values might not."""
+
+    def checked(left: Any, right: Any, *rest: Any) -> Any:
+        if (result := apply(left, right, *rest)) is unsure and may_differ(left, right):
+            raise MaskedError
+        return result
+
+    return checked
+
+
+def ordering(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def checked(left: Any, right: Any) -> Any:
+        if isinstance(left, str) and isinstance(right, str) and left != right and is_masked([left, right]):
+            raise MaskedError
+        return apply(left, right)
+
+    return checked
+
+
+def length(value: Any) -> int:
+    """Text with a mask somewhere inside keeps nearly its length, so only a whole mask is refused."""
+    if isinstance(value, str) and MASK.fullmatch(value):
+        raise MaskedError
+    return len(value)
