@@ -83,9 +83,10 @@ class Judge:
         work = replace(held, tool_calls=calls, latency_ms=attempt.seconds * 1000, ended=True)
         # If calls may have gone unseen, missing evidence and kept limits are unproven, so they become unchecked.
         doubted = _evidence_names(contract, attempt.doubted_tools.__contains__)
-        unproven = {BROKEN: doubted}
+        limits = _limits_on(contract, attempt.doubted_tools)
+        unproven = {BROKEN: doubted, KEPT: limits}
         if not held.ended:
-            unproven = {BROKEN: doubted + self._evidence_held(contract), KEPT: self._counts_held}
+            unproven = {BROKEN: doubted + self._evidence_held(contract), KEPT: limits + self._counts_held}
         return [
             Clause(clause.name, clause.type, UNCHECKED, "Not every call could be seen.")
             if clause.name.startswith(unproven.get(clause.state, ()))
@@ -96,6 +97,14 @@ class Judge:
 
 def _evidence_names(contract: Contract, is_meant: Callable[[str], bool]) -> tuple[str, ...]:
     return tuple(f"evidence[{index}]" for index, required in enumerate(contract.evidence) if is_meant(required.tool))
+
+
+def _limits_on(contract: Contract, tools: list[str]) -> tuple[str, ...]:
+    """The clauses that a further call of one of these tools could break."""
+    if not tools:
+        return ()
+    allowed = {*(contract.allowed_tools or ()), *(required.tool for required in contract.evidence)}
+    return ("budgets.tool_calls", "budgets.calls", *(() if allowed.issuperset(tools) else ("allowed_tools",)))
 
 
 def _has_structure(schema: Schema | None) -> bool:

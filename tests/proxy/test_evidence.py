@@ -96,3 +96,20 @@ async def test_a_worker_whose_spans_never_come_soon_stops_costing_the_wait(rig):
 async def test_limits_on_calls_that_nobody_saw_are_not_called_kept(rig):
     await rig.start({"allowed_tools": [], "budgets": {"tokens": 10, "tool_calls": 1}}, evidence_wait_seconds=0)
     assert (await rig.call()).headers["Backtrail-Unchecked"] == "budgets.tokens, budgets.tool_calls, allowed_tools"
+
+
+async def test_limits_that_the_proxy_could_not_check_are_not_kept_on_the_server(rig):
+    await rig.start({"allowed_tools": [], "budgets": {"tool_calls": 1}}, evidence_wait_seconds=0)
+    await rig.call()
+    [check] = (await rig.analysis()).checks
+    states = {clause.name: clause.state for clause in check.clauses}
+    assert (states["allowed_tools"], states["budgets.tool_calls"]) == ("unchecked", "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("allowed", "unchecked"), [([], "budgets.tool_calls, allowed_tools"), (["tariff"], "budgets.tool_calls")]
+)
+async def test_a_call_with_no_trace_context_leaves_the_limits_on_tools_unchecked(rig, allowed, unchecked):
+    rig.script["pricing"] = [using_the_tool(rig, lambda _request: {})]
+    await rig.start({"allowed_tools": allowed, "budgets": {"tool_calls": 0}}, tools=["tariff"])
+    assert (await rig.call()).headers.get("Backtrail-Unchecked") == unchecked

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from attribution.analysis.contracts.conduct import ConductFinding
 from attribution.analysis.findings import Clause, ClauseState
 from attribution.analysis.model import Turn
 
@@ -24,17 +25,26 @@ def only_proxy_saw(turn: Turn) -> bool:
 
 
 def as_enforced(turn: Turn, clauses: list[Clause]) -> list[Clause]:
-    """For a turn that only the proxy recorded, treats breaches that the proxy did not report as unchecked.
+    """For a turn that only the proxy recorded, leaves unchecked what the proxy could not tell.
 
     The worker may have called tools that nobody traced, or may never have been called.
     """
     if not only_proxy_saw(turn):
         return clauses
-    seen = turn.span.attributes.get(BROKEN_CLAUSES)
-    broken = seen if isinstance(seen, list) else []
+    broken, unchecked = _listed(turn, BROKEN_CLAUSES), _listed(turn, UNCHECKED_CLAUSES)
     return [
         replace(clause, state=ClauseState.UNCHECKED, message="Only the proxy recorded this turn.", fields=())
-        if clause.state is ClauseState.BROKEN and clause.name not in broken
+        if (clause.state is ClauseState.BROKEN and clause.name not in broken)
+        or (clause.state is ClauseState.KEPT and clause.name in unchecked and _rests_on_absence(clause))
         else clause
         for clause in clauses
     ]
+
+
+def _listed(turn: Turn, key: str) -> list[object]:
+    names = turn.span.attributes.get(key)
+    return names if isinstance(names, list) else []
+
+
+def _rests_on_absence(kept: Clause) -> bool:
+    return kept.idle if isinstance(kept, ConductFinding) else kept.name.startswith(("budgets.", "allowed_tools"))
