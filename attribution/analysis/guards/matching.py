@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache, partial
 
-from attribution.analysis.calls import answering_step, calls_of
+from attribution.analysis.calls import answering_step, calls_of, came_to_nothing
 from attribution.analysis.contracts.conduct import Conduct
 from attribution.analysis.contracts.contract import ConductClause
 from attribution.analysis.contracts.history import Call, Occasion, is_cut
@@ -14,7 +14,7 @@ from attribution.analysis.contracts.payloads import payload
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.detectors.catalogue import detect
-from attribution.analysis.dialects.retrieval import document_names
+from attribution.analysis.dialects.retrieval import document_names, unseen_findings
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Analysis, Basis, Clause, ClauseState, Evidence, Finding
 from attribution.analysis.guards.guard import Guard
@@ -147,13 +147,18 @@ class Lookout:
         if not guard.kind and retrieval:
             quote = cite(retrieval.span.span_id, f"{retrieval.name} returned", retrieval.output or guard.source)
             return _matched(guard, turn, retrieval, f"retrieved {guard.source}", [], quote, is_proof=False)
+        may_match = not guard.kind
         for found in (*self._findings, *self._leads) if guard.kind else ():
             is_on_source = (
                 not guard.source or retrieval or guard.source in (found.field, found.step and found.step.name)
             )
             is_held = found.basis is not Basis.MODEL or is_likely(found)
-            if found.turn is turn and found.kind == guard.kind and is_on_source and is_held:
-                return GuardCheck(guard, _MATCHED, _as_lead(found))
+            if found.turn is turn and found.kind == guard.kind and is_held:
+                if is_on_source:
+                    return GuardCheck(guard, _MATCHED, _as_lead(found))
+                may_match = True
+        if may_match and any(map(_hides_its_documents, calls_of(turn))):
+            return GuardCheck(guard, _UNCHECKED, why="The retrieved documents were not recorded.")
         if turn.output is None or not turn.steps:
             return GuardCheck(guard, _UNCHECKED, why="The turn's calls or its answer were not recorded.")
         if guard.kind and is_cut(turn.output):
@@ -171,6 +176,11 @@ class Lookout:
                     Finding(at.turn or turn, at.step, GUARD_KIND, reason, [quote], basis=Basis.CONTRACT),
                 )
         return GuardCheck(guard, _UNCHECKED, why="Only a model can say that a criterion was kept.")
+
+
+def _hides_its_documents(step: Step) -> bool:
+    is_search = bool(unseen_findings(step.span, None))
+    return is_search and not document_names(step.span) and not came_to_nothing(step)
 
 
 def _answer(guard: Guard, turn: Turn, occasion: Occasion, facts: list[str]) -> Iterator[GuardCheck]:

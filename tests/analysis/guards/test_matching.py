@@ -119,3 +119,9 @@ def test_a_retrieved_document_matches_by_name():
 def test_a_faulty_guard_is_refused_with_the_reason(fields, told):
     with pytest.raises(GuardError, match=told):
         read_guard({"worker": "support", **fields})
+
+
+@pytest.mark.parametrize(("result", "state"), [(None, "unchecked"), ("Ten.", "unchecked"), ("[]", "clear")])
+def test_a_search_that_does_not_list_its_documents_clears_no_source(result, state):
+    run = reply("Ten.", ("search", {}, result), attributes={"gen_ai.operation.name": "retrieval"})
+    assert checked({"form": "finding", "source": "Old prices"}, run).state == state
