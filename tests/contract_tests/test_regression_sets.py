@@ -8,18 +8,21 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
+from attribution.analysis.runs.assemble import build_run
 from attribution.commands.explain import command as explain
 from attribution.contract_tests.cases import forget
+from attribution.contract_tests.suites.cases import WrongCall
 from attribution.projects.models import Role
 from ingest.otlp import encode_traces
 from tests.support.chats import analysed, asks, jsonl, read, said
 from tests.support.contracts import QUOTE, document
 from tests.support.faults import arrive, outcome
 from tests.support.server import PROGRAM, clean_environment
-from tests.support.spans import MS, agent, llm, new_span_id, tool
+from tests.support.spans import MS, agent, llm, new_span_id, records, tool
 
 ASKED, FOUND = "Can I get a refund for it?", "Bought 45 days ago. Returns close after 30 days."
 WRONG, REWORDED, RIGHT = "Good news: it is eligible.", "Sure, I can refund that.", "Sorry, it is not eligible."
@@ -282,3 +285,15 @@ def test_the_documented_recipe_fails_until_the_agent_is_mended(tmp_path, exporte
     ran = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
     assert ran.returncode == code, ran.stdout
     assert ("does not say" in (tmp_path / "backtrail.xml").read_text()) is bool(code)
+
+
+@pytest.mark.parametrize("arguments", [None, '{"item": "ket… [cut from 900 characters]'])
+def test_a_wrong_call_whose_own_arguments_are_unknown_may_be_any_call_of_its_tool(tmp_path, arguments):
+    def spans(called, given):
+        turn = replay_of(output="I see.")
+        return [turn, tool(called, turn, arguments=given, result="Done.")]
+
+    [step] = build_run(records(*spans("notify", arguments))).steps
+    case = {"wrong_calls": [msgspec.to_builtins(WrongCall.of(step))]}
+    replays = [("notify", arguments), ("notify", {"item": "kettle"}), ("get_order", {"item": "kettle"})]
+    assert [exit_code(tmp_path, case, spans(*replay)) for replay in replays] == [1, 2, 0]

@@ -49,20 +49,25 @@ class RecordedCall(Struct, frozen=True):
 
 class WrongCall(Struct, frozen=True):
     tool: str
-    arguments: Any
+    arguments: Any  # None where they were not recorded.
 
     def __str__(self) -> str:
-        return f"{self.tool} with {shown(self.arguments)}"
+        return self.tool if self.arguments is None else f"{self.tool} with {shown(self.arguments)}"
 
     @classmethod
     def of(cls, step: Step) -> "WrongCall":
-        return cls(step.name, json_or_text(step.arguments or "{}"))
+        return cls(step.name, None if step.arguments is None else json_or_text(step.arguments or "{}"))
 
     def may_be(self, step: Step) -> bool:
         """Whether the recording leaves open that the step is this call."""
         if step.name != self.tool:
             return False
-        return step.arguments is None or is_cut(step.arguments) or _may_equal(self.arguments, self.of(step).arguments)
+        made = self.of(step).arguments
+        return _is_unknown(self.arguments) or _is_unknown(made) or _may_equal(self.arguments, made)
+
+
+def _is_unknown(arguments: Any) -> bool:
+    return arguments is None or (isinstance(arguments, str) and is_cut(arguments))
 
 
 def _may_equal(left: Any, right: Any) -> bool:
