@@ -16,7 +16,7 @@ from ingest.otlp import PROTOBUF, decode_traces, encode_traces
 from ingest.records import VIOLATION_EVENT, Records
 from tests.support.recorded import RECORDINGS, recording
 from tests.support.refunds import refund
-from tests.support.spans import event, link, span, span_event
+from tests.support.spans import agent, event, link, llm, records, span, span_event
 
 RUNS = "/p/shop/runs"
 
@@ -77,6 +77,13 @@ def test_errors_tokens_and_cost_roll_up_to_the_agent(store, admin):
         ("refunds", 0, 275, pytest.approx(0.31)),
         ("pricing", 1, 225, pytest.approx(0.25)),
     ]
+
+
+@pytest.mark.parametrize(("second", "floors"), [({}, 2), ({"tokens": (5, 5)}, 0), ({"error": "Throttled"}, 0)])
+def test_tokens_are_a_floor_where_a_model_call_reported_none(store, admin, second, floors):
+    turn = agent("pricing", task="Quote it", output="Forty.")
+    page = text(admin.get(store(records(turn, llm(turn, tokens=(70, 7)), llm(turn, at=200, **second)))))
+    assert len(re.findall(r"[Aa]t least [78]7", page)) == floors
 
 
 def test_runs_of_real_frameworks_have_pages_that_name_their_agents(store, admin):

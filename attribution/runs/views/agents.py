@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from attribution.analysis.contracts.work import has_uncounted_calls
 from attribution.analysis.costs import total_cost
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
 from attribution.analysis.model import Role, Step, StepKind, Turn
@@ -37,6 +38,10 @@ class Agent:
     @lazy
     def tokens(self) -> int | None:
         return sum(turn.input_tokens + turn.output_tokens for turn in self.turns) or None
+
+    @lazy
+    def uncounted(self) -> bool:
+        return any(map(has_uncounted_calls, self.turns))
 
     @lazy
     def cost(self) -> float | None:

@@ -9,6 +9,7 @@ from django.utils.html import format_html
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.chain.checked import what_was_checked
+from attribution.analysis.contracts.work import has_uncounted_calls
 from attribution.analysis.costs import total_cost
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis
@@ -57,6 +58,7 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
         "steps": steps,
         "checked": None if steps.proven else what_was_checked(analysis),
         "duration_ns": max(run.end_ns - run.start_ns, 0),
+        "uncounted": has_uncounted_calls(run),
         "cost": total_cost(run),
         "other_suspects": analysis.chain.suspects[1:],
         "other_violations": [violation for violation in analysis.violations if violation is not steps.violation],
