@@ -6,7 +6,8 @@ from dateutil import parser, tz
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Nanoseconds since the epoch fit 63 bits until 2262.
 _LATEST = datetime(2262, 1, 1, tzinfo=UTC)
-_EPOCH_NUMBER = re.compile(r"\d{9,13}(\.\d+)?|\d{15,19}|\d(\.\d+)?e\+?\d\d", re.IGNORECASE)
+# 202603311402 is a date and a time. As milliseconds it would lie in 1976.
+_EPOCH_NUMBER = re.compile(r"(?!20\d{10}$)\d{9,13}(\.\d+)?|\d{15,19}|\d(\.\d+)?e\+?\d\d", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 # "UTC+2" means two hours ahead to a person, and two behind to POSIX and dateutil.
@@ -70,6 +71,8 @@ def _from_spelled_date(text: str) -> datetime:
         raise ValueError("lacks a year, a month or a day")
     if not _YEAR_FIRST.match(text) and moment != parse(day_first=True):
         raise ValueError("could be day/month or month/day; write it year first, as in 2026-03-31")
+    if str(moment.year) not in text and moment.year > datetime.now(UTC).year:
+        raise ValueError(f"would lie in {moment.year}; write the year in full, as in 2026-03-31")
     return moment
 
 
