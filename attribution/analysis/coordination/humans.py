@@ -120,7 +120,7 @@ def unconfirmed_flags(scene: Scene) -> Iterator[Flag]:
             (turn, step)
             for turn in _bound_by(scene, claim)
             for step in turn.steps
-            if step.kind is StepKind.TOOL and step.error is None and has_side_effect(step)
+            if step.kind is StepKind.TOOL and step.error is None and step.stop is None and has_side_effect(step)
             if claim.span.start_ns <= step.span.start_ns <= until_ns
         )
         if effect := next(effects, None):

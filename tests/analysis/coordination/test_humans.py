@@ -55,3 +55,13 @@ def test_a_persons_answer_takes_only_its_own_task_off_the_list(answers, left):
         options = {name: value for name, value in answer.items() if name != "task"}
         crew.work("clerk", answer.get("task"), attributes={"agent.role": "human"}, **options)
     assert [wait.task for wait in crew.found().waits] == left
+
+
+@pytest.mark.parametrize(
+    ("ending", "kinds"), [({}, ["unconfirmed_effect"]), ({"pydantic_ai.tool.deferral.name": "ApprovalRequired"}, [])]
+)
+def test_a_call_that_is_held_for_approval_has_had_no_effect(ending, kinds):
+    crew = Crew()
+    payer = crew.work("payer", "deposit", state="WAITING_FOR_CONFIRMATION")
+    crew.call(payer, "transferFunds", result=None, attributes=ending)
+    assert crew.kinds() == kinds
