@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from attribution.analysis.contracts.contract import Fallback
+from attribution.analysis.contracts.history import is_cut
 from attribution.analysis.coordination.flags import Flag, FlagKind
 from attribution.analysis.coordination.messages import Message
 from attribution.analysis.coordination.sameness import Passage, agree, written
@@ -51,12 +52,21 @@ def foreign_field_flags(run: Run, checks: list[Check], messages: list[Message]) 
         values = {turn: value for turn in run.turns if (value := _at(stated[turn], name)) is not None}
         rightful = [value for turn, value in values.items() if turn.agent in entitled][-_MOST_COMPARED:]
         answers = [turn.output for turn in run.turns if turn.agent in entitled]
+        # The value may have come from an answer that the trace does not show.
+        if any(_hides_its_answer(turn) for turn in run.turns if turn.agent in entitled and turn not in values):
+            continue
         for turn, value in values.items():
             if turn.agent in entitled or turn.role is Role.HUMAN or any(agree(value, own) for own in rightful):
                 continue
             # Passing on what it was given is not setting it.
             if not Passage(turn.input, *answers[-_MOST_COMPARED:]).repeats(written(value)):
                 yield _foreign_field(turn, name, excerpt(written(value), 80), owning[-1])
+
+
+def _hides_its_answer(turn: Turn) -> bool:
+    if turn.output is None:
+        return turn.error is None and turn.stop is None
+    return is_cut(turn.output)
 
 
 def _at(fields: Any, path: str) -> Any:

@@ -12,6 +12,7 @@ from attribution.analysis.documents import chain_document
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from tests.analysis.provenance.test_healthy_runs import HEALTHY
+from tests.support.contracts import contract
 from tests.support.coordinated import SCENARIOS, Crew
 from tests.support.recorded import RECORDINGS, recording
 from tests.support.spans import agent, records, span_event
@@ -186,3 +187,20 @@ def test_attributes_of_any_type_leave_every_flag_with_a_real_span(turns):
         spans.append(agent(f"w{number % 2}", spans[0], at=1000 * number, attributes=attributes, events=[event]))
     document = coordination_document("", analyse(records(*spans), Rules()).coordination)
     assert {span_id for flag in document["flags"] for span_id in flag["span_ids"]} <= {span.span_id for span in spans}
+
+
+@pytest.mark.parametrize(
+    ("owners", "kinds"),
+    [
+        ({"output": None}, []),
+        ({"output": '{"note": "Spr… [cut from 900 characters]'}, []),
+        ({"output": "I have no price."}, ["foreign_field"]),
+        ({"output": None, "error": "No tariff"}, ["foreign_field"]),
+    ],
+)
+def test_a_field_may_have_been_passed_on_from_an_answer_that_was_not_recorded(owners, kinds):
+    crew = Crew()
+    crew.contracts.append(contract(worker="pricer", obligation={"owns": ["price"]}))
+    crew.work("pricer", **owners)
+    crew.work("printer", output={"price": 40})
+    assert crew.kinds() == kinds
