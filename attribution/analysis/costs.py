@@ -33,6 +33,14 @@ def sum_of_costs(costs: Sequence[float | None]) -> float | None:
     return None if not costs or None in costs else sum(filter(None, costs), 0.0)
 
 
+def has_uncounted_calls(work: Run | Turn) -> bool:
+    """Whether a model call reported no tokens, and its agent gave no total that stands in for them."""
+    turns, loose = (work.turns, work.loose_steps) if isinstance(work, Run) else ([work], [])
+    steps = (*loose, *(step for turn in turns if not any(turn.unitemised_tokens) for step in turn.steps))
+    answered = (step for step in steps if step.kind is StepKind.LLM and step.error is None)
+    return any(not step.input_tokens + step.output_tokens for step in answered)
+
+
 def is_priced_by_its_calls(turn: Turn) -> bool:
     """Tokens that only the agent's own span reports have no price, unless its calls state their cost."""
     return any(step.cost is not None for step in turn.steps)

@@ -10,7 +10,8 @@ from typing import Any
 
 import aiohttp
 
-from attribution.analysis.contracts.work import ToolCall, Work, has_uncounted_calls
+from attribution.analysis.contracts.work import ToolCall, Work
+from attribution.analysis.costs import has_uncounted_calls
 from attribution.analysis.dialects.node import Kind
 from attribution.analysis.model import StepKind
 from attribution.analysis.runs.assemble import build_run

@@ -11,7 +11,8 @@ from attribution.analysis.contracts.contract import CONDUCT_PREFIX, VERSION_KEYS
 from attribution.analysis.contracts.enforced import as_enforced
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
-from attribution.analysis.contracts.work import ToolCall, Work, has_uncounted_calls
+from attribution.analysis.contracts.work import ToolCall, Work
+from attribution.analysis.costs import has_uncounted_calls
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Check, Clause, ClauseState, Violation, ViolationType
 from attribution.analysis.model import Run, StepKind, Turn, Versions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from attribution.analysis.contracts.history import Occasion
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +40,3 @@ class Work:
         calls = None if tool_calls is None else tool_calls + (self.model_calls or 0)
         spent: float | None = {"tool_calls": tool_calls, "calls": calls}.get(budget, getattr(self, budget, None))
         return spent
-
-
-def has_uncounted_calls(work: Run | Turn) -> bool:
-    """Whether a model call reported no tokens, and its agent gave no total that stands in for them."""
-    turns, loose = (work.turns, work.loose_steps) if isinstance(work, Run) else ([work], [])
-    steps = (*loose, *(step for turn in turns if not any(turn.unitemised_tokens) for step in turn.steps))
-    answered = (step for step in steps if step.kind is StepKind.LLM and step.error is None)
-    return any(not step.input_tokens + step.output_tokens for step in answered)

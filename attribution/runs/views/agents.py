@@ -3,8 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from attribution.analysis.contracts.work import has_uncounted_calls
-from attribution.analysis.costs import total_cost
+from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
 from attribution.analysis.model import Role, Step, StepKind, Turn
 from attribution.analysis.remembering import lazy

@@ -9,8 +9,7 @@ from django.utils.html import format_html
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.chain.checked import what_was_checked
-from attribution.analysis.contracts.work import has_uncounted_calls
-from attribution.analysis.costs import total_cost
+from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis
 from attribution.analysis.provenance.trail import Origin, trail
