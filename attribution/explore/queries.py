@@ -25,8 +25,8 @@ _LIBRARY_KEY = re.compile(
     r"|os|host|http|url|server|network|db|rpc|messaging|otel|session|user|enduser|openai|gcp)\.|(ls|lc|langgraph|checkpoint)_|thread_id$"
 )
 _OF_RUN = "verdict, outcome, error_count > 0 AS erred, duration_ms"
-_USAGE = f"input_tokens + output_tokens AS used, {UNCOUNTED} AS uncounted, cost, {UNPRICED} AS unpriced"
-_SHARE_OF_USAGE = """share.tokens AS used, share.uncounted AS uncounted, share.cost AS cost,
+_USAGE = f"input_tokens + output_tokens AS used, {UNCOUNTED} AS uncounted, {UNPRICED} AS unpriced"
+_SHARE_OF_USAGE = """share.tokens AS used, share.uncounted AS uncounted, share.cost AS spent,
     share.cost IS NULL AND (used > 0 OR uncounted) AS unpriced"""
 _TIMES = "quantilesBFloat16(0.5, 0.95)(duration_ms)"
 _AGGREGATES = {
@@ -40,7 +40,7 @@ _AGGREGATES = {
     "p95_ms": f"{_TIMES}[2]",
     "tokens": "nullIf(sum(used), 0)",
     "tokens_complete": "toBool(countIf(uncounted) = 0)",
-    "cost": "sum(cost)",
+    "cost": "sum(spent)",
     "cost_complete": "toBool(countIf(unpriced) = 0)",
 }
 _FIGURES = ", ".join(_AGGREGATES.values())
@@ -57,8 +57,9 @@ class Group:
         return [self.by_bucket.get(int(bucket.start.timestamp()), Figures()) for bucket in during.buckets]
 
 
-def totals(chosen: RunFilter) -> Figures:
-    rows, parameters = _all_runs(chosen)
+def totals(chosen: RunFilter, shares: str = "") -> Figures:
+    """Given a dimension's `shares`, it counts the priced part of an unpriced run, as that dimension's groups do."""
+    rows, parameters = _all_runs(chosen, f"ifNull(cost, arrayReduce('sumOrNull', {shares}.cost))" if shares else "cost")
     return _figures(clickhouse().rows(f"SELECT {_FIGURES} FROM {rows}", parameters)[0])
 
 
@@ -144,9 +145,9 @@ def attribute_keys(chosen: RunFilter) -> list[str]:
     return [key for key, _ in keys.most_common(MAX_KEYS)]
 
 
-def _all_runs(chosen: RunFilter) -> tuple[str, dict[str, Any]]:
+def _all_runs(chosen: RunFilter, spent: str = "cost") -> tuple[str, dict[str, Any]]:
     rows, parameters = chosen.rows()
-    return f"(SELECT run_started_at, {_OF_RUN}, {_USAGE} FROM {rows})", parameters
+    return f"(SELECT run_started_at, {_OF_RUN}, {_USAGE}, {spent} AS spent FROM {rows})", parameters
 
 
 def _labelled_runs(chosen: RunFilter, by: str) -> tuple[str, dict[str, Any]]:
@@ -165,7 +166,7 @@ def _labelled_runs(chosen: RunFilter, by: str) -> tuple[str, dict[str, Any]]:
         shares = f"(SELECT * FROM {rows}) ARRAY JOIN {dimension.shares} AS share"
         return f"(SELECT share.name AS label, run_started_at, {_OF_RUN}, {_SHARE_OF_USAGE} FROM {shares})", parameters
     label = f"arrayJoin({dimension.labels})" if dimension.several else dimension.column
-    return f"(SELECT {label} AS label, run_started_at, {_OF_RUN}, {_USAGE} FROM {rows})", parameters
+    return f"(SELECT {label} AS label, run_started_at, {_OF_RUN}, {_USAGE}, cost AS spent FROM {rows})", parameters
 
 
 def _add(group: Group, is_total: int, bucket: int, figures: Sequence[Any]) -> None:

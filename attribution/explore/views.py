@@ -130,7 +130,7 @@ def _question(request: ProjectRequest) -> Question:
 def _answer(request: ProjectRequest, question: Question) -> dict[str, Any]:
     grouping, measure = question.grouping, question.measure
     chosen, by = grouping.chosen, grouping.by
-    whole = queries.totals(chosen)
+    whole = queries.totals(chosen, grouping.dimension.shares)
     if not whole.runs:
         return {"answered": True}
     offset = Paginator(range(queries.MAX_OFFSET), PAGE_SIZE).get_page(request.GET.get("page")).start_index() - 1

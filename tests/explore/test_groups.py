@@ -96,6 +96,13 @@ def test_tokens_that_only_an_agents_span_reports_leave_the_runs_cost_unknown(pro
     assert len(listed(api, has="unpriced")) == 1
 
 
+def test_the_total_under_the_models_is_no_less_than_their_costs(project, member):
+    root = agent("clerk", task="Hello", output="Done")
+    store(project, root, priced(root, "large", 300, 2.0, 10), llm(root, model="homegrown", tokens=(5, 5), at=500))
+    whole = member().get("/p/shop/explore", {"by": "model", "measure": "cost", **EVER}).context["whole"]
+    assert (whole.cost, whole.cost_complete) == (2, False)
+
+
 def test_the_shares_of_a_run_that_was_stored_without_them_are_unknown(project, api, clickhouse):
     root = agent("clerk", task="Hello", output="Done")
     store(project, root, priced(root, "large", 300, 2.0, 10))
