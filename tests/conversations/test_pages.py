@@ -14,6 +14,7 @@ from attribution.runs.loading import load_analysis
 from attribution.sources.masking import masker
 from tests.support import storing
 from tests.support.customers import exchange, repair_chat
+from tests.support.spans import llm
 
 SHOP = "/p/shop"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
@@ -288,3 +289,9 @@ def test_a_masked_user_is_found_by_their_real_id(store, admin, api, project):
     store(exchange("c-1", 0, "Open?", "Yes.", user=masker(project.id).text("ada@example.com")))
     assert names(api, user="ada@example.com") == names(api, q="ada@example.com") == ["c-1"]
     assert "Open?" in words(admin.get(f"{SHOP}/user", {"id": "ada@example.com"}))
+
+
+def test_a_chats_tokens_are_a_floor_when_one_call_of_a_run_reported_none(store, admin):
+    run = exchange("c-1", 0, "Open today?", "Yes.")
+    store([*run, llm(run[0], output="Let me see.", at=100, tokens=(0, 0))])
+    assert "At least 1,050 tokens" in words(admin.get(f"{SHOP}/conversations/c-1"))

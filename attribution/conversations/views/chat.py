@@ -5,7 +5,7 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
-from attribution.analysis.costs import is_billed, total_cost
+from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis
 from attribution.conversations.loading import Conversation, load_conversation
@@ -45,7 +45,7 @@ def chat_context(conversation: Conversation, focus: Analysis) -> dict[str, Any]:
         "focus": focus,
         "suspected": [suspected[rank] for rank in sorted(suspected)],
         "tokens": sum(run.input_tokens + run.output_tokens for run in runs),
-        "uncounted": any(any(map(is_billed, run.steps)) for run in runs if not run.input_tokens + run.output_tokens),
+        "uncounted": any(map(has_uncounted_calls, runs)),
         "cost": total_cost(*runs),
     }
 
