@@ -16,10 +16,13 @@ class Page:
     incident: Incident
     paged_at: datetime
     severity: str
-    matched: bool = False
     matched_at: datetime | None = None
     answered_at: datetime | None = None
     escalated: bool = False
+
+    @property
+    def matched(self) -> bool:
+        return self.matched_at is not None
 
 
 def replay(rule: Rule, escalates: bool, now: datetime) -> list[Page]:
@@ -34,8 +37,8 @@ def replay(rule: Rule, escalates: bool, now: datetime) -> list[Page]:
             if page and entry.change not in (Change.PAGED, Change.SEVERITY_RAISED):
                 page.answered_at = page.answered_at or entry.at
             elif page and not page.matched:
-                page.severity, page.matched = entry.severity, applies(rule, incident, entry.severity)
-                page.matched_at = entry.at if page.matched else None
+                page.severity = entry.severity
+                page.matched_at = entry.at if applies(rule, incident, entry.severity) else None
     patience = timedelta(minutes=rule.escalate_after_minutes)
     for page in found:
         if escalates and page.matched_at:

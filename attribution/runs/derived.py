@@ -91,8 +91,10 @@ class DerivedRows:
 
     def retire_older(self, run_ids: Collection[str], start_minutes: Collection[int]) -> None:
         """Marks what earlier digests wrote for these runs as deleted, just below this digest's own rows."""
-        # Most projects leave several tables empty, and an insert of nothing still takes milliseconds.
-        for name in (name for name in derived_tables() if name in self._columns or has_rows(self.project_id, name)):
+        for name in derived_tables():
+            # Most projects leave several tables empty, and an insert of nothing still takes milliseconds.
+            if name not in self._columns and not has_rows(self.project_id, name):
+                continue
             clickhouse().command(
                 f"""INSERT INTO {name} SELECT * REPLACE ({{digest:UInt64}} - 1 AS digested_ns, 1 AS deleted) FROM (
                     SELECT * FROM {of_project(name)} AND run_id IN {{runs:Array(String)}}

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
 from attribution.analysis.text.words import name_key
+from attribution.contracts.queries import spellings_among
 from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
 from attribution.trace_store import clickhouse
 
@@ -42,8 +43,7 @@ class WorkerFilter(RowFilter):
             UNION DISTINCT SELECT DISTINCT worker FROM {in_period("violations", time="occurred_at")}""",
             during_parameters(self.project_id, self.during),
         )
-        keys = set(map(name_key, name.split("\n")))
-        return [name, *(other for (other,) in stored if name_key(other) in keys)]
+        return [name, *spellings_among((other for (other,) in stored), *name.split("\n"))]
 
 
 def any_of(field: str, workers: list[str]) -> dict[str, str]:
