@@ -22,8 +22,9 @@ UNIQUE_ID_CHARACTERS = 16
 
 # Headers that change when a caller sends a request again. Any other may identify the caller.
 _PER_SENDING = re.compile(
-    r"traceparent|tracestate|date|b3|x-b3-.*|x-datadog-.*|x-cloud-trace-context|idempotency-key"
-    r"|(?:.*-)?(?:trace|(?:trace|request|correlation|message)-id|(?:retry|delivery|attempt)-count|attempt|timeout(?:-ms)?)"
+    r"(?:x-amz-|x-ms-|x-goog-)?date|b3|x-b3-.*|x-datadog-.*|x-cloud-trace-context|newrelic|grpc-trace-bin"
+    r"|idempotency-key|(?:.*-)?(?:trace(?:parent|state)?|(?:trace|request|correlation|message)-id"
+    r"|(?:retry|delivery|attempt)-count|attempt|timeout(?:-ms)?)"
 )
 _ENTRY_BYTES = 1000
 
@@ -111,7 +112,7 @@ class Deliveries:
             kept = Kept(await work(call), time.monotonic(), task, call.result)
         finally:
             del self._working[key]
-        if not call.checker.contract.idempotent and (call.result is Result.DENIED or not call.attempts):
+        if not call.checker.contract.idempotent and call.result is Result.DENIED:
             self._worked.remove(_mark(call, task))
         # Sending a failed message again is a retry, which only an idempotent contract allows.
         if not (kept.reply.failure and call.checker.contract.idempotent):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
@@ -20,8 +20,6 @@ MAX_WAITING_CALLS = 10_000
 SEND_SECONDS = 30
 LONGEST_PAUSE_SECONDS = 5
 PARTING_SECONDS = 2
-# Sending the same bytes again could never succeed. A wrong key or address, though, can be put right.
-_HOPELESS_STATUSES = (400, 413)
 
 logger = logging.getLogger(__name__)
 
@@ -78,16 +76,11 @@ class Exporter:
         """Protobuf messages that are joined end to end read as one."""
         bodies: dict[tuple[str, bool], bytearray] = {}
         while self._waiting and sum(map(len, bodies.values())) < BATCH_BYTES:
-            records = self._waiting.popleft()()
-            for span in records.spans:
-                span.resource = self._resource
-            for event in records.events:
-                event.resource = self._resource
-            if records.spans:
-                has_violation = any(span.events for span in records.spans)
-                bodies.setdefault(("traces", has_violation), bytearray()).extend(encode_traces(records.spans))
-            if records.events:
-                bodies.setdefault(("logs", True), bytearray()).extend(encode_logs(records.events))
+            try:
+                for kind, encoded in self._encoded(self._waiting.popleft()()):
+                    bodies.setdefault(kind, bytearray()).extend(encoded)
+            except Exception:
+                logger.exception("The spans of one call were lost.")
             # One call at a time, so that a request never waits behind a whole batch.
             await asyncio.sleep(0)
         for (signal, has_violation), body in bodies.items():
@@ -97,6 +90,17 @@ class Exporter:
                 outcome = "sent directly" if await self._send(signal, bytes(body)) else "lost"
                 logger.error("The spool cannot be written (%s), so a batch was %s.", error.strerror, outcome)
         self._has_spooled.set()
+
+    def _encoded(self, records: Records) -> Iterator[tuple[tuple[str, bool], bytes]]:
+        """Each body with its signal, and whether it holds a violation."""
+        for span in records.spans:
+            span.resource = self._resource
+        for event in records.events:
+            event.resource = self._resource
+        if records.spans:
+            yield ("traces", any(span.events for span in records.spans)), encode_traces(records.spans)
+        if records.events:
+            yield ("logs", True), encode_logs(records.events)
 
     async def _keep_sending(self) -> None:
         pause = 0.25
@@ -138,9 +142,11 @@ class Exporter:
         except (aiohttp.ClientError, TimeoutError):
             self._note(f"Backtrail cannot be reached. Spans and violations are kept in {setup.spool}.")
             return False
-        if response.status in _HOPELESS_STATUSES:
+        # The same bytes could never succeed. A wrong key or address, though, can be put right: a 400 that is not OTLP,
+        # or a 200 with a page, comes from some other server.
+        if response.status == 413 or (response.status == 400 and response.content_type == PROTOBUF):
             logger.error("Backtrail refused a batch with status %d, so it was dropped.", response.status)
-        elif response.status >= 300:
+        elif response.status >= 300 or response.content_type == "text/html":
             hint = "; check BACKTRAIL_URL and BACKTRAIL_API_KEY" * (response.status < 429)
             self._note(f"Backtrail answered {response.status}{hint}. Spans and violations are kept in {setup.spool}.")
             return False

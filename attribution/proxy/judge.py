@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from attribution.analysis.contracts.checker import Checker
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX, Contract, Schema
+from attribution.analysis.contracts.payloads import TooCostlyError, payload
+from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
@@ -21,7 +23,7 @@ def check_input(checker: Checker, body: bytes | None) -> list[Clause]:
     schema = checker.contract.input_schema
     if body is None or not checker.contract.precondition:
         return checker.before(None)
-    if (text := _as_json(body, _has_structure(schema))) is None:
+    if (text := _as_json(body, schema)) is None:
         message = f"the input is not JSON: {_opening(body)}"
         return [Clause("precondition.schema", ViolationType.PRECONDITION_FAIL, BROKEN, message)]
     return [_broken_if_unchecked_schema(clause) for clause in checker.before(text)]
@@ -38,11 +40,11 @@ def check_reply(call: Call, reply: Reply, work: Work) -> list[Clause]:
         return [Clause(name, ViolationType.OBLIGATION_FAIL, BROKEN, f"the worker {reply.failure}{said}")]
     output = None
     if reply.body is not None:
-        has_fields = _has_structure(contract.output_schema) or any(needed.fields for needed in contract.evidence)
-        if (output := _as_json(reply.body, has_fields)) is None:
+        has_fields = any(needed.fields for needed in contract.evidence)
+        if (output := _as_json(reply.body, contract.output_schema, has_fields)) is None:
             message = f"the reply is not JSON: {_opening(reply.body)}"
             return [Clause("obligation.schema", ViolationType.OBLIGATION_FAIL, BROKEN, message)]
-    given = _as_json(call.request.body, False) if call.request.body is not None and contract.invariants else None
+    given = _as_json(call.request.body) if call.request.body is not None and contract.invariants else None
     clauses = call.checker.check(replace(work, input=given, output=output))
     return [
         clause if output is None else _broken_if_unchecked_schema(clause)
@@ -107,19 +109,25 @@ def _limits_on(contract: Contract, tools: list[str]) -> tuple[str, ...]:
     return ("budgets.tool_calls", "budgets.calls", *(() if allowed.issuperset(tools) else ("allowed_tools",)))
 
 
-def _has_structure(schema: Schema | None) -> bool:
-    if schema and "type" in schema:
+def _wants_json(schema: Schema, text: str) -> bool:
+    if "type" in schema:
         return "string" not in schema["type"]
-    return not {"properties", "required", "items"}.isdisjoint(schema or ())
+    if not {"properties", "required", "items"}.isdisjoint(schema):
+        return True
+    # The structure may lie behind `$ref` or `anyOf`. That matters only if the checker would find JSON in the text.
+    try:
+        return isinstance(payload(text, schema), dict | list) and bool(Validator(schema).errors(text))
+    except TooCostlyError:
+        return True
 
 
-def _as_json(body: bytes, must_be_json: bool) -> str | None:
+def _as_json(body: bytes, schema: Schema | None = None, must_be_json: bool = False) -> str | None:
     """The body as JSON text, or None. Stricter than the checker, since the receiver will not find JSON in prose."""
     text = text_of(body) or ""
     try:
         from_json(body.removeprefix(b"\xef\xbb\xbf"))
     except NOT_JSON:
-        return None if must_be_json else json_text(text)
+        return None if must_be_json or (schema and _wants_json(schema, text)) else json_text(text)
     return text
 
 

@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from functools import partial
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qs, unquote
 
 from aiohttp import web
 
@@ -43,13 +43,14 @@ class Gate:
             known = ", ".join(setup.tools)
             return answers.problem(404, Result.REFUSED, f"The path must begin with a tool's name: {known}.")
         request.target, trace = named[2], TraceContext.of(incoming.headers)
-        attempt = self._open.maker_of(tool, trace)
+        conversation = conversation_of(incoming.headers)
+        attempt = self._open.maker_of(tool, trace, conversation)
         head = await read_request(incoming, limit := setup.max_body_bytes)
         if len(head) > limit and checker.conduct.governs(tool) and not setup.observe_only:
             return answers.problem(413, Result.REFUSED, f"The call is over the limit of {limit:,} bytes.")
         call = history.Call(tool, arguments_of(request, head) if len(head) <= limit else None)
         use = ToolUse(call, trace, checker.contract, attempt.worker if attempt else setup.worker)
-        ledger = self._ledger(attempt, incoming)
+        ledger = self._ledger(attempt, trace, conversation)
         use.broken = self._breaches(checker, call, attempt, ledger)
         try:
             if use.broken and not setup.observe_only:
@@ -59,10 +60,13 @@ class Gate:
         finally:
             self._report(use)
 
-    def _ledger(self, attempt: Attempt | None, incoming: web.BaseRequest) -> Ledger:
-        if conversation := conversation_of(incoming.headers):
+    def _ledger(self, attempt: Attempt | None, trace: TraceContext, conversation: str) -> Ledger:
+        if conversation:
             return attempt.ledger if attempt and attempt.conversation else self._ledgers.of(conversation)
-        return attempt.ledger if attempt else Ledger(gap=_UNTIED)
+        if attempt:
+            return attempt.ledger
+        key = self._open.ended_ledger_key(trace)
+        return self._ledgers.at(key) if key else Ledger(gap=_UNTIED)
 
     def _breaches(self, checker: Checker, call: history.Call, attempt: Attempt | None, ledger: Ledger) -> list[Clause]:
         seen = self._setup.tools.keys() - ledger.unseen_tools
@@ -111,13 +115,19 @@ def arguments_of(request: Request, body: bytes) -> str:
     """One object of the body's fields, the query's and, as `path`, what follows the tool's name."""
     path, _, query = request.target.partition("?")
     text = text_of(body) or ""
-    further = dict(parse_qsl(query, keep_blank_values=True)) | ({"path": unquote(path)} if path.strip("/") else {})
+    further = _form_fields(query) | ({"path": unquote(path)} if path.strip("/") else {})
     fields = json_or_text(text) if text else {}
     if fields is text and request.headers.get("Content-Type", "").startswith("application/x-www-form-urlencoded"):
-        fields = dict(parse_qsl(text, keep_blank_values=True))
+        fields = _form_fields(text)
     elif text and not (further and isinstance(fields, dict)):
         return text
     try:
         return json_text(further | fields)
     except NOT_WRITABLE:
         return text  # It is nested too deeply to write again.
+
+
+def _form_fields(text: str) -> dict[str, str | list[str]]:
+    """A name with several values gives a list, since the tool may act on any or all of them."""
+    fields = parse_qs(text, keep_blank_values=True)
+    return {name: values if len(set(values)) > 1 else values[0] for name, values in fields.items()}

@@ -46,7 +46,9 @@ class Ledgers:
         self._known: FIFOCache[bytes, None] = FIFOCache(_REMEMBERED_KEYS)
 
     def of(self, conversation: str) -> Ledger:
-        key = hashlib.sha256(ascii(conversation).encode()).digest()
+        return self.at(hashlib.sha256(ascii(conversation).encode()).digest())
+
+    def at(self, key: bytes) -> Ledger:
         if key not in self._kept:
             self._kept[key] = Ledger(key, FORGOTTEN if key in self._known else "")
             self._known[key] = None

@@ -12,8 +12,10 @@ from attribution.proxy.calls import Reply, Request
 # Headers that describe one connection or one encoding of the body.
 _NOT_PASSED_ON = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection", "te", "trailer"}
-    | {"transfer-encoding", "upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding"}
+    | {"transfer-encoding", "upgrade", "host", "expect", "content-length", "accept-encoding"}
 )
+# aiohttp undoes these. A body in any other encoding is passed on as it is, and so needs its header.
+_DECODED = ("gzip", "deflate", "br", "zstd")
 # Shorter than servers keep a connection open, so that no request is lost on one that is just closing.
 _KEEP_ALIVE_SECONDS = 1
 _CONNECT_SECONDS = 10
@@ -69,6 +71,7 @@ class Upstream:
             (name, value)
             for name, value in headers.items()
             if (lower := name.lower()) not in _NOT_PASSED_ON and lower not in named
+            if not (lower == "content-encoding" and value.lower() in _DECODED)
             if not any(key in value for key in self._keys)
         )
 

@@ -5,6 +5,8 @@ from aiohttp import web
 
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.proxy import tool_history
+from attribution.proxy.calls import Request
+from attribution.proxy.tool_gate import arguments_of
 from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS
 
 TOOLS = ["get_loan", "renew_loan"]
@@ -16,11 +18,12 @@ def worker(rig):
     """Sends the worker a task on which it makes these calls. Gives the proxy's answer and each call's."""
     rig.script |= {"get_loan": [{"state": "lost"}], "renew_loan": [{"renewed": True}]}
 
-    async def making(*calls, traced=True, **options):
+    async def making(*calls, traced=True, told=(), **options):
         replies = []
 
         async def work(request):
             headers = {"traceparent": request.headers["traceparent"]} if traced else {}
+            headers.update(told)
             for method, path, body in calls:
                 reply = await rig.http.request(method, rig.tools_url + path, json=body, headers=headers)
                 replies.append((reply.status, await reply.json(content_type=None)))
@@ -95,3 +98,36 @@ async def test_an_observer_reports_the_call_and_lets_it_through(rig, worker):
     await rig.start({"conduct": [LOOK_FIRST]}, tools=TOOLS, observe_only=True)
     assert (await worker(RENEW))[1] == [200]
     assert [violation.remedy_path for violation in (await rig.analysis()).violations] == ["observe"]
+
+
+async def test_a_call_that_names_its_conversation_needs_no_trace_context(rig, worker):
+    await rig.start({"conduct": [ONLY_OPEN_LOANS]}, tools=TOOLS)
+    talk = {"Backtrail-Conversation": "talk"}
+    assert (await worker(LOOK, RENEW, traced=False, told=talk, headers=talk))[1] == [200, 422]
+    assert (await worker(RENEW, headers=talk))[1] == [422]
+
+
+@pytest.mark.parametrize(
+    "named", [{"Backtrail-Conversation": "talk"}, {"traceparent": f"00-{'ab' * 16}-{'cd' * 8}-01"}]
+)
+async def test_a_call_made_after_its_attempt_ended_still_belongs_to_the_conversation(rig, worker, named):
+    once = {"name": "once", "tool": "renew_loan", "require": 'not any(c.tool == "renew_loan" for c in calls)'}
+    await rig.start({"conduct": [once]}, tools=TOOLS)
+    await rig.call(headers=named)
+    late = {"traceparent": rig.seen["pricing"][0].headers["traceparent"]}
+    assert (await rig.http.post(f"{rig.tools_url}/renew_loan", headers=late)).status == 200
+    assert (await worker(RENEW, headers=named))[1] == [422]
+    assert (await rig.http.post(f"{rig.tools_url}/renew_loan", headers=late)).status == 422
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "arguments"),
+    [
+        ("?loan=7&loan=8&weeks=2", b"", {"loan": ["7", "8"], "weeks": "2"}),
+        ("", b"loan=7&loan=8&note=", {"loan": ["7", "8"], "note": ""}),
+        ("?loan=7&loan=7", b"", {"loan": "7"}),
+    ],
+)
+def test_a_repeated_field_keeps_all_its_values(target, body, arguments):
+    request = Request("POST", target, {"Content-Type": "application/x-www-form-urlencoded"})
+    assert json.loads(arguments_of(request, body)) == arguments

@@ -270,3 +270,38 @@ async def test_a_header_that_is_not_utf_8_does_not_fail_the_call(rig):
     assert b" 200 " in await reader.readline()
     writer.close()
     await rig.until(lambda: rig.exported)
+
+
+PRICED = {"type": "object", "required": ["price"]}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [{"$ref": "#/$defs/a", "$defs": {"a": PRICED}}, {"anyOf": [PRICED, {"type": "null"}]}, {"allOf": [PRICED]}],
+)
+async def test_json_inside_prose_is_no_answer_however_the_schema_is_written(rig, schema):
+    rig.script["pricing"] = [GOOD, replying(b'Sure: {"price": 6.5}'), replying(b'```json\n{"price": 6.5}\n```')]
+    await rig.start({"obligation": {"schema": schema}})
+    assert [(await rig.call()).result for _ in range(3)] == ["passed", "escalated", "escalated"]
+
+
+async def test_prose_that_quotes_json_passes_where_the_schema_allows_text(rig):
+    rig.script["pricing"] = [replying(b'Sure: {"price": 6.5}')]
+    await rig.start({"obligation": {"schema": {"anyOf": [PRICED, {"type": "string"}]}}})
+    assert (await rig.call()).result == "passed"
+
+
+@pytest.mark.parametrize("header", ["X-Amz-Date", "X-Ms-Date", "Elastic-Apm-Traceparent", "Newrelic", "Grpc-Trace-Bin"])
+async def test_a_new_date_or_trace_does_not_make_a_duplicate_another_callers(rig, header):
+    await rig.start()
+    for value in "12":
+        response = await rig.call(headers={"Message-Id": "m-1", header: value})
+    assert (response.headers.get("Backtrail-Duplicate"), len(rig.seen["pricing"])) == ("true", 1)
+
+
+@pytest.mark.parametrize("observe_only", [False, True])
+async def test_an_encoding_that_the_proxy_does_not_undo_stays_declared(rig, observe_only):
+    rig.script["pricing"] = [replying(b"packed", headers={"Content-Encoding": "snappy"})]
+    await rig.start({"precondition": None, "obligation": None}, observe_only=observe_only)
+    response = await rig.call(data=b"packed", headers={"Content-Encoding": "snappy"})
+    assert [one.headers.get("Content-Encoding") for one in (rig.seen["pricing"][0], response)] == ["snappy"] * 2

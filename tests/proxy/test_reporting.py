@@ -4,12 +4,17 @@ import json
 import time
 
 import pytest
+from aiohttp import web
 
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.analysis.coordination.humans import DEALT_WITH_EVENT
 from attribution.proxy.answer_cache import LastGoodResults
 from attribution.proxy.calls import Reply, Request
+from attribution.proxy.export import Exporter
+from attribution.proxy.setup import Setup
 from attribution.proxy.spool import Spool
+from ingest.otlp import PROTOBUF
+from ingest.records import Records
 from tests.support.spans import agent, event, llm, span, tool
 
 GOOD, BAD = {"price": 6.5}, {"price": -1}
@@ -187,3 +192,38 @@ def test_last_good_results_stay_within_their_memory():
     for request in requests:
         results.keep(request, Reply(200, body=b"x" * 10_000))
     assert [bool(results.find(request, 60)) for request in requests] == [False, False, False, True, True]
+
+
+@pytest.mark.parametrize("status", [200, 400])
+async def test_a_page_from_some_other_server_does_not_empty_the_spool(rig, status):
+    async def page(_request):
+        return web.Response(status=status, text="<h1>Not Backtrail</h1>", content_type="text/html")
+
+    rig.script |= {"pricing": [BAD], "v1": [page, rig.take_export]}
+    await rig.start()
+    await rig.call()
+    await rig.until(lambda: rig.seen["v1"])
+    assert len((await rig.analysis()).violations) == 1
+
+
+async def test_a_batch_that_backtrail_cannot_read_does_not_hold_up_the_next(rig):
+    async def unreadable(_request):
+        return web.Response(status=400, content_type=PROTOBUF)
+
+    rig.script |= {"pricing": [BAD], "v1": [unreadable]}
+    await rig.start()
+    await rig.call()
+    await rig.stop()
+    assert rig.seen["v1"]
+    assert not list(rig.spool.glob("*.traces"))
+
+
+async def test_one_call_that_cannot_be_reported_spares_the_rest_of_its_batch(rig):
+    await rig.start()
+    await rig.stop()
+    setup = Setup(rig.book, {"pricing": ""}, rig.spool, backtrail_url=rig.stand_ins, ingest_key=rig.key)
+    exporter = Exporter(rig.http, setup)
+    async with exporter.running():
+        for records in (lambda: Records([span("first")]), lambda: 1 / 0, lambda: Records([span("last")])):
+            exporter.add(records)
+    assert [one.name for one in rig.exported.spans] == ["first", "last"]
