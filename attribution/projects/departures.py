@@ -1,4 +1,4 @@
-"""Revokes keys, and tells other apps, when a person loses a role."""
+"""Revokes keys and invitations, and tells other apps, when a person loses a role."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +23,7 @@ def reviewing(user: User, by: HttpRequest | str, keep_keys: bool = False) -> Ite
         for project, former in before.items():
             if (role := after.get(project)) and role.includes(former):
                 continue
+            project.invitations.filter(created_by=user).delete()
             if not keep_keys:
                 revoked += _revoke_keys(project, user, role, former, by)
             extensions.extension(extensions.ROLE_LOWERED)(project, user, role)

@@ -30,7 +30,10 @@ def set_role(
     project: Project, group: str, role: Role | None, by: HttpRequest | str = "Backtrail", keep_keys: bool = False
 ) -> list[ApiKey]:
     """`role=None` withdraws the group's access, at once for known users. Returns the revoked keys."""
-    project.group_roles.filter(group__iexact=group).delete()
+    # Not `iexact`, which in SQLite knows only ASCII letters.
+    for rule in GroupRole.objects.filter(project=project):
+        if rule.group.casefold() == group.casefold():
+            rule.delete()
     if role:
         project.group_roles.create(group=group, role=role)
     revoked = []

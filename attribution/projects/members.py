@@ -2,7 +2,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from attribution.projects import departures, links
+from attribution.projects import departures, groups, links
 from attribution.projects.models import ApiKey, Membership, OneTimeLink, Project, Role
 from attribution.projects.pages import ProjectRequest
 
@@ -47,12 +47,20 @@ def change_role(membership: Membership, role: Role | None, by: ProjectRequest, k
     other_admins = project.memberships.filter(role=Role.ADMIN, user__is_active=True).exclude(pk=membership.pk)
     if membership.role == Role.ADMIN and role is not Role.ADMIN and not (by.user.is_superuser or other_admins.exists()):
         raise ValidationError(f"{membership.user} is the project's last admin. Make someone else an admin first.")
-    if role is not Role.ADMIN:
-        project.invitations.filter(created_by=membership.user).delete()
     with departures.reviewing(membership.user, by, keep_keys) as revoked:
         if role is None:
             membership.delete()
         else:
             membership.role = role
             membership.save(update_fields=["role"])
+    return revoked
+
+
+@transaction.atomic
+def change_group_role(group: str, role: Role | None, by: ProjectRequest, keep_keys: bool) -> list[ApiKey]:
+    """As `change_role`, for everyone in a group of the OIDC provider."""
+    project = Project.objects.select_for_update().get(pk=by.project.pk)
+    revoked = groups.set_role(project, group, role, by, keep_keys)
+    if not (by.user.is_superuser or project.memberships.filter(role=Role.ADMIN, user__is_active=True).exists()):
+        raise ValidationError(f"The project's last admin has that role through {group}. Make someone else one first.")
     return revoked

@@ -1,8 +1,11 @@
+from datetime import timedelta
+
 import httpx
 import pytest
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.test import Client
+from django.utils import timezone
 from joserfc.jwk import ECKey
 
 from attribution.projects import groups, keys, oidc, password_reset
@@ -193,3 +196,49 @@ def test_removing_a_group_revokes_its_members_keys_unless_they_are_kept(choice, 
     _, secret = keys.issue(project, "mine", Scope.INGEST, by=User.objects.get())
     member().post(f"{PAGE}/groups", {"group": "leads", "role": "admin", "remove": "", **choice})
     assert bool(keys.authenticate(f"Bearer {secret}")) == bool(choice)
+
+
+def test_a_session_ends_12_hours_after_sign_on_whatever_is_done_in_it(sign_on, client, monkeypatch):
+    began = timezone.now()
+    sign_on(groups=["engineers"])
+    monkeypatch.setattr(timezone, "now", lambda: began + timedelta(hours=11))
+    client.get("/login/oidc")
+    assert role(client) is Role.VIEWER
+    monkeypatch.setattr(timezone, "now", lambda: began + timedelta(hours=13))
+    assert role(client) is None
+
+
+@pytest.mark.parametrize("form", [{"role": "admin", "remove": ""}, {"role": "viewer"}])
+def test_the_group_of_the_last_admin_stays(form, sign_on, client, project):
+    groups.set_role(project, "leads", Role.ADMIN)
+    sign_on(groups=["leads"])
+    _, secret = keys.issue(project, "mine", Scope.ADMIN, by=User.objects.get())
+    assert "last admin" in client.post(f"{PAGE}/groups", {"group": "leads", **form}, follow=True).text
+    assert role(client) is Role.ADMIN
+    assert keys.authenticate(f"Bearer {secret}")
+
+
+def test_an_admin_who_removes_their_own_group_lands_on_a_page(sign_on, client, project, member):
+    groups.set_role(project, "leads", Role.ADMIN)
+    sign_on(groups=["leads"])
+    member(Role.ADMIN)
+    page = client.post(f"{PAGE}/groups", {"group": "leads", "role": "admin", "remove": ""}, follow=True)
+    assert (page.status_code, role(client)) == (200, None)
+
+
+def test_a_group_typed_in_another_case_is_the_same_group_in_any_alphabet(sign_on, client, project):
+    groups.set_role(project, "Équipe", Role.ADMIN)
+    sign_on(groups=["Équipe"])
+    groups.set_role(project, "équipe", Role.VIEWER)
+    assert role(client) is Role.VIEWER
+
+
+@pytest.mark.parametrize("group", ["platform", "leads"])
+def test_invitations_lapse_for_good_with_a_role_lost_at_the_provider(group, sign_on, client, project, member):
+    groups.set_role(project, "leads", Role.ADMIN)
+    sign_on(groups=[group])
+    link = client.post(PAGE, {"role": "admin", "note": "A friend"}).context["link"]
+    sign_on(groups=["engineers"])
+    assert "A friend" not in member(Role.ADMIN).get(PAGE).text
+    sign_on(groups=[group])
+    assert Client().get(link).status_code == 404

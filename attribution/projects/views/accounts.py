@@ -1,5 +1,6 @@
 """Logging in and out, by password or through the OIDC provider."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -16,7 +17,8 @@ from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import LoginForm, PasswordForm
 
 # Groups are read only at sign-on, so this bounds how long a withdrawn group keeps its access.
-SIGN_ON_SESSION_SECONDS = 12 * 3600
+# As a number of seconds, Django would count it from the session's latest change.
+SIGN_ON_SESSION = timedelta(hours=12)
 
 
 def log_in(request: HttpRequest, user: User, through: str) -> None:
@@ -76,7 +78,7 @@ def finish_sign_on(request: HttpRequest) -> HttpResponse:
     except oidc.SignOnError as error:
         return _refused(request, error)
     log_in(request, user, through="OIDC")
-    request.session.set_expiry(SIGN_ON_SESSION_SECONDS)
+    request.session.set_expiry(SIGN_ON_SESSION)
     return HttpResponseRedirect(destination)
 
 

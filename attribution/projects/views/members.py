@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from attribution.projects import audit, groups, links, members
+from attribution.projects import audit, links, members
 from attribution.projects.addresses import absolute_url
 from attribution.projects.forms import GroupRoleForm, InvitationForm, RoleForm
 from attribution.projects.models import ApiKey, OneTimeLink, Role
@@ -53,8 +53,7 @@ def change_member(request: ProjectRequest, membership_id: int) -> HttpResponse:
         messages.error(request, error.message)
     else:
         _announce(request, "member", membership.user.username, role, revoked)
-    still_member = request.project.role_of(request.user) is not None
-    return redirect("projects:members", request.project.slug) if still_member else redirect("/")
+    return _back(request)
 
 
 @project_page(Role.ADMIN)
@@ -62,9 +61,15 @@ def change_member(request: ProjectRequest, membership_id: int) -> HttpResponse:
 def change_group(request: ProjectRequest) -> HttpResponse:
     form = GroupRoleForm(request.POST)
     role = _chosen_role(request, form)
-    revoked = groups.set_role(request.project, form.cleaned_data["group"], role, request, "keep_keys" in request.POST)
-    _announce(request, "group", form.cleaned_data["group"], role, revoked)
-    return redirect("projects:members", request.project.slug)
+    group = form.cleaned_data["group"]
+    try:
+        revoked = members.change_group_role(group, role, request, "keep_keys" in request.POST)
+    except ValidationError as error:
+        audit.record(request, "was refused a change to group", group)
+        messages.error(request, error.message)
+    else:
+        _announce(request, "group", group, role, revoked)
+    return _back(request)
 
 
 @project_page(Role.ADMIN)
@@ -75,6 +80,11 @@ def withdraw_invitation(request: ProjectRequest, invitation_id: int) -> HttpResp
     invitation.delete()
     messages.success(request, "The invitation is withdrawn.")
     return redirect("projects:members", request.project.slug)
+
+
+def _back(request: ProjectRequest) -> HttpResponse:
+    still_member = request.project.role_of(request.user) is not None
+    return redirect("projects:members", request.project.slug) if still_member else redirect("/")
 
 
 def _chosen_role(request: ProjectRequest, form: RoleForm) -> Role | None:
