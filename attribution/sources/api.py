@@ -11,7 +11,7 @@ from attribution.api.openapi import operation
 from attribution.projects.models import Scope
 from attribution.sources import masking
 from attribution.sources.forms import MaskingForm
-from attribution.sources.intake import Sender
+from attribution.sources.intake import Sender, turn_away
 from attribution.sources.models import Masking, Source
 from attribution.sources.violations import report_violations
 from ingest.decoded import TooLargeError
@@ -61,12 +61,15 @@ class ReportViolationsView(ProjectAPIView):
     @operation("Report violations", body=ViolationReportSerializer, answer=ViolationReceiptSerializer)
     def post(self, request: Request) -> Response:
         """Takes one violation or a list. Good ones are stored beside bad ones; with none good, the answer is 400."""
+        sender = Sender.of_request(self.key, request.headers, Source.VIOLATIONS_API)
         try:
-            receipt = report_violations(
-                Sender.of_request(self.key, request.headers, Source.VIOLATIONS_API), request.data
-            )
+            receipt = report_violations(sender, request.data)
         except TooLargeError as error:
+            turn_away(sender, str(error))
             raise TooLarge(str(error)) from None
+        except (exceptions.ParseError, exceptions.UnsupportedMediaType, TooLarge) as error:
+            turn_away(sender, str(error))
+            raise
         except Overloaded as error:
             raise exceptions.Throttled(1, str(error)) from None
         body = {"accepted": len(receipt.event_ids), "event_ids": receipt.event_ids, "rejected": receipt.faults}

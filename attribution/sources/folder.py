@@ -49,13 +49,14 @@ def scan(now: float) -> None:
     # A link and its target are one file.
     paths = {os.path.realpath(path): path for path in find_files(inbox())}.values()
     projects = {project.slug: project for project in Project.objects.all()} if paths else {}
-    seen = set()
+    seen, began = set(), time.monotonic()
     for path in paths:
         top, *below = path.relative_to(inbox()).parts
         owner = projects.get(top if below else DEFAULT_SLUG)
         if project := owner or projects.get(DEFAULT_SLUG):
             refusal = "" if owner else f"No project has the slug {top!r}. Move the file up, or into a project's folder"
-            seen.add(_visit(project, path, by_inode, now, refusal))
+            # Earlier files take time, and by the scan's first clock reading a growing one would look quiet.
+            seen.add(_visit(project, path, by_inode, now + time.monotonic() - began, refusal))
     # A rotation during the scan can hide a file from it. That file is read again, which stores nothing twice.
     for watched in known:
         if watched.pk not in seen:
@@ -110,8 +111,10 @@ def _note_unread(project: Project, watched: WatchedFile, stat: os.stat_result, r
 
 def _read(project: Project, watched: WatchedFile, file: IO[bytes], stat: os.stat_result, now: float) -> None:
     if not _only_grew(watched, file, stat):
-        watched.offset = watched.line = watched.records = 0
+        watched.offset = watched.line = 0
         watched.passed_problem = ""
+    if not watched.offset and not watched.line:
+        watched.records = 0
     watched.end_problem = ""
     watched.size, watched.modified_ns, watched.caught_up = stat.st_size, stat.st_mtime_ns, False
     watched.fingerprint = _fingerprint(file, stat.st_size)
@@ -145,19 +148,19 @@ def _fingerprint(file: IO[bytes], size: int) -> str:
 
 def _store(project: Project, watched: WatchedFile, batch: Batch) -> None:
     sender = intake.Sender(project, Source.FOLDER, watched.name)
-    intake.accept(sender, Decoded(batch.records))
+    intake.accept(sender, stored := Decoded(batch.records))
     notes = [ledger.Note(problem.place, problem.reason, problem.rejected) for problem in batch.problems]
     intake.tally(sender, Records(), notes)
     rejected = [problem for problem in batch.problems if problem.rejected]
     if passed := [problem for problem in rejected if not problem.at_end]:
-        _set_aside(project, watched.name, passed)
         watched.passed_problem = _summary(project, passed[-1])
+    _set_aside(project, watched.name, rejected)
     if rejected and rejected[-1].at_end:
         watched.end_problem = _summary(project, rejected[-1])
     # Only now that the records are on disk may the checkpoint pass them.
     watched.offset, watched.line = batch.position
     watched.bytes_read = batch.bytes_read
-    watched.records += len(batch.records)
+    watched.records += len(stored.records)
     watched.save()
 
 
@@ -169,13 +172,21 @@ def _summary(project: Project, problem: Problem) -> str:
 def _set_aside(project: Project, name: str, problems: list[Problem]) -> None:
     """Keeps the text that could not be read, which rotation would in time delete."""
     target = set_aside_folder(project) / name
-    if not (lines := [line for problem in problems if (line := masking.raw_copy(project.id, problem.data))]):
+    # Past the checkpoint, only a whole line is sure to stay unreadable. It is met again each time that the file grows.
+    final = (one for one in problems if not one.at_end or one.data.find(b"\n") == len(one.data) - 1)
+    copies = [
+        (copy.rstrip(b"\r\n") + b"\n", one.at_end) for one in final if (copy := masking.raw_copy(project.id, one.data))
+    ]
+    if not copies:
         return
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("ab") as file:
-            for line in lines:
-                if file.tell() < MAX_SET_ASIDE_BYTES:
-                    file.write(line.rstrip(b"\r\n") + b"\n")
+        with target.open("a+b") as file:
+            file.seek(0)
+            kept = set(file) if any(at_end for _, at_end in copies) else set()
+            file.seek(0, os.SEEK_END)
+            for line, at_end in copies:
+                if file.tell() < MAX_SET_ASIDE_BYTES and not (at_end and line in kept):
+                    file.write(line)
     except OSError as error:
         logger.warning("The unreadable part of %s was not copied to %s: %s", name, target, error)

@@ -25,6 +25,7 @@ MAX_REASON_CHARS = 1_000
 
 # What differs between repeats of one fault: an index, a line or column number, a quoted value.
 _VARYING_PARTS = re.compile(r"(?<=[\[: ])\d[\d,]*|(?<!\w)'[^']*'")
+_POSITION = re.compile(r"(?::\d+| partition \d+ offset \d+)\Z")
 _FURTHER_REASONS = re.compile(r"; (resource|item |violations|\d).*")
 
 logger = logging.getLogger(__name__)
@@ -103,7 +104,7 @@ def _save(project_id: int, source: str, minute: datetime, entries: list[Entry]) 
 
     repeats: dict[str, list[Note]] = {}
     for note in notes:
-        fault = _VARYING_PARTS.sub("", f"{note.place}\n{_FURTHER_REASONS.sub('', note.reason)}")
+        fault = _POSITION.sub("", note.place) + _VARYING_PARTS.sub("", "\n" + _FURTHER_REASONS.sub("", note.reason))
         repeats.setdefault(content_id(source, storable(fault)), []).append(note)
     for fingerprint, alike in repeats.items():
         latest = {

@@ -59,11 +59,15 @@ class Upload:
 
     def _add(self, name: str, batch: Batch) -> None:
         sender = intake.Sender(self.project, Source.IMPORT, name)
-        if records := batch.records:
+        stored = Decoded(batch.records)
+        if stored.records:
             with RECEIVING.share() as claim:
                 claim(batch.size)
-                intake.accept(sender, Decoded(records))
+                intake.accept(sender, stored)
+        if stored.rejected:
+            self._show([Problem(name, 0, stored.message, stored.rejected)])
         self._note(sender, batch.problems)
+        records = stored.records
         self.spans, self.events = self.spans + len(records.spans), self.events + len(records.events)
         self.conversations |= conversations(records.spans)
         now_ns = time.time_ns()
@@ -75,6 +79,9 @@ class Upload:
         if not problems:
             return
         intake.tally(sender, Records(), [ledger.Note(found.place, found.reason, found.rejected) for found in problems])
+        self._show(problems)
+
+    def _show(self, problems: list[Problem]) -> None:
         self.rejected += sum(problem.rejected for problem in problems)
         shown = problems[: PROBLEMS_SHOWN - len(self.problems)]
         self.more_problems += len(problems) - len(shown)

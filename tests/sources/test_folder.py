@@ -1,13 +1,16 @@
 import time
+from functools import partial
+from itertools import chain, repeat
+from unittest import mock
 
 import pytest
 
 from attribution import trace_store
-from attribution.sources import folder, intake
+from attribution.sources import folder, intake, masking
 from attribution.sources.models import Rejection, WatchedFile
 from ingest.files import reader
 from ingest.store.errors import StorageUnavailable
-from tests.support.otlp import as_json, as_protobuf, sent_span, stored_names, traces_document
+from tests.support.otlp import as_json, as_protobuf, report, sent_span, stored_names, traces_document
 
 
 @pytest.fixture
@@ -134,3 +137,37 @@ def test_a_folder_belongs_to_the_project_of_its_name_and_to_no_other(inbox, scan
     later = make_project("later")
     scan()
     assert stored_names(later) == ["later"]
+
+
+def chat_line(role, text):
+    return as_json({"conversation_id": "c-1", "role": role, "content": text}) + b"\n"
+
+
+def test_a_chat_log_that_is_read_again_counts_and_sets_aside_nothing_twice(inbox, scan, default):
+    append(inbox / "chat.jsonl", chat_line("user", "Hello") + b"{oops}\n" + chat_line("assistant", "Hi"))
+    scan(quiet=True)
+    append(inbox / "chat.jsonl", chat_line("user", "Bye") + chat_line("assistant", "Bye"))
+    delivered = scan(quiet=True)
+    assert WatchedFile.objects.get().records == len(delivered) > 0
+    assert (folder.set_aside_folder(default) / "chat.jsonl").read_bytes() == b"{oops}\n"
+
+
+def test_a_bad_line_of_a_chat_log_is_set_aside(inbox, scan, default):
+    append(inbox / "chat.jsonl", chat_line("user", "Hello") + b"{oops}\n" + chat_line("assistant", "Hi") + b'{"ro')
+    scan(quiet=True)
+    assert (folder.set_aside_folder(default) / "chat.jsonl").read_bytes() == b"{oops}\n"
+
+
+def test_half_a_row_waits_however_long_the_files_before_it_took(inbox, default):
+    header, row = ",".join(report()), ",".join(report().values())
+    append(inbox / "v.csv", f"{header},message\n{row},half of a mess".encode())
+    with mock.patch.object(folder, "time", monotonic=partial(next, chain([0], repeat(10)))):
+        folder.scan(time.time() - 10)
+    assert stored_names(default) == []
+
+
+def test_the_records_of_a_deleted_trace_do_not_count_as_stored(inbox, scan, default):
+    gone = sent_span()
+    masking.erased(default.id).add([gone["traceId"]])
+    append(inbox / "t.json", as_json(traces_document(gone)) + b"\n" + line("a"))
+    assert (scan(), WatchedFile.objects.get().records) == (["a"], 1)

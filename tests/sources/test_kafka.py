@@ -156,3 +156,18 @@ def test_a_password_is_neither_shown_nor_logged(make_worker, member, project, ca
     make_worker(options={"sasl.password": "swordfish", "security.protocol": "swordfish"}).turn()
     page = member().get(f"/p/{project.slug}/sources").text
     assert all("security.protocol" in text and "swordfish" not in text for text in (page, caplog.text))
+
+
+def test_the_backlog_is_unknown_until_the_worker_has_partitions(make_worker, produce, member, project):
+    produce("spans", span_named("waits"))
+    worker = make_worker()
+    worker.turn(0)
+    assert not worker.reader.topics.consumer.assignment()
+    assert PullState.objects.get().waiting is None
+    assert "Up to date" not in member().get(f"/p/{project.slug}/sources").text
+
+
+def test_an_empty_topic_has_no_backlog(make_worker, produce):
+    produce("spans", span_named("before"))
+    worker = make_worker(options={"group.protocol": "consumer", "auto.offset.reset": "latest"})
+    read_until(lambda: PullState.objects.get().waiting == 0, worker)

@@ -44,3 +44,10 @@ def test_pruning_keeps_the_latest_reasons_and_then_only_recent_ones(project, mon
     ledger.prune(timezone.now() + ledger.KEPT + timedelta(minutes=1))
     assert not Rejection.objects.exists()
     assert not Arrivals.objects.exists()
+
+
+def test_senders_whose_names_differ_in_a_number_are_listed_apart(project):
+    for place in ("key shop 1", "key shop 2", "day 1.json:3", "day 1.json:4", "day 2.json:3"):
+        intake.turn_away(intake.Sender(project, Source.FOLDER, place), "Unreadable")
+    listed = dict(Rejection.objects.values_list("place", "times"))
+    assert listed == {"key shop 1": 1, "key shop 2": 1, "day 1.json:4": 2, "day 2.json:3": 1}

@@ -180,3 +180,11 @@ def test_the_page_shows_a_refused_login_to_its_project_only(table, project, make
     assert "Authentication failed" in page
     assert "theirs" not in page
     assert "swordfish" not in page + caplog.text
+
+
+def test_the_late_window_counts_from_the_end_of_a_span(table, project):
+    worker = table.worker(late_hours=1)
+    worker.turn(0)
+    table.add("ended 55 minutes ago", 110 * 60, Duration=55 * 60 * 10**9)
+    worker.turn()
+    assert stored_names(project) == ["ended 55 minutes ago"]

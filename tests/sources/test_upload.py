@@ -7,10 +7,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from attribution.projects.models import Role
 from attribution.runs.digest import digest_waiting
-from attribution.sources import intake, uploads
+from attribution.sources import intake, masking, uploads
 from attribution.sources.models import Rejection
 from ingest.store.errors import Overloaded
 from tests.support.chats import bike_chat, export, jsonl, said
+from tests.support.otlp import as_json, sent_span, traces_document
 from tests.support.storing import table
 
 
@@ -105,3 +106,13 @@ def test_only_an_admin_may_upload(member, project):
     responder = member(Role.RESPONDER)
     assert responder.post(f"/p/{project.slug}/sources/upload").status_code == 403
     assert "Drop files here" not in responder.get(f"/p/{project.slug}/sources").text
+
+
+def test_a_deleted_trace_is_said_to_be_left_out_and_not_stored(upload, project):
+    gone, kept = sent_span(), sent_span()
+    masking.erased(project.id).add([gone["traceId"]])
+    text = upload(log=as_json(traces_document(gone, kept)))
+    assert "Stored 1 trace." in text
+    assert kept["traceId"] in link(text, "Read the first chain")
+    assert "deleted on request" in text
+    assert Rejection.objects.get().records == 1

@@ -1,5 +1,6 @@
 import pytest
 
+from attribution.sources.models import Rejection
 from attribution.sources.violations import MAX_REPORTS
 from tests.support.otlp import as_json, report, stored_names
 
@@ -28,3 +29,11 @@ def test_with_no_good_report_the_answer_is_400(post):
 
 def test_too_long_a_list_is_refused(post):
     assert post([{}] * (MAX_REPORTS + 1)).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("body", "said"), [(b"{oops", "not JSON"), (as_json([{}] * (MAX_REPORTS + 1)), "at most")], ids=["broken", "long"]
+)
+def test_a_body_that_is_refused_whole_shows_among_the_reasons(api, body, said):
+    api.post("/api/v1/violations", body, "application/json")
+    assert said in Rejection.objects.get(source="violations_api", records=1).reason

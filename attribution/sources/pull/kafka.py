@@ -57,7 +57,8 @@ class KafkaReader:
     def _note_lag(self, state: PullState) -> None:
         """Merges into the stored lags, since each worker knows only its own partitions."""
         lags = self.topics.lags()
-        if state.waiting is None or state.position | lags != state.position:
+        # Until the group has given out its partitions, no lag is no sign of an empty topic.
+        if state.position | lags != state.position or (state.waiting is None and self.topics.consumer.assignment()):
             with transaction.atomic():
                 state = PullState.objects.select_for_update().get(pk=state.pk)
                 merged = (state.position | lags).items()

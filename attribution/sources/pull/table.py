@@ -14,7 +14,7 @@ from attribution.projects.models import Project
 from attribution.sources import intake
 from attribution.sources.models import PullState, Source
 from ingest.pull.config import TableSource
-from ingest.pull.table import OUR_HASH, Counts, SpanTable
+from ingest.pull.table import LONG_SPAN_SECONDS, OUR_HASH, Counts, SpanTable
 from ingest.values import content_id
 
 POLL_SECONDS = 5
@@ -65,7 +65,9 @@ class _Turn:
         """Live rows go first, then late ones, then history."""
         position, sweeping = self.position, self.now >= self.position["sweep_at"]
         # Counted from the last whole sweep, so that an outage of any length leaves no gap.
-        start = max(self.first, _minute(position["swept"] - self.late if sweeping else self.now - RECENT_SECONDS))
+        # A row lies in the minute of its start, but is late from its end.
+        swept_from = position["swept"] - self.late - LONG_SPAN_SECONDS
+        start = max(self.first, _minute(swept_from if sweeping else self.now - RECENT_SECONDS))
         counts = self.table.counts(start, _minute(self.now) + DAY)
         known = position["counts"]
         changed = {minute: count for minute, count in counts.items() if known.get(str(minute)) != count}
