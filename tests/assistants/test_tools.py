@@ -115,3 +115,11 @@ def test_what_is_no_message_gets_400(api, body):
 
 def test_the_api_page_gives_the_set_up_line(member):
     assert "claude mcp add --transport http backtrail http://testserver/mcp" in member().get("/p/shop/api").text
+
+
+def test_a_message_over_4_mib_gets_413(api):
+    assert send(api, "try_contract", contract="x" * 4 * 2**20).status_code == 413
+
+
+def test_an_incident_number_beyond_any_integer_column_is_unknown(api):
+    assert "no such incident" in said(api, "read_incident", refused=True, incident_id=10**19)
