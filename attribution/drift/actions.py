@@ -30,7 +30,12 @@ def accept(series: Series, now: datetime, actor: str = "") -> None:
             series.save(update_fields=["normal_since"])
             Watch.objects.filter(pk=watch.pk).update(due_at=now)
     evaluate(watch, now)
-    series.refresh_from_db()
+    try:
+        series.refresh_from_db()
+    except Series.DoesNotExist:
+        # It was kept only for its drift. It starts again with the next turns that give its field.
+        series.state, series.changed_at, series.explained = State.LEARNING, None, None
+        series.description = f"No stored turn gives {series.worker}'s {series.title} any more."
 
 
 def set_muted(series: Series, muted: bool, actor: str = "") -> None:

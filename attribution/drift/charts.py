@@ -39,6 +39,7 @@ class Scene:
     during: TimeRange
     sample: Sample  # The range, and a window before it.
     runs_url: Callable[[TimeRange | None], str]
+    has_normal: bool  # False while it is learning, and once the turns before its drift are deleted.
 
 
 def window_width(series: Series, during: TimeRange) -> float:
@@ -56,7 +57,7 @@ def drift_chart(scene: Scene, found: Assessment, row: int) -> charts.Figure:
     drawn = profile(found, row, sample, ends, width, breaks)
     points = [point for run in drawn.runs for point in run]
     normal_from = series.normal_since.timestamp() if series.normal_since else 0
-    banded = [] if found.needed else [run for run in drawn.runs if run[0].end >= normal_from]
+    banded = [run for run in drawn.runs if scene.has_normal and run[0].end >= normal_from]
 
     def text(value: float) -> str:
         return amount(value, unit) if is_level else formats.percent(value)
@@ -76,7 +77,7 @@ def drift_chart(scene: Scene, found: Assessment, row: int) -> charts.Figure:
     margin = (high - low) * 0.12 or abs(high) * 0.05 or 0.01
     y_axis = {"range": [low - margin, high + margin], "tickformat": "" if is_level else ".1~%"}
     shapes = [_rule(drawn.expected) | {"layer": "below"}] if banded else []
-    if points and not found.needed:
+    if points and scene.has_normal:
         shapes.append(_window(points[-1].start, points[-1].end))
     return _figure(scene, traces, y_axis | {"ticksuffix": " ms" if is_level and unit == "ms" else ""}, shapes)
 

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import F
 from django.template.defaultfilters import capfirst, pluralize
 
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.analysis.lineage.timelines import LatestChange
 from attribution.drift.models import Drift
-from attribution.lineage.versions import timelines
+from attribution.lineage.versions import read_timelines
 from attribution.projects.pages import ProjectRequest
 from attribution.runs.queries.row_filter import RowFilter
 from attribution.web import links
 from attribution.web.timerange import TimeRange
 
 MAX_CHANGES = 6
+MAX_DRIFTS_READ = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
     """The period before is read too, so that a version which arrived at this one's start has something to follow."""
     scope = RowFilter(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
     alike: dict[str, list[tuple[str, LatestChange]]] = defaultdict(list)
-    for agent, timeline in timelines(scope).items():
+    for agent, timeline in read_timelines(scope).items():
         for change in timeline.changes:
             if change.at >= during.start and change.lane.dimension != "contract_version":
                 alike[change.lane.dimension].append((agent, change))
@@ -70,8 +72,9 @@ def _drifts(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
     if environment := links.environment(request):
         drifts = drifts.filter(series__environment=environment)
     told = set()
-    # One change moves many of an agent's series at once.
-    for drift in drifts.select_related("series").order_by("-changed_at")[: 10 * MAX_CHANGES]:
+    # One change moves many series, so each agent gets one line. A drift that still lasts goes first.
+    ordered = drifts.select_related("series").order_by(F("ended_at").desc(nulls_first=True), "-changed_at")
+    for drift in ordered.defer("series__trend", "series__explained")[:MAX_DRIFTS_READ]:
         if (agent := drift.series.worker) not in told:
             told.add(agent)
             tone, verb = ("neutral", "drifted") if drift.ended_at else ("warn", "is drifting")

@@ -7,6 +7,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from attribution.analysis.drift.fields import WHOLE_ANSWER
 from attribution.analysis.drift.measures import VIOLATION_RATE
 from attribution.analysis.lineage.combinations import DIMENSIONS
 from attribution.analysis.lineage.flows import Mismatch
@@ -18,7 +19,7 @@ from attribution.lineage import versions
 from attribution.lineage.comparison import compare
 from attribution.lineage.documents import ExplanationDocument, explanation_document
 from attribution.lineage.explanations import explain_change, explain_root
-from attribution.lineage.queries.versions import flows
+from attribution.lineage.queries.samples import EXPRESSIONS
 from attribution.projects.models import Project
 from attribution.runs.api.inputs import PeriodQuery, analysis_or_404
 from attribution.runs.queries.row_filter import RowFilter
@@ -83,6 +84,11 @@ class ExplainQuery(PeriodQuery):
     env = serializers.CharField(default="", help_text="Default: turns that name no environment.")
     measure = serializers.CharField(default=VIOLATION_RATE, help_text="A built-in series, or an output field's path.")
 
+    def validate_measure(self, measure: str) -> str:
+        if measure.startswith("$") and measure.partition(".")[0] != WHOLE_ANSWER and measure not in EXPRESSIONS:
+            raise serializers.ValidationError(f"Give an output field's path, or one of {', '.join(EXPRESSIONS)}.")
+        return measure
+
 
 def _attributes(source: object, shape: type[msgspec.Struct], **given: Any) -> dict[str, Any]:
     values = {name: given[name] if name in given else getattr(source, name) for name in shape.__struct_fields__}
@@ -107,8 +113,7 @@ class MismatchesView(ProjectAPIView):
         """`worker` may be the producer or the consumer."""
         query = VersionsQuery(data=request.query_params)
         scope, worker = query.scope(self.project), query.validated_data.get("worker")
-        found = versions.mismatches(scope, flows(scope))
-        return paginate(request, [one for one in found if worker in (None, one.producer, one.consumer)], asdict)
+        return paginate(request, versions.mismatches(scope, worker), asdict)
 
 
 class CompareView(ProjectAPIView):

@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from attribution import extensions
+from attribution.analysis.drift.fields import Kind
 from attribution.analysis.drift.measures import ROOT_RATE, VIOLATION_RATE, measure_named
 from attribution.analysis.drift.sample import DAY
 from attribution.analysis.findings import Analysis
 from attribution.analysis.lineage.attribution import explain
 from attribution.analysis.lineage.explanation import Explanation
-from attribution.analysis.lineage.symptoms import symptom_since
+from attribution.analysis.lineage.symptoms import LEAST_TURNS_BEFORE, symptom_since
 from attribution.lineage.queries.samples import END_OF_TIME, Stretch, Subject, history, read_sample, thinned
 from attribution.runs.tables.columns import root_of
 
@@ -55,8 +56,10 @@ def explain_root(project_id: int, analysis: Analysis) -> Explanation | None:
 
 def _explain(subject: Subject, measure: str, split: float, after: Stretch, earliest: float = 0) -> Explanation:
     before = history(subject, max(split - DAYS_BEFORE * DAY, earliest), split, TURNS_EACH_SIDE)
-    symptom = symptom_since(measure, read_sample(subject, [*before, after], [measure]), split)
-    if symptom is None:
-        title = measure_named(measure).title
-        return Explanation(f"No version change can be named: {subject.worker}'s {title} shows no clear shift so far.")
-    return explain(subject.worker, symptom)
+    sample = read_sample(subject, [*before, after], [measure])
+    if symptom := symptom_since(measure, sample, split):
+        return explain(subject.worker, symptom)
+    column, what = sample.columns[measure], f"{subject.worker}'s {measure_named(measure).title}"
+    if sample.unjudged or (column.known & (column.kinds != Kind.MISSING)).sum() <= LEAST_TURNS_BEFORE:
+        return Explanation(f"No version change can be named: too few turns show {what}.")
+    return Explanation(f"No version change can be named: {what} shows no clear shift so far.")

@@ -3,9 +3,14 @@ import json
 import re
 
 import pytest
+from django.urls import reverse
+from django.utils import timezone
 
+from attribution.drift.evaluation import evaluate
+from attribution.drift.models import Series, Watch
 from attribution.projects.models import Role
 from attribution.runs.digest import digest_waiting
+from attribution.trace_store import clickhouse
 from tests.support.histories import evaluated, scored_turns
 from tests.support.storing import store
 
@@ -61,3 +66,80 @@ def test_the_api_lists_mutes_and_accepts_the_series_of_its_own_project(series, p
     assert api.post(f"{path}/accept").status_code == api.get("/api/v1/drift?state=odd").status_code == 400
     store(other := make_project("other"), *scored_turns(count=5))
     assert api.get(f"/api/v1/drift/{evaluated(other)['score'].pk}").status_code == 404
+
+
+def traces(page):
+    return {trace["name"] for figure in figures(page) for trace in figure["data"]}
+
+
+def delete_turns(project, condition="true"):
+    clickhouse().command(
+        f"""INSERT INTO turn_values SELECT * REPLACE (digested_ns + 1 AS digested_ns, 1 AS deleted) FROM turn_values
+        WHERE project_id = {project.id} AND {condition}"""
+    )
+    evaluate(Watch.objects.get(), timezone.now())
+
+
+def test_a_violation_rate_that_no_contract_judged_is_not_drawn_as_zero(series, member):
+    assert traces(member().get(series["$violation_rate"].get_absolute_url())) == {"Traffic"}
+
+
+def test_a_drift_whose_past_is_gone_has_no_expected_band(series, project, member):
+    delete_turns(project, "combination LIKE '%m1%'")
+    store(project, *scored_turns(WORKER, count=150, days=0.5, changed=range(150)))
+    assert evaluated(project, WORKER)["score"].changed_at
+    page = member().get(series["score"].get_absolute_url())
+    assert traces(page) == {"Turns", "Value", "Traffic"}
+    assert "Outside the band" not in page.text
+
+
+@pytest.mark.parametrize("through", ["page", "api"])
+def test_a_drift_can_be_accepted_after_all_of_its_turns_are_gone(series, project, member, api, through):
+    delete_turns(project)
+    path = f"drift/{series['score'].pk}/accept"
+    if through == "page":
+        assert member().post(f"/p/shop/{path}").url == "/p/shop/drift"
+    else:
+        assert api.post(f"/api/v1/{path}").json()["state"] == "learning"
+    assert not Series.objects.exists()
+
+
+def test_muting_and_accepting_keep_the_range(series, member):
+    client, url = member(), series["score"].get_absolute_url()
+    for action in re.findall(rf'action="({url}/[^"]*)"', client.get(url, {"range": "7d"}).text):
+        assert client.post(action).url == f"{url}?range=7d"
+
+
+def test_a_series_leads_to_its_own_environment_alone(project, member):
+    staging = scored_turns(count=300, changed=range(250, 300))
+    for span in staging:
+        span.resource = {"deployment.environment.name": "staging"}
+    store(project, *staging, *scored_turns(count=5))
+    evaluated(project)
+    client, scores = member(), Series.objects.filter(field="score")
+    page = client.get(scores.get(environment="staging").get_absolute_url(), {"env": "other"})
+    assert ["env=staging" in url for url in re.findall(r'href="/p/shop/lineage/[^"]*"', page.text)] == [True] * 2
+    page = client.get(scores.get(environment="").get_absolute_url(), {"range": "7d"})
+    assert client.get(page.context["runs_url"]).context["volume"].runs == 5
+
+
+def test_an_agents_page_says_no_drift_only_of_series_that_could_show_one(series, project, member):
+    client = member()
+
+    def said(worker):
+        return client.get(reverse("health:worker", args=["shop"]), {"worker": worker, "range": "7d"}).text
+
+    store(project, *scored_turns("new", count=5))
+    assert "not watched yet" in said("new")
+    evaluated(project)
+    assert "still learning" in said("new")
+    Series.objects.filter(state="drifting").update(muted=True)
+    assert "Only muted series are drifting" in said(WORKER)
+    Series.objects.filter(state="drifting").delete()
+    assert "No drift has been found" in said(WORKER)
+
+
+def test_the_list_shows_a_filter_that_matches_nothing(series, member):
+    client = member()
+    assert '<option value="nobody" selected>' in client.get("/p/shop/drift?worker=nobody").text
+    assert "There is no state “odd”" in client.get("/p/shop/drift?state=odd").text

@@ -1,8 +1,10 @@
 import time
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from attribution.drift.models import Series
 from attribution.explore.measures import MEASURES, Figures
 from attribution.home.comparison import Movement, movement
 from attribution.incidents import actions
@@ -105,3 +107,12 @@ def test_a_new_environment_is_not_compared_with_a_period_that_it_only_partly_ran
     client = member()
     assert tiles(client.get("/p/shop/", {"env": "staging"}))["Runs"].movement.text == "was 1 (partial)"
     assert tiles(client.get("/p/shop/"))["Runs"].movement.text == "↑ 200% from 1"
+
+
+def test_an_agent_is_drifting_although_a_later_drift_of_it_has_ended(project, member):
+    now = timezone.now()
+    for field, hours_ago, ended_at in (("score", 5, None), ("$latency", 2, now)):
+        series = Series.objects.create(project=project, worker="desk", field=field)
+        series.drifts.create(changed_at=now - timedelta(hours=hours_ago), detected_at=now, live=True, ended_at=ended_at)
+    [change] = member().get("/p/shop/home/changes").context["changes"]
+    assert (change.title, change.tone) == ("desk is drifting", "warn")

@@ -116,7 +116,7 @@ class Timeline:
 
     @property
     def changes(self) -> list[LatestChange]:
-        """Each time that a version joined or replaced another, or was rolled back."""
+        """Each time that a version joined or replaced another, was rolled back, or was rolled out again."""
         changes = []
         for rivals in self.dimensions.values():
             for lane in rivals[1:]:
@@ -128,6 +128,8 @@ class Timeline:
                     )
                     heir = max(heirs, key=lambda other: other.last_at)
                     changes.append(LatestChange(heir, lane.last_at, is_rollback=True))
+            if len(rivals) > 1 and self._arrived(rivals[-1], rivals) and (again := self._resumed_at(rivals[-1])):
+                changes.append(LatestChange(rivals[-1], again))
         return changes
 
     @property
@@ -141,6 +143,20 @@ class Timeline:
         first = min(lane.by_bucket)
         earlier = sum(turns for bucket, turns in self.totals.items() if bucket < first)
         return earlier * lane.by_bucket[first] / self.totals[first] >= 2 or rivals[0].last_at <= lane.first_at
+
+    def _resumed_at(self, lane: Lane) -> datetime | None:
+        """When the version last came back, after a pause that is too long for its share of the turns until then."""
+        own = total = missed = resumed = 0
+        for bucket in range(min(lane.by_bucket), max(lane.by_bucket) + 1):
+            if not lane.by_bucket[bucket]:
+                missed += self.totals[bucket]
+                continue
+            if missed and missed * own / total >= MISSED_TURNS:
+                resumed = bucket
+            own, total, missed = own + lane.by_bucket[bucket], total + missed + self.totals[bucket], 0
+        rows = [row for row in self._traffic if row.bucket == resumed] if resumed else []
+        place = DIMENSIONS.index(lane.dimension)
+        return min((row.first_at for row in rows if row.combination[place] == lane.version), default=None)
 
     def _rank(self, rivals: list[Lane], bucket_width: timedelta, now: datetime | None) -> None:
         stopped = [lane for lane in rivals if self._has_stopped(lane, rivals)]

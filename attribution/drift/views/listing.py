@@ -34,7 +34,7 @@ def series_list(request: ProjectRequest) -> HttpResponse:
     context = {
         "page": Paginator(listed, SERIES_A_PAGE).get_page(request.GET.get("page")),
         "counts": {name: counts[f"{name}_count"] for name in SHOWN},
-        "workers": workers,
+        "workers": sorted({*workers, worker}) if workers and worker else workers,
         "worker": worker,
         "state": state,
         "whole_scale": (0, 1),

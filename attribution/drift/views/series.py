@@ -14,7 +14,7 @@ from attribution.analysis.drift.state_text import track_title
 from attribution.drift import actions, charts
 from attribution.drift.evaluation import stretches_for, subject_of
 from attribution.drift.models import Series
-from attribution.drift.readings import assess_series, moment
+from attribution.drift.readings import assess_series, has_lost_reference, moment, open_drift
 from attribution.lineage.queries.samples import read_sample, thinned
 from attribution.projects import audit
 from attribution.projects.models import Role
@@ -36,27 +36,34 @@ def detail(request: ProjectRequest, series_id: int) -> HttpResponse:
     subject, drifts = subject_of(series), list(series.drifts.all())
     names = [] if series.field == TRAFFIC else [series.field]
     whole = read_sample(subject, stretches_for(subject, [series]), names)
-    found = assess_series(series, drifts, whole) if names else None
+    found = assess_series(series, drifts, whole) if names and not whole.unjudged else None
     during = _range(request, series, whole)
     lead = charts.window_width(series, during) if found else during.bucket_seconds
     shown = read_sample(subject, [thinned(subject, during.start.timestamp() - lead, during.end.timestamp())], names)
     runs_path = reverse("runs:list", args=[request.project.slug])
+    of_worker = Series.objects.filter(project=request.project, worker=series.worker)
+    # An empty `env` means all environments, so the runs that name none need a filter of their own.
+    group = "env=" if not series.environment and of_worker.exclude(environment="").exists() else ""
 
     def runs_url(stretch: TimeRange | None) -> str:
-        return links.scoped(request, runs_path, worker=series.worker, env=series.environment, during=stretch)
+        return links.scoped(
+            request, runs_path, worker=series.worker, env=series.environment, group=group, during=stretch
+        )
 
-    scene = charts.Scene(series, drifts[:MAX_DRIFTS], during, shown, runs_url)
+    current = open_drift(drifts)
+    has_normal = bool(found and not found.needed and not (current and has_lost_reference(current, whole)))
+    scene = charts.Scene(series, drifts[:MAX_DRIFTS], during, shown, runs_url, has_normal)
     context = {
         "series": series,
         "drifts": scene.drifts,
         "time_range": during,
         "runs_url": runs_url(TimeRange(series.changed_at, timezone.now()) if series.changed_at and found else during),
         "learnt": 1 - series.turns_needed / TURNS_TO_LEARN,
-        "siblings": Series.objects.filter(
-            project=request.project, environment=series.environment, worker=series.worker, changed_at__isnull=False
-        ).exclude(pk=series.pk),
+        "siblings": of_worker.filter(environment=series.environment, changed_at__isnull=False).exclude(pk=series.pk),
+        "has_normal": has_normal,
+        "unjudged": len(shown) and shown.unjudged,
     }
-    if found:
+    if found and not context["unjudged"]:
         context |= _figures(request, scene, found)
     elif len(shown):
         context["figure"] = charts.traffic_chart(scene)
@@ -71,13 +78,13 @@ def _figures(request: ProjectRequest, scene: charts.Scene, found: Assessment) ->
         "tracks": titles,
         "track": chosen,
         "figure": charts.drift_chart(scene, found, int(chosen)) if len(scene.sample) else None,
-        "distributions": None if found.needed else charts.before_and_after(found),
+        "distributions": charts.before_and_after(found) if scene.has_normal else None,
         "wider_window": width if width > scene.series.window_seconds else None,
     }
 
 
 def _range(request: ProjectRequest, series: Series, sample: Sample) -> TimeRange:
-    """Unless one was asked for: the series' turns, and of a drift four times as much before as after."""
+    """The default covers the series' turns. During a drift, it gives the drift the last fifth of the chart."""
     if not len(sample) or any(request.GET.get(name) for name in links.RANGE_PARAMS):
         return TimeRange.from_request(request)
     end = timezone.now() if series.field == TRAFFIC else moment(sample.times[-1])
@@ -99,7 +106,7 @@ def accept(request: ProjectRequest, series_id: int) -> HttpResponse:
     else:
         audit.record(request, "accepted drift", series)
         messages.success(request, "The change is now this series' normal.")
-    return redirect(series)
+    return _back_to(request, series)
 
 
 @project_page(Role.RESPONDER)
@@ -108,4 +115,11 @@ def mute(request: ProjectRequest, series_id: int) -> HttpResponse:
     series = _series(request, series_id)
     actions.set_muted(series, request.POST.get("muted") == "true", request.user.get_username())
     audit.record(request, "muted series" if series.muted else "unmuted series", series)
-    return redirect(series)
+    return _back_to(request, series)
+
+
+def _back_to(request: ProjectRequest, series: Series) -> HttpResponse:
+    """Accepting a drift removes its series if no turn of it is left."""
+    if Series.objects.filter(pk=series.pk).exists():
+        return redirect(links.project_url(request, "drift:detail", series.pk, track=request.GET.get("track")))
+    return redirect(links.project_url(request, "drift:list"))

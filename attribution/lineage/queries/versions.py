@@ -35,6 +35,11 @@ def traffic(scope: RowFilter, workers: list[str] | None = None) -> dict[str, lis
     return dict(found)
 
 
+def worker_names(scope: RowFilter) -> list[str]:
+    turns, parameters = scope.rows("turn_values")
+    return [worker for (worker,) in clickhouse().rows(f"SELECT DISTINCT worker FROM {turns}", parameters)]
+
+
 def flows(scope: RowFilter, workers: list[str] | None = None) -> list[Flow]:
     """Busiest first."""
     turns, parameters = _turn_values(scope, workers)
@@ -50,7 +55,7 @@ def flows(scope: RowFilter, workers: list[str] | None = None) -> list[Flow]:
 
 
 def version_totals(scope: RowFilter, worker: str, dimension: str, versions: list[str]) -> dict[str, dict[str, Any]]:
-    """Counts and costs of the worker's turns, keyed by version."""
+    """Counts and costs of the worker's turns, keyed by version. An outcome counts once for each run."""
     column = DIMENSIONS[DIMENSIONS.index(dimension)]
     turns, parameters = scope.rows("turns", worker=worker)
     is_checked = f"""match(checks, ':"({"|".join(sorted(DECIDED))})"')"""
@@ -58,7 +63,7 @@ def version_totals(scope: RowFilter, worker: str, dimension: str, versions: list
         f"""SELECT {column} AS version, count() AS turns, countIf(violated) AS violations,
             countIf(failed) AS failures, countIf({is_checked}) AS checked,
             countIf(violated AND {is_checked}) AS checked_violations,
-            countIf(run_outcome = 'good') AS good, countIf(run_outcome = 'bad') AS bad,
+            uniqExactIf(run_id, run_outcome = 'good') AS good, uniqExactIf(run_id, run_outcome = 'bad') AS bad,
             count(cost) AS priced, countIf({UNPRICED}) AS unpriced,
             avg(cost) AS mean_cost, stddevSamp(cost) AS cost_deviation
         FROM {turns} AND {column} IN {{versions:Array(String)}} GROUP BY version""",

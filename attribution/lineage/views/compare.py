@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -5,12 +6,15 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from attribution.analysis.drift.measures import amount
+from attribution.analysis.lineage.combinations import dimension_title
 from attribution.analysis.lineage.intervals import Estimate
 from attribution.analysis.lineage.timelines import Lane
 from attribution.lineage import charts, versions
 from attribution.lineage.comparison import DOLLARS, SHARE, Difference, compare
+from attribution.lineage.queries.versions import version_totals
 from attribution.lineage.views.pages import scope_of
 from attribution.projects.pages import ProjectRequest, project_page
+from attribution.runs.queries.row_filter import RowFilter
 from attribution.web import formats
 from attribution.web.timerange import TimeRange
 
@@ -32,17 +36,16 @@ class Shown:
 @project_page()
 def two_versions(request: ProjectRequest) -> HttpResponse:
     scope, worker = scope_of(request), request.GET.get("worker", "")
-    timeline = versions.timelines(scope, [worker]).get(worker)
+    timeline = versions.read_timelines(scope, [worker]).get(worker)
     choices = {name: rivals for name, rivals in (timeline.dimensions if timeline else {}).items() if len(rivals) > 1}
     context: dict[str, object] = {"time_range": scope.during, "worker": worker, "choices": choices}
     if not choices:
         return render(request, "lineage/compare.html", context)
-    rivals = choices.get(request.GET.get("dimension", "")) or max(choices.values(), key=_interest)
-    second = _named(rivals, request.GET.get("b")) or rivals[-1]
-    others = [lane for lane in rivals if lane is not second]
-    first = _named(others, request.GET.get("a")) or max(others, key=lambda lane: lane.last_at)
-    start, end = max(first.first_at, second.first_at), min(first.last_at, second.last_at)
-    overlap = TimeRange(start, end + timedelta(milliseconds=1)) if start < end else None
+    dimension, a, b = (request.GET.get(name, "") for name in ("dimension", "a", "b"))
+    rivals = choices.get(dimension) or max(choices.values(), key=_interest)
+    first, second = _pair(rivals, a, b)
+    context["problems"] = list(_problems(rivals, dimension, a, b))
+    overlap = _overlap(scope, worker, first, second)
     together = overlap if request.GET.get("together") else None
     found = compare(
         replace(scope, during=together or scope.during), worker, first.dimension, first.version, second.version
@@ -62,13 +65,38 @@ def two_versions(request: ProjectRequest) -> HttpResponse:
 
 
 def _interest(rivals: list[Lane]) -> tuple[bool, datetime]:
-    """Versions that ran together compare most fairly."""
+    """Prefers a dimension whose versions ran together, since they compare most fairly."""
     newest = rivals[-1]
     return any(lane.last_at > newest.first_at for lane in rivals[:-1]), newest.first_at
 
 
-def _named(lanes: list[Lane], version: str | None) -> Lane | None:
-    return next((lane for lane in lanes if lane.version == version), None)
+def _pair(rivals: list[Lane], a: str, b: str) -> tuple[Lane, Lane]:
+    """The named versions. By default, the newest and the one that ran last beside or before it."""
+    named = {lane.version: lane for lane in rivals}
+    second = named.get(b) or [lane for lane in rivals if lane.version != a][-1]
+    del named[second.version]
+    return named.get(a) or max(named.values(), key=lambda lane: lane.last_at), second
+
+
+def _problems(rivals: list[Lane], dimension: str, a: str, b: str) -> Iterator[str]:
+    """Says why the page compares something other than what its address names."""
+    if dimension not in ("", rivals[0].dimension):
+        yield f"This time range has no two {dimension_title(dimension[:40])} versions, so another kind is compared."
+    elif missing := sorted({a, b} - {"", *(lane.version for lane in rivals)}):
+        for version in missing:
+            yield f"{version[:60]} is not among the latest versions of this time range, so another is compared."
+    elif a and a == b:
+        yield "A version cannot be compared with itself, so another takes its place."
+
+
+def _overlap(scope: RowFilter, worker: str, first: Lane, second: Lane) -> TimeRange | None:
+    start, end = max(first.first_at, second.first_at), min(first.last_at, second.last_at)
+    if start >= end:
+        return None
+    during = TimeRange(start, end + timedelta(milliseconds=1))
+    # After a rollback, the old version has turns on both sides of the new one and none beside it.
+    ran = version_totals(replace(scope, during=during), worker, first.dimension, [first.version, second.version])
+    return during if len(ran) == 2 else None
 
 
 def _row(difference: Difference) -> tuple[str, str, list[Shown], str, str]:

@@ -32,7 +32,7 @@ def workers(request: ProjectRequest) -> HttpResponse:
     context = {
         "time_range": scope.during,
         "page": Paginator(rows, WORKERS_A_PAGE).get_page(request.GET.get("page")),
-        "mismatches": versions.project_mismatches(scope, list(timelines)),
+        "mismatches": versions.mismatches(scope),
         "retirable": [(worker, lane) for worker, found in timelines.items() for lane in found.lanes if lane.can_retire],
     }
     return render(request, "lineage/list.html", context)
@@ -54,15 +54,14 @@ def worker(request: ProjectRequest) -> HttpResponse:
     def worker_url(other: str) -> str:
         return links.project_url(request, "lineage:worker", worker=other)
 
-    fed = flows(scope)
-    mismatches = [found for found in versions.mismatches(scope, fed) if name in (found.producer, found.consumer)]
+    mismatches = versions.mismatches(scope, name)
     buckets = scope.during.buckets
     context |= {
         "timeline": timeline,
         "groups": charts.swimlanes(timeline, scope.during, runs_url),
         "ticks": [buckets[len(buckets) * part // 5].start for part in range(5)],
         "tick_format": "M j" if scope.during.duration.days >= 5 else "M j, H:i",
-        "combinations": charts.combination_graph(name, fed, mismatches, worker_url),
+        "combinations": charts.combination_graph(name, flows(scope), mismatches, worker_url),
         "mismatches": mismatches,
     }
     return render(request, "lineage/worker.html", context)
@@ -70,8 +69,9 @@ def worker(request: ProjectRequest) -> HttpResponse:
 
 @project_page()
 def run_change(request: ProjectRequest, trace_id: str) -> HttpResponse:
-    explanation = explain_root(request.project.id, analysis_or_404(request, trace_id))
-    return render(request, "lineage/run_change.html", {"explanation": explanation})
+    analysis = analysis_or_404(request, trace_id)
+    context = {"explanation": explain_root(request.project.id, analysis), "environment": analysis.run.environment}
+    return render(request, "lineage/run_change.html", context)
 
 
 @project_page()
