@@ -12,7 +12,7 @@ from django.views.decorators.vary import vary_on_headers
 from attribution.explore import charts, queries, saved_views
 from attribution.explore.drill_down import Filters, Grouping, runs_url
 from attribution.explore.measures import MEASURES, Measure
-from attribution.explore.models import SavedView
+from attribution.explore.models import Page, SavedView
 from attribution.projects import audit
 from attribution.projects.models import Role
 from attribution.projects.pages import ProjectRequest, project_page
@@ -190,6 +190,9 @@ def _answer(request: ProjectRequest, question: Question) -> dict[str, Any]:
 
 def _export(question: Question) -> HttpResponse:
     chosen, by = question.grouping.chosen, question.grouping.by
+    # A file has no place for a notice, so it must not answer another question.
+    if question.problems or chosen.during.problem:
+        raise BadRequest(chosen.during.problem or "The address has an unknown measure, by or min_runs.")
     labels, count = queries.ranked(chosen, by, question.measure, question.least_runs, MAX_EXPORTED)
     counts = ("attributed", "judged", "bad", "with_errors", "tokens_complete", "cost_complete")
     rows = (
@@ -219,11 +222,8 @@ def attributes(request: ProjectRequest) -> HttpResponse:
 @project_page(Role.RESPONDER)
 @require_POST
 def save(request: ProjectRequest) -> HttpResponse:
-    """The view is the query of this request's own address."""
-    if (page := request.POST.get("page", "")) not in saved_views.PARAMETERS:
-        raise BadRequest("A view is of Explore or of the runs list.")
-    parameters = {name: value for name in saved_views.PARAMETERS[page] if (value := request.GET.get(name, "").strip())}
-    wanted = {"name": request.POST.get("name", ""), "page": page, "parameters": parameters}
+    shown = _shown_view(request)
+    wanted = {"name": request.POST.get("name", ""), "page": shown.page, "parameters": shown.parameters}
     given = saved_views.NewView(data=wanted, context={"project": request.project})
     if given.is_valid():
         view = saved_views.save(request.project, given.validated_data, request.user)
@@ -233,7 +233,15 @@ def save(request: ProjectRequest) -> HttpResponse:
     else:
         faults = " ".join(str(fault) for faults in given.errors.values() for fault in _listed(faults))
         messages.error(request, f"The view was not saved. {faults}")
-    return redirect(saved_views.path_of(request.project, SavedView(page=page, parameters=parameters)))
+    return redirect(saved_views.path_of(request.project, shown))
+
+
+def _shown_view(request: ProjectRequest) -> SavedView:
+    """The page that the form is on. The form posts its name, and carries its query in the address."""
+    if (page := request.POST.get("page", Page.EXPLORE)) not in saved_views.PARAMETERS:
+        raise BadRequest("A view is of Explore or of the runs list.")
+    parameters = {name: value for name in saved_views.PARAMETERS[page] if (value := request.GET.get(name, "").strip())}
+    return SavedView(page=page, parameters=parameters)
 
 
 def _listed(faults: Any) -> list[Any]:
@@ -243,8 +251,8 @@ def _listed(faults: Any) -> list[Any]:
 @project_page(Role.RESPONDER)
 @require_POST
 def remove(request: ProjectRequest, view_id: int) -> HttpResponse:
-    view = get_object_or_404(request.project.saved_views, pk=view_id)
+    view, shown = get_object_or_404(request.project.saved_views, pk=view_id), _shown_view(request)
     view.delete()
     audit.record(request, "removed view", f"#{view_id}")
     messages.success(request, f"Removed the view “{view.name}”.")
-    return redirect(saved_views.path_of(request.project, view))
+    return redirect(saved_views.path_of(request.project, shown))

@@ -75,6 +75,12 @@ class InvestigatorForm(forms.ModelForm):  # type: ignore[type-arg]
             raise forms.ValidationError("This holds a character that no key has. Copy it again.")
         return key
 
+    def full_clean(self) -> None:
+        super().full_clean()
+        # The form comes back with the key's field empty, and would next be saved without it.
+        if self.errors and self.cleaned_data.get("key"):
+            self.add_error("key", "Enter the key again, since it is never sent back to the browser.")
+
     def clean(self) -> None:
         super().clean()
         if self.errors:

@@ -36,6 +36,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
     spent = budget.spent_today(project.id)
     since = timezone.now() - timedelta(days=SPEND_DAYS)
     done = project.investigations.filter(state=State.DONE, ended_at__gte=since)
+    reviews = reviews_by_author(project.id, TimeRange(since, timezone.now()))
     context = {
         "endpoint": endpoint_of(project),
         "investigator": investigator,
@@ -45,7 +46,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "done": done.count(),
         "flagged": done.filter(likely_findings__gt=0).count(),
         "cost": project.model_spend.filter(day__gt=since).aggregate(cost=Sum("cost"))["cost"],
-        "reviews": reviews_by_author(project.id, TimeRange(since, timezone.now())),
+        "reviews": [(author, right, total, right / total) for author, (right, total) in reviews.items()],
         "spend_chart": _spend_chart(project),
         "page": Paginator(project.investigations.defer("replies"), ROWS_A_PAGE).get_page(request.GET.get("page")),
     }

@@ -166,3 +166,8 @@ def test_runs_sort_either_way_with_the_unknown_last(traffic, api, member):
     page = member().get("/p/shop/runs", {"sort": "tokens", **EVER})
     assert page.context["runs"][0].input_tokens == 1000
     assert 'aria-sort="ascending"' in page.text
+
+
+@pytest.mark.parametrize("query", [{"by": "colour"}, {"range": "2d"}])
+def test_an_export_is_refused_rather_than_answer_another_question(member, query):
+    assert member().get("/p/shop/explore", query | {"format": "csv"}).status_code == 400

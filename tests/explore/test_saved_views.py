@@ -1,3 +1,6 @@
+import html
+import re
+
 from attribution.maintenance import erasing_copies
 from attribution.maintenance.models import Deletion, Subject
 from attribution.projects.models import Role
@@ -31,3 +34,10 @@ def test_deleting_a_user_removes_the_views_that_name_them(project):
         project.saved_views.create(name=name, page="runs", parameters={"user": user})
     erasing_copies.forget(Deletion(project_id=project.id, subject=Subject.USER, value="ann-41"))
     assert [view.name for view in project.saved_views.all()] == ["His"]
+
+
+def test_removing_a_view_leaves_the_reader_on_their_own_page(project, member):
+    project.saved_views.create(name="Slow", page="runs", parameters={"sort": "-duration_ms"})
+    client, address = member(), "/p/shop/explore?measure=cost&range=7d"
+    [action] = re.findall(r'action="([^"]*/remove[^"]*)"', client.get(address).text)
+    assert client.post(html.unescape(action), {"page": "explore"}).url == address

@@ -145,4 +145,4 @@ def test_reviews_are_counted_apart_for_rules_and_for_each_model(api, member, sto
     digest_waiting()
     assert "0 of 1 reviewed" in responder.get("/p/shop/runs").text
     scores = responder.get("/p/shop/investigations").context["reviews"]
-    assert scores == {"": (0, 1), "m1": (1, 2), "m2": (1, 1)}
+    assert scores == [("", 0, 1, 0), ("m1", 1, 2, 0.5), ("m2", 1, 1, 1)]

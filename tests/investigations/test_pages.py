@@ -1,5 +1,6 @@
 import pytest
 
+from attribution.investigations import views
 from attribution.investigations.models import Investigator
 from attribution.investigations.project_model import endpoint_of
 from attribution.investigations.runner import work_through
@@ -59,3 +60,16 @@ def test_the_offer_of_a_model_stands_below_the_incident_and_the_question(member,
     store(project, *spans)
     page = member().get(f"/p/shop/runs/{spans[0].trace_id}").text
     assert page.index('aria-label="Incident"') < page.index("Was the result right?") < page.index('id="investigation"')
+
+
+def test_a_refused_form_asks_for_the_key_again(member, model, settings):
+    settings.OUTBOUND_ALLOW = ["127.0.0.1"]
+    for fault in ({"sample_percent": 200}, {"model": ""}):
+        page = member().post(SETTINGS, TYPED | {"url": model.url} | fault).text
+        assert "Enter the key again" in page
+        assert "typed-key" not in page
+
+
+def test_a_near_miss_is_not_rounded_to_always_right(member, monkeypatch):
+    monkeypatch.setattr(views, "reviews_by_author", lambda *_: {"judge-1": (299, 300)})
+    assert "99.7%" in member().get("/p/shop/investigations").text
