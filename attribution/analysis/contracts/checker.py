@@ -16,7 +16,7 @@ from attribution.analysis.contracts.payloads import (
     TooCostlyError,
     field_at,
     is_masked,
-    leaves,
+    is_part_of,
     payload,
     was_cut,
 )
@@ -24,6 +24,7 @@ from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
+from ingest.masking.masker import MASK
 from ingest.values import shortened
 
 KEPT, BROKEN, UNCHECKED = ClauseState.KEPT, ClauseState.BROKEN, ClauseState.UNCHECKED
@@ -57,7 +58,7 @@ class _Side:
             return cls(name, why_absent=f"The {name} was not recorded.")
         if was_cut(text):
             return cls(name, why_absent=f"The {name} was cut short when it was recorded.")
-        return cls(name, payload(text, schema), may_be_masked=may_be_masked)
+        return cls(name, payload(text, schema), may_be_masked=may_be_masked and MASK.search(text) is not None)
 
 
 class Checker:
@@ -170,16 +171,16 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
     except MaskedError:
         return UNCHECKED, _MASKED
     except MissingFieldError as error:
-        if str(error).startswith("input"):
-            return UNCHECKED, f"There is no {error}."
         # A loop's variable does not say which side its item came from.
-        if isinstance(error.holder, dict | list) and any(inner is error.holder for _, inner in leaves(given.value)):
+        if str(error).startswith("input") or is_part_of(error.holder, given.value):
             return UNCHECKED, f"There is no {error} in the input."
         reason = f"there is no {error}"
     except TypeError as error:
         reason = shortened(str(error), 120)
     if may_be_masked and evaluator.read_a_mask:
         return UNCHECKED, _MASKED
+    if invariant.trips_on_input(sides):
+        return UNCHECKED, f"The input does not fit the expression: {reason}."
     fields = tuple(path.removeprefix("output.") for path in invariant.paths if path.startswith("output."))
     return BROKEN, f"{shortened(invariant.expression, 160)} does not hold{': ' * bool(reason)}{reason}", fields
 
@@ -192,11 +193,15 @@ def _budget(budget: str, limit: float, work: Work) -> _Finding:
         return BROKEN, f"the turn took {round(spent, 1):,.12g} {BUDGET_UNITS[budget]}, over the budget of {limit:,.12g}"
     if budget == "tokens" and work.uncounted:
         return UNCHECKED, "Not every model call reported its tokens."
+    if budget == "tool_calls" and work.untraced:
+        return UNCHECKED, "Tool calls were not recorded."
+    if budget == "calls" and work.model_calls is None:
+        return UNCHECKED, "Model calls were not recorded."
     return (KEPT,) if work.ended else (UNCHECKED, _NOT_ENDED)
 
 
 def _tools(allowed: set[str], work: Work) -> _Finding:
-    if work.tool_calls is None:
+    if work.tool_calls is None or work.untraced:
         return UNCHECKED, "Tool calls were not recorded."
     if others := sorted({call.name for call in work.tool_calls} - allowed):
         return BROKEN, f"the turn called {shortened(', '.join(others), 160)}, which the contract does not allow"

@@ -11,7 +11,7 @@ from attribution.analysis.contracts.contract import ConductClause
 from attribution.analysis.contracts.expressions import Evaluator, MissingFieldError, names_in, parse
 from attribution.analysis.contracts.history import Call, History, Occasion, UnknownError, is_cut
 from attribution.analysis.contracts.masks import MaskedError, may_equal
-from attribution.analysis.contracts.payloads import TooCostlyError, field_at
+from attribution.analysis.contracts.payloads import TooCostlyError, field_at, is_part_of
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.work import Work
 from attribution.analysis.findings import Clause, ClauseState, ViolationType
@@ -112,7 +112,6 @@ class _Judgement(Evaluator):
         self._of_item: dict[str, Any] = {}  # The same, for the current item of an `all(...)`.
         self._offender: dict[str, Any] = {}  # The same, for the first item that failed one.
         self._sought: tuple[str, bool] | None = None  # What `last` looked for, in words, and whether it was found.
-        self._depth_in_given = 0
         self._constant = self.nodes[ast.Name]
         self.nodes[ast.Name] = self._name
         self.functions[LAST] = self._last
@@ -142,11 +141,8 @@ class _Judgement(Evaluator):
             return UNCHECKED, _TOO_COSTLY
         except MissingFieldError as error:
             # A missing argument breaks the clause, or a worker could evade it by leaving the argument out.
-            if (
-                str(error).startswith(("args.", "args["))
-                and isinstance(error.holder, dict)
-                and not self._depth_in_given
-            ):
+            is_argument = isinstance(error.holder, dict) and is_part_of(error.holder, self._values.get("args"))
+            if is_argument and self._occasion.call.is_real:
                 return BROKEN, f"there is no {error}"
             if error.holder is None and self._sought and not self._sought[1]:
                 return UNCHECKED, f"It needs a call of {self._sought[0]}, and none came before."
@@ -175,9 +171,7 @@ class _Judgement(Evaluator):
         name = node.id
         if name not in self._values:
             if name in self._rule.given:
-                self._depth_in_given += 1
                 self._values[name] = self._eval(self._rule.given[name])
-                self._depth_in_given -= 1
             elif name in NAMES:
                 self._values[name] = self._known(name)
             else:

@@ -23,6 +23,7 @@ class Call:
     arguments: str | None  # None where it was not recorded.
     output: str | None = None
     failed: bool = False
+    is_real: bool = True  # False for a turn that stands in for a call: what its `args` lack is unknown.
 
     @cached_property
     def args(self) -> Any:

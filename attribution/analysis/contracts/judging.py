@@ -8,7 +8,7 @@ from attribution.analysis.compliance import NO_CONTRACT_DRIFT
 from attribution.analysis.contracts.book import ContractBook, binds
 from attribution.analysis.contracts.conduct import offending_call
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX, VERSION_KEYS, Contract
-from attribution.analysis.contracts.enforced import as_enforced
+from attribution.analysis.contracts.enforced import as_enforced, only_proxy_saw
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import ToolCall, Work
@@ -57,6 +57,7 @@ def work_of(turn: Turn) -> Work:
         ended=turn.ended and turn.stop is None,  # A stopped turn had no chance to finish.
         may_be_masked=True,
         uncounted=has_uncounted_calls(turn),
+        untraced=not turn.steps and not only_proxy_saw(turn),  # A proxy says itself what it could not see.
     )
 
 

@@ -12,7 +12,13 @@ class MaskedError(Exception):
 
 
 def may_equal(left: Any, right: Any) -> bool:
-    """Of two values that differ as stored. Equal values get equal masks, so only a mask on one side leaves doubt."""
+    """Equal values get equal masks, so of two that differ as stored, only a mask on one side leaves doubt."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(may_equal(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(may_equal, left, right))
+    if left == right:
+        return True
     if not isinstance(left, str) or not MASK.search(left):
         left, right = right, left
     if not isinstance(left, str) or type(right) not in (str, int, float):

@@ -96,6 +96,11 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
             waiting += [(key, item) for item in inner]
 
 
+def is_part_of(part: Any, whole: Any) -> bool:
+    """Whether it is that very object or list, whatever an expression has named it."""
+    return isinstance(part, dict | list) and any(inner is part for _, inner in leaves(whole))
+
+
 def is_masked(value: Any) -> bool:
     """Whether ingest replaced any of it, so that what was really there is unknown."""
     return any(MASK.search(text) for leaf in leaves(value) for text in leaf if isinstance(text, str))

@@ -87,6 +87,30 @@ def work_by_depth(nodes: Nodes) -> list[int]:
     return by_depth
 
 
+def applications(nodes: Nodes, value: Any) -> Iterator[tuple[Schema, Any]]:
+    """Each subschema with each part of the value to which it may apply, whichever alternatives hold."""
+    same, waiting = _same_value(nodes), [(value, {Path()})]
+    for part, paths in waiting:
+        for path in (applied := list(paths)):
+            yield nodes[path], part
+            applied += [at for at in same[path] if at not in applied]
+        for key, inner in part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ():
+            if below := {at for path in applied for at in _for_child(path, nodes[path], key) if at in nodes}:
+                waiting.append((inner, below))
+
+
+def _for_child(path: Path, node: Schema, key: str | int) -> list[Path]:
+    if isinstance(key, str):
+        named = [("properties", key)] if key in node.get("properties", ()) else []
+        patterned = [("patternProperties", pattern) for pattern in node.get("patternProperties", ())]
+        ends: list[Path] = [*(named or [("additionalProperties",), ("unevaluatedProperties",)]), *patterned]
+    else:
+        listing = "items" if isinstance(node.get("items"), list) else "prefixItems"
+        rest = [("items",), ("additionalItems",), ("unevaluatedItems",)]
+        ends = [*([(listing, key)] if key < len(node.get(listing, ())) else rest), ("contains",)]
+    return [(*path, *end) for end in ends]
+
+
 def patterns_of(node: Schema) -> list[str]:
     named = node.get("patternProperties")
     return [*([str(node["pattern"])] if "pattern" in node else []), *(named if isinstance(named, dict) else [])]

@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from attribution.analysis.contracts import schema_graph
 from attribution.analysis.contracts.contract import Schema
-from attribution.analysis.contracts.masks import MaskedError
+from attribution.analysis.contracts.masks import MaskedError, may_equal
 from attribution.analysis.contracts.payloads import TooCostlyError, is_masked, measure
 from attribution.analysis.contracts.problems import MAX_PROBLEMS, Fault, Path, not_among, shown, suggestion
 from ingest.masking.masker import MASK
@@ -61,20 +61,27 @@ _HINTS = {
 
 # Masking a field cannot make these keywords fail.
 _OF_SHAPE = frozenset({"required", "minItems", "maxItems", "minProperties", "maxProperties"})
+_OF_TEXT = frozenset({"maxLength", "pattern", "format"})
+_OF_NUMBERS = frozenset({"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"})
+_OF_NAMES = frozenset({"propertyNames", "patternProperties"})
 
 
 class Validator:
     def __init__(self, schema: Schema) -> None:
         """The schema must be free of `schema_faults`."""
-        self._work = schema_graph.work_by_depth(schema_graph.subschemas(schema))
+        self._nodes = schema_graph.subschemas(schema)
+        self._work = schema_graph.work_by_depth(self._nodes)
         self._compiled = _compile(schema)
 
     def errors(self, value: Any, may_be_masked: bool = False) -> list[Fault]:
+        """Raises TooCostlyError, or MaskedError where a mask may have decided the result."""
         depth, size = measure(value)
         work = self._work[min(depth, len(self._work) - 1)] * size
         if depth > schema_graph.MAX_VALUE_DEPTH or work > MAX_WORK:
             raise TooCostlyError
         if self._compiled.is_valid(value):
+            if may_be_masked and is_masked(value) and (work > MAX_LISTED_WORK or self._reads_a_mask(value)):
+                raise MaskedError
             return []
         if work > MAX_LISTED_WORK:
             if may_be_masked and is_masked(value):
@@ -85,6 +92,9 @@ class Validator:
         if faults := [fault for error in found for fault in _explained(error)][:MAX_ERRORS]:
             return faults
         raise MaskedError
+
+    def _reads_a_mask(self, value: Any) -> bool:
+        return any(_depends_on_mask(*pair) for pair in schema_graph.applications(self._nodes, value))
 
 
 def schema_faults(schema: Schema) -> list[Fault]:
@@ -147,6 +157,19 @@ def _compile_faults(schema: Schema) -> list[Fault]:
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         return [((), f"Not valid JSON Schema: {shortened(str(error), 200)}.")]
     return []
+
+
+def _depends_on_mask(node: Schema, value: Any) -> bool:
+    choices = [*node.get("enum", ()), *([node["const"]] if "const" in node else [])]
+    if value not in choices and any(may_equal(value, choice) for choice in choices):
+        return True
+    if isinstance(value, dict):
+        return not _OF_NAMES.isdisjoint(node) and is_masked(list(value))
+    if not isinstance(value, str) or not MASK.search(value):
+        return False
+    # A mask stands for at least one character, and a whole one may stand for a number.
+    may_be_short = len(MASK.sub("?", value)) < node.get("minLength", 0)
+    return may_be_short or not (_OF_TEXT | _OF_NUMBERS if MASK.fullmatch(value) else _OF_TEXT).isdisjoint(node)
 
 
 def _from_mask(error: jsonschema_rs.ValidationError) -> bool:

@@ -34,6 +34,7 @@ class Work:
     ended: bool = True  # While False, nothing is concluded from what is absent.
     may_be_masked: bool = False  # True for stored turns. In a live call, text like a mask excuses nothing.
     uncounted: bool = False  # Some model calls reported no tokens, so `tokens` is a floor.
+    untraced: bool = False  # No step of any kind was recorded, so there is no evidence, and no proof of few calls.
 
     def spent(self, budget: str) -> float | None:
         tool_calls = None if self.tool_calls is None else len(self.tool_calls)

@@ -133,7 +133,7 @@ class Lookout:
 
     def _ending(self, turn: Turn) -> Occasion:
         """The turn as if it were a call, so that conduct's evaluator can read it."""
-        call = Call(_ANSWER, "")
+        call = Call(_ANSWER, "", is_real=False)
         sides = {"input": turn.input, "output": turn.output}
         call.args = {name: payload(text) for name, text in sides.items() if text is not None and not is_cut(text)}
         return Occasion(call, self._run.request, partial(self._calls.after, turn))

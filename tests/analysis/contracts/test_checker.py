@@ -258,3 +258,65 @@ def test_a_field_missing_from_an_item_of_the_input_is_not_held_against_the_worke
     work = Work(json.dumps({"lines": [given]}), json.dumps({"lines": [answered]}))
     invariant = "sum(line.price for line in output.lines) == sum(line.price for line in input.lines)"
     assert states(work, obligation={"invariants": [invariant]}) == {"obligation.invariants[0]": state}
+
+
+@pytest.mark.parametrize(
+    ("rule", "value", "state"),
+    [
+        ({"minLength": 12}, MASKED, "unchecked"),
+        ({"maxLength": 40}, MASKED, "unchecked"),
+        ({"pattern": "^[^@]*$"}, f"Sent to {MASKED}", "unchecked"),
+        ({"minLength": 20}, f"Sent to {MASKED}", "unchecked"),
+        ({"not": {"pattern": "@"}}, MASKED, "unchecked"),
+        ({"not": {"enum": ["ceo@example.com"]}}, MASKED, "unchecked"),
+        ({"not": {"const": ["ceo@example.com"]}}, [MASKED], "unchecked"),
+        ({"maximum": 100}, MASKED, "unchecked"),
+        ({"items": {"$ref": "#/$defs/long"}}, ["a long enough text", MASKED], "unchecked"),
+        ({"additionalProperties": {"$ref": "#/$defs/long"}}, {"cc": MASKED}, "unchecked"),
+        ({"propertyNames": {"minLength": 12}}, {MASKED: 1}, "unchecked"),
+        ({"patternProperties": {"@": {"type": "string"}}}, {MASKED: 1}, "unchecked"),
+        ({"type": "string", "minLength": 1}, MASKED, "kept"),
+        ({"minLength": 8}, f"Sent to {MASKED}", "kept"),
+        ({"not": {"const": "None"}}, f"Sent to {MASKED}", "kept"),
+        ({"properties": {"id": {"pattern": "^R"}}}, {"id": "R-7", "cc": MASKED}, "kept"),
+        ({"properties": {"cc": {}}, "additionalProperties": {"maxLength": 9}}, {"cc": MASKED}, "kept"),
+        ({"prefixItems": [{"maxLength": 9}, {}], "items": {"maxLength": 9}}, ["R-7", MASKED], "kept"),
+    ],
+)
+def test_a_schema_is_not_kept_by_a_masks_own_text(rule, value, state):
+    schema, text = {"properties": {"to": rule}, "$defs": {"long": {"minLength": 12}}}, json.dumps({"to": value})
+    for stored, expected in ((True, state), (False, "kept")):
+        work = Work(text, text, may_be_masked=stored)
+        assert [*states(work, precondition={"schema": schema}, obligation={"schema": schema}).values()] == [
+            expected
+        ] * 2
+
+
+@pytest.mark.parametrize(
+    ("invariant", "state"),
+    [
+        ("output.price <= input.none", "unchecked"),
+        ("output.price <= input.none * 2", "unchecked"),
+        ("output.price <= input.text", "unchecked"),
+        ("output.price / input.zero > 0", "unchecked"),
+        ("output.text in input.none", "unchecked"),
+        ("output.price == len(input.none)", "unchecked"),
+        ("all(output.price > x for x in input.none)", "unchecked"),
+        ("all(output.price > x.none for x in input.lines)", "unchecked"),
+        ("all(output.price > x.price for x in input.nones)", "unchecked"),
+        ("sum(x.price for x in output.lines) == sum(x.none for x in input.lines)", "unchecked"),
+        ("sum(x.price for x in input.lines) == sum(x.none for x in output.lines)", "broken"),
+        ("output.none <= input.price", "broken"),
+        ("output.text <= input.price", "broken"),
+        ("input.price / output.zero > 0", "broken"),
+        ("input.text in output.price", "broken"),
+        ("input.none == null and output.none > 0", "broken"),
+        ("input.none != null or output.price == 0", "broken"),
+        ("output.price == input.none", "broken"),
+    ],
+)
+def test_a_value_that_fits_no_operation_is_held_against_the_worker_only_in_its_answer(invariant, state):
+    text = json.dumps(
+        {"price": 4, "none": None, "zero": 0, "text": "4", "lines": [{"price": 4, "none": None}], "nones": [None]}
+    )
+    assert states(Work(text, text), obligation={"invariants": [invariant]}) == {"obligation.invariants[0]": state}

@@ -230,3 +230,19 @@ def test_a_clause_is_not_kept_by_what_a_mask_hides(expression, state):
     given = {"pin": "[masked:abcdefghijkl]"}
     runs = desk_runs([("get_card", given, "Found."), ("renew_loan", given, "Done.")])
     assert judged(runs, requiring(expression))[0] == state
+
+
+@pytest.mark.parametrize(
+    ("names", "expression", "state"),
+    [
+        ({"fee": "args.fee"}, "fee == 0", "broken"),
+        ({"asked": "args"}, "asked.fee == 0", "broken"),
+        ({"card": 'last("get_card", card_id=args.card_id)'}, "card != null", "broken"),
+        ({}, "all(book.fee == 0 for book in args.books)", "broken"),
+        ({"fee": "args.fee"}, '"fee" not in args or fee == 0', "kept"),
+        ({"loan": 'last("get_loan", loan_id=args.loan_id)'}, "loan.args.fee == 0", "unchecked"),
+    ],
+)
+def test_a_missing_argument_breaks_the_clause_under_any_name(names, expression, state):
+    runs = desk_runs([looked_up(), renewed(books=[{"title": "Emma"}])])
+    assert judged(runs, requiring(expression) | {"given": names})[0] == state

@@ -133,3 +133,18 @@ def test_a_call_that_was_stopped_is_no_evidence():
     assert [(clause.state, clause.message) for clause in check.clauses] == [
         ("broken", "get_order failed: it was stopped (cancelled)")
     ]
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (None, ["unchecked", "unchecked", "unchecked"]),
+        (llm, ["kept", "kept", "kept"]),
+        (lambda turn: tool("get_order", turn), ["kept", "unchecked", "kept"]),
+    ],
+)
+def test_limits_on_calls_are_kept_only_where_such_calls_are_recorded(step, expected):
+    turn = agent("pricing", task="Quote", output="40")
+    limits = contract(obligation=None, budgets={"tool_calls": 1, "calls": 2}, allowed_tools=["get_order"])
+    [check] = judged([turn, step(turn)] if step else [turn], limits).checks
+    assert [clause.state for clause in check.clauses] == expected
