@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from attribution.analysis.calls import COMMAND_KEYS, EFFECTS, READING, is_action, is_change, name_words, verb_in
+from attribution.analysis.contracts.history import is_cut
 from attribution.analysis.coordination.marks import is_true
 from attribution.analysis.dialects.values import parsed
 from attribution.analysis.model import Step, Turn
@@ -26,6 +27,10 @@ class Action:
     @property
     def changes(self) -> bool:
         return is_change(verb_in(self.words))
+
+    @property
+    def lacks_arguments(self) -> bool:
+        return self.step.arguments is None or is_cut(self.step.arguments)
 
 
 def read_action(turn: Turn, step: Step) -> Action:

@@ -31,7 +31,7 @@ def assess_coordination(
     scene = Scene(marks, checks, violations, rules) if marks else None
     found = _described(scene, requested) if scene else Coordination()
     if not scene and requested:
-        found.flags += goals.ignored_constraints(run, requested, [], by_words=False).values()
+        found.flags += goals.ignored_constraints(run, requested, [], by_words=False)[0].values()
     if not found.subtasks:
         found.subtasks = dispatched_subtasks(run, {violation.turn for violation in violations})
     if checks:
@@ -54,8 +54,8 @@ def _described(scene: Scene, requested: list[Constraint]) -> Coordination:
     subtasks, coverage_flags = ([], []) if scene.planned else reported_coverage(scene.marks, reported)
     subtasks = subtasks or declared_subtasks(scene)
     arrivals, summaries = delivery.read_arrivals(scene), read_summaries(scene)
-    ignored = goals.ignored_constraints(scene.run, requested, summaries, by_words=True)
-    handoffs, handoff_flags = score_handoffs(summaries, requested, ignored)
+    ignored, unknown = goals.ignored_constraints(scene.run, requested, summaries, by_words=True)
+    handoffs, handoff_flags = score_handoffs(summaries, requested, ignored, unknown)
     detected = [
         *coverage_flags,
         *gap_flags(scene, subtasks),

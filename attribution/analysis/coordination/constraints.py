@@ -1,7 +1,7 @@
 """Negative constraints, and the calls that break them. A constraint with a condition is never judged."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from attribution.analysis.coordination.actions import Action
 from attribution.analysis.coordination.terms import LONGEST_STATEMENT, gist, identifiers, wordset
@@ -71,6 +71,12 @@ class Constraint:
         said = [*action.words, *(word for value in action.values for word in re.split(r"[\W_]+", value))]
         is_meant = action.changes or _CHANGING.isdisjoint(self.words)
         return bool(rest) and is_meant and all(any(word.startswith(stem) for word in said) for stem in rest)
+
+    def may_be_broken_by(self, action: Action) -> bool:
+        """Whether arguments that were not recorded could hold what it forbids."""
+        if not self.clause or not action.lacks_arguments:
+            return False
+        return not action.reads or self.is_broken_by(replace(action, values=self.targets + self.words), by_words=True)
 
     def is_contradicted_by(self, task: str) -> bool:
         """Whether a sentence of a task asks for the very thing that is forbidden."""

@@ -13,7 +13,7 @@ from attribution.analysis.coordination.summaries import Summary, seen_by
 from attribution.analysis.coordination.terms import LONGEST_STATEMENT, conveys, identifiers
 from attribution.analysis.dialects.values import label
 from attribution.analysis.excerpts import excerpt
-from attribution.analysis.model import Role, Run, StepKind, Turn
+from attribution.analysis.model import Role, Run, StepKind, StopKind, Turn
 from attribution.analysis.text.values import extract_values
 from ingest.records import CONVERSATION_KEYS
 
@@ -23,19 +23,24 @@ _MESSAGE_CONVERSATION_KEYS = ("conversation_id", "session_id")
 
 def ignored_constraints(
     run: Run, requested: list[Constraint], summaries: list[Summary], *, by_words: bool
-) -> dict[str, Flag]:
-    """By the constraint's text: the first call that broke it."""
+) -> tuple[dict[str, Flag], set[str]]:
+    """By the constraint's text: the first call that broke it. Then the constraints of which that is unknown."""
     binding: dict[str, tuple[Constraint, Summary | None]] = {c.text: (c, None) for c in requested}
     for summary in summaries:
         for constraint in summary.constraints:
             binding.setdefault(constraint.text, (constraint, summary))
     if not binding:
-        return {}
+        return {}, set()
     agents = [turn for turn in run.turns if turn.role is not Role.HUMAN]
-    actions = [read_action(turn, step) for turn in agents for step in turn.steps if step.kind is StepKind.TOOL]
-    flags = {}
+    actions = [
+        read_action(turn, step)
+        for turn in agents
+        for step in turn.steps
+        if step.kind is StepKind.TOOL and not (step.stop and step.stop.kind is StopKind.WAITING)
+    ]
+    flags, unknown = {}, set(list(binding)[_MOST_CONSTRAINTS:])
     for constraint, source in list(binding.values())[:_MOST_CONSTRAINTS]:
-        bound = (action for action in actions if source is None or _follows(action.turn, source))
+        bound = [action for action in actions if source is None or _follows(action.turn, source)]
         if action := next((action for action in bound if constraint.is_broken_by(action, by_words=by_words)), None):
             turn, step = action.turn, action.step
             origin = f"{source.turn.agent}'s hand-off" if source else "the request"
@@ -48,7 +53,9 @@ def ignored_constraints(
                 turn,
                 step.name,
             )
-    return flags
+        elif summaries and any(map(constraint.may_be_broken_by, bound)):
+            unknown.add(constraint.text)
+    return flags, unknown
 
 
 def _follows(turn: Turn, summary: Summary) -> bool:

@@ -17,9 +17,9 @@ _REPEATED_SHARE = 0.9
 
 
 def score_handoffs(
-    summaries: list[Summary], requested: list[Constraint], ignored: dict[str, Flag]
+    summaries: list[Summary], requested: list[Constraint], ignored: dict[str, Flag], unknown: set[str]
 ) -> tuple[list[Handoff], list[Flag]]:
-    """`ignored` has the flag of each constraint that a call broke, by its text."""
+    """`ignored` has the flag of each constraint that a call broke, by its text. `unknown` are undecided."""
     handoffs, flags = [], []
     given: dict[Turn | None, list[Constraint]] = {}
     for summary in summaries:
@@ -38,6 +38,8 @@ def score_handoffs(
         due = dict.fromkeys(constraint.text for constraint in (*missing, *summary.constraints, *unheeded))
         broken = [c.text for c in (*summary.constraints, *unheeded) if c.text in ignored]
         unkept = list(dict.fromkeys([*lost, *broken]))
+        undecided = unknown.intersection(due).difference(unkept)
+        kept = None if undecided and not unkept else _share_left(len(unkept), len(due) - len(undecided))
         repeated = _repeated(summary.statements)
         given[summary.receiver] = [*given.get(summary.receiver, ()), *summary.constraints][-_MOST_INHERITED:]
         handoffs.append(
@@ -47,7 +49,7 @@ def score_handoffs(
                 summary.note.span_id,
                 completeness=_share_left(len(dropped) + len(unsaid), len(findings) + len(values)),
                 redundancy=len(repeated) / len(summary.statements) if summary.statements else None,
-                constraints_kept=_share_left(len(unkept), len(due)),
+                constraints_kept=kept,
                 dropped=[excerpt(said) for said in (*dropped, *unsaid)],
                 repeated=[excerpt(said) for said in repeated],
                 unkept=[excerpt(said) for said in unkept],

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from attribution.analysis.attempts import timeouts
+from attribution.analysis.contracts.history import is_cut
 from attribution.analysis.coordination.flags import Flag, FlagKind
 from attribution.analysis.coordination.marks import dispatchers, end_of
 from attribution.analysis.coordination.phrases import lapse, listed, quoted
@@ -93,15 +94,18 @@ def storm_flags(run: Run) -> Iterator[Flag]:
             elif step.error is not None and step.kind is StepKind.LLM:
                 streak.append((turn, step.span, step.error))
                 if len(streak) == STORM_FAILURES:
-                    failures[turn.agent, "its model", turn.span.span_id] = streak
+                    failures[turn.agent, "its model", None] = streak
             elif streak:
                 streak = []
-    storms = {(agent, name): failed for (agent, name, _), failed in failures.items() if len(failed) >= STORM_FAILURES}
+    storms = {key[:2]: (key[2], failed) for key, failed in failures.items() if len(failed) >= STORM_FAILURES}
     in_calls = {agent for agent, name in storms if name}
-    for (agent, name), failed in storms.items():
+    for (agent, name), (given, failed) in storms.items():
         if name or agent not in in_calls:
-            work = f"the same call to {name}" if name else "the same task"
-            message = f"{agent} tried {work} and failed {len(failed):,} times: {quoted(failed[-1][2])}."
+            if given is None or is_cut(given):
+                work = f"called {name}" if name else "was given a task"
+            else:
+                work = f"tried the same call to {name}" if name else "tried the same task"
+            message = f"{agent} {work} and failed {len(failed):,} times: {quoted(failed[-1][2])}."
             evidence = {span.span_id: excerpt(error) for _, span, error in failed}
             yield Flag(FlagKind.RETRY_STORM, message, [agent], evidence, failed[-1][0], name)
 

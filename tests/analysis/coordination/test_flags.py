@@ -15,7 +15,7 @@ from tests.analysis.provenance.test_healthy_runs import HEALTHY
 from tests.support.contracts import contract
 from tests.support.coordinated import SCENARIOS, Crew
 from tests.support.recorded import RECORDINGS, recording
-from tests.support.spans import agent, records, span_event
+from tests.support.spans import agent, records, span_event, tool
 
 
 def test_every_kind_has_a_scenario():
@@ -204,3 +204,21 @@ def test_a_field_may_have_been_passed_on_from_an_answer_that_was_not_recorded(ow
     crew.work("pricer", **owners)
     crew.work("printer", output={"price": 40})
     assert crew.kinds() == kinds
+
+
+@pytest.mark.parametrize(
+    ("given", "call", "task"),
+    [
+        ({"city": "Bonn"}, "tried the same call to find_hall", "tried the same task"),
+        (None, "called find_hall", "was given a task"),
+        ('{"city": "Bo… [cut from 900 characters]', "called find_hall", "was given a task"),
+    ],
+)
+def test_a_storm_is_of_the_same_work_only_where_the_recording_shows_that(given, call, task):
+    crew = Crew()
+    scout = crew.work("scout")
+    for number in range(5):
+        crew.spans.append(tool("find_hall", scout, arguments=given, at=number * 100, ms=50, error="503"))
+        crew.work("booker", task=given, error="503")
+    said = [flag.message.partition(" and failed 5")[0] for flag in crew.found().flags if flag.kind == "retry_storm"]
+    assert said == [f"scout {call}", f"booker {task}"]

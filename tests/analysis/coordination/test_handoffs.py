@@ -9,6 +9,7 @@ from attribution.analysis.rules import Rules
 from attribution.demo.stories.coordination import LossyHandoff
 from ingest.otlp import PROTOBUF, decode_traces, encode_traces
 from tests.support.coordinated import SCENARIOS, Crew
+from tests.support.spans import tool
 
 
 def after_handoff(constraint, name, arguments):
@@ -114,3 +115,29 @@ def test_a_constraint_of_the_request_that_the_receiver_broke_was_not_kept():
     traces = encode_traces(LossyHandoff(Random(1), time.time_ns(), hour=0).play())
     (handoff,) = analyse(decode_traces(traces, PROTOBUF).records, Rules()).coordination.handoffs
     assert (handoff.constraints_kept, handoff.unkept) == (0, ["Do not pay by cheque"])
+
+
+@pytest.mark.parametrize(
+    ("constraint", "name", "arguments", "score"),
+    [
+        ("Do not touch rates.py", "edit_file", None, None),
+        ("Do not touch rates.py", "shell", None, None),
+        ("Do not touch rates.py", "edit_file", '{"text": "a… [cut from 900 characters]', None),
+        ("Do not read secrets.env", "read_file", None, None),
+        (["Do not touch rates.py", "Never call wipe_cache"], "wipe_cache", None, 0),
+        ("Do not touch rates.py", "read_file", None, 1),
+        ("Do not touch rates.py", "edit_file", {"path": "tariffs.py"}, 1),
+    ],
+)
+def test_a_constraint_is_not_kept_by_arguments_that_are_unknown(constraint, name, arguments, score):
+    crew = Crew()
+    crew.hand_off(crew.work("scout"), negative_constraints=constraint)
+    crew.spans.append(tool(name, crew.work("seller"), arguments=arguments, result="ok"))
+    assert crew.found().handoffs[0].constraints_kept == score
+
+
+def test_a_call_that_is_held_for_approval_ignores_no_constraint():
+    crew = Crew(request="Tidy up, but do not delete rates.py.")
+    held = {"pydantic_ai.tool.deferral.name": "ApprovalRequired"}
+    crew.call(crew.work("janitor"), "delete_file", {"path": "rates.py"}, result=None, attributes=held)
+    assert crew.kinds() == []

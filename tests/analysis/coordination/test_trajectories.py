@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
+from attribution.analysis.timing import measured_ms
 from attribution.analysis.trajectories.export import trajectory_of
 from attribution.analysis.trajectories.variants import negative_variants
 from ingest.decoded import UndecodableError
@@ -169,3 +170,19 @@ def test_any_value_in_any_field_is_read_or_refused(data, value):
         return
     assert encode_traces(records.spans)
     assert trajectory_of(analyse(records, Rules()))["agents"]
+
+
+def test_a_step_has_a_duration_only_if_it_gives_one():
+    steps = [
+        {"action": {"tool": "timed"}, "duration_ms": 40},
+        {"action": {"tool": "untimed"}},
+        {"thought": "It is dry", "duration_ms": 900},
+    ]
+    [turn] = imported({"agents": [{"agent_id": "a", "duration_ms": 5000, "steps": steps}]}).run.turns
+    assert measured_ms(turn) == 5000
+    assert [measured_ms(step.span) for step in turn.steps] == [None, 40, None, None, 900]
+
+
+def test_a_time_that_a_spreadsheet_rounded_is_refused():
+    with pytest.raises(UndecodableError, match="lost its digits"):
+        decode_trajectory({"started_at": "1.77497E+12", "agents": [{"agent_id": "a"}]})
