@@ -45,7 +45,7 @@ def set_muted(series: Series, muted: bool, actor: str = "") -> None:
 
 
 def _present_began(series: Series, changed_at: datetime) -> datetime:
-    """A canary and the roll-out after it are two steps, and only the last is the new normal."""
+    """When the latest step of the drift began. After a canary and its roll-out, only the roll-out is the new normal."""
     subject, began = subject_of(series), changed_at.timestamp()
     sample = read_sample(subject, history(subject), [series.field])
     while (found := assess(series.field, sample[sample.place(began) :])) and found.shift:

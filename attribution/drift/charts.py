@@ -26,14 +26,12 @@ MAX_DOTS = 700
 MAX_MARKERS = 8
 LABEL_ROWS = 3
 RATE_WORDS = {VIOLATION_RATE: ["violated", "no violation"], ERROR_RATE: ["failed", "succeeded"]}
-# A range that is many windows long is drawn with wider ones, or most of its turns would fall between the points.
+# A long range is drawn with wider windows, or most of its turns would fall between the points.
 MOST_WINDOWS_ACROSS = 70
 
 
 @dataclass(frozen=True, slots=True)
 class Scene:
-    """What every part of the chart is drawn from."""
-
     series: Series
     drifts: list[Drift]
     during: TimeRange

@@ -35,7 +35,7 @@ from ingest.records import DRIFT_REPORTER, REPORTER_KEY, Records
 from ingest.violations import MAX_LABEL_CHARS, violation_event
 
 MAX_FIELD_SERIES = 24
-# Some of the fields that are read turn out to be ids or names.
+# More are read than watched, since some turn out to be ids or names.
 MAX_FIELDS_READ = 32
 NO_FIGURES = {
     "normal": "",
@@ -89,7 +89,7 @@ def series_of(watch: Watch) -> QuerySet[Series]:
 
 
 def stretches_for(subject: Subject, watched: Iterable[Series]) -> list[Stretch]:
-    """A drift is judged against the turns before it for as long as it lasts."""
+    """Includes the turns before each open drift, since they stay its reference while it lasts."""
     changes = [series.changed_at.timestamp() for series in watched if series.changed_at and series.field != TRAFFIC]
     return history_around(subject, min(changes, default=None))
 
@@ -139,7 +139,7 @@ def _has_new_history(watch: Watch, sample: Sample) -> bool:
 
 
 def _mark_history(watch: Watch, series: Series, reading: Reading, sample: Sample) -> Reading:
-    """A new drift is no news if its turns were imported, or if only older ones that came late make them stand out."""
+    """Marks a new drift as not live if its turns were imported, or if only late history made them stand out."""
     if not (spell := reading.spell) or not spell.live or open_drift(_drifts(series)):
         return reading
     was_seen = watch.last_turn_at is not None and spell.changed_at <= watch.last_turn_at
@@ -184,7 +184,7 @@ def _store_spell(drift: Drift, spell: Spell) -> None:
 
 
 def record_drift(drift: Drift, subject: Subject, turn_time: float) -> None:
-    """As a `drift_detected` violation on the turn that completed the evidence. It spends no error budget."""
+    """Stores a `drift_detected` violation on the turn that completed the evidence."""
     if turn := queries.turn_at(subject, turn_time):
         now_ns = time.time_ns()
         contracts = contract_book(subject.project_id).for_worker(subject.worker, now_ns)

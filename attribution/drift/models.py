@@ -19,7 +19,7 @@ class State(models.TextChoices):
 class Ending(models.TextChoices):
     RECOVERED = "recovered"
     ACCEPTED = "accepted"
-    FADED = "faded"  # Further turns no longer bear it out.
+    FADED = "faded"  # Later turns weakened the evidence, with no clear return.
 
 
 class Cursor(models.Model):
@@ -40,7 +40,7 @@ class Watch(models.Model):
     worker = models.TextField()
     due_at = models.DateTimeField(null=True, db_index=True)
     evaluated_at = models.DateTimeField(null=True)
-    first_turn_at = models.DateTimeField(null=True)  # Of those that were last read.
+    first_turn_at = models.DateTimeField(null=True)  # Of the turns that the last evaluation read.
     last_turn_at = models.DateTimeField(null=True)
     last_news_at = models.DateTimeField(null=True)  # When new turns of it were last digested.
     silent_at = models.DateTimeField(null=True, db_index=True)  # When to look again if no turn comes.
@@ -89,7 +89,7 @@ class Series(models.Model):
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        """While it drifts."""
+        """None unless it is drifting."""
         return msgspec.convert(self.explained, Explanation) if self.explained else None
 
 

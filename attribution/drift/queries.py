@@ -1,5 +1,3 @@
-"""Named ClickHouse reads."""
-
 from datetime import datetime
 from typing import Any
 
@@ -20,7 +18,7 @@ def digested_workers(project_id: int, after_ns: int, most: int) -> list[tuple[st
 
 
 def projects_awaiting(traces: int, before: datetime) -> list[int]:
-    """Those in which that many traces from before then wait for their first digest."""
+    """The projects in which at least `traces` traces from before `before` wait for their first digest."""
     rows = clickhouse().rows(
         f"""SELECT project_id FROM ({WAITING}) WHERE job = '' AND minute < {{before:UInt32}}
         GROUP BY project_id HAVING count() >= {traces}""",

@@ -45,7 +45,7 @@ def open_drift(drifts: list[Drift]) -> Drift | None:
 
 
 def assess_series(series: Series, drifts: list[Drift], sample: Sample) -> Assessment | None:
-    """Turns from before an accepted change, and from spells that are over, are no part of what is normal."""
+    """Leaves out the turns from before an accepted change and from recovered drifts, since they are not normal."""
     sample = sample.only(series.field)
     kept = np.ones(len(sample), bool)
     if series.normal_since:
@@ -65,7 +65,7 @@ def has_lost_reference(drift: Drift, sample: Sample) -> bool:
 
 
 def read_without_reference(series: Series, drift: Drift) -> Reading:
-    """Nothing can show any longer that the series came back, so only a responder can end the drift."""
+    """Keeps the drift open until it is accepted, since without a reference no recovery can be seen."""
     description = f"{drift.description} The turns from before that are gone, so this stands until it is accepted."
     figures = {"normal": series.normal, "trend": series.trend, "explained": series.explained}
     figures |= {"window_turns": series.window_turns, "window_seconds": series.window_seconds}

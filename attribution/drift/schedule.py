@@ -50,7 +50,7 @@ def evaluate_due(now: datetime, budget_seconds: float = BUDGET_SECONDS) -> None:
 
 
 def _without_half_digested(watches: QuerySet[Watch], now: datetime) -> QuerySet[Watch]:
-    """Workers wait for their project's history, but not so long that an import hides what happens live."""
+    """Skips projects whose history is being digested, for up to `LONGEST_HOLD`, so that live drift is still found."""
     if not watches.exists():
         return watches.none()
     behind = queries.projects_awaiting(LEAST_HISTORY_TRACES, now - HISTORY_AGE)

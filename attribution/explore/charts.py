@@ -34,7 +34,7 @@ class Series:
 
 
 def smoothed(during: TimeRange, runs: float) -> TimeRange:
-    """With wider buckets where traffic is thin, since a share or a percentile of two runs is noise."""
+    """Widens the buckets where traffic is thin, since a share or a percentile of two runs is noise."""
     points = runs / RUNS_A_POINT
     factor = next((factor for factor in WIDENINGS if len(during.buckets) / factor <= points), WIDENINGS[-1])
     return _Widened(during.start, during.end, during.preset, during.problem, during.bucket_seconds * factor)

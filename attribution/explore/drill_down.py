@@ -1,4 +1,4 @@
-"""From a group or a figure to the filter for exactly the runs that it counts."""
+"""Builds the filter that selects exactly the runs that a group or a figure counts."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from attribution.web import links
 from attribution.web.timerange import TimeRange
 
 Filters = dict[str, str]
-# A filter cannot be added where its partner is given, since the two together mean something else.
+# These pairs mean more together than apart: `worker` with `version` selects that worker's own version.
 _ENTANGLED = {"worker": "version", "version": "worker", "contract": "violation"}
 
 
@@ -33,14 +33,14 @@ class Grouping:
         return (label.replace("_", " ") if self.by in ("fault", "flag") else label) or self.dimension.absent
 
     def filters(self, label: str) -> Filters | None:
-        """A dimension's own filter reads best, and `group` serves where that would mean something else."""
+        """Prefers the dimension's own filter, and falls back to `group` where that would select other runs."""
         given, own = self.chosen.chosen, self.dimension.filter
         plain = own and label and label == label.strip() and _ENTANGLED.get(own) not in given
         return (narrowed(given, {own: label}) if plain else None) or narrowed(given, {"group": f"{self.by}={label}"})
 
 
 def narrowed(filters: Filters, further: Filters) -> Filters | None:
-    """None where the two use one filter in different ways, so that no address means both."""
+    """None if the two give one filter different values, which no address can express."""
     return filters | further if all(filters.get(name, value) == value for name, value in further.items()) else None
 
 

@@ -37,7 +37,7 @@ class Measure:
     complete: str = ""  # The field that says whether `amount` leaves anything out.
     adds_up: bool = False
     counted: dict[str, str] = field(default_factory=dict)  # The filter for the runs in `amount`, if only some are.
-    sort: str = ""  # The order of the runs list that shows what drives it.
+    sort: str = ""  # Sorts the linked runs so that the largest contributors come first.
 
     def of(self, figures: Figures) -> float | None:
         amount: float | None = getattr(figures, self.amount)

@@ -18,7 +18,7 @@ from ingest.store.prompts import PLACEHOLDER
 
 MAX_OFFSET = 100_000
 SAMPLED_RUNS, SAMPLED_RECORDS, LONGEST_SAMPLED_VALUE, MAX_KEYS = 100, 2000, 100, 12
-# What tracing libraries record by themselves. An application's own keys are the ones worth offering.
+# Keys that tracing libraries record by themselves. Only an application's own keys are offered.
 _LIBRARY_KEY = re.compile(
     r"(gen_ai|llm|ai|input|output|tool|agent|task|contract|openinference|traceloop|langsmith|langfuse|mlflow|mastra"
     r"|logfire|backtrail|graph|retrieval|embedding|code|thread|exception|error|telemetry|service|deployment|process"
@@ -58,13 +58,13 @@ class Group:
 
 
 def totals(chosen: RunFilter, shares: str = "") -> Figures:
-    """Given a dimension's `shares`, it counts the priced part of an unpriced run, as that dimension's groups do."""
+    """With `shares`, the cost includes the priced calls of partly priced runs, so that it matches the groups' sum."""
     rows, parameters = _all_runs(chosen, f"ifNull(cost, arrayReduce('sumOrNull', {shares}.cost))" if shares else "cost")
     return _figures(clickhouse().rows(f"SELECT {_FIGURES} FROM {rows}", parameters)[0])
 
 
 def rough_count(chosen: RunFilter) -> int:
-    """Of all runs in the range. It is read from the index, and counts replaced rows too."""
+    """A fast estimate of the runs in the range. It ignores the filters and counts replaced rows too."""
     parameters = during_parameters(chosen.project_id, chosen.during)
     return int(clickhouse().value(f"SELECT count() FROM {in_period('runs')}", parameters))
 

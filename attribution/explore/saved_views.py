@@ -1,5 +1,3 @@
-"""Saves views, for the page and for the API."""
-
 import re
 from typing import Any
 from urllib.parse import urlencode
@@ -41,7 +39,7 @@ class NewView(serializers.Serializer[None]):
 
 
 def save(project: Project, wanted: dict[str, Any], by: User | None) -> SavedView:
-    # A form that was sent twice passes the check for its name twice.
+    # Two requests at once can both pass the check that the name is free.
     return project.saved_views.get_or_create(name=wanted["name"], defaults=wanted | {"created_by": by})[0]
 
 

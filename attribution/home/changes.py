@@ -36,7 +36,7 @@ def latest_changes(request: ProjectRequest, during: TimeRange) -> list[Change]:
 
 
 def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
-    """The period before is read too, so that a version which arrived at this one's start has something to follow."""
+    """Also reads the period before, or a change at the start of this one would look like the first version."""
     scope = RowFilter(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
     alike: dict[str, list[tuple[str, LatestChange]]] = defaultdict(list)
     for agent, timeline in read_timelines(scope).items():

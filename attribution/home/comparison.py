@@ -6,7 +6,7 @@ from attribution.analysis.proportions import chance_of_rise
 from attribution.explore.measures import Figures, Measure
 from attribution.web import formats
 
-# Three shares are watched in both directions, so chance colours one of them about once in thirty periods.
+# With three shares tested in both directions, a false arrow appears about once in thirty periods.
 CHANCE = 0.005
 
 

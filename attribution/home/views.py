@@ -31,7 +31,7 @@ from attribution.web.timerange import ALL_TIME, TimeRange
 
 TILES = ("runs", "fault_rate", "bad_rate", "error_rate", "p95_ms", "cost")
 LISTED, CHART_HEIGHT = 5, 170
-# Links to the board's filters and its export use the project's own address too.
+# Older links to the board use the project's own address with these parameters, so they are redirected.
 BOARD_PARAMETERS = {"owner", "workflow", "group", "format"}
 
 
@@ -93,7 +93,7 @@ def _traffic(request: ProjectRequest, chosen: RunFilter, whole: queries.Group) -
 
     def tile(name: str) -> Tile:
         measure = MEASURES[name]
-        # A time or a cost counts no particular runs, so it leads to what makes it up.
+        # A time or a cost selects no particular runs, so its tile opens Explore.
         grouped = links.project_url(request, "explore:page", measure=name)
         return Tile(
             measure.title,
@@ -114,7 +114,7 @@ def _traffic(request: ProjectRequest, chosen: RunFilter, whole: queries.Group) -
         Series(MEASURES[name].title, tone, MEASURES[name], whole, {})
         for name, tone in (("p95_ms", "accent"), ("p50_ms", "series-2"))
     ]
-    # Feedback is what people noticed. Without any, the proven faults are the runs to look at.
+    # Runs with bad feedback are listed in preference to proven faults, since people noticed them.
     worst = {"outcome": "bad"} if now.bad else {"verdict": Verdict.ATTRIBUTED.value} if now.attributed else {}
     return {
         "now": now,
@@ -139,7 +139,7 @@ def _remark(name: str, now: Figures) -> str:
 
 
 def _headline(now: Figures, tiles: list[Tile], unresolved: int, resolved: int, pressing: bool) -> tuple[str, str]:
-    """Finding nothing is not health, so the best that this says is neutral."""
+    """The tone and the text. The best tone is neutral, since finding no fault does not prove health."""
     risen = [tile.title.lower() for tile in tiles if tile.movement.tone == "bad"]
     sentences = [f"{formats.count(unresolved)} {pluralize(unresolved, 'incident is,incidents are')} unresolved."]
     if not unresolved:
@@ -153,7 +153,7 @@ def _headline(now: Figures, tiles: list[Tile], unresolved: int, resolved: int, p
     found = {"a proven fault": now.attributed, "bad feedback": now.bad, "errors": now.with_errors}
     for what, runs in (found | {"no clear verdict": now.undetermined}).items():
         if runs:
-            # A run is listed some seconds before its incident opens, so the lack of one is not worth telling.
+            # Never say "no incident": a run is listed some seconds before its incident opens.
             ended = f" {formats.count(resolved)} {pluralize(resolved, 'incident was,incidents were')} resolved."
             told = f"{formats.count(runs)} {pluralize(runs, 'run has,runs have')} {what}."
             return "warn", told + ended if resolved else told
@@ -161,7 +161,7 @@ def _headline(now: Figures, tiles: list[Tile], unresolved: int, resolved: int, p
 
 
 def _nearest(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
-    """Imported traces are often older than the range."""
+    """Points an empty range to the newest run, since imported traces are often older than the range."""
     if not (oldest := lists.oldest_run_at(chosen.project_id)):
         return {"digesting": has_records(chosen.project_id)}
     ever = lists.list_runs(replace(chosen, during=TimeRange(oldest, ALL_TIME.end)), 1)

@@ -1,6 +1,6 @@
 """One call to a model, through its vendor's library. Needs no server.
 
-Failures are told in our own words, since services repeat keys and prompts in theirs.
+Errors never quote the service's message, since it may repeat the key or the prompt.
 """
 
 from collections.abc import Iterator, Mapping

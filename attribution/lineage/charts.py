@@ -114,7 +114,7 @@ def combination_graph(
 
 
 def _telling_versions(place: Place, places: list[Place]) -> list[str]:
-    """Those that set it apart from the worker's other combinations, or else all."""
+    """The versions that differ from the worker's other combinations. All of them if none differs."""
     siblings = [known_versions(combination) for name, combination in places if name == place[0]]
     versions = known_versions(place[1])
     telling = {name: value for name, value in versions.items() if any(other.get(name) != value for other in siblings)}

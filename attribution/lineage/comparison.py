@@ -73,7 +73,7 @@ def compare(scope: RowFilter, worker: str, dimension: str, first: str, second: s
 
 
 def _rates(*totals: dict[str, Any]) -> Iterator[Difference]:
-    # Beside turns that a contract judged, one that none did is unknown. Where all faults come as reports, all count.
+    # Only turns that a contract judged count. If there are none, all turns count once a violation has been reported.
     if any(row["checked"] for row in totals):
         counts = [(row["checked_violations"], row["checked"]) for row in totals]
     else:
@@ -88,7 +88,7 @@ def _rates(*totals: dict[str, Any]) -> Iterator[Difference]:
 
 
 def _cost(*totals: dict[str, Any]) -> Difference:
-    """The turns that have no price may be the dear ones, so with any of them neither version is called cheaper."""
+    """Neither version is called cheaper if any turn has no price, since those may be the expensive ones."""
     one, other = (mean_estimate(row["mean_cost"], row["cost_deviation"], row["priced"]) for row in totals)
     is_partial = (one or other) and any(row["priced"] < row["turns"] for row in totals)
     shares = " and ".join(f"{row['priced']:,} of {row['turns']:,}" for row in totals)

@@ -28,7 +28,7 @@ def explain_change(
 ) -> Explanation:
     """`measure` is a name from `analysis.drift.measures`, or an output field's dotted path.
 
-    Turns before `normal_since` are left out, since an earlier spell of the fault would pass for its start.
+    Turns before `normal_since` are left out, or an earlier spell of the fault would be taken for its start.
     """
     subject, split = Subject(project_id, worker, environment), since.timestamp()
     after = thinned(subject, split, until.timestamp() if until else END_OF_TIME, TURNS_EACH_SIDE)

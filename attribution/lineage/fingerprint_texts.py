@@ -72,7 +72,7 @@ def _text(project: Project, worker: str, dimension: str, version: str) -> list[s
 
 
 def _turns(project: Project, places: list[tuple[str, str]]) -> Iterator[Turn]:
-    """Only a chat log's prompts need the runs before theirs."""
+    """Loads the whole conversation only for imported chat logs, whose prompts are rebuilt from earlier runs."""
     runs = [build_run(stored.records) for stored in gather_runs(project.id, [trace_id for trace_id, _ in places])]
     continued = load_analyses(project, [run.run_id for run in runs if CONTINUES_KEY in run.keys])
     for run in runs:
@@ -81,7 +81,7 @@ def _turns(project: Project, places: list[tuple[str, str]]) -> Iterator[Turn]:
 
 
 def learn_what_varies() -> None:
-    """Where nearly every turn has a fingerprint of its own, the text varies in a way that no rule knew."""
+    """Many rare fingerprints mean that part of the text varies by request. This finds that part, to leave it out."""
     for dimension in FINGERPRINTED:
         for project_id, worker, places in queries.unsteady_workers(dimension):
             if project := Project.objects.filter(pk=project_id).first():

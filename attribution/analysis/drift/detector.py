@@ -21,7 +21,7 @@ FALLBACK_WINDOW = 1024
 # Shares of the threshold: the evidence needed to keep a drift open, to prove a return, and to name a moved track.
 HOLDING, RETURNING, NAMING = 0.4, 0.6, 0.5
 LEAST_GAIN_TO_REDATE = 3
-# When several tracks have moved, the first of these says best what happened.
+# When several tracks have moved, the first of these is reported, since it describes the change best.
 TELLING_ORDER = (Aspect.TYPE, Aspect.MISSING, Aspect.OTHER_LABELS, Aspect.LEVEL)
 
 
@@ -77,7 +77,7 @@ class Assessment:
         expected, size = self.expectation(0), len(self.sample)
         have = max(int(self.counted[0].sum()), 1)
         counts = np.unique(np.geomspace(WINDOWS[0], WINDOWS[-1], 120).round())
-        # A track that has never moved has no deviation to speak of.
+        # A rate or a label that has never moved has no deviation, so it needs a least step.
         step = max(expected.deviation / 2, 0.02 if self.scale.form is not Form.NUMBER else 0)
         shifted = np.array(expected.mean + (step if expected.mean < 0.5 else -step))
         enough = counts[expected.evidence(counts, shifted) > expected.threshold]
@@ -183,7 +183,7 @@ def assess(name: str, sample: Sample, changed_at: float | None = None) -> Assess
 
 
 def with_early_change(found: Assessment) -> Assessment:
-    """Looks again at imported history, where a change within the calibration turns would pass for wobble."""
+    """Searches the older half of new history, where a change would otherwise be learnt as normal variation."""
     times, size = found.sample.times, len(found.sample)
     # With less than a day before it, a change could be just part of a daily cycle.
     starts = np.arange(max(found.sample.place(times[0] + DAY), LEAST_REFERENCE), size // 2 + 1)

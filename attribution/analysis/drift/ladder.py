@@ -19,7 +19,7 @@ RATE_LOOKS_FACTOR = 10
 # The harmless wobble to assume, by days of calibration. Fewer days have shown fewer cycles, so allow more.
 ASSUMED_WOBBLE = ((1, 0.04), (5, 0.028), (math.inf, 0.022))
 LEAST_LEVEL_VARIANCE = 0.02
-# A level is tested as a coin of the same variance, which overrates a handful of extreme numbers.
+# A level is tested as a Bernoulli variable, which overrates a few extreme values, so this many turns are discounted.
 DISCOUNTED_LEVEL_TURNS = 3
 # From this traffic on, long windows lie within one hour, whose wobble then does not average out.
 BUSY_TURNS_A_MONTH, BUSY_FACTOR = 300_000, 1.6
@@ -31,7 +31,7 @@ PRECEDING_SECONDS, LEAST_PRECEDING, MOST_PRECEDING = 3 * HOUR, 200, 1024
 
 
 def divergence(share: Floats, expected: Floats) -> Floats:
-    """Kullback-Leibler, between two coins."""
+    """The Kullback-Leibler divergence of two Bernoulli distributions."""
     share, expected = (np.minimum(np.maximum(value, 1e-12), 1 - 1e-12) for value in (share, expected))
     found: Floats = share * np.log(share / expected) + (1 - share) * np.log((1 - share) / (1 - expected))
     return found
@@ -122,7 +122,7 @@ class Ladder:
         self.wobble = np.maximum(assumed * widest, self._hourly_wobble(times[:calibrated], mean, variance))
 
     def _hourly_wobble(self, times: Floats, mean: Floats, variance: Floats) -> Floats:
-        """How much more the hours differ than chance would have them, as a share of the variance."""
+        """How much more the hours differ than chance explains, as a share of the variance."""
         edges = np.r_[0, np.flatnonzero(np.diff(np.floor(times / HOUR))) + 1, len(times)]
         counts, means = self.stretch(edges[:-1], edges[1:])
         excess = (counts * (means - mean) ** 2 / np.maximum(variance, 1e-9) - 1) * (counts > 0)

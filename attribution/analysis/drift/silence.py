@@ -23,7 +23,7 @@ def tolerated_silence(times: Floats, weights: Floats) -> float | None:
         starts = starts[starts >= times[0]]
         if len(starts) < LEAST_DAYS:
             return None
-        # Work that comes in batches ends a little earlier or later each day, which must not pass for traffic.
+        # Work that comes in batches ends a little earlier or later each day, so the first quarter is not counted.
         turns = totals[np.searchsorted(times, starts + length)] - totals[np.searchsorted(times, starts + length / 4)]
         if turns.min() > 0 and np.median(turns) >= LEAST_USUAL_TURNS:
             return _past_first_weekend(times[0], times[-1], float(length))

@@ -37,7 +37,7 @@ class CaseFile:
     steps: list[Place]  # Step n is at n - 1.
     criteria: dict[str, Criterion]  # By their labels in the text.
     shortened: list[int]  # The steps that are not shown whole.
-    fingerprint: str  # Equal for equal cases, whatever the rules or a model have since made of them.
+    fingerprint: str  # Leaves out what rules and models found, so a new finding does not change it.
     mask: Mask
     _passages: list[Passage]
 

@@ -4,7 +4,7 @@ from attribution.analysis.lineage.fingerprints import FINGERPRINTED
 from attribution.trace_store import clickhouse, of_project
 from ingest.store.arrivals import queue_again
 
-# This many fingerprints in a day, each in so few turns, mean that the text varies by itself and was not edited.
+# This many fingerprints in two days, each in so few turns, mean that the text varies by itself and was not edited.
 UNSTEADY, TURNS_EACH = 8, 10
 SAMPLED = 12
 
@@ -14,7 +14,7 @@ def _column(dimension: str) -> str:
 
 
 def turns_on(project_id: int, worker: str, dimension: str, version: str) -> list[tuple[str, str]]:
-    """A few, as trace and span ids."""
+    """The trace and span ids of a few turns on the version."""
     rows = clickhouse().rows(
         f"""SELECT trace_id, span_id FROM {of_project("turns")} AND worker = {{worker:String}}
         AND {_column(dimension)} = {{version:String}} AND NOT deleted LIMIT 5""",

@@ -21,7 +21,7 @@ KEYS = 2**32
 COUNTING_TIER, LEAST_COUNTED = 5, 64
 # These reads are so short that more threads, or filtering in two passes, cost more than they save.
 SHORT_READ = "SETTINGS max_threads = 1, optimize_move_to_prewhere = 0"
-# A key of a map, such as a product's name, turns up too seldom to be a field.
+# Rarer names are usually keys of a map, such as products' names, and not fields.
 LEAST_FIELD_SHARE, ENOUGH_FIELD_TURNS = 0.05, 150
 
 UNCHECKED = 2
@@ -113,7 +113,7 @@ def history(subject: Subject, start: float = 0, end: float = END_OF_TIME, recent
     oldest = max(start, last - HISTORY_DAYS * DAY)
     if oldest >= first:
         return [Stretch(first, end)]
-    # The highest tier that, at the present pace, has plenty of a week's turns to count.
+    # Count in the sparsest tier that holds enough of a week's turns at the present pace.
     a_week = recent * 7 * DAY / max(last - first, 1)
     tier = min(max(int(math.log(a_week / (4 * LEAST_COUNTED), 4)), 0), COUNTING_TIER)
     return [thinned(subject, oldest, first, tier=tier), Stretch(first, end)]
@@ -193,6 +193,6 @@ def read_sample(subject: Subject, stretches: Sequence[Stretch], names: Sequence[
 
 
 def _of_checked_turns(values: Floats) -> Floats:
-    """Beside turns that a contract judged, one that none did is unknown. If none was judged, all count."""
+    """Marks the turns that no contract judged as unknown. If none was judged, all count, for reported violations."""
     is_unchecked = values >= UNCHECKED
     return values - UNCHECKED if is_unchecked.all() else np.where(is_unchecked, -1, values)
