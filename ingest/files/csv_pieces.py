@@ -1,8 +1,9 @@
 """Splits a table of violation reports, or another tool's export, into rows."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from threading import Lock
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ from ingest.decoded import Decoded, UndecodableError
 from ingest.files.documents import decode_violation
 from ingest.files.pieces import Line, Lines, Piece, refusal
 from ingest.history.csv_rows import NULLS, is_export_table, read_row
+from ingest.history.fields import refuse_rounded, snake_name
 from ingest.values import MAX_TEXT_CHARS
 from ingest.violations import REQUIRED_FIELDS, field_name
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
+_ID_COLUMN = re.compile(r"(.*[_.]|trace|span|session|user)?id")
 
 _reading = Lock()
 
@@ -86,9 +89,17 @@ def _decode_row(header: Header, cells: list[str], data: bytes) -> Decoded:
     for column, cell in zip(header.columns, cells, strict=False):
         if column and cell and fields.setdefault(column, cell) != cell:
             raise UndecodableError(f"Two columns are named {column}, and their values differ")
+        if _needs_every_digit(column):
+            refuse_rounded(column, cell)
     if header.is_export:
         return read_row(header.columns, fields)
     return decode_violation({column: cell for column, cell in fields.items() if cell not in NULLS})
+
+
+@lru_cache(1024)
+def _needs_every_digit(column: str) -> bool:
+    """A rounded id would join rows that do not belong together."""
+    return field_name(column) == "timestamp" or bool(_ID_COLUMN.fullmatch(snake_name(column)))
 
 
 def _cells(lines: Iterable[str], separator: str, strict: bool) -> list[str]:

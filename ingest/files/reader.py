@@ -25,6 +25,7 @@ _START = Position()
 _WHOLE_FILE = Piece(b"", refusal(""), 0, None)
 _UNFINISHED = Piece(b"", refusal(""), 0, None)
 _ENOUGH_TO_JUDGE_BYTES = 4096
+_HIDDEN = (".", "~$")
 # What downloads, copies and editors call a file that is not ready, or not the real one.
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".swp", "~")
 
@@ -55,14 +56,26 @@ class Batch(Struct):
 
 
 def find_files(folder: Path) -> list[Path]:
-    """The files in and below a folder, without hidden and temporary ones."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        and not path.name.endswith(_UNFINISHED_SUFFIXES)
-        and os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises in a folder that may be listed but not entered
-    )
+    """The files in and below a folder, without hidden and temporary ones.
+
+    A folder below it that cannot be read is listed in place of its files, so that opening it reports the problem.
+    """
+    found: list[Path] = []
+
+    def note_unread(error: OSError) -> None:
+        if isinstance(error, PermissionError) and Path(error.filename) != folder:
+            found.append(Path(error.filename))
+
+    for parent, folders, names in os.walk(folder, onerror=note_unread):
+        if Path(parent) != folder and not os.access(parent, os.X_OK):
+            found.append(Path(parent))
+            folders.clear()
+            continue
+        # Only root may read a volume's lost+found.
+        folders[:] = [name for name in folders if not name.startswith(_HIDDEN) and name != "lost+found"]
+        ready = (name for name in names if not name.startswith(_HIDDEN) and not name.endswith(_UNFINISHED_SUFFIXES))
+        found += filter(os.path.isfile, (Path(parent, name) for name in ready))
+    return sorted(found)
 
 
 def read_records(path: Path, scores: SpanScores | None = None) -> Iterator[Batch]:
@@ -71,7 +84,9 @@ def read_records(path: Path, scores: SpanScores | None = None) -> Iterator[Batch
         with path.open("rb") as file:
             yield from read_batches(file, str(path), scores=scores)
     except OSError as error:
-        yield Batch(_START, problems=[Problem(str(path), 0, error.strerror or str(error))])
+        is_folder = os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where permission is denied
+        reason = "The folder cannot be read; check its permissions" if is_folder else error.strerror or str(error)
+        yield Batch(_START, problems=[Problem(str(path), 0, reason)])
 
 
 def read_batches(

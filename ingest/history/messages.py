@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from ingest.decoded import UndecodableError
-from ingest.history.fields import Fields, first, label, mapping, mappings, number, present, time_ns
+from ingest.history.fields import ROUNDED, Fields, first, label, mapping, mappings, number, present, time_ns
 from ingest.json_text import json_bytes, text_or_json
 from ingest.records import Attributes
 from ingest.values import content_id, quoted
@@ -133,7 +133,7 @@ def message_time(fields: Fields) -> int:
 def unread_date(fields: Fields) -> str:
     """A warning, if the time looks like a date and yet cannot be read."""
     try:
-        if _DATE.search(label(fields, *_TIME_KEYS)[:64]):
+        if _DATE.search(written := label(fields, *_TIME_KEYS)[:64]) or ROUNDED.fullmatch(written):
             time_ns(fields, *_TIME_KEYS)
     except UndecodableError as error:
         return f"{error}. It was left out"

@@ -3,20 +3,19 @@
 from typing import Any
 
 from ingest.decoded import UndecodableError
+from ingest.history.fields import time_ns
 from ingest.history.names import UNTIMED_KEY
 from ingest.json_text import text_or_json
 from ingest.records import STATUS_ERROR, Attributes, Span, SpanEvent
-from ingest.times import read_time, to_ns
 from ingest.trajectories.names import HANDOFF_EVENT
 from ingest.trajectories.shape import Action, Agent, Step, Trajectory
-from ingest.values import MAX_NAME_CHARS, clean_text, quoted
+from ingest.values import MAX_NAME_CHARS, clean_text
 
 SCOPE = "backtrail.trajectory"
 # The format has no times. Steps without them follow each other at this pace.
 TICK_NS = 10**6
 # The goal and a hand-off are repeated to each agent, so their length is capped.
 _LONGEST_BRIEFING = 20_000
-_LONGEST_TIME = 64
 _LATEST_NS = 2**63 - 10**15
 
 
@@ -30,6 +29,7 @@ class Script:
                 UNTIMED_KEY: any(agent.duration_ms is None for agent in trajectory.agents) or None,
             }
         )
+        self._untimed = self.resource | {UNTIMED_KEY: True}
         self.spans: list[Span] = []
         self.turns: list[Span] = []
         ticks = sum(2 * len(agent.steps or ()) + 2 for agent in trajectory.agents) + 2
@@ -92,9 +92,11 @@ class Script:
         thoughts = (step.goal_alignment_check, step.thought, None if called else action.args)
         reply = _message("assistant", "\n".join(text for part in thoughts if (text := text_or_json(part))))
         reply["parts"] += [{"type": "tool_call", "name": called, "arguments": action.args or {}}] if called else []
-        self._now_ns = (started_ns - TICK_NS) if (started_ns := _time(step.started_at)) else self._now_ns
+        # A step's times are those of its call, or else of its thought.
+        if started_ns := _time(step.started_at):
+            self._now_ns = started_ns - TICK_NS if called else started_ns
         self._now_ns = max(self._now_ns, turn.start_ns)
-        self._span(
+        thought = self._span(
             "chat",
             "",
             turn,
@@ -103,6 +105,7 @@ class Script:
                 "gen_ai.output.messages": text_or_json([reply]) if reply["parts"] else None,
             },
         )
+        self._end_step(thought, None if called else step.duration_ms)
         if called:
             result = observed if action.result is None and not action.target_agent else action.result
             described = {
@@ -112,7 +115,7 @@ class Script:
                 "gen_ai.handoff.to_agent": action.target_agent,
             }
             operation = "agent_handoff" if action.target_agent or action.type == "handoff" else "execute_tool"
-            self._end(self._span(operation, called, turn, described, action.error), step.duration_ms)
+            self._end_step(self._span(operation, called, turn, described, action.error), step.duration_ms)
 
     def _span(
         self, operation: str, name: str, parent: Span | None, known: Attributes, error: str | None = None
@@ -133,6 +136,11 @@ class Script:
         self._now_ns += TICK_NS
         self.spans.append(span)
         return span
+
+    def _end_step(self, span: Span, duration_ms: float | None) -> None:
+        self._end(span, duration_ms)
+        if duration_ms is None:
+            span.resource = self._untimed
 
     def _end(self, span: Span, duration_ms: float | None) -> None:
         self._now_ns = span.end_ns = self._now_ns if duration_ms is None else span.start_ns + round(duration_ms * 1e6)
@@ -157,8 +165,6 @@ def _present(attributes: Attributes) -> Attributes:
     return {key: value for key, value in attributes.items() if value is not None}
 
 
-def _time(written: str | float | None) -> int | None:
-    try:
-        return None if written in (None, "") else to_ns(read_time(str(written).strip()[:_LONGEST_TIME]))
-    except ValueError as error:
-        raise UndecodableError(f"The time {quoted(written)} {error}") from None
+def _time(written: str | float | None) -> int:
+    """0 if none is given."""
+    return time_ns({"time": written}, "time")

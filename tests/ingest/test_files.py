@@ -1,6 +1,8 @@
 import gzip
 import io
+import os
 import tracemalloc
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -199,3 +201,31 @@ def test_hidden_and_temporary_files_are_not_found(tmp_path):
 @given(st.sampled_from([b"", b"\n", b"\0\0\0", b"{", b"\x1f\x8b", HEADER.encode()]), st.binary(max_size=60))
 def test_noise_gives_no_records_and_no_crash(start, noise):
     assert read(start + noise)[0] == []
+
+
+@pytest.mark.parametrize("refused", ["scandir", "access"], ids=["listing", "entering"])
+def test_a_folder_that_cannot_be_read_is_a_problem(refused, tmp_path, monkeypatch):
+    for name in ("a.json", "locked/b.json", "lost+found/c"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    real = getattr(os, refused)
+
+    def refuse(path, *more):
+        """Permissions do not bind root, whom tests may run as."""
+        if Path(path) == tmp_path:
+            return real(path, *more)
+        if refused == "scandir":
+            raise PermissionError(13, "Permission denied", path)
+        return False
+
+    monkeypatch.setattr(os, refused, refuse)
+    assert find_files(tmp_path) == [tmp_path / "a.json", tmp_path / "locked"]
+    (batch,) = read_records(tmp_path / "locked")
+    assert "The folder cannot be read" in batch.problems[0].reason
+
+
+@pytest.mark.parametrize("written", ["1.77497E+12", '"1,77497E+12"', "1.77E+09", "2E+12"])
+def test_a_time_that_a_spreadsheet_rounded_is_refused_with_the_cause(written):
+    table = f"Timestamp,{HEADER}{written},{row('a')}1774965720123,{row('b')}1.774965720123E+12,{row('c')}"
+    stored, [problem] = read(table.encode())
+    assert (stored, "lost its digits in a spreadsheet" in problem) == (["b", "c"], True)

@@ -243,3 +243,9 @@ def test_any_conversation_is_read_the_same_twice_and_every_call_sees_all_before_
     prompts = [[one.text for one in step.prompt()] for analysis in found for step in model_calls(analysis)]
     replies = [n for n, one in enumerate(messages) if one["role"] == "assistant"]
     assert prompts == [[one["content"] or "" for one in messages[:n]] for n in replies]
+
+
+def test_a_time_that_a_spreadsheet_rounded_is_left_out_with_a_warning():
+    records, [warning] = read(jsonl({"messages": [one | {"timestamp": "1.77497E+12"} for one in CHAT]}))
+    assert "lost its digits in a spreadsheet" in warning
+    assert max(span.start_ns for span in records.spans) < 10**18

@@ -327,3 +327,14 @@ def test_a_field_of_any_type_is_refused_or_can_be_stored(sample, data):
     assert len(to_batch(1, records, 0, True).records) == len(records)
     assert len(decode_traces(encode_traces(records.spans), PROTOBUF).records.spans) == len(records.spans)
     encode_logs(records.events)
+
+
+def test_a_time_that_a_spreadsheet_rounded_is_named():
+    records, [problem] = read(as_csv([RUNS[0] | {"start_time": "1.77497E+12"}]))
+    assert (records.spans, "lost its digits in a spreadsheet" in problem) == ([], True)
+
+
+@pytest.mark.parametrize(("rows", "column"), [(RUNS, "id"), (RUNS, "parent_run_id"), (OBSERVATIONS, "sessionId")])
+def test_an_id_that_a_spreadsheet_rounded_is_refused_since_it_would_join_strangers(rows, column):
+    records, [problem] = read(as_csv([rows[0] | {column: "1.23457E+15"}]))
+    assert (records.spans, "lost its digits in a spreadsheet" in problem) == ([], True)
