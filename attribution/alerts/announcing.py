@@ -21,19 +21,24 @@ def announce(entry: Entry) -> None:
     elif entry.change == Change.SEVERITY_RAISED:
         _announce_severity(incident, entry)
     else:
-        pages(incident).filter(status=Status.SILENCED).update(status=Status.DROPPED)
+        held = pages(incident).filter(status=Status.SILENCED)
+        untold = {page.channel for page in held.select_related("channel")}
+        held.update(status=Status.DROPPED)
         if entry.change == Change.ACKNOWLEDGED:
             queue(incident, Event.ACKNOWLEDGED, [each for each in told(incident) if not each.is_pager], entry.at, entry)
         else:
             if (target := incident.merged_into) and not (incident.acknowledged_at or target.acknowledged_at):
-                # The merge closes this one's alerts, and the target's rules may not lead to the same pagers.
-                queue_page(target, {each for each in told(incident) if each.is_pager}, entry.at)
+                # The merge ends this one's alerts and held pages, and the target's rules may lead to other channels.
+                queue_page(target, untold | {each for each in told(incident) if each.is_pager}, entry.at)
             queue(incident, Event.RESOLVED, told(incident), entry.at, entry)
 
 
 def hand_over(giver: Incident, taker: Incident) -> None:
-    """Moves the giver's pages to the taker, so that their channels are told when the taker ends."""
-    moved = pages(giver).exclude(status=Status.DROPPED)
+    """Moves the giver's pages to the taker where it has none, so that those channels are told when the taker ends."""
+    covered = set(pages(taker).exclude(status=Status.DROPPED).values_list("channel", flat=True))
+    moved = pages(giver).exclude(status=Status.DROPPED).exclude(channel__in=covered)
+    if taker.acknowledged_at:
+        moved = moved.exclude(status=Status.SILENCED)
     # An alert already sent to a pager has the giver's key. Keep that key as `summary_id`, to close it with the taker.
     moved.filter(attempt_count__gt=0, summary_id="").update(summary_id=str(giver.pk))
     moved.filter(entry=None).update(entry=giver.entries.filter(change=Change.PAGED).last())

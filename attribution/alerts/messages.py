@@ -38,7 +38,9 @@ class Message:
 
     @property
     def id(self) -> str:
-        """The same on every retry."""
+        """The same on every retry. A pager's summary keeps it even if some of its pages were dropped meanwhile."""
+        if self.channel.is_pager and (tried_as := self.deliveries[0].summary_id):
+            return tried_as
         return content_id(str(self.channel.uid), *sorted(str(delivery.pk) for delivery in self.deliveries))
 
     @property

@@ -31,7 +31,11 @@ def next_message(channel: Channel, now: datetime) -> Message | None:
         waiting = due(now).filter(channel=channel, event__in=events).select_related("incident__project", "entry")
         # Fewest attempts first: a message that the receiver will never take must not block the rest.
         ordered = waiting.order_by("attempt_count", _SEVERITY_RANK.desc(), "id")
-        if deliveries := list(ordered[: _room(channel, events, now)]):
+        room = _room(channel, events, now)
+        if channel.is_pager and room and (first := ordered.first()):
+            # A summary whose reply was lost may have opened an alert, so it is retried whole and joins no other.
+            ordered, room = ordered.filter(summary_id=first.summary_id), SUMMARY_SIZE if first.summary_id else room
+        if deliveries := list(ordered[:room]):
             deliveries.sort(key=lambda each: -Severity(each.incident.severity).rank if each.incident else 0)
             return Message(channel, deliveries)
     return None

@@ -1,15 +1,21 @@
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
 
 from attribution.alerts.models import Channel, Rule, Selector, Silence
+from attribution.contracts.queries import spellings_among
 from attribution.incidents.models import Incident, Severity, Source
 
 FAILING_CHANNEL = "channel_failing"
+_SEPARATOR = re.compile(r"(?<=[^\s,])[\s_.-]+(?=[^\s,])")
 
 
 def selects(selector: Selector, incident: Incident) -> bool:
-    return all(_matches(patterns, getattr(incident, field)) for field, patterns in selector.patterns.items())
+    return all(
+        _matches(patterns, getattr(incident, field)) or (field == "worker" and _is_respelt(patterns, incident.worker))
+        for field, patterns in selector.patterns.items()
+    )
 
 
 def applies(rule: Rule, incident: Incident, severity: str) -> bool:
@@ -56,6 +62,12 @@ class Routes:
 
 def _channels_of(rules: Iterable[Rule]) -> set[Channel]:
     return {channel for rule in rules for channel in rule.channels.all()}
+
+
+def _is_respelt(patterns: str, worker: str) -> bool:
+    """An incident keeps the spelling that opened it. A pattern keeps its word breaks, so risk_* is not risk*."""
+    is_named = bool(worker and spellings_among(patterns.split(","), worker))
+    return is_named or _matches(_SEPARATOR.sub("_", patterns), _SEPARATOR.sub("_", worker))
 
 
 def _matches(patterns: str, name: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
+from attribution.contracts.queries import workers_named
 from attribution.runs.queries.row_filter import RowFilter, is_in_period
 from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED
 from attribution.sources.masking import stored_forms
@@ -57,12 +58,14 @@ _PART_OF_AN_ID = """arrayExists(id -> positionCaseInsensitiveUTF8(id, {q:String}
 @dataclass(frozen=True, kw_only=True)
 class ConversationFilter(RowFilter):
     user: Annotated[str, "user_id IN {user:Array(String)}"] = ""
-    worker: Annotated[str, "has(agents, {worker:String})"] = ""
+    worker: Annotated[str, "hasAny(agents, {worker:Array(String)})"] = ""
     q: Annotated[str, _PART_OF_AN_ID] = ""
 
     def conditions(self) -> tuple[list[str], dict[str, Any]]:
         conditions, parameters = super().conditions()
         forms = {"user": stored_forms(self.project_id, self.user), "ids": stored_forms(self.project_id, self.q)}
+        if self.worker:
+            forms["worker"] = [self.worker, *workers_named(self.project_id, self.worker)]
         return conditions, parameters | forms
 
     def by_conversation(self, columns: str, telling: str) -> tuple[str, dict[str, Any]]:
@@ -111,13 +114,13 @@ class ConversationSummary:
 _SUMMARY = {
     "conversation_id": "any(conversation_id)",
     "environment": "any(environment)",
-    "user_id": "argMaxIf(user_id, run_started_at, user_id != '')",
+    "user_id": "argMaxIf(user_id, (run_started_at, run_id), user_id != '')",
     "latest_run_id": "argMax(run_id, (run_started_at, run_id))",
     "started_at": "min(run_started_at)",
     "latest_at": "max(run_started_at)",
-    "request": "argMinIf(request, run_started_at, request != '')",
-    "verdict": f"argMax(verdict, ({_GRAVITY}, run_started_at))",
-    "conclusion": f"argMax(conclusion, ({_GRAVITY}, run_started_at))",
+    "request": "argMinIf(request, (run_started_at, run_id), request != '')",
+    "verdict": f"argMax(verdict, ({_GRAVITY}, run_started_at, run_id))",
+    "conclusion": f"argMax(conclusion, ({_GRAVITY}, run_started_at, run_id))",
     "run_count": "count()",
     "bad_outcomes": "countIf(outcome = 'bad')",
     "good_outcomes": "countIf(outcome = 'good')",

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from attribution.incidents import fixes, timeline
-from attribution.incidents.models import Change, Cursor, Incident, Resolution, State, Suppression
+from attribution.incidents.models import Change, Cursor, Incident, Resolution, State, Suppression, of_worker
 from attribution.incidents.queries.counts import tally
 from attribution.incidents.queries.incident_rows import IncidentRows
 from attribution.incidents.queries.versions import seen_versions
@@ -128,10 +128,10 @@ def separate(incident: Incident, actor: str, now: datetime) -> None:
 def suppress(project_id: int, actor: str, now: datetime, findings: Iterable[Sequence[str]]) -> None:
     """Each worker, field and kind stops counting. An incident that had nothing else is closed at once."""
     for worker, field, kind in findings:
-        names = {"project_id": project_id, "worker": worker, "field": field, "kind": kind}
-        if Suppression.objects.filter(**names).exists():
+        names = {"project_id": project_id, "field": field, "kind": kind}
+        if of_worker(Suppression.objects.filter(**names), worker).exists():
             continue
-        suppression = Suppression.objects.create(created_by=actor, created_at=now, **names)
+        suppression = Suppression.objects.create(worker=worker, created_by=actor, created_at=now, **names)
         for incident in _affected_by(suppression):
             is_empty = not tally(IncidentRows.of(incident), now).current
             with timeline.changing(incident):
@@ -148,7 +148,8 @@ def unsuppress(suppression: Suppression, now: datetime) -> None:
     Incident.objects.filter(pk__in=[incident.pk for incident in incidents]).update(review_at=now)
     # A cause that was suppressed from its first run has no incident yet, so the table is followed from its start.
     Cursor.objects.filter(project_id=suppression.project_id).update(written_ns=0)
-    suppression.delete()
+    alike = suppression.project.suppressions.filter(field=suppression.field, kind=suppression.kind)
+    of_worker(alike, suppression.worker).delete()
 
 
 def _affected_by(suppression: Suppression) -> set[Incident]:

@@ -61,7 +61,10 @@ class IncidentsView(ProjectAPIView):
     @operation("List incidents", query=IncidentQuery, page_of=IncidentDocument, operation_id="incidents_list")
     def get(self, request: Request) -> Response:
         """Oldest first, so that new ones do not shift the pages. One that is merged into another is left out."""
-        found = self.project.incidents.filter(merged_into=None, **validated(IncidentQuery(data=request.query_params)))
+        chosen = validated(IncidentQuery(data=request.query_params))
+        worker = chosen.pop("worker", "")
+        found = self.project.incidents.filter(merged_into=None, **chosen)
+        found = found.of_workers(worker) if worker else found
         return paginate(request, found.select_related("assignee").order_by("pk"), incident_document)
 
 

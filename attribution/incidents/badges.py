@@ -1,6 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from attribution.analysis.text.words import name_key
 from attribution.health.badges import Badge
 from attribution.incidents.models import Incident, WorkerProfile
 from attribution.projects.pages import ProjectRequest
@@ -13,13 +14,14 @@ def owners_set_on_workers(project_id: int) -> Iterable[tuple[str, str]]:
 
 
 def workers_with_incidents(request: ProjectRequest, during: TimeRange) -> Iterator[Badge]:
-    """Drift has a badge of its own."""
+    """Leaves out drift, which has a badge of its own."""
     by_worker: dict[tuple[str, str | None], list[Incident]] = defaultdict(list)
     active = request.project.incidents.active().with_runs().filter(began_at__lt=during.end).exclude(worker="")
-    for incident in active.only("project", "worker", "environment", "title", "severity", "paged_at"):
+    for incident in active.only("project", "worker", "environment", "title", "severity", "paged_at").order_by("pk"):
         for environment in (None, incident.environment):
-            by_worker[incident.worker, environment].append(incident)
-    for (worker, environment), found in by_worker.items():
+            by_worker[name_key(incident.worker), environment].append(incident)
+    for (_, environment), found in by_worker.items():
+        worker = found[-1].worker
         if len(found) == 1:
             label, url = "Incident", project_url(request, "incidents:detail", found[0].pk)
         else:

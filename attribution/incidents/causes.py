@@ -169,19 +169,19 @@ def _flagged(analysis: Analysis) -> list[Cause]:
     first_flags: dict[str, Flag] = {}
     for flag in analysis.coordination.flags:
         if not flag.contract_id:
-            first_flags.setdefault(flag.turn.agent if flag.turn else "", flag)
+            first_flags.setdefault(name_key(flag.turn.agent) if flag.turn else "", flag)
     return [
         Cause(
             Source.FLAG,
             flag.kind.value,
             flag.message,
             flag.turn,
-            agent,
-            subject="" if agent else analysis.run.workflow,
+            flag.turn.agent if flag.turn else "",
+            subject="" if flag.turn and flag.turn.agent else analysis.run.workflow,
             field_name=flag.subject,
             from_absence=flag.kind in _ABSENCE_KINDS,
         )
-        for agent, flag in first_flags.items()
+        for flag in first_flags.values()
     ]
 
 

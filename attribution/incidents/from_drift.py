@@ -26,18 +26,17 @@ SAME_ONSET = timedelta(hours=1)
 
 
 def follow_drift(now: datetime) -> None:
-    spells: dict[Condition, list[Drift]] = defaultdict(list)
+    # By project and key, which is the same for all spellings of a worker.
+    spells: dict[tuple[int, int], list[Drift]] = defaultdict(list)
     ongoing = Drift.objects.filter(ended_at=None, series__muted=False).exclude(series__field__in=RATES_OF_FAULTS)
     for spell in ongoing.select_related("series__project").defer("series__trend").order_by("changed_at", "pk"):
-        spells[_condition(spell.series)].append(spell)
-    active = {
-        Condition(found.project_id, found.kind, "", found.environment, found.worker, source=Source.DRIFT): found
-        for found in Incident.objects.active().filter(source=Source.DRIFT)
-    }
-    for condition in active.keys() - spells.keys():
-        clear_condition(condition, now, *_ending(active[condition], now))
-    for condition, found in spells.items():
-        _keep_open(condition, found, active.get(condition), now)
+        spells[spell.series.project_id, _condition(spell.series).key].append(spell)
+    active = {(each.project_id, each.key): each for each in Incident.objects.active().filter(source=Source.DRIFT)}
+    for ended in (active[key] for key in active.keys() - spells.keys()):
+        condition = Condition(ended.project_id, ended.kind, environment=ended.environment, worker=ended.worker)
+        clear_condition(condition, now, *_ending(ended, now))
+    for key, found in spells.items():
+        _keep_open(_condition(found[0].series), found, active.get(key), now)
 
 
 def page_fault(fault: Incident, now: datetime, reason: str) -> None:
@@ -69,7 +68,8 @@ def related_drift(incident: Incident) -> list[Series]:
         for series in drifting.select_related("project")
         if spellings_among(workers, series.worker) or spellings_among([incident.worker], _condition(series).worker)
     ]
-    return sorted(found, key=lambda series: (series.worker != incident.worker, series.field.startswith("$"), series.pk))
+    own = spellings_among((series.worker for series in found), incident.worker)
+    return sorted(found, key=lambda series: (series.worker not in own, series.field.startswith("$"), series.pk))
 
 
 def ended_drift(incident: Incident) -> list[Drift]:
@@ -82,16 +82,22 @@ def ended_drift(incident: Incident) -> list[Drift]:
 def _spells_of(incident: Incident, until: datetime) -> list[Drift]:
     spells = Drift.objects.filter(
         Q(ended_at=None) | Q(ended_at__gte=incident.opened_at) | Q(description=incident.cause),
-        # A series that has settled no longer names the worker upstream whose change moved it.
-        Q(series__worker=incident.worker)
-        | Q(series__explained__change__worker=incident.worker)
-        | Q(description=incident.cause),
         series__project_id=incident.project_id,
         series__environment=incident.environment,
         detected_at__lte=until,
     ).exclude(series__field__in=RATES_OF_FAULTS)
-    found = spells.select_related("series__project").order_by("changed_at", "pk")
-    return [spell for spell in found if (spell.series.field == TRAFFIC) == (incident.kind == SILENCE)]
+    return [
+        spell
+        for spell in spells.select_related("series__project").order_by("changed_at", "pk")
+        if (spell.series.field == TRAFFIC) == (incident.kind == SILENCE)
+        # A settled series no longer names the upstream worker that moved it, so its description is matched too.
+        and (spell.description == incident.cause or _concerns(spell.series, incident.worker))
+    ]
+
+
+def _concerns(series: Series, worker: str) -> bool:
+    change = series.explanation and series.explanation.change
+    return bool(spellings_among([series.worker, change.worker] if change else [series.worker], worker))
 
 
 def _ending(incident: Incident, now: datetime) -> tuple[str, Resolution, str]:
@@ -125,9 +131,8 @@ def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | N
     paged = [fault for fault in faults if fault.paged_at]
     if incident is None and (paged or _may_be_a_symptom(condition, spells, faults, now)):
         return
-    if incident and (same := [fault for fault in paged if _began_together(fault, incident)]):
-        # Unlike a responder's merge, this lasts for one drift only: the next may have nothing to do with that fault.
-        clear_condition(condition, now, SYMPTOM.format(same[0]), Resolution.MERGED)
+    if incident and (same := [fault for fault in paged if fault.is_active and _began_together(fault, incident)]):
+        _merge(incident, same[0], now)
         return
     quiet = "Another incident has paged for this agent." if paged else "" if lead.live else HISTORY
     series = lead.series
@@ -146,6 +151,15 @@ def _keep_open(condition: Condition, spells: list[Drift], incident: Incident | N
         quiet_because=quiet,
     )
     Incident.objects.active().filter(pk=opened.pk).update(explained=series.explained)
+
+
+def _merge(drift: Incident, fault: Incident, now: datetime) -> None:
+    """It leaves `merged_into` unset, since the worker's next drift may have nothing to do with this fault."""
+    # The fault is locked first, as in `page_fault`.
+    with timeline.changing(fault), timeline.changing(drift):
+        if fault.is_active and drift.is_active:
+            timeline.hand_over_pages(drift, fault)
+            timeline.close(drift, Resolution.MERGED, now, SYMPTOM.format(fault))
 
 
 def _began_together(fault: Incident, drift: Incident) -> bool:
@@ -167,7 +181,7 @@ def _faults_of(condition: Condition, spells: list[Drift]) -> list[Incident]:
         project_id=condition.project_id,
         environment=condition.environment,
     )
-    reached = incidents.only("title", "worker", "downstream", "paged_at", "began_at", "last_seen_at")
+    reached = incidents.only("state", "worker", "downstream", "paged_at", "began_at", "last_seen_at").order_by("pk")
     return [
         each
         for each in reached

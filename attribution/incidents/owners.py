@@ -4,8 +4,7 @@ import time
 from dataclasses import dataclass
 
 from attribution.contracts.books import contract_book
-from attribution.contracts.queries import spellings_among
-from attribution.incidents.models import Incident, WorkerProfile
+from attribution.incidents.models import Incident, WorkerProfile, of_worker
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +19,10 @@ def ownership(project_id: int, worker: str, contract_id: str = "") -> Ownership:
     A failed precondition breaks the consumer's contract, whose owner is not the one to wake.
     """
     contracts = contract_book(project_id).for_worker(worker, time.time_ns())
-    profiles = WorkerProfile.objects.filter(project_id=project_id)
-    spellings = spellings_among(profiles.values_list("worker", flat=True), worker)
+    profiles = of_worker(WorkerProfile.objects.filter(project_id=project_id), worker)
     said = [
         *((contract.owner, contract.runbook) for contract in contracts if contract.id == contract_id),
-        *profiles.filter(worker__in=spellings).order_by("-pk").values_list("owner", "runbook"),
+        *profiles.order_by("-pk").values_list("owner", "runbook"),
         *((contract.owner, contract.runbook) for contract in contracts),
     ]
     return Ownership(next((owner for owner, _ in said if owner), ""), next((url for _, url in said if url), ""))
@@ -36,6 +34,7 @@ def refresh_owner(incident: Incident) -> None:
 
 
 def set_profile(project_id: int, worker: str, owner: str, runbook: str) -> None:
+    of_worker(WorkerProfile.objects.filter(project_id=project_id), worker).exclude(worker=worker).delete()
     WorkerProfile.objects.update_or_create(
         project_id=project_id, worker=worker, defaults={"owner": owner, "runbook": runbook}
     )

@@ -44,9 +44,14 @@ def page(incident: Incident, now: datetime, reason: str) -> None:
     write(incident, Change.PAGED, now, reason)
 
 
+def hand_over_pages(giver: Incident, taker: Incident) -> None:
+    """Call it before the giver is closed, or closing it would end alerts that the taker still needs."""
+    extensions.extension(extensions.PAGE_HANDED_OVER)(giver, taker)
+
+
 def take_over_page(taker: Incident, giver: Incident, now: datetime, reason: str) -> None:
     """The giver's page, and any answer to it, stand for the taker from now on."""
-    extensions.extension(extensions.PAGE_HANDED_OVER)(giver, taker)
+    hand_over_pages(giver, taker)
     taker.paged_at, taker.paging_reason = giver.paged_at, reason
     taker.snoozed_until = giver.snoozed_until
     if answered_at := giver.acknowledged_at or taker.acknowledged_at:

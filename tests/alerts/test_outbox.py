@@ -4,7 +4,7 @@ import pytest
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from attribution.alerts import escalation, outbox, pacing
+from attribution.alerts import escalation, outbox, pacing, silences
 from attribution.alerts.models import Attempt, Delivery
 from attribution.alerts.watch.channels import watch_channels
 from attribution.incidents import actions, timeline
@@ -225,3 +225,38 @@ def test_pruning_keeps_what_is_still_needed(add_channel, receiver, fault, delive
     actions.resolve(ended, "ana", timezone.now())
     outbox.prune(timezone.now() + timedelta(days=100))
     assert set(Delivery.objects.values_list("incident", "event")) == {(active.pk, "opened"), (ended.pk, "resolved")}
+
+
+@pytest.mark.parametrize("change", ["joins", "leaves"])
+def test_a_pager_summary_is_retried_under_its_own_key(change, add_channel, service, fault, deliver, later, monkeypatch):
+    monkeypatch.setattr(pacing, "MESSAGES_FOR_PEOPLE", 0)
+    add_channel(PAGER_KEY)
+    incidents, service.replies = [fault(name) for name in "abc"], lambda _: (504, b"")
+    deliver()
+    service.replies = documented_reply
+    if change == "joins":
+        incidents.append(fault("late"))
+    else:
+        outbox.discard(incidents[0].deliveries.get())
+    for _ in range(2):
+        later(minutes=1)
+        deliver()
+    assert open_alerts(service)[1:] == [str(late.pk) for late in incidents[3:]]
+    assert not Delivery.objects.filter(status="waiting").exists()
+    for incident in incidents:
+        actions.resolve(incident, "ana", timezone.now())
+    deliver()
+    assert open_alerts(service) == []
+
+
+def test_a_merge_passes_on_the_pages_that_were_held(project, add_channel, service, receiver, fault, deliver, later):
+    rule = project.alert_rules.create(name="wake", worker="payments")
+    rule.channels.add(add_channel(PAGER_KEY), add_channel(receiver.url))
+    project.silences.create(reason="Deploy", ends_at=timezone.now() + timedelta(hours=1))
+    merged, target = fault("payments"), fault("search")
+    actions.merge(merged, "ana", timezone.now(), target)
+    deliver()
+    assert service.requests == receiver.requests == []
+    silences.release(later(hours=2))
+    deliver()
+    assert (open_alerts(service), events(receiver)) == ([str(target.pk)], ["opened"])

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from attribution.alerts import announcing
+from attribution.alerts import announcing, silences
 from attribution.drift.models import Series
 from attribution.incidents import actions
 from attribution.incidents.episodes import UNTOLD, headed_entries
@@ -112,3 +112,50 @@ def test_only_a_page_that_arrived_is_shown_as_paged(project, add_channel, receiv
     incident.deliveries.update(due_at=timezone.now())
     deliver()
     assert page_headings(incident) == [UNTOLD, "Paged on-call"]
+
+
+def pager_alerts(service):
+    return list({sent["dedup_key"]: sent["event_action"] for sent in service.documents}.values()).count("trigger")
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+@pytest.mark.parametrize("fault_contracts", ["", "another"], ids=["routed", "not routed"])
+def test_a_pager_keeps_one_alert_when_drift_merges_into_a_more_severe_fault(
+    fault_contracts, is_held, project, drift, add_channel, service, deliver, later
+):
+    rule = project.alert_rules.create(name="wake")
+    rule.channels.add(add_channel(PAGER))
+    if is_held:
+        project.silences.create(reason="Deploy", ends_at=timezone.now() + timedelta(hours=1))
+    drift()
+    deliver()
+    project.alert_rules.update(contract=fault_contracts)
+    _, fault = arrive(project, *broken(6))
+    follow_drift(timezone.now())
+    silences.release(later(hours=2))
+    deliver()
+    assert (list(project.incidents.active()), pager_alerts(service)) == ([fault], 1)
+    actions.resolve(fault, "ana", timezone.now())
+    deliver()
+    assert pager_alerts(service) == 0
+
+
+def test_a_held_page_is_not_passed_to_a_fault_that_is_answered(project, drift, add_channel, service, deliver, later):
+    project.alert_rules.create(name="wake").channels.add(add_channel(PAGER))
+    project.silences.create(reason="Deploy", ends_at=timezone.now() + timedelta(hours=1))
+    drift()
+    _, fault = arrive(project, *broken(6))
+    actions.acknowledge(fault, "ana", timezone.now())
+    follow_drift(timezone.now())
+    silences.release(later(hours=2))
+    deliver()
+    assert service.requests == []
+
+
+def test_drift_does_not_merge_into_a_fault_that_has_ended(project, drift, add_channel, service, deliver):
+    add_channel(PAGER)
+    symptom = drift()
+    actions.resolve(arrive(project, *broken(6))[1], "ana", timezone.now())
+    follow_drift(timezone.now())
+    deliver()
+    assert (list(project.incidents.active()), pager_alerts(service)) == ([symptom], 1)

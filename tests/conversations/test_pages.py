@@ -295,3 +295,8 @@ def test_a_chats_tokens_are_a_floor_when_one_call_of_a_run_reported_none(store, 
     run = exchange("c-1", 0, "Open today?", "Yes.")
     store([*run, llm(run[0], output="Let me see.", at=100, tokens=(0, 0))])
     assert "At least 1,050 tokens" in words(admin.get(f"{SHOP}/conversations/c-1"))
+
+
+def test_conversations_are_found_by_any_spelling_of_an_agent(store, api):
+    store(exchange("c-1", 0, "Hello", "Hello!"))
+    assert (names(api, worker="Clerk"), names(api, worker="other")) == (["c-1"], [])

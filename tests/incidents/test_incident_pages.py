@@ -3,8 +3,12 @@ import csv
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
 
-from attribution.incidents.models import Suppression
+from attribution.incidents import actions
+from attribution.incidents.conditions import Condition, open_condition
+from attribution.incidents.models import Severity, Suppression
 from attribution.incidents.owners import set_profile
 from attribution.incidents.suspect_changes import find_suspect_changes
 from attribution.projects import keys
@@ -196,3 +200,15 @@ def test_the_change_and_the_owner_are_found_under_the_agents_present_spelling(pr
     find_suspect_changes()
     incident = project.incidents.get()
     assert (incident.worker, incident.owner, incident.explanation.change.new) == ("Scorer", "risk", "m2")
+
+
+def test_the_board_of_one_environment_shows_stalled_ingest(incident, responder):
+    stall = Condition(incident.project_id, "ingest_silent")
+    open_condition(stall, "Ingest has gone silent", "Nothing arrives.", timezone.now(), severity=Severity.CRITICAL)
+    assert "Ingest has gone silent" in responder.get(f"{reverse('health:board', args=['shop'])}?env=production").text
+
+
+def test_the_board_counts_a_regression_from_when_it_began(project, incident, responder):
+    actions.resolve(incident, "ana", timezone.now())
+    arrive(project, *broken(7, age=0))
+    assert ": 7 runs, began" in responder.get(reverse("health:board", args=["shop"])).text

@@ -31,7 +31,7 @@ def send(poster: Poster, target: Target, message: Message) -> None:
 
 def _events(message: Message) -> Iterator[dict[str, Any]]:
     incident = message.incidents[0] if len(message.incidents) == 1 else None
-    subjects = [str(incident.pk) if incident else message.id]
+    subjects = [str(incident.pk) if incident and not message.deliveries[0].summary_id else message.id]
     if message.event != Event.RESOLVED:
         wording = message.wording(inert)
         yield {

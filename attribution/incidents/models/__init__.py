@@ -12,7 +12,7 @@ from attribution.incidents.models.incident import (
     State,
 )
 from attribution.incidents.models.patterns_and_guards import Pattern, SavedGuard, guards_of
-from attribution.incidents.models.per_project import Cursor, Suppression, WorkerProfile
+from attribution.incidents.models.per_project import Cursor, Suppression, WorkerProfile, of_worker
 
 __all__ = [
     "WITHOUT_RUNS",
@@ -32,4 +32,5 @@ __all__ = [
     "Suppression",
     "WorkerProfile",
     "guards_of",
+    "of_worker",
 ]

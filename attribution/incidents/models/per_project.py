@@ -1,9 +1,19 @@
 """What holds for a project across its incidents."""
 
+from typing import TypeVar
+
 from django.db import models
 from django.utils import timezone
 
+from attribution.contracts.queries import spellings_among
 from attribution.projects.models import Project
+
+_Row = TypeVar("_Row", bound=models.Model)
+
+
+def of_worker(rows: models.QuerySet[_Row], worker: str) -> models.QuerySet[_Row]:
+    """The rows that name this worker, in any spelling."""
+    return rows.filter(worker__in=spellings_among(rows.values_list("worker", flat=True), worker))
 
 
 class Suppression(models.Model):

@@ -10,7 +10,7 @@ from attribution.analysis.text.words import name_key
 from attribution.contracts.queries import spellings_among, worker_names
 from attribution.incidents.models import Incident, Pattern, Source, Suppression
 from attribution.runs.queries.row_filter import ticks
-from attribution.trace_store import of_project
+from attribution.trace_store import clickhouse, of_project
 from ingest.times import EPOCH
 
 # Not a straggler: it began after the last fix, and not on a version that the fix replaced.
@@ -119,6 +119,15 @@ def _counted(project_id: int, operator: str, keys: list[int]) -> tuple[str, dict
     """Leaves out what a responder has called not a fault."""
     suppressed = list(Suppression.objects.filter(project_id=project_id).values_list("worker", "field", "kind"))
     causes = of_project("causes FINAL", f"cause {operator} {{causes:Array(Int64)}}")
+    parameters: dict[str, Any] = {"project": project_id, "causes": keys}
     if suppressed:
+        # Not the turns' spellings, since a proxy may report another.
+        rows = of_project("causes", f"cause {operator} {{causes:Array(Int64)}}")
+        stored = [name for (name,) in clickhouse().poll("causes", f"SELECT DISTINCT worker FROM {rows}", parameters)]
+        parameters["suppressed"] = [
+            (name, field, kind)
+            for worker, field, kind in suppressed
+            for name in {worker, *spellings_among(stored, worker)}
+        ]
         causes += " AND (worker, field, kind) NOT IN {suppressed:Array(Tuple(String, String, String))}"
-    return causes, {"project": project_id, "causes": keys, "suppressed": suppressed}
+    return causes, parameters

@@ -15,7 +15,7 @@ from attribution.incidents.causes import Cause, find_causes
 from attribution.incidents.episodes import headed_entries
 from attribution.incidents.forms import GUARD_FORMS, ProfileForm
 from attribution.incidents.inbox import by_impact
-from attribution.incidents.models import Change, Incident, Severity, State, Suppression
+from attribution.incidents.models import Change, Incident, Severity, State, Suppression, of_worker
 from attribution.incidents.owners import Ownership, ownership
 from attribution.incidents.patterns import incident_of
 from attribution.web import links
@@ -83,16 +83,16 @@ def run_causes(context: Context, analysis: Analysis) -> list[RunCause]:
     project, found = context["project"], []
     for cause in find_causes(analysis):
         incident = incident_of(project.id, analysis, cause)
-        suppression = project.suppressions.filter(worker=cause.worker, field=cause.field_name, kind=cause.kind).first()
+        suppression = of_worker(
+            project.suppressions.filter(field=cause.field_name, kind=cause.kind), cause.worker
+        ).first()
         found.append(RunCause(cause, incident and (incident.merged_into or incident), suppression))
     return found
 
 
 @register.simple_tag(takes_context=True)
 def active_incidents(context: Context, worker: str = "") -> QuerySet[Incident]:
-    found = context["project"].incidents.active()
-    if environment := links.environment(context["request"]):
-        found = found.filter(environment=environment)
+    found = context["project"].incidents.active().concerning(links.environment(context["request"]))
     return by_impact(found.of_workers(worker) if worker else found, timezone.now())
 
 
@@ -108,5 +108,5 @@ def worker_ownership(context: Context, worker: str) -> Ownership:
 
 @register.simple_tag(takes_context=True)
 def profile_form(context: Context, worker: str) -> ProfileForm:
-    saved = context["project"].worker_profiles.filter(worker=worker).values("owner", "runbook").first()
+    saved = of_worker(context["project"].worker_profiles.all(), worker).values("owner", "runbook").last()
     return ProfileForm(initial={"worker": worker, **(saved or {})})
