@@ -30,7 +30,7 @@ class Conversation:
 
     @property
     def gravest(self) -> Analysis:
-        """The run whose conclusion speaks for the conversation, as in its row of a list."""
+        """The run with the worst result. Keep the order the same as `_GRAVITY` in the list's query."""
         return max(reversed(self.analyses), key=_gravity)
 
     @property

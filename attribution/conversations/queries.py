@@ -19,7 +19,7 @@ QUEUE_CANDIDATES = 1000
 
 
 class Need(IntEnum):
-    """Why a conversation waits for review, from what teaches most to what teaches least."""
+    """Why a conversation waits for review, the most informative first."""
 
     UNEXPLAINED = 1
     UNCONFIRMED = 2
@@ -45,7 +45,7 @@ _NEED = f"""multiIf(
     max({_COMPLAINT}) OR maxIf({_TIME}, verdict = 'attributed') > {_SETTLED}, {Need.UNCONFIRMED},
     maxIf({_TIME}, verdict = 'undetermined' OR error_count > 0 OR handed_to_human) > {_SETTLED}, {Need.DOUBTFUL},
     {_SETTLED} = 0, {Need.UNJUDGED}, 0)"""
-# Every run that _NEED looks at meets this.
+# Must match every run that can change _NEED.
 _BEARS_ON_NEED = "outcome != '' OR review != '' OR verdict != 'clean' OR error_count > 0 OR handed_to_human"
 _CAUSE = "maxIf(xxh3(root_agent, root_kind, root_field), verdict = 'attributed')"
 _GRAVITY = "(verdict = 'attributed') * 4 + (outcome = 'bad') * 2 + (verdict = 'undetermined')"
@@ -71,7 +71,7 @@ class ConversationFilter(RowFilter):
     def by_conversation(self, columns: str, telling: str) -> tuple[str, dict[str, Any]]:
         """A query for `chat`, `latest` and `columns` of each conversation that has a chosen run, and its parameters.
 
-        Its other runs count too. Only those that meet `telling` are read, so no others may bear on `columns`.
+        Its other runs are read only if they meet `telling`, so that must cover all that `columns` depend on.
         """
         conditions, parameters = self.conditions()
         chosen = f"({' AND '.join((is_in_period(), *conditions))})"
@@ -172,7 +172,7 @@ def review_queue(chosen: ConversationFilter, only: Need | None, limit: int, offs
 
 
 def _few_runs(condition: str) -> str:
-    """Finding them first leaves FINAL little to merge. PREWHERE would bring back a row whose successor fails it."""
+    """Finds the keys first, so FINAL has little to merge. PREWHERE could return a replaced row."""
     found = f"SELECT run_started_at, key FROM {of_project('runs')} AND ({condition})"
     return of_project("runs FINAL", f"({condition})", f"(run_started_at, key) IN ({found})")
 

@@ -91,7 +91,7 @@ class Exchange:
 
 
 def exchanges(conversation: Conversation, focus: Analysis) -> list[Exchange]:
-    """The roots of `focus` are marked, or else its leads, and so is the first of every other run."""
+    """Marks all roots of `focus`, or its leads if it has none, and the first suspect of every other run."""
     places: dict[Step | Turn, Line] = {}
     seen_images: set[str] = set()
     found = [Exchange(one, _lines(one.run, places)) for one in conversation.analyses]
@@ -114,7 +114,7 @@ def exchanges(conversation: Conversation, focus: Analysis) -> list[Exchange]:
 
 
 def _lines(run: Run, places: dict[Step | Turn, Line]) -> list[Line]:
-    """In order. It notes in `places` the line that stands for each turn and step."""
+    """In time order. Also records in `places` the line that shows each turn and step."""
     numbers = {step: number for number, step in enumerate(run.steps)}
     timed = [(step.span.start_ns, _call(step, "", numbers)) for step in run.loose_steps if step.kind is StepKind.TOOL]
     answer = Line("answer", "", run.spans[0], run.result or "") if run.spans else None
@@ -128,7 +128,7 @@ def _lines(run: Run, places: dict[Step | Turn, Line]) -> list[Line]:
                 "report", turn.agent, turn.span, "" if is_request else turn.output or "", error=turn.error
             )
             timed.append((turn.span.start_ns + int(turn.duration_ms * 1e6), places[turn]))
-        # Steps that borrow a span keep the order in which they ran.
+        # Steps that share a span keep the order in which they ran.
         time_ns, asking = 0, asking_steps(turn)
         for step in turn.steps:
             time_ns = max(time_ns, step.span.start_ns)
@@ -154,7 +154,7 @@ def _call(step: Step, agent: str, numbers: dict[Step, int]) -> Line:
 
 
 def _new_images(run: Run, seen: set[str]) -> Iterator[tuple[Span, int]]:
-    """Those that came with the request or the answer. Every later prompt repeats them."""
+    """Skips images already seen, since every later prompt repeats them."""
     if not MARKER.search(f"{run.request} {run.result}"):
         return
     for span in run.spans:

@@ -1,4 +1,4 @@
-"""What a responder can do to an incident. Doing it twice changes nothing more."""
+"""What a responder can do to an incident. Repeating an action leaves its state as it is."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -38,7 +38,7 @@ def resolve(
 ) -> None:
     """With a version, runs of the versions that it replaces do not reopen the incident.
 
-    `upcoming` says whether the version is still to be deployed. Where nobody says, only a near miss is refused.
+    A version that no run has used needs `upcoming`. If that is None, it is refused only when it looks like a typo.
     """
     seen = seen_versions(IncidentRows.of(incident)) if version else []
     if version and not upcoming and (doubt := fixes.objection(seen, dimension, version, upcoming is None)):
@@ -56,7 +56,6 @@ def resolve(
 
 
 def reopen(incident: Incident, actor: str, now: datetime) -> None:
-    """Takes back a resolution."""
     with timeline.changing(incident):
         if not incident.has_ended:
             raise RefusedError("Only an incident that was fixed or has recovered can be reopened.")
@@ -78,7 +77,7 @@ def assign(incident: Incident, actor: str, now: datetime, assignee: User | None)
 
 
 def snooze(incident: Incident, actor: str, now: datetime, until: datetime | None) -> None:
-    """Until then it neither pages nor escalates. None ends the snooze."""
+    """A snoozed incident neither pages nor escalates. `until=None` ends the snooze."""
     with timeline.changing(incident):
         _require_active(incident)
         if until:
@@ -93,7 +92,7 @@ def snooze(incident: Incident, actor: str, now: datetime, until: datetime | None
 @transaction.atomic
 def merge(incident: Incident, actor: str, now: datetime, target: Incident) -> None:
     """The target counts the runs of both from now on."""
-    # In one order, so that two opposite merges cannot deadlock.
+    # Lock in id order, so that two opposite merges cannot deadlock.
     list(Incident.objects.select_for_update().filter(pk__in=[incident.pk, target.pk]).order_by("pk"))
     with timeline.changing(incident), timeline.changing(target):
         _require_active(incident)
@@ -106,7 +105,7 @@ def merge(incident: Incident, actor: str, now: datetime, target: Incident) -> No
         incident.merged.update(merged_into=target)
         incident.merged_into = target
         timeline.write(target, Change.ABSORBED, now, str(incident), actor)
-        # The merge closes this one's pager alert, which must not leave the fault with none.
+        # The merge closes this incident's alerts, so the target must page if nobody has answered either.
         if incident.paged_at and not (incident.acknowledged_at or target.paged_at or target.acknowledged_at):
             timeline.page(target, now, incident.paging_reason)
         timeline.close(incident, Resolution.MERGED, now, f"Into {target}.", actor)
@@ -126,7 +125,7 @@ def separate(incident: Incident, actor: str, now: datetime) -> None:
 
 
 def suppress(project_id: int, actor: str, now: datetime, findings: Iterable[Sequence[str]]) -> None:
-    """Each worker, field and kind stops counting. An incident that had nothing else is closed at once."""
+    """Each finding is a worker, a field and a kind. An incident left with no runs is closed at once."""
     for worker, field, kind in findings:
         names = {"project_id": project_id, "field": field, "kind": kind}
         if of_worker(Suppression.objects.filter(**names), worker).exists():
@@ -146,7 +145,7 @@ def unsuppress(suppression: Suppression, now: datetime) -> None:
     """Its runs count again, including those that arrived meanwhile."""
     incidents = _affected_by(suppression)
     Incident.objects.filter(pk__in=[incident.pk for incident in incidents]).update(review_at=now)
-    # A cause that was suppressed from its first run has no incident yet, so the table is followed from its start.
+    # A cause that was suppressed from its first run has no incident yet, so all causes are read again.
     Cursor.objects.filter(project_id=suppression.project_id).update(written_ns=0)
     alike = suppression.project.suppressions.filter(field=suppression.field, kind=suppression.kind)
     of_worker(alike, suppression.worker).delete()
@@ -163,7 +162,7 @@ def _require_active(incident: Incident) -> None:
 
 
 def unassign_former_responder(project: Project, user: User, role: Role | None) -> None:
-    """No incident may wait for someone who can no longer act on it. `role` is None once they are removed."""
+    """An assignee must be able to act on the incident. `role` is None if the user has left the project."""
     if not (role and role.includes(Role.RESPONDER)):
         # Resolved ones too, since they can regress.
         for incident in project.incidents.filter(assignee=user):

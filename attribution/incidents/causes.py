@@ -1,4 +1,4 @@
-"""The causes of what went wrong in one run. What a cause broke downstream is no cause of its own."""
+"""The causes of what went wrong in one run. Downstream violations count towards their cause."""
 
 import hashlib
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class Harm(IntEnum):
 
 
 def harm_of(kind: str, turn: Turn, step: Step | None) -> Harm:
-    """A model call answers for the calls that it asked for. A call that failed or was stopped did nothing."""
+    """A model call's harm is that of the tool calls it asked for. Failed or stopped calls do no harm."""
     asking = asking_steps(turn)
     calls = (call for call in calls_of(turn) if kind in _NEEDLESS_TURNS or (step and step in (call, asking.get(call))))
     done = [call for call in calls if call.error is None and call.stop is None]
@@ -81,7 +81,7 @@ class Cause:
 
     @property
     def needs_a_person(self) -> bool:
-        """Another proxy that reports an escalation has made it. Ours has no way to reach anyone but a page."""
+        """Only our own proxy's escalations page. Other proxies notify a person themselves."""
         escalated = escalations([self.violation, *self.downstream] if self.violation else self.downstream)
         return any(found.standing is not Standing.REPAIRED and found.reporter == PROXY_REPORTER for found in escalated)
 
@@ -139,7 +139,7 @@ def _candidates(analysis: Analysis) -> Iterator[Cause]:
 
 
 def _guarded(analysis: Analysis, is_bad: bool) -> list[Cause]:
-    """A complaint goes to the latest match in its conversation."""
+    """A complaint may come runs after the fault, so a bad run takes the latest match in its conversation."""
     run: Analysis | None = analysis
     for _ in range(RECENT_RUNS if is_bad else 1):
         if run is None:
@@ -186,7 +186,7 @@ def _flagged(analysis: Analysis) -> list[Cause]:
 
 
 def _judged(analysis: Analysis) -> Cause | None:
-    """It counts on the run that the model was reading, and so once, though an earlier run may hold the step."""
+    """A model's finding counts once, on the run that it investigated, even if the step is in an earlier run."""
     root = next(filter(is_likely, analysis.chain.suspects), None)
     if not root or root.concerns not in analysis.run.trace_ids or (analysis.outcome and not analysis.outcome.bad):
         return None
@@ -241,6 +241,6 @@ def _violation_reason(found: Violation) -> str:
 
 
 def cause_key(environment: str, worker: str, contract: str, kind: str, subject: str = "") -> int:
-    """A proxy and a trace may spell one worker differently."""
+    """The same for all spellings of the worker, since a proxy and a trace may differ in it."""
     parts = json_bytes([environment, name_key(worker) or worker, contract, kind, subject])
     return int.from_bytes(hashlib.blake2b(parts, digest_size=8).digest(), signed=True)

@@ -12,7 +12,7 @@ SHORTEST_MARGIN = timedelta(minutes=15)
 
 
 def span_of(incident: Incident, now: datetime) -> TimeRange:
-    """The incident, with half as much again on each side: a rate means little without the calm around it."""
+    """Adds half the incident's length on each side, to show the normal rate for comparison."""
     margin = max((incident.last_seen_at - incident.began_at) / 2, SHORTEST_MARGIN)
     end = min(max(incident.last_seen_at, incident.resolved_at or incident.last_seen_at) + margin, now)
     return TimeRange(incident.began_at - margin, max(end, incident.last_seen_at + timedelta(seconds=1)))
@@ -26,7 +26,7 @@ def rate_chart(incident: Incident, chosen: IncidentRows, during: TimeRange, drag
     if way.name == "guard":
         unit, totals = "checked runs", checked_by_bucket(chosen, way, during)
     elif way.name == "outcome" or incident.fixed_at:
-        # Where no run could be checked, a share of none would read as health.
+        # Where no run could be checked, 0% would wrongly look healthy.
         checked = checked_by_bucket(chosen, way, during)
         totals = [total if failed or some else 0 for failed, some, total in zip(faults, checked, totals, strict=True)]
     starts = [bucket.start for bucket in during.buckets]

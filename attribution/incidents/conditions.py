@@ -13,7 +13,7 @@ from attribution.incidents.owners import refresh_owner
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """Equal conditions share one incident."""
+    """Conditions with the same key share one incident."""
 
     project_id: int
     kind: str  # In snake case.
@@ -58,7 +58,7 @@ def open_condition(
                 return incident
             incident.title, incident.cause, incident.link = title, cause, link
             incident.last_seen_at = now
-            # After a page the severity only rises, so that one which wavers is announced once.
+            # After a page the severity only rises, so that a fluctuating one is announced once.
             is_worse = severity.rank > Severity(incident.severity).rank
             if is_worse or not (incident.is_active and incident.paged_at):
                 incident.severity = severity

@@ -14,7 +14,7 @@ MOST_DIFFERENCES = 8
 
 
 class Trait(NamedTuple):
-    """Ordered so that a version speaks for the attributes that only repeat it."""
+    """Versions sort before attributes, so a version is shown in place of attributes on the same runs."""
 
     is_attribute: bool
     name: str
@@ -43,7 +43,7 @@ def differences(bad: Sequence[Iterable[Trait]], good: Sequence[Iterable[Trait]])
     for runs, alike in by_holders.items():
         in_bad = sum(index < len(bad) for index in runs)
         in_good = len(runs) - in_bad
-        # Among many traits some differ by luck, so the allowed chance is shared out.
+        # Among many traits some differ by luck, so the threshold is divided by their number.
         if chance_of_rise(in_good, len(good), in_bad, len(bad)) < CHANCE / len(by_holders):
             first, *others = sorted(alike)
             found.append(Difference(first, others, in_bad / len(bad), in_good / len(good)))

@@ -23,7 +23,7 @@ MIN_LOG_LIKELIHOOD = 12
 
 
 def is_outdated(incident: Incident, counted: Tally, now: datetime) -> bool:
-    """As an incident grows and ages, it is described again less and less often."""
+    """Describing is costly, so it is repeated less often as an incident grows and ages."""
     if incident.described_at is None:
         return True
     # The good runs that it is compared with may arrive after its own.
@@ -77,10 +77,10 @@ def surge_start(places: Sequence[tuple[int, float]]) -> float | None:
 
 
 def _rate(count: int, seconds: float) -> float:
-    # Bunching within a minute is how traffic arrives, and no sign of a change.
+    # Normal traffic comes in bunches, so no span counts as shorter than a minute.
     return count / max(seconds, 60)
 
 
 def _fit(count: int, seconds: float) -> float:
-    """The log-likelihood of a Poisson process, less what is the same for every split."""
+    """The log-likelihood of a Poisson process, without the terms that every split shares."""
     return count * math.log(_rate(count, seconds))

@@ -18,7 +18,7 @@ class Episode:
     opened_at: datetime
     paged_at: datetime | None = None
     acknowledgement: Entry | None = None
-    ending: Entry | None = None  # None if it was taken back.
+    ending: Entry | None = None  # None if a responder reopened or separated it.
 
     @property
     def time_to_acknowledge(self) -> timedelta | None:
@@ -26,7 +26,7 @@ class Episode:
 
     @property
     def time_to_resolve(self) -> timedelta | None:
-        """As for an incident, one that came and went unnoticed has none."""
+        """None if nobody was paged and nobody closed it, since there was no response to time."""
         return self._time_to(self.ending) if self.ending and (self.ending.actor or self.paged_at) else None
 
     def _time_to(self, entry: Entry | None) -> timedelta | None:
@@ -34,7 +34,6 @@ class Episode:
 
 
 def earlier_episodes(incident: Incident) -> list[Episode]:
-    """Oldest first."""
     found: list[Episode] = []
     for entry in incident.entries.all():
         if not found:

@@ -22,7 +22,7 @@ MAX_VIOLATIONS = 20
 
 
 def keep(incident: Incident, typical: Sequence[AffectedRun]) -> None:
-    """A copy that is no longer typical goes, unless its traces have expired and nothing replaces it."""
+    """Copies that are no longer typical are deleted, except those of expired runs while there is room."""
     digests = dict(incident.kept_runs.values_list("run_id", "digested_ns"))
     changed = [run.run_id for run in typical if digests.get(run.run_id) != run.digested_ns]
     analyses = load_analyses(incident.project, changed)

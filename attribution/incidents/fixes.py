@@ -20,7 +20,7 @@ MIN_CHECKED = 10
 
 Answer = Literal["unknown", "too_early", "fixed", "back"]
 
-# A fix may be named before it is deployed. One that no run has used by then excuses no further fault.
+# A fix may be named before it is deployed. If no run uses it within this time, new faults count again.
 LONGEST_WAIT = timedelta(hours=1)
 OFFERED = 8
 
@@ -52,7 +52,7 @@ def fix_of(incident: Incident) -> Fix | None:
 
 
 def runs_needed(matched: int, checked: int) -> int | None:
-    """It takes the lowest rate that the runs before the fix allow."""
+    """Assumes the low end of the former rate's interval, so that a fix is not confirmed too early."""
     rate = wilson_interval(matched, checked)[0]
     return max(MIN_CHECKED, math.ceil(math.log(CHANCE) / math.log1p(-rate))) if rate else None
 
@@ -89,9 +89,9 @@ def objection(seen: Sequence[SeenVersion], dimension: str, fix: str, may_be_unse
 
 
 def replaced_versions(seen: Sequence[SeenVersion], dimension: str, fix: str) -> list[str]:
-    """Those that appeared before the fix, and those that failed: after a rollback, the faulty one is the newer."""
+    """The versions older than the fix, and all that failed, since a rollback's faulty version is newer than its fix."""
     alike = [version for version in seen if version.dimension == dimension]
-    # A version that came after the last faulty one may be the fix, under another name than it was given.
+    # A version that came after the last faulty one may be the fix under another name.
     last_faulty = max((index for index, version in enumerate(alike) if version.in_incident), default=0)
     place = next((index for index, version in enumerate(alike) if version.value == fix), last_faulty)
     return [

@@ -107,7 +107,7 @@ class GuardForm(forms.Form):
     description = forms.CharField(required=False, help_text="Optional: the fault in a few words.")
 
     def __init__(self, data: QueryDict | None = None, *, project: Project, **options: Any) -> None:
-        # A page holds several.
+        # A page holds several of these forms, so their element ids must differ.
         super().__init__(data, auto_id=f"guard-{secrets.token_hex(4)}-%s", use_required_attribute=False, **options)
         self.project = project
         for name, field in self.fields.items():

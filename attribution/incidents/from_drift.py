@@ -20,7 +20,7 @@ RATES_OF_FAULTS = (VIOLATION_RATE, ROOT_RATE, BAD_OUTCOME_RATE)
 HISTORY = "It was found in history that was imported or arrived late."
 UNFOUNDED = "Further turns do not bear it out, or put it down to another agent, or its series is no longer watched."
 SYMPTOM = "It is a symptom of {}."
-# A drift's page waits this long, since a fault that began with it pages more slowly and says more.
+# A drift's page waits this long, since the fault behind it takes longer to page and is more informative.
 WAIT_FOR_FAULT = timedelta(minutes=5)
 SAME_ONSET = timedelta(hours=1)
 
@@ -40,7 +40,7 @@ def follow_drift(now: datetime) -> None:
 
 
 def page_fault(fault: Incident, now: datetime, reason: str) -> None:
-    """If its drift has paged first, that page stands, unless the fault is more severe. The fault must be locked."""
+    """Takes over the page of a related drift that is at least as severe, or else pages. The fault must be locked."""
     drifts = Incident.objects.active().filter(
         project_id=fault.project_id,
         environment=fault.environment,
@@ -57,7 +57,7 @@ def page_fault(fault: Incident, now: datetime, reason: str) -> None:
 
 
 def related_drift(incident: Incident) -> list[Series]:
-    """Its own worker's comes first, and output fields come before built-in series."""
+    """The incident's own worker comes first, and output fields come before built-in series."""
     change = incident.explanation and incident.explanation.change
     workers = [incident.worker, *([change.worker] if change else []), *incident.downstream]
     drifting = Series.objects.filter(
@@ -73,7 +73,7 @@ def related_drift(incident: Incident) -> list[Series]:
 
 
 def ended_drift(incident: Incident) -> list[Drift]:
-    """What a resolved drift incident was about. Its series may describe a new normal by now."""
+    """The drifts of a resolved incident. Its series cannot say, as they may have learnt a new normal."""
     return (
         _spells_of(incident, incident.resolved_at) if incident.source == Source.DRIFT and incident.resolved_at else []
     )
@@ -116,7 +116,7 @@ def _ending(incident: Incident, now: datetime) -> tuple[str, Resolution, str]:
 
 
 def _condition(series: Series) -> Condition:
-    """Drift that a change upstream explains is the upstream worker's."""
+    """Drift that an upstream change explains belongs to the upstream worker."""
     change = series.explanation and series.explanation.change
     is_silence = series.field == TRAFFIC
     worker = change.worker if change and not is_silence else series.worker
@@ -175,7 +175,7 @@ def _since(condition: Condition, spells: list[Drift]) -> datetime:
 
 
 def _faults_of(condition: Condition, spells: list[Drift]) -> list[Incident]:
-    """Once one of these has paged, the drift is one more symptom, and that incident's page shows it."""
+    """The incidents that the drift may be a symptom of. If one has paged, the drift needs no page of its own."""
     incidents = Incident.objects.with_runs().filter(
         Q(resolved_at=None) | Q(resolved_at__gte=max(spell.changed_at for spell in spells)),
         project_id=condition.project_id,

@@ -109,7 +109,7 @@ def _review_due(project_id: int, now: datetime) -> None:
 
 @contextmanager
 def _sparing_others(incident: Incident, now: datetime) -> Iterator[None]:
-    """One incident that trips the review must not keep the others from paging."""
+    """An error in one incident's review must not keep the others from paging."""
     try:
         yield
     except StorageUnavailable:

@@ -1,4 +1,4 @@
-"""Incidents in the order in which they deserve attention."""
+"""The inbox's order and response times."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -11,7 +11,6 @@ from attribution.incidents.models import Incident, Severity
 
 
 def by_impact(incidents: QuerySet[Incident], now: datetime) -> QuerySet[Incident]:
-    """Severity, then bad results, then runs. What is resolved or snoozed sinks."""
     return incidents.order_by(
         Case(When(resolved_at__isnull=False, then=2), When(snoozed_until__gt=now, then=1), default=0),
         Case(*(When(severity=severity, then=-severity.rank) for severity in Severity)),
@@ -23,7 +22,7 @@ def by_impact(incidents: QuerySet[Incident], now: datetime) -> QuerySet[Incident
 
 
 def response_times(incidents: QuerySet[Incident], start: datetime, end: datetime) -> list[tuple[float | None, int]]:
-    """The medians to acknowledge and to resolve. An answer still counts after its incident has come back."""
+    """The medians to acknowledge and to resolve. Responses from before a regression count too."""
     to_acknowledge = [each.time_to_acknowledge for each in incidents.filter(acknowledged_at__range=(start, end))]
     to_resolve = [each.time_to_resolve for each in incidents.filter(resolved_at__range=(start, end))]
     returned = incidents.filter(entries__change__in=RETURNS, opened_at__gte=start).distinct()

@@ -9,10 +9,10 @@ from attribution.incidents.queries.changes import cause_sizes
 
 FREE_ROOM = 50
 COUNTED_FOR = timedelta(days=1)
-# Past the free room a cause needs two runs, and twice as many for every so many incidents more. So a flood of any size
-# opens few, and a real fault that begins during one still stands out.
+# Past FREE_ROOM a cause needs two runs, doubling with each DOUBLES_EVERY further incidents. So a flood opens few
+# incidents, and a real fault during it still gets one.
 DOUBLES_EVERY = 10
-# Environments can be named after ids too. Further ones share the summary that names none.
+# Environment names may hold ids, so those past this limit share one summary with no environment.
 MOST_SUMMARIES = 10
 
 

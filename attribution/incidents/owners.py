@@ -1,4 +1,4 @@
-"""Who answers for a worker, and where its runbook is."""
+"""A worker's owner and runbook."""
 
 import time
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ class Ownership:
 
 
 def ownership(project_id: int, worker: str, contract_id: str = "") -> Ownership:
-    """The broken contract speaks first if it is the worker's own, then the worker's profile, then its other contracts.
+    """From the broken contract if it is the worker's own, then the worker's profile, then its other contracts.
 
-    A failed precondition breaks the consumer's contract, whose owner is not the one to wake.
+    A failed precondition breaks the consumer's contract, but the producer's owner should be paged.
     """
     contracts = contract_book(project_id).for_worker(worker, time.time_ns())
     profiles = of_worker(WorkerProfile.objects.filter(project_id=project_id), worker)

@@ -26,7 +26,7 @@ def catch_alls_of(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
 
 
 def counting_for(catch_alls: QuerySet[Incident]) -> set[int]:
-    """The incidents that count the patterns of these."""
+    """The ids of these catch-alls' patterns, or of the incidents that they were merged into."""
     patterns = Pattern.objects.filter(catch_all__in=catch_alls, place__isnull=False)
     return {target or pk for pk, target in patterns.values_list("incident", "incident__merged_into")}
 
@@ -58,7 +58,7 @@ def find_patterns(catch_all: Incident, now: datetime) -> None:
 
 
 def forget_quotations(project_id: int, mark: str) -> list[Incident]:
-    """For a deletion: puts `mark` for each error text or document name that no stored run has. Gives the retitled."""
+    """Replaces quoted errors and document names of deleted runs with `mark`. Returns the retitled incidents."""
     quoting = [
         (pattern, trait)
         for pattern in Pattern.objects.filter(incident__project=project_id).select_related("incident")
@@ -98,7 +98,7 @@ def _keep(catch_all: Incident, share: Share, place: int, judged: bool, now: date
         return
     pattern = pattern or Pattern(incident=_open(catch_all, share.trait, now), catch_all=catch_all, trait=share.trait)
     pattern.place = place
-    # Once its runs have aged or a guard has claimed them, the last comparison stands.
+    # Keep the last figures once its runs have left the comparison, through age, a fix or a guard.
     if share.bad and share.all_good and not (pattern.incident.fixed_at or pattern.incident.saved_guards.exists()):
         pattern.is_distinct, pattern.judged = share.is_distinct, judged
         pattern.bad, pattern.all_bad = share.bad, share.all_bad

@@ -16,24 +16,24 @@ WINDOWS = (*BURST_WINDOWS, 30 * MINUTE, HOUR, 6 * HOUR, 72 * HOUR)
 GRACE = timedelta(seconds=15)
 
 DEFAULT_OBJECTIVE = 0.99
-# The rules are tried again and again, so each try must be far less likely to mislead than the usual 5%.
+# The rules are tried again and again, so the usual 5% would give many false pages.
 CHANCE = 1e-4
 MIN_BURN_RUNS = 3
 MIN_BURST_RUNS = 5
 BURST_FACTOR = 10
 RISE_FACTOR = 2
-# A stray cause does not page because another is burning the same budget.
+# Keeps a rare cause from paging when another one burns the same budget.
 MIN_SHARE_OF_BURN = 0.25
-# One person may be mistaken, or cross, however often they say so.
+# One user may be mistaken, however often they complain.
 MIN_COMPLAINANTS = 2
 MIN_GUARDED = 3
 CRITICAL_BAD_RESULTS = 10
-# With enough traffic any trickle adds up to ten, so a critical fault must also be common.
+# With enough traffic even a rare fault reaches that count, so a critical fault must also be common.
 CRITICAL_SHARE = 0.05
 
 RECOVERY_QUIET = HOUR
 MIN_RECOVERY_RUNS = 30
-# At the rate it had, this many runs should have failed before their absence means anything.
+# Recovery needs enough clean runs that this many would have failed at the former rate.
 MIN_MISSED_FAULTS = 10
 
 
@@ -114,7 +114,7 @@ def rule(counts: Counts) -> Ruling:
 
 
 def severity_of_harm(source: Source, changes: int, effects: int) -> Severity:
-    """A model's finding is only likely, and a catch-all's suspects are only leads."""
+    """Unproven faults rank lower: a model's finding stops at medium, and a catch-all or summary at low."""
     if not changes or source in (Source.OUTCOME, Source.OVERFLOW):
         return Severity.LOW
     return Severity.HIGH if effects and source is not Source.MODEL else Severity.MEDIUM
@@ -125,14 +125,14 @@ def severity_of_pattern(is_distinct: bool, changes_things: bool) -> Severity:
 
 
 def has_recovered(last_seen_at: datetime, now: datetime, before: Ratio, clean_runs_since: int) -> bool:
-    """Time alone proves nothing: enough runs must have been checked, and found clean."""
+    """Needs clean runs as well as time, since a quiet hour may only mean no traffic."""
     if now - last_seen_at < RECOVERY_QUIET or clean_runs_since < MIN_RECOVERY_RUNS:
         return False
     return clean_runs_since * before.violated >= MIN_MISSED_FAULTS * max(before.turns, 1)
 
 
 def _bad_results(counts: Counts) -> Iterator[Ruling]:
-    # With no root there is nobody to wake for one result, and an evaluator always fails a few.
+    # Bad results with no root page only by their rate, since an evaluator always fails a few.
     if counts.complainants >= MIN_COMPLAINANTS and counts.source is not Source.OUTCOME:
         bad = max(counts.live_bad, counts.bad_lately)
         yield Ruling(True, _by_bad_results(counts), f"It had delivered {count(bad)} bad results.")
@@ -191,9 +191,9 @@ def _escalations(counts: Counts) -> Iterator[Ruling]:
 
 
 def _rises(counts: Counts) -> Iterator[Ruling]:
-    """Where no contract says how much is too much, the past does."""
+    """With no contract to set an allowed rate, the recent rate is compared with the earlier one."""
     whole = counts.windows.get(WINDOWS[-1])
-    # How often a model finds a fault follows how many runs it is given.
+    # A model's findings rise with the number of runs it reads, so their rate means nothing.
     if counts.source in (Source.VIOLATION, Source.MODEL) or whole is None or counts.may_be_chance:
         return
     for window in counts.windows.values():

@@ -75,7 +75,7 @@ class Round:
 
     def _windows(self, chosen: IncidentRows, tally: Tally) -> dict[timedelta, Window]:
         runs = {length: tally.sampled[length] for length in (WINDOWS if self.thorough else BURST_WINDOWS)}
-        # The sharpest comparison for a new cause is with all that came before it.
+        # A new cause also gets a window as long as its age, in which its rise shows most clearly.
         if self.thorough and tally.live and (age := self.now - tally.live_since) < WINDOWS[-1]:
             runs.setdefault(age, tally.sampled[WINDOWS[-1]])
         totals = [0] * len(runs)

@@ -84,7 +84,7 @@ def _evidence(incident: Incident) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    """Text from traces and people stays text, on one line."""
+    """Escapes Markdown and joins lines, since the text is untrusted."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 

@@ -62,7 +62,7 @@ def _responder_state(incident: Incident) -> tuple[object, ...]:
 def _record_counts(incident: Incident, counted: Tally) -> None:
     days, expired_before = dict(counted.days), incident.expired_before
     if expired_before:
-        # What expired was not withdrawn, so it still counts.
+        # Expired runs were real faults, so their days keep the saved counts.
         first_kept = expired_before.date().isoformat()
         days |= {day: max(kept, days.get(day, kept)) for day, kept in incident.days.items() if day < first_kept}
     incident.days = days

@@ -23,11 +23,11 @@ EXPLAINED_A_ROUND = 20
 
 
 def find_suspect_changes() -> None:
-    """A job of its own, because it is slow and no page must wait for it."""
+    """A separate job, because it is slow and must not delay paging."""
     waiting = Incident.objects.filter(needs_explaining=True)
     for incident in in_turns(waiting, F("paged_at").desc(nulls_last=True))[:EXPLAINED_A_ROUND]:
         mine = Incident.objects.filter(pk=incident.pk)
-        # Cleared first, so that one which trips the search is not tried for ever. Its next description asks again.
+        # Cleared first, so that an incident whose search fails is not retried for ever. `describe` sets it again.
         mine.update(needs_explaining=False)
         if worker := incident.worker or _usual_suspect(incident):
             found = _explain(incident, worker)
@@ -37,7 +37,7 @@ def find_suspect_changes() -> None:
 
 
 def explanation_of_run(project_id: int, analysis: Analysis) -> Explanation | None:
-    """That of the root's incident, unless the run belongs to an earlier spell of it."""
+    """The explanation of the root's incident, unless the run is from before that incident last began."""
     keys = [cause.key(analysis.run.environment) for cause in find_causes(analysis)[:1]]
     incident = Incident.objects.filter(project_id=project_id, key__in=keys, merged_into=None).first()
     if not (incident and (found := incident.explanation)):
@@ -47,7 +47,7 @@ def explanation_of_run(project_id: int, analysis: Analysis) -> Explanation | Non
 
 
 def _usual_suspect(incident: Incident) -> str:
-    """A workflow's catch-all has no agent of its own, and is where complaints about an edited prompt end up."""
+    """A catch-all has no agent, so the commonest first suspect of its typical runs stands in."""
     kept = incident.kept_runs.all() if incident.source == Source.OUTCOME else []
     leads = [suspect["agent"] for run in kept for suspect in run.chain["suspects"][:1]]
     return max(leads, key=leads.count, default="")
@@ -57,7 +57,7 @@ def _explain(incident: Incident, worker: str) -> Explanation:
     chosen, until = IncidentRows.of(incident), incident.last_seen_at + MARGIN
     subject = incident.project_id, incident.environment, latest_spelling(chosen) or worker
     is_own_breach = incident.source == Source.VIOLATION and incident.kind != ViolationType.PRECONDITION_FAIL
-    # Until a guard proves it, such a fault is at the root of no run.
+    # Without a guard such a fault is never a root, so it shows only in the rate of bad outcomes.
     is_unproven = incident.needs_a_judge and 2 * incident.bad_count > incident.run_count
     measure = VIOLATION_RATE if is_own_breach else BAD_OUTCOME_RATE if is_unproven else ROOT_RATE
     has_returned = incident.fixed_at is not None and incident.fixed_at < incident.began_at

@@ -24,7 +24,7 @@ def changing(incident: Incident) -> Iterator[None]:
 
 
 def write(incident: Incident, change: Change, now: datetime, text: str = "", actor: str = "") -> Entry:
-    # The end of something that was never announced is no news.
+    # Channels hear only about incidents that have paged.
     announce = change in NEWS and incident.paged_at is not None
     incident.save()
     entry = incident.entries.create(
@@ -37,7 +37,7 @@ def write(incident: Incident, change: Change, now: datetime, text: str = "", act
 
 
 def page(incident: Incident, now: datetime, reason: str) -> None:
-    """Acknowledging an incident while it was harmless does not answer for what it has become."""
+    """Clears an earlier acknowledgement, which was given before the incident was worth a page."""
     if incident.state == State.ACKNOWLEDGED:
         incident.state, incident.acknowledged_at = State.REGRESSED if incident.fixed_at else State.OPEN, None
     incident.paged_at, incident.paging_reason = now, reason
@@ -50,7 +50,7 @@ def hand_over_pages(giver: Incident, taker: Incident) -> None:
 
 
 def take_over_page(taker: Incident, giver: Incident, now: datetime, reason: str) -> None:
-    """The giver's page, and any answer to it, stand for the taker from now on."""
+    """The taker inherits the giver's page, snooze and acknowledgement, so nobody is paged twice."""
     hand_over_pages(giver, taker)
     taker.paged_at, taker.paging_reason = giver.paged_at, reason
     taker.snoozed_until = giver.snoozed_until

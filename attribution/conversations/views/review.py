@@ -84,7 +84,7 @@ def _save(request: ProjectRequest, conversation: Conversation, asked: Analysis, 
     if verdict:
         # A complaint is answered on its own run. Any other verdict is about the conversation up to its end.
         run = (asked if is_bad(asked) else conversation.last).run
-        # A complaint that is only seconded keeps its user's own words.
+        # Agreeing with a complaint without a note records nothing, so the user's own note is kept.
         if verdict == "good" or note or not is_bad(asked):
             value = asked.outcome.value if asked.outcome and verdict == "bad" else ""
             record_outcome(project, run.run_id, verdict, reviewer, value, note)

@@ -1,4 +1,4 @@
-"""Puts guards in force and takes them out. Either way, the stored runs that they bear on are digested again."""
+"""Puts guards in force and takes them out. Either way, the affected stored runs are digested again."""
 
 from datetime import datetime
 

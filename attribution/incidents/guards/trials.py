@@ -46,7 +46,7 @@ def usable_guard(project: Project, document: object) -> Guard:
 
 
 def history_of(incident: Incident, run_id: str = "") -> History:
-    """With a run, only the incident's conversations whose first suspect is like that run's stand for it."""
+    """With `run_id`, the incident's group keeps only conversations with the same first suspect as that run."""
     groups = sample_history(IncidentRows.of(incident), incident.last_seen_at, run_id)
     rules = project_rules(incident.project_id)
     rules.guards = []

@@ -1,5 +1,3 @@
-"""The models of incidents."""
-
 from attribution.incidents.models.entries import Change, Entry
 from attribution.incidents.models.evidence import KeptRun, KeptTrace
 from attribution.incidents.models.incident import (

@@ -1,5 +1,3 @@
-"""An incident's timeline."""
-
 from django.db import models
 
 from attribution.incidents.models.incident import Incident, Severity

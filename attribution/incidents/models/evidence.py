@@ -1,5 +1,3 @@
-"""The evidence that an incident keeps."""
-
 from functools import cached_property
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""An incident, and the words for its state."""
-
 from datetime import datetime, timedelta
 
 import msgspec
@@ -49,7 +47,7 @@ class Source(models.TextChoices):
 
     @property
     def can_be_dismissed(self) -> bool:
-        """Whether a responder may call it not a fault. A contract or a person has the last word on the others."""
+        """Whether a responder may call it not a fault. Violations and outcomes are not Backtrail's own findings."""
         return self in (Source.PROVENANCE, Source.FAILURE, Source.FLAG, Source.MODEL)
 
 
@@ -73,7 +71,7 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
         return self.exclude(state=State.RESOLVED)
 
     def concerning(self, environment: str) -> "IncidentQuerySet":
-        """Empty means all. What names no environment may concern them all, as stalled ingest does."""
+        """Empty means all. An incident with no environment or worker, such as stalled ingest, is always included."""
         unplaced = models.Q(environment="", worker="")
         return self.filter(models.Q(environment=environment) | unplaced) if environment else self.all()
 
@@ -85,7 +83,7 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
         return self.exclude(source__in=WITHOUT_RUNS)
 
     def note_expiry(self, before: datetime) -> None:
-        """Runs that go without this count as withdrawn."""
+        """Call it before retention deletes runs, or their incidents would be closed as withdrawn."""
         reached = self.filter(first_seen_at__lt=before, run_count__gt=0)
         reached.exclude(expired_before__gte=before).update(expired_before=before)
 
@@ -96,7 +94,7 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
 
 
 class Incident(models.Model):
-    """One for each cause, for good: a cause that returns makes its incident regress. Change it through `timeline`."""
+    """A cause has one incident, which regresses if the cause returns. Change it only through `timeline`."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="incidents")
     key = models.BigIntegerField()  # A hash of the next five fields.
@@ -126,7 +124,7 @@ class Incident(models.Model):
 
     # These describe the time since it last opened or regressed.
     opened_at = models.DateTimeField()
-    began_at = models.DateTimeField()  # Its first run or, where a surge followed some strays, the surge's first.
+    began_at = models.DateTimeField()  # Its first run, or the start of a surge that followed a few scattered runs.
     paged_at = models.DateTimeField(null=True, blank=True)
     paging_reason = models.TextField(blank=True)  # Why it has paged, or why not.
     acknowledged_at = models.DateTimeField(null=True, blank=True)
@@ -215,11 +213,11 @@ class Incident(models.Model):
 
     @property
     def time_to_acknowledge(self) -> timedelta | None:
-        """From the page, where there was one: nobody is expected to answer before that."""
+        """Counts from the page, if any, since nobody is expected to answer before it."""
         return self.acknowledged_at - (self.paged_at or self.opened_at) if self.acknowledged_at else None
 
     @property
     def time_to_resolve(self) -> timedelta | None:
-        """One that came and went unnoticed, as in imported history, says nothing about the response."""
+        """None if it recovered without paging, as in imported history, since nobody responded."""
         ended = self.resolution == Resolution.FIXED or (self.has_ended and self.paged_at is not None)
         return self.resolved_at - (self.paged_at or self.opened_at) if self.resolved_at and ended else None

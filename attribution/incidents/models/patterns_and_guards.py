@@ -1,4 +1,4 @@
-"""How an incident knows its runs, where their cause does not say."""
+"""Two ways to assign runs to an incident other than by their cause."""
 
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from attribution.incidents.models.incident import Incident
 
 
 class Pattern(models.Model):
-    """An incident that takes, from a workflow's bad results with no proven root, those with one trait."""
+    """The part of a catch-all, a workflow's bad results with no proven root, that shares one trait."""
 
     incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True, related_name="pattern")
     catch_all = models.ForeignKey(Incident, models.CASCADE, related_name="patterns")
@@ -37,7 +37,7 @@ class Pattern(models.Model):
 
 
 class SavedGuard(models.Model):
-    """It is never edited, so a run that names it was checked by exactly this."""
+    """Never edited, so its id on a run says exactly what was checked."""
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="saved_guards")
     document = models.JSONField()

@@ -17,7 +17,7 @@ def of_worker(rows: models.QuerySet[_Row], worker: str) -> models.QuerySet[_Row]
 
 
 class Suppression(models.Model):
-    """A responder's word that a finding is not a fault. It holds in every environment."""
+    """Marks a finding as not a fault, in every environment."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="suppressions")
     worker = models.TextField(blank=True)
@@ -31,7 +31,7 @@ class Suppression(models.Model):
 
 
 class WorkerProfile(models.Model):
-    """Who answers for a worker, where no contract says."""
+    """A worker's owner and runbook, as set on its page."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="worker_profiles")
     worker = models.CharField(max_length=500)

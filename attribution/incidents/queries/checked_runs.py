@@ -1,4 +1,4 @@
-"""The runs that could have shown an incident's fault. Of any other run, its absence says nothing."""
+"""The runs that could have shown an incident's fault. Only these are evidence that it is gone."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -52,7 +52,7 @@ def way_of(incident: Incident, chosen: IncidentRows) -> Way:
 
 
 def _by_contract(incident: Incident, chosen: IncidentRows) -> Way:
-    """A run tells nothing if a clause that has been broken went unchecked in it. Other clauses do not matter.
+    """A run counts only if every clause that was found broken was checked in it. Other clauses do not matter.
 
     Where no clause was found broken here, as when a proxy alone holds the contract, a clean run counts.
     """

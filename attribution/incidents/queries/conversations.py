@@ -13,7 +13,7 @@ from attribution.trace_store import clickhouse, of_project
 from ingest.times import EPOCH
 
 MOST_CONVERSATIONS, MOST_RUNS = 2_000, 20_000
-# Both sides come from the same days, or whatever a release renamed would set the older ones apart.
+# Both sides come from the same days, or a rename in a release would look like a pattern.
 DAYS_COMPARED, MARGIN = 7, timedelta(days=1)
 # With fewer good outcomes, every conversation that drew no complaint counts as good.
 MIN_JUDGED = 20
@@ -30,7 +30,7 @@ class Sides:
 
 
 def sides_of(catch_all: Incident) -> Sides:
-    """Of the bad results since it was last resolved, whichever pattern holds them now."""
+    """The bad side has all bad results since the catch-all was last resolved, including its patterns'."""
     parameters = {"project": catch_all.project_id, "cause": catch_all.key, "since": ticks(catch_all.fixed_at or EPOCH)}
     rows = clickhouse().rows(
         f"""SELECT argMax((traits, {END_USER}, suspect_trait), (run_started_at, key)), max(run_started_at) AS last
@@ -60,14 +60,14 @@ def sides_of(catch_all: Incident) -> Sides:
 
 
 def sample_history(chosen: IncidentRows, last_seen_at: datetime, run_id: str = "") -> dict[str, Group]:
-    """The last run of some conversations of each group, or for the incident's own, its last run in each."""
+    """Samples each group's conversations by their last run, or the incident's by their last faulty run."""
     own = clickhouse().rows(
         f"""SELECT argMax(run_id, (run_id = {{run:String}}, run_started_at)) AS last FROM {chosen.rows} WHERE sampled
         GROUP BY {_CONVERSATION} ORDER BY last = {{run:String}} DESC, max(bad) DESC, max(run_started_at) DESC, last
         LIMIT {TRIED_OWN}""",
         chosen.parameters | {"run": run_id},
     )
-    # Drawn evenly, so that they hold the right answers from before it began as well as the wrong ones since.
+    # Drawn evenly, so that the sample has runs from both before and during the incident.
     others = clickhouse().rows(
         f"""SELECT argMax(run_id, run_started_at), multiIf(countIf(outcome = 'bad') > 0, '{Group.OTHER_BAD}',
             countIf(outcome = 'good') > 0, '{Group.GOOD}', '{Group.UNJUDGED}') AS judged

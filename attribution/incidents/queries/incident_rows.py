@@ -116,12 +116,12 @@ def _split(incident_ids: list[int]) -> dict[int, tuple[list[str], list[str]]]:
 
 
 def _counted(project_id: int, operator: str, keys: list[int]) -> tuple[str, dict[str, Any]]:
-    """Leaves out what a responder has called not a fault."""
+    """Leaves out suppressed findings, in every spelling of their worker."""
     suppressed = list(Suppression.objects.filter(project_id=project_id).values_list("worker", "field", "kind"))
     causes = of_project("causes FINAL", f"cause {operator} {{causes:Array(Int64)}}")
     parameters: dict[str, Any] = {"project": project_id, "causes": keys}
     if suppressed:
-        # Not the turns' spellings, since a proxy may report another.
+        # Spellings come from `causes`, since a proxy may report one that no turn has.
         rows = of_project("causes", f"cause {operator} {{causes:Array(Int64)}}")
         stored = [name for (name,) in clickhouse().poll("causes", f"SELECT DISTINCT worker FROM {rows}", parameters)]
         parameters["suppressed"] = [

@@ -36,7 +36,7 @@ def affected_runs(chosen: IncidentRows, limit: int, offset: int = 0) -> list[Aff
 
 
 def typical_runs(chosen: IncidentRows, since: datetime, limit: int) -> list[AffectedRun]:
-    """Those with the commonest field and the fullest story. Among equals, the latest."""
+    """Prefers runs that are current, have a trace, name the commonest field and ended badly, in that order."""
     timely = f"({CURRENT} AND run_started_at >= {{since:DateTime64(6)}})"
     commonest = f"(SELECT field FROM {chosen.rows} GROUP BY field ORDER BY countIf({timely}) DESC, field LIMIT 1)"
     order = f"{timely} DESC, sampled DESC, field IN {commonest} DESC, bad DESC, run_started_at DESC, key"

@@ -16,7 +16,7 @@ LOOK_BACK = timedelta(days=14)
 LOOK_AHEAD = timedelta(hours=1)
 MAX_VALUE_BYTES = 80
 MOSTLY = 0.8
-# Content and usage are what went wrong, rather than a circumstance of it.
+# These attributes are effects of a fault, so they would differ without explaining it.
 SYMPTOMS = r"(?i)^(input|output)\.|usage|token_count|messages|tool\.call\.|^exception\.|^error\."
 COLUMNS = "trace_ids, workflow, agents, version_agents, versions"
 
@@ -33,10 +33,10 @@ def sample_traits(
     halves = (("since", "began", "run_started_at DESC"), ("began", "until", "cityHash64(key)"))
     times = {"since": began_at - LOOK_BACK, "began": began_at, "until": last_seen_at + LOOK_AHEAD}
     parameters = chosen.parameters | {name: ticks(time) for name, time in times.items()}
-    # Strays from long before would differ from the good runs in everything that has changed since.
+    # Scattered faults from long before would differ from the good runs in everything that has changed since.
     current = f"{members} WHERE started_at >= {{began:DateTime64(6)}}"
     bad = _runs(f"{current} ORDER BY run_started_at DESC LIMIT {SAMPLE_RUNS}", parameters)
-    # Where feedback comes at the end of a conversation, whatever ends one would set the bad runs apart.
+    # If feedback mostly comes on a conversation's last run, compare with last runs, which differ from the rest.
     if from_feedback and _share_at_an_end(chosen, parameters) >= MOSTLY:
         clean += f" AND (run_started_at, key) IN ({_last_runs()})"
     good = [run for half in halves for run in _runs(f"{clean} {between % half} LIMIT {SAMPLE_RUNS // 2}", parameters)]

@@ -1,5 +1,3 @@
-"""The inbox."""
-
 from typing import Any
 
 from django.core.paginator import Paginator
