@@ -9,9 +9,9 @@ from typing import Annotated, Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.contracts.queries import workers_named
+from attribution.analysis.text.words import name_key
 from attribution.runs.queries.row_filter import RowFilter, is_in_period
-from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED
+from attribution.runs.queries.run_filter import UNPRICED
 from attribution.sources.masking import stored_forms
 from attribution.trace_store import clickhouse, of_project
 
@@ -65,7 +65,9 @@ class ConversationFilter(RowFilter):
         conditions, parameters = super().conditions()
         forms = {"user": stored_forms(self.project_id, self.user), "ids": stored_forms(self.project_id, self.q)}
         if self.worker:
-            forms["worker"] = [self.worker, *workers_named(self.project_id, self.worker)]
+            sql = f"SELECT DISTINCT arrayJoin(agents) FROM {of_project('runs')}"
+            stored = clickhouse().poll("runs", sql, {"project": self.project_id})
+            forms["worker"] = [name for (name,) in stored if name_key(name) == name_key(self.worker)]
         return conditions, parameters | forms
 
     def by_conversation(self, columns: str, telling: str) -> tuple[str, dict[str, Any]]:
@@ -127,7 +129,7 @@ _SUMMARY = {
     "error_count": "sum(error_count)",
     "tool_calls": "sum(tool_calls)",
     "tokens": "sum(input_tokens + output_tokens)",
-    "uncounted_runs": f"countIf({UNCOUNTED})",
+    "uncounted_runs": "countIf(uncounted)",
     "cost": "sum(cost)",
     "unpriced_runs": f"countIf({UNPRICED})",
     "need": _NEED,
@@ -206,7 +208,7 @@ def user_figures(chosen: ConversationFilter) -> UserFigures:
     rows, parameters = chosen.rows()
     (row,) = clickhouse().rows(
         f"""SELECT count(), countIf(outcome = 'bad'), sum(input_tokens + output_tokens), sum(cost), countIf({UNPRICED}),
-        countIf({UNCOUNTED}), min(run_started_at), max(run_started_at)
+        countIf(uncounted), min(run_started_at), max(run_started_at)
         FROM {_few_runs(f"{_KEY} IN (SELECT {_KEY} FROM {rows})")}""",
         parameters,
     )
