@@ -43,5 +43,5 @@ def _release() -> None:
     gc.collect()
     if not settings.CLICKHOUSE_URL:
         # The engine keeps freed memory until told to release it.
-        with suppress(StorageUnavailable):
-            clickhouse().command("SYSTEM JEMALLOC PURGE")
+        with suppress(StorageUnavailable), clickhouse().client() as client:
+            client.command("SYSTEM JEMALLOC PURGE")
