@@ -22,7 +22,7 @@ from attribution.runs.queries.run_filter import RunFilter
 from attribution.web import exports, links
 from attribution.web.charts import series_color
 from attribution.web.timerange import TimeRange
-from ingest.store.errors import StorageUnavailable
+from ingest.store.errors import QueryTooLarge
 
 PAGE_SIZE, CHARTED, MAX_EXPORTED, CHART_HEIGHT = 25, 6, 10_000, 240
 LEAST_RUNS = ("5", "20", "100")
@@ -93,7 +93,7 @@ def explore(request: ProjectRequest) -> HttpResponse:
     if request.headers.get("HX-Target") == "answer":
         try:
             return render(request, "explore/answer.html", context | _answer(request, question))
-        except StorageUnavailable:
+        except QueryTooLarge:
             return render(request, "explore/unanswered.html")
     if chosen.reads_content or attribute_key(by):
         context["spans"] = queries.spans_to_read(chosen)

@@ -18,7 +18,7 @@ from prometheus_client import Counter
 
 from ingest.store import cluster, older_servers, watching
 from ingest.store.binding import inline_lists
-from ingest.store.errors import StorageUnavailable
+from ingest.store.errors import QueryTooLarge, StorageUnavailable
 
 Parameters = Mapping[str, Any]
 Rows = Sequence[Sequence[Any]]
@@ -49,19 +49,19 @@ EMBEDDED_SETTINGS = {
 }
 # A batch is one block, which more threads would only pass around.
 INSERT_SETTINGS = {"max_threads": 1, "max_insert_threads": 1}
+LIMIT_ERRORS = {"MEMORY_LIMIT_EXCEEDED", "TIMEOUT_EXCEEDED"}
 PASSING_ERRORS = {
+    *LIMIT_ERRORS,
     "ALL_CONNECTION_TRIES_FAILED",
     "ALL_REPLICAS_ARE_STALE",
     "CANNOT_FSYNC",
     "CANNOT_OPEN_FILE",
     "CANNOT_WRITE_TO_FILE_DESCRIPTOR",
     "KEEPER_EXCEPTION",
-    "MEMORY_LIMIT_EXCEEDED",
     "NETWORK_ERROR",
     "NOT_ENOUGH_SPACE",
     "QUERY_WAS_CANCELLED",
     "TABLE_IS_READ_ONLY",
-    "TIMEOUT_EXCEEDED",
     "TOO_FEW_LIVE_REPLICAS",
     "TOO_MANY_PARTS",
     "TOO_MANY_SIMULTANEOUS_QUERIES",
@@ -76,7 +76,7 @@ _seconds = ContextVar("query_seconds", default=BULK_SECONDS)
 
 @contextmanager
 def query_time_limit(seconds: int) -> Iterator[None]:
-    """A query that takes longer raises StorageUnavailable."""
+    """A query that takes longer raises QueryTooLarge."""
     token = _seconds.set(seconds)
     try:
         yield
@@ -92,7 +92,8 @@ def _telling_outages() -> Iterator[None]:
         raise StorageUnavailable(f"ClickHouse cannot be reached or written to: {error}") from error
     except DatabaseError as error:
         if error.name in PASSING_ERRORS:
-            raise StorageUnavailable(f"ClickHouse cannot take this now ({error.name}).") from error
+            failure = QueryTooLarge if error.name in LIMIT_ERRORS else StorageUnavailable
+            raise failure(f"ClickHouse cannot take this now ({error.name}).") from error
         raise
 
 

@@ -1,9 +1,11 @@
 import csv
+from unittest.mock import Mock
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from attribution.runs.queries.dimensions import DIMENSIONS, LONG_PROMPT
+from ingest.store.errors import QueryTooLarge, StorageUnavailable
 from tests.support.prompts import FILLER
 from tests.support.spans import agent, llm, workflow
 from tests.support.storing import store
@@ -171,3 +173,10 @@ def test_runs_sort_either_way_with_the_unknown_last(traffic, api, member):
 @pytest.mark.parametrize("query", [{"by": "colour"}, {"range": "2d"}])
 def test_an_export_is_refused_rather_than_answer_another_question(member, query):
     assert member().get("/p/shop/explore", query | {"format": "csv"}).status_code == 400
+
+
+@pytest.mark.parametrize(("failure", "status"), [(QueryTooLarge, 200), (StorageUnavailable, 503)])
+def test_an_outage_is_not_blamed_on_the_question(member, project, monkeypatch, failure, status):
+    monkeypatch.setattr("attribution.explore.queries.totals", Mock(side_effect=failure))
+    answer = member().get("/p/shop/explore?by=attribute:plan", headers={"HX-Target": "answer"})
+    assert (answer.status_code, "This took too long" in answer.text) == (status, status == 200)

@@ -18,7 +18,7 @@ from attribution.trace_store import has_records
 from attribution.web import links
 from attribution.web.timerange import ALL_TIME, TimeRange
 from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
-from ingest.store.errors import StorageUnavailable
+from ingest.store.errors import QueryTooLarge
 
 PAGE_SIZE, LAST_RESULT = 50, 10**9
 # Filters that the form has no field for. Other pages link here with them.
@@ -33,7 +33,7 @@ def runs(request: ProjectRequest) -> HttpResponse:
     if request.headers.get("HX-Target") == "run-figures":
         try:
             return render(request, "runs/figures.html", _figures(request, chosen))
-        except StorageUnavailable:
+        except QueryTooLarge:
             return render(request, "runs/uncounted.html")
     context = _searched(request, chosen) if chosen.reads_content else _counted(request, chosen)
     if not context["runs"]:

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ingest.store.client import BULK_SECONDS, query_time_limit
-from ingest.store.errors import StorageUnavailable
+from ingest.store.errors import QueryTooLarge
 from tests.support.garbage import collector_off
 
 
@@ -54,7 +54,7 @@ def test_inserted_rows_are_freed_without_a_collection(clickhouse, project):
 
 def test_a_query_has_a_memory_limit_and_the_time_limit_of_its_caller(clickhouse):
     limits = "SELECT toUInt64(getSetting('max_execution_time')), getSetting('max_memory_usage') > 0"
-    with query_time_limit(1), pytest.raises(StorageUnavailable, match="TIMEOUT_EXCEEDED"):
+    with query_time_limit(1), pytest.raises(QueryTooLarge, match="TIMEOUT_EXCEEDED"):
         clickhouse.rows("SELECT sum(sleepEachRow(0.1)) FROM numbers(600) SETTINGS max_block_size = 1")
     with clickhouse.client() as other, query_time_limit(7):
         assert clickhouse.rows(limits) == [(7, True)]
