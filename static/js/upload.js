@@ -1,6 +1,7 @@
 // Sends the files that are chosen, or dropped anywhere on the page, and shows what became of them.
 
 const MAX_BYTES = 64 * 2 ** 20;
+const MAX_FILES = 100;
 const form = document.getElementById("upload");
 const input = form.elements.files;
 const zone = input.closest("label");
@@ -34,6 +35,9 @@ function send(files) {
   if (!files.length || input.disabled) return;
   if (files.reduce((size, file) => size + file.size, 0) > MAX_BYTES) {
     return fail("That is more than 64 MiB. Gzip the files, send fewer at once, or use backtrail import.");
+  }
+  if (files.length > MAX_FILES) {
+    return fail(`That is more than ${MAX_FILES} files. Send fewer at once, or use backtrail import.`);
   }
   const body = new FormData();
   body.append("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
