@@ -35,10 +35,13 @@ def sum_of_costs(costs: Sequence[float | None]) -> float | None:
 
 def has_uncounted_calls(work: Run | Turn) -> bool:
     """Whether a model call reported no tokens, and its agent gave no total that stands in for them."""
-    turns, loose = (work.turns, work.loose_steps) if isinstance(work, Run) else ([work], [])
-    steps = (*loose, *(step for turn in turns if not any(turn.unitemised_tokens) for step in turn.steps))
-    answered = (step for step in steps if step.kind is StepKind.LLM and step.error is None)
-    return any(not step.input_tokens + step.output_tokens for step in answered)
+    if isinstance(work, Run):
+        return _any_uncounted(work.loose_steps) or any(map(has_uncounted_calls, work.turns))
+    return _any_uncounted(work.steps) and not any(work.unitemised_tokens)
+
+
+def _any_uncounted(steps: list[Step]) -> bool:
+    return any(is_billed(step) for step in steps if not step.input_tokens + step.output_tokens)
 
 
 def is_priced_by_its_calls(turn: Turn) -> bool:

@@ -11,7 +11,7 @@ from attribution.explore.measures import Figures, Measure
 from attribution.runs.queries.content import METADATA_PREFIXES, TAG_KEYS
 from attribution.runs.queries.dimensions import attribute_key, dimension_of, labelled_traces
 from attribution.runs.queries.row_filter import during_parameters, in_period
-from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED, RunFilter
+from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 from ingest.store.prompts import PLACEHOLDER
@@ -25,7 +25,7 @@ _LIBRARY_KEY = re.compile(
     r"|os|host|http|url|server|network|db|rpc|messaging|otel|session|user|enduser|openai|gcp)\.|(ls|lc|langgraph|checkpoint)_|thread_id$"
 )
 _OF_RUN = "verdict, outcome, error_count > 0 AS erred, duration_ms"
-_USAGE = f"input_tokens + output_tokens AS used, {UNCOUNTED} AS uncounted, {UNPRICED} AS unpriced"
+_USAGE = f"input_tokens + output_tokens AS used, uncounted, {UNPRICED} AS unpriced"
 _SHARE_OF_USAGE = """share.tokens AS used, share.uncounted AS uncounted, share.cost AS spent,
     share.cost IS NULL AND (used > 0 OR uncounted) AS unpriced"""
 _TIMES = "quantilesBFloat16(0.5, 0.95)(duration_ms)"

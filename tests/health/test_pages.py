@@ -166,10 +166,23 @@ def test_tokens_that_were_not_reported_are_not_averaged_as_zero(project, member)
     assert line.difference == "Some calls have no token count"
     page = client.get("/p/shop/workers/one", {"worker": "team"})
     assert page.context["performance"].tokens_per_turn == 1000
-    assert "Leaves out 1 turn with no count" in page.text
+    assert "Leaves out 1 turn with no full count" in page.text
     bars = dict(page.context["performance_charts"])["Tokens per turn"].spec["data"][0]
     assert list(filter(None, bars["y"])) == [1000]
     assert "Tokens, at least" in client.get("/p/shop/runs").text
     assert "Tokens, at least" not in client.get("/p/shop/runs?worker=alone").text
     for path in ("user?id=ada", "conversations/c-1"):
         assert "At least 1,800 tokens" in client.get(f"/p/shop/{path}").text
+
+
+@pytest.mark.parametrize("counted_calls", [0, 1])
+def test_one_call_with_no_count_makes_a_floor_beside_counted_calls_and_failed_tools(project, member, counted_calls):
+    whole, partial = (agent("team", zero_ns=time.time_ns() - HOUR_NS) for _ in range(2))
+    counted = [llm(partial, at=20, tokens=(300, 0)) for _ in range(counted_calls)]
+    failed = tool("look_up", partial, at=40, error="Down")
+    store(project, whole, llm(whole, tokens=(1000, 0)), partial, llm(partial), *counted, failed)
+    client = member()
+    assert client.get("/p/shop/workers/one", {"worker": "team"}).context["performance"].tokens_per_turn == 1000
+    listed = client.get("/p/shop/runs").text
+    assert "Tokens, at least" in listed
+    assert "1 unpriced run" in listed

@@ -5,14 +5,14 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from attribution.health.queries.filters import Turns, Violations, WorkerFilter
-from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED
+from attribution.runs.queries.run_filter import UNPRICED
 from attribution.trace_store import clickhouse, of_project
 
 FED_WRONGLY = "Its output failed the precondition of a later turn."
 # BFloat16 quantiles are within 0.8% and, unlike sampled ones, do not depend on the order of the rows.
 _PERFORMANCE = f"""count(), countIf(violated), countIf(failed), countIf(retries > 0),
-    countIf(timeouts > 0), sum(input_tokens), sum(output_tokens), sum(cost), count(cost), countIf({UNPRICED}),
-    countIf({UNCOUNTED}), quantilesBFloat16(0.5, 0.95, 0.99)(duration_ms)"""
+    countIf(timeouts > 0), sumIf(input_tokens, NOT uncounted), sumIf(output_tokens, NOT uncounted), sum(cost),
+    count(cost), countIf({UNPRICED}), countIf(uncounted), quantilesBFloat16(0.5, 0.95, 0.99)(duration_ms)"""
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Performance:
     failed: int
     retried: int
     timed_out: int
-    input_tokens: int
+    input_tokens: int  # These two leave out the uncounted turns.
     output_tokens: int
     cost: float | None
     priced: int

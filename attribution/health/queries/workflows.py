@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED, RunFilter
+from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse
 
 MAX_WORKFLOWS = 200
@@ -48,7 +48,7 @@ def busiest(chosen: RunFilter) -> list[Workflow]:
         f"""SELECT workflow, count() AS total, countIf(outcome = 'good'),
             countIf(outcome = 'bad'), countIf(verdict = 'attributed'), countIf(handed_to_human), avg(length(agents)),
             avg(llm_calls), avg(tool_calls), avg(input_tokens + output_tokens), sum(cost) / total, countIf({UNPRICED}),
-            countIf({UNCOUNTED}), quantilesBFloat16(0.5, 0.95)(duration_ms)
+            countIf(uncounted), quantilesBFloat16(0.5, 0.95)(duration_ms)
         FROM {rows} GROUP BY workflow ORDER BY total DESC, workflow LIMIT {MAX_WORKFLOWS}""",
         parameters,
     )

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from attribution.runs.queries.row_filter import during_parameters, in_period
-from attribution.runs.queries.run_filter import UNCOUNTED, UNPRICED, RunFilter
+from attribution.runs.queries.run_filter import UNPRICED, RunFilter
 from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
@@ -25,7 +25,7 @@ class Volume:
     tokens: int = 0
     cost: float | None = None
     unpriced: int = 0  # Runs that `cost` leaves out.
-    uncounted: int = 0  # Runs that `tokens` leaves out.
+    uncounted: int = 0  # Runs with calls that `tokens` leaves out.
     reviewed: int = 0  # Runs whose root the rules named and a responder reviewed.
     confirmed: int = 0
 
@@ -46,7 +46,7 @@ def volume(chosen: RunFilter) -> Volume:
         f"""SELECT intDiv(toUInt32(run_started_at), {{width:UInt32}}) * {{width:UInt32}} AS bucket, verdict, count(),
             sumMap(CAST(violation_types, 'Array(String)'), arrayWithConstant(length(violation_types), 1)),
             quantilesBFloat16(0.5, 0.95)(duration_ms), sum(input_tokens + output_tokens), sum(cost),
-            countIf({UNPRICED}), countIf({UNCOUNTED}), countIf(review != '' AND review_of = ''),
+            countIf({UNPRICED}), countIf(uncounted), countIf(review != '' AND review_of = ''),
             countIf(review = 'confirmed' AND review_of = '')
         FROM {rows} GROUP BY GROUPING SETS ((bucket, verdict), ()) ORDER BY verdict = ''
         SETTINGS max_execution_time = {MOST_COUNTING_SECONDS}""",

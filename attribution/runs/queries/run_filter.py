@@ -12,8 +12,7 @@ from attribution.sources.masking import masker, stored_forms
 from attribution.web.timerange import TimeRange
 
 # For runs and for turns. A call that failed is taken to have cost nothing.
-UNPRICED = "(cost IS NULL AND (input_tokens + output_tokens > 0 OR llm_calls > error_count))"
-UNCOUNTED = "(input_tokens + output_tokens = 0 AND llm_calls > error_count)"  # Its calls reported no tokens.
+UNPRICED = "(cost IS NULL AND (input_tokens + output_tokens > 0 OR uncounted))"
 _VIOLATION = """arrayExists((broken, kind) -> {contract:String} IN ('', broken)
     AND {violation:String} IN ('any', kind), violated_contracts, violation_types)"""
 _IS_VERSION = "(pair = {version:String} OR endsWith(pair, concat('=', {version:String})))"

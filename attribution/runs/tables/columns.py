@@ -2,7 +2,7 @@
 
 import math
 
-from attribution.analysis.costs import total_cost
+from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.findings import Analysis, Suspect, Verdict
 from attribution.analysis.lineage.combinations import DIMENSIONS, combination_of
 from attribution.analysis.model import Run, StepKind, Turn, Versions
@@ -23,6 +23,7 @@ def usage(work: Run | Turn) -> Row:
         "input_tokens": max(0, min(work.input_tokens, MAX_COUNT)),
         "output_tokens": max(0, min(work.output_tokens, MAX_COUNT)),
         "cost": total_cost(work),
+        "uncounted": has_uncounted_calls(work),
         "llm_calls": kinds.count(StepKind.LLM),
         "tool_calls": kinds.count(StepKind.TOOL),
     }

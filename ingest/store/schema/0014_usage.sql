@@ -9,3 +9,11 @@ ALTER TABLE runs
         DEFAULT arrayMap(pair -> (substring(pair, 15), 0, NULL, true),
             emptyArrayToSingle(arrayDistinct(arrayFilter(pair -> startsWith(pair, 'model_version='), versions)))
         ) CODEC(ZSTD) AFTER by_agent;
+
+-- Whether some model call reported no tokens, so that the row's tokens are a floor. An older row shows it only where
+-- no call reported any.
+ALTER TABLE runs ADD COLUMN IF NOT EXISTS uncounted Bool
+    DEFAULT input_tokens + output_tokens = 0 AND llm_calls > error_count AFTER cost;
+
+ALTER TABLE turns ADD COLUMN IF NOT EXISTS uncounted Bool
+    DEFAULT input_tokens + output_tokens = 0 AND llm_calls > error_count AFTER cost;
