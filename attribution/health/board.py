@@ -1,7 +1,9 @@
 """The health of every contract over a period."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from attribution.analysis.contracts.book import ContractBook, binds
@@ -13,7 +15,7 @@ from attribution.contracts.queries import workers_named
 from attribution.health import tallies
 from attribution.health.badges import owners_of_workers
 from attribution.health.contract_health import ContractHealth
-from attribution.health.queries import compliance, violations
+from attribution.health.queries import compliance, tools, violations
 from attribution.health.queries.compliance import PREVIOUS, Focus, Split, TurnCount
 from attribution.health.queries.filters import Violations
 from attribution.health.queries.violations import ViolationCount
@@ -34,6 +36,7 @@ class Counts:
     violations: list[ViolationCount]
     retired: frozenset[str]  # By the period's end. They get a row only where they judged something.
     worker_owners: dict[str, str]  # By `name_key`.
+    is_tool: Callable[[str], bool]
     kept: str = ""  # A contract that gets a row even if it is retired and idle.
 
     @classmethod
@@ -55,6 +58,7 @@ class Counts:
             violations.counts(Violations(project_id, during, environment), split),
             frozenset(key for key, edition in editions.items() if edition.is_retired(during.end_ns)),
             {name_key(worker): owner for worker, owner in owners_of_workers(project_id)},
+            cache(partial(tools.is_named, project_id, during=during)),
         )
 
     @classmethod
@@ -150,7 +154,9 @@ class Counts:
 
     def _row(self, contract_id: str, environment: str | None, part: str, workers: list[str]) -> ContractHealth:
         contract = self.contracts.get(contract_id)
-        row = ContractHealth(contract_id, contract, environment, part, workers, during=self.during)
+        row = ContractHealth(
+            contract_id, contract, environment, part, workers, during=self.during, is_tool=self.is_tool
+        )
         if contract is None:
             row.owner = next(filter(None, (self.worker_owners.get(name_key(name)) for name in workers)), "")
             return row

@@ -1,7 +1,7 @@
 """One row of the board: a contract's figures in one environment."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -32,6 +32,7 @@ class ContractHealth:
     owner: str = ""
     retired: bool = False
     objectives: list[float] = field(default_factory=list)  # By slot, where the contract's versions differ in theirs.
+    is_tool: Callable[[str], bool] = bool  # Whether any trace names it. That takes a query, so it is asked last.
 
     def is_about(self, worker: str) -> bool:
         """As in a contract, the name's case and separators are ignored."""
@@ -156,9 +157,18 @@ class ContractHealth:
             return State.UNCHECKED if self.tally.total() else State.IDLE
         if ratio.turns < states.MIN_TURNS:
             return State.TOO_LITTLE
+        return State.HEALTHY if self.is_mostly_checked and not self.unknown_tool else State.PARTLY_CHECKED
+
+    @property
+    def is_mostly_checked(self) -> bool:
         fully_checked = self.tally[Result.KEPT] + self.tally[Result.BROKEN]
-        mostly_seen = not self.is_ceiling and fully_checked >= self.partly_checked + self.unchecked
-        return State.HEALTHY if mostly_seen else State.PARTLY_CHECKED
+        return not self.is_ceiling and fully_checked >= self.partly_checked + self.unchecked
+
+    @cached_property
+    def unknown_tool(self) -> str:
+        """A conduct clause on a misspelt tool is kept by every turn, and says nothing."""
+        clauses = self.contract.conduct if self.contract else ()
+        return next((tool for clause in clauses for tool in clause.tool if not self.is_tool(tool)), "")
 
     @property
     def worst_first(self) -> tuple[object, ...]:

@@ -61,6 +61,8 @@ def _standing(row: ContractHealth) -> str:
     broken = f"Broken in {count(violated)} of {count(turns)} turn{pluralize(turns)}"
     if row.state is State.TOO_LITTLE:
         return f"{broken}. It takes {MIN_TURNS} to say more."
+    if row.state is State.PARTLY_CHECKED and row.is_mostly_checked:
+        return f"{broken}, but no trace names the tool {row.unknown_tool} of its conduct. Check the spelling."
     if row.state is State.PARTLY_CHECKED:
         return f"{broken}, but most turns could not be checked in full."
     if row.objective is None:

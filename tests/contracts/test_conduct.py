@@ -1,5 +1,9 @@
 import random
 import time
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
 
 from attribution.contracts.registry import register
 from attribution.runs.digest import digest_waiting
@@ -97,3 +101,16 @@ def test_conduct_shows_on_the_contract_s_page_the_board_and_the_coverage_map(pro
         reader.get(f"/p/shop/health/violations?part={part}").context["violations"] for part in ("conduct", "obligation")
     )
     assert list(map(len, listed)) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "state"),
+    [("renew_loan", "healthy"), ("get_fine", "healthy"), ("renew_lone", "partly_checked"), ("card", "partly_checked")],
+)
+def test_a_contract_on_a_tool_that_no_trace_names_is_not_healthy(project, api, name, state):
+    register(project, contracts_from(desk_document(LOOK_FIRST | {"tool": ["renew_loan", name]})), backfill=True)
+    talks = [recent([looked_up(), renewed(note="a card game")], conversation=f"t{n}") for n in range(30)]
+    long_ago = desk_runs([looked_up(), ("get_fine", {}, 0)], zero_ns=time.time_ns() - 3 * 86_400 * 10**9)
+    store(project, *(span for spans in talks + long_ago for span in spans))
+    row = api.get("/api/v1/contracts/desk/health", {"since": (timezone.now() - timedelta(days=1)).isoformat()}).json()
+    assert (row["turns"], row["state"], name in row["summary"]) == (30, state, state != "healthy")
