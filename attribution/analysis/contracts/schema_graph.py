@@ -101,7 +101,7 @@ def applications(nodes: Nodes, value: Any) -> Iterator[tuple[Schema, Any]]:
 
 def _for_child(path: Path, node: Schema, key: str | int) -> list[Path]:
     if isinstance(key, str):
-        named = [("properties", key)] if key in node.get("properties", ()) else []
+        named: list[Path] = [("properties", key)] if key in node.get("properties", ()) else []
         patterned = [("patternProperties", pattern) for pattern in node.get("patternProperties", ())]
         ends: list[Path] = [*(named or [("additionalProperties",), ("unevaluatedProperties",)]), *patterned]
     else:
