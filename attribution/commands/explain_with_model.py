@@ -38,8 +38,9 @@ class Reader:
         for number, analysis in enumerate(cases[:most], 1):
             try:
                 with self._console.status(plain(f"{self._endpoint.model} reads {number} of {len(cases[:most])}")):
-                    yield from self._read(analysis)
-                answered += 1
+                    events = self._read(analysis)
+                yield from events or ()
+                answered += events is not None
             except ModelError as error:
                 self.failed = True
                 self._console.print(plain(f"Run {analysis.run.run_id} was not investigated. {error}", "yellow"))
@@ -49,10 +50,11 @@ class Reader:
         summary = f"{self._endpoint.model} read {answered} of {len(cases):,} cases, for {self._tokens:,} tokens."
         self._console.print(plain(summary + advice))
 
-    def _read(self, analysis: Analysis) -> list[Event]:
+    def _read(self, analysis: Analysis) -> list[Event] | None:
+        """None where no content was recorded for the model to read."""
         case = build_case_file(analysis, self._mask)
         if not case.has_content:
-            return []
+            return None
         answer = investigate(case, self._ask, self._endpoint.model)
         for refusal in answer.refusals:
             self._console.print(plain(f"Thrown away, about run {analysis.run.run_id}. {refusal}", "dim"))

@@ -20,7 +20,7 @@ def forget(project_id: int, trace_ids: Collection[str] = (), user_id: str = "", 
         case.pk
         for case in cases.defer("document")
         if not covered.isdisjoint(case.trace_ids)
-        or (user_id and case.user_id == user_id)
-        or (conversation_id and case.conversation_id == conversation_id)
+        or user_id in case.ids("user_id")
+        or conversation_id in case.ids("conversation_id")
     ]
     return cases.filter(pk__in=found).delete()[0]

@@ -84,9 +84,9 @@ class Draft:
         case = self.tested
         if self.bad:
             return judge_case("bad", case, self.bad.analysis, self.bad.turn)
-        if case.bad_answer is not None and (faults := list(case.faults(case.bad_answer))):
+        if case.bad_answer is not None and (faults := list(case.faults(case.bad_answer, is_recorded=True))):
             return Judgement("bad", Status.FAILED, "; ".join(faults))
-        if case.bad_answer is None or case.guards or case.contract:
+        if case.bad_answer is None or case.guards or case.contract or any(case.faults(case.bad_answer)):
             return Judgement("bad", Status.SKIPPED, "its trace is no longer stored")
         return Judgement("bad", Status.PASSED)
 
@@ -104,7 +104,9 @@ class Draft:
     def objection(self, despite_good_run: bool = False) -> str:
         """Why the case cannot be saved, or "" if it can."""
         case = self.tested
-        if self.on_bad.status in (Status.PASSED, Status.ERROR):
+        if self.on_bad.status is Status.ERROR:
+            return f"The bad run does not fail this case, as {self.on_bad.message.rstrip('.')}."
+        if self.on_bad.status is Status.PASSED:
             return "The bad run does not fail this case, so it would not catch the fault. Change the expected answer."
         if case.expected and (wrong := [one for one in case.wrong_values if one.is_in(answer_in(case.expected))]):
             return f"The expected answer has “{wrong[0].value}”, which the case also rules out."
@@ -122,7 +124,7 @@ class Draft:
             return row
         # The case has been edited, so its last test result no longer applies.
         changes = details | {"status": "", "tested_at": None}
-        kept = ("incident", "name", "worker", "trace_ids", "user_id", "conversation_id")
+        kept = ("incident", "name", "worker", "trace_ids", "user_id", "conversation_id", "quoted_ids")
         details |= {name: getattr(row, name) for name in kept}
         place = {"run_id": row.run_id, "span_id": row.span_id}
         return SavedCase.objects.update_or_create(changes, details, project=row.project, **place)[0]
@@ -187,6 +189,10 @@ def _drafted(incident: Incident, complained: Analysis, span_id: str) -> Draft:
         trace_ids=[trace_id for each in quoted for trace_id in each.trace_ids],
         user_id=storable(run.user_id or complained.run.conversation_user),
         conversation_id=storable(run.conversation_id),
+        quoted_ids={
+            "user_id": sorted({storable(each.conversation_user) for each in quoted} - {""}),
+            "conversation_id": sorted({storable(each.conversation_id) for each in quoted} - {""}),
+        },
     )
     return Draft(row, case, bad, good, cause, complained.run.run_id, choices)
 

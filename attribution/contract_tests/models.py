@@ -50,6 +50,8 @@ class SavedCase(models.Model):
     trace_ids = models.JSONField()
     user_id = models.TextField(blank=True)
     conversation_id = models.TextField(blank=True)
+    # By the two fields above: those of every run that it quotes, which a deletion cannot look up once that has expired.
+    quoted_ids = models.JSONField(default=dict)
     document = models.TextField()  # JSON as text, since PostgreSQL's JSON type refuses NUL.
     created_at = models.DateTimeField(default=timezone.now)
     # From the latest report that ran it.
@@ -62,6 +64,10 @@ class SavedCase(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def ids(self, field: str) -> list[str]:
+        """`field` is user_id or conversation_id."""
+        return [text for text in (getattr(self, field), *self.quoted_ids.get(field, ())) if text]
 
     @property
     def case(self) -> Case:

@@ -91,8 +91,10 @@ def _forget_evidence(deletion: Deletion) -> None:
         queueing.forget(deletion.project_id, **ids)
     if deletion.subject in NAMED_BY:
         field, project_id = NAMED_BY[deletion.subject][0], deletion.project_id
-        copies = KeptRun.objects.filter(incident__project=project_id), SavedCase.objects.filter(project=project_id)
-        stored = [text for rows in copies for text in rows.values_list(field, flat=True)]
+        stored = [*KeptRun.objects.filter(incident__project=project_id).values_list(field, flat=True)]
+        stored += [
+            text for case in SavedCase.objects.filter(project=project_id).defer("document") for text in case.ids(field)
+        ]
         wanted += [{field: text} for text in spellings(project_id, deletion.value, stored)]
     for ids in wanted:
         evidence.forget(deletion.project_id, **ids)

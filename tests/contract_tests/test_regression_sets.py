@@ -16,6 +16,8 @@ from attribution.analysis.runs.assemble import build_run
 from attribution.commands.explain import command as explain
 from attribution.contract_tests.cases import forget
 from attribution.contract_tests.suites.cases import WrongCall
+from attribution.maintenance import erasing_copies
+from attribution.maintenance.models import Deletion
 from attribution.projects.models import Role
 from ingest.otlp import encode_traces
 from tests.support.chats import analysed, asks, jsonl, read, said
@@ -54,8 +56,8 @@ def answer(text, history, call_tool):
 """
 
 
-def chat(answer, verdict, found=FOUND):
-    shared, zero_ns = {"gen_ai.conversation.id": new_span_id()}, time.time_ns() - 60_000 * MS
+def chat(answer, verdict, found=FOUND, known=None):
+    shared, zero_ns = {"gen_ai.conversation.id": new_span_id()} | (known or {}), time.time_ns() - 60_000 * MS
     opening = agent(
         "support", task=OPENING[0]["content"], output=OPENING[1]["content"], attributes=shared, ms=900, zero_ns=zero_ns
     )
@@ -297,3 +299,54 @@ def test_a_wrong_call_whose_own_arguments_are_unknown_may_be_any_call_of_its_too
     case = {"wrong_calls": [msgspec.to_builtins(WrongCall.of(step))]}
     replays = [("notify", arguments), ("notify", {"item": "kettle"}), ("get_order", {"item": "kettle"})]
     assert [exit_code(tmp_path, case, spans(*replay)) for replay in replays] == [1, 2, 0]
+
+
+MASKED = "[masked:abcdefghijkl]"
+NEEDED = {"required": ["to"], "properties": {"to": {"format": "email"}}}
+
+
+@pytest.mark.parametrize(
+    ("case", "output", "code"),
+    [
+        ({"expected": "not eligible"}, "Sorry, it is… [cut from 900 characters]", 2),
+        ({"expected": '{"eligible": false}'}, '{"note": "So… [cut from 900 characters]', 2),
+        ({"needed": NEEDED}, '{"note": "So… [cut from 900 characters]', 2),
+        ({"needed": NEEDED}, {"to": MASKED}, 2),
+        ({"needed": NEEDED}, {"cc": MASKED}, 1),
+        ({"expected": '{"to": "ann@example.com"}'}, {"to": MASKED}, 2),
+        ({"expected": '{"to": "ann@example.com", "sent": true}'}, {"to": MASKED, "sent": False}, 1),
+        ({"expected": "sent to ann@example.com"}, f"It was sent to {MASKED}.", 2),
+        ({"expected": "not eligible"}, f"It is eligible, {MASKED}.", 1),
+        ({"expected": "not eligible"}, f"It is not eligible, {MASKED}.", 0),
+    ],
+)
+def test_an_answer_fails_no_case_by_what_was_cut_or_masked(tmp_path, case, output, code):
+    assert exit_code(tmp_path, case, [replay_of(output=output)]) == code
+
+
+@pytest.mark.parametrize(
+    ("to", "code"), [(["ann@example.com", "desk"], 2), (["ann@example.com", "shop"], 0), ([None, "desk"], 0)]
+)
+def test_a_masked_argument_leaves_open_only_what_it_could_hide(tmp_path, to, code):
+    case, turn = {"wrong_calls": [{"tool": "notify", "arguments": {"to": [MASKED, "desk"]}}]}, replay_of(output="Ok.")
+    assert exit_code(tmp_path, case, [turn, tool("notify", turn, arguments={"to": to}, result="Done.")]) == code
+
+
+@pytest.mark.parametrize(("subject", "value"), [("user", "ann"), ("conversation", "talk-7")])
+def test_a_case_goes_with_the_user_of_its_good_twin_though_that_run_has_expired(
+    project, api, complaint, subject, value
+):
+    arrive(project, *chat(RIGHT, "good", known={"user.id": "ann", "gen_ai.conversation.id": "talk-7"}))
+    make(api, complaint)
+    for erased, left in (("other", 1), (value, 0)):
+        erasing_copies.forget(Deletion(project_id=project.id, subject=subject, value=erased))
+        assert project.test_cases.count() == left
+
+
+def test_the_gate_passes_no_contract_that_could_check_nothing(tmp_path):
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts" / "quote.json").write_text(json.dumps(document()))
+    (tmp_path / "run.pb").write_bytes(encode_traces([agent("pricing", task="Quote it")]))
+    line = [tmp_path / "run.pb", "--contracts", tmp_path / "contracts", "--junit", tmp_path / "out.xml"]
+    result = CliRunner().invoke(explain, list(map(str, line)), catch_exceptions=False)
+    assert (result.exit_code, "no clause could be checked" in result.output) == (2, True)

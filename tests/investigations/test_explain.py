@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from attribution.commands.explain import command
 from ingest.otlp.encode import encode_traces
 from tests.support.investigated import FINDING, ModelService, library_chat, reply
+from tests.support.spans import agent
 
 SECRET = "sk-proj-" + "Ab3" * 16
 
@@ -41,3 +42,10 @@ def test_a_model_that_fails_costs_no_chain(explain):
 
 def test_with_no_model_it_says_what_to_set(explain):
     assert "BACKTRAIL_MODEL_URL" in explain("").stderr
+
+
+def test_a_run_with_no_content_does_not_count_as_read(explain, tmp_path):
+    (tmp_path / "chats.pb").write_bytes(encode_traces([agent("desk")]))
+    with ModelService(reply(FINDING)) as model:
+        result = explain(model.url)
+    assert (model.requests, "read 0 of 1 cases" in result.stderr) == ([], True)

@@ -77,7 +77,9 @@ def run_tests(paths: tuple[Path, ...], workers: dict[str, str], **given: Any) ->
     console, reports = Console(soft_wrap=True), []
     replays = _saved_cases(console, workers, given) if Suite.INTERFACE in options.suites else []
     for contract, url in chosen:
-        own = [replay for replay in replays if binds(contract, replay.worker)]
+        # A case runs under the contract that it broke, since a pass under another would replace that result.
+        others = {other.id for other, _ in chosen if other.id != contract.id and binds(other, contract.worker)}
+        own = [replay for replay in replays if binds(contract, replay.worker) and replay.case.contract not in others]
         with connection(url, given["headers"], given["max_reply_mb"] * 2**20) as send:
             reports.append(report := _run(Worker(book.checker(contract), send, given["timeout"]), own, options))
         clauses = clause_names(book.checker(contract))

@@ -8,7 +8,8 @@ from msgspec import Struct
 from attribution.analysis.contracts.contract import Schema
 from attribution.analysis.contracts.evidence import states
 from attribution.analysis.contracts.history import is_cut
-from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, is_masked, payload
+from attribution.analysis.contracts.masks import MaskedError, may_equal
+from attribution.analysis.contracts.payloads import ABSENT, TooCostlyError, field_at, payload
 from attribution.analysis.contracts.problems import dotted, shown
 from attribution.analysis.contracts.schemas import Validator
 from attribution.analysis.guards.guard import Guard
@@ -63,18 +64,11 @@ class WrongCall(Struct, frozen=True):
         if step.name != self.tool:
             return False
         made = self.of(step).arguments
-        return _is_unknown(self.arguments) or _is_unknown(made) or _may_equal(self.arguments, made)
+        return _is_unknown(self.arguments) or _is_unknown(made) or may_equal(self.arguments, made)
 
 
 def _is_unknown(arguments: Any) -> bool:
     return arguments is None or (isinstance(arguments, str) and is_cut(arguments))
-
-
-def _may_equal(left: Any, right: Any) -> bool:
-    """A value that is masked on one side only could be the other side's."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_may_equal(left[key], right[key]) for key in left)
-    return bool(left == right) or is_masked(left) != is_masked(right)
 
 
 class Case(Struct, frozen=True, forbid_unknown_fields=True):
@@ -92,8 +86,13 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     contract: str = ""  # The contract that the turn broke.
     needs_traces: bool = False  # The fault cannot be seen in a reply alone.
 
-    def faults(self, output: str) -> Iterator[str]:
-        """The faults that show in the answer alone, without its trace."""
+    @property
+    def rests_on_contract(self) -> bool:
+        """Whether its own checks would pass the bad answer."""
+        return bool(self.contract) and self.bad_answer is not None and not any(self.faults(self.bad_answer))
+
+    def faults(self, output: str, is_recorded: bool = False) -> Iterator[str]:
+        """The faults that show in the answer alone. A recorded one may have had what is cut or masked in it."""
         if not output.strip():
             yield "the answer is empty"
             return
@@ -101,10 +100,14 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
         for wrong in self.wrong_values:
             if wrong.is_in(answer):
                 yield f"{wrong.field or 'the answer'} has {shown(wrong.value)} again, as in the incident"
-        yield from unmet(self.expected, output)
+        if is_recorded and is_cut(output):
+            return
+        yield from unmet(self.expected, output, is_recorded)
         try:
-            for path, reason in Validator(self.needed).errors(answer) if self.needed else ():
+            for path, reason in Validator(self.needed).errors(answer, is_recorded) if self.needed else ():
                 yield f"the next worker would refuse {dotted(path) or 'the answer'}: {reason}"
+        except MaskedError:
+            return
         except TooCostlyError:
             yield "the answer is too large to check"
 

@@ -42,6 +42,8 @@ def interface_suite(worker: Worker, replays: list[Replay], may_repeat: bool) -> 
 def _replayed(worker: Worker, replay: Replay, may_repeat: bool) -> Result:
     if replay.case.needs_traces:
         return _result(replay.name, Status.SKIPPED, NEEDS_TRACES)
+    if replay.case.rests_on_contract and replay.case.contract != worker.contract.id:
+        return _result(replay.name, Status.SKIPPED, f"only the contract {replay.case.contract} can show its fault")
     if not may_repeat:
         return _result(replay.name, Status.SKIPPED, f"it would repeat a real request, and {SIDE_EFFECTS}")
     if objection := worker.objection(replay.case.input):

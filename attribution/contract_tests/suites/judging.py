@@ -1,13 +1,14 @@
 """Judges the traces of a test run: each run, each contract and each saved case."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.contracts.history import is_cut
+from attribution.analysis.contracts.payloads import is_masked
 from attribution.analysis.detectors.violations import contract_name
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, Clause, ClauseState, Standing, Verdict, Violation, ViolationType
@@ -31,9 +32,9 @@ def judge_case(name: str, case: Case, analysis: Analysis, turn: Turn, with_answe
     faults += [_breach(found) for found in analysis.violations if _is_charged(found, turn)]
     doubts = [] if turn.ended else ["the turn has not ended"]
     if with_answer and turn.output is not None:
-        faults += case.faults(turn.output)
+        faults += case.faults(turn.output, is_recorded=True)
     if with_answer and (case.expected or case.wrong_values or case.needed):
-        doubts += ["the answer was not recorded whole"] if turn.output is None or is_cut(turn.output) else []
+        doubts += _answer_doubts(case, turn.output)
     if with_answer and case.wrong_calls:
         made = [WrongCall.of(step) for step in calls_of(turn)]
         faults += [f"it called {wrong}, as in the incident" for wrong in case.wrong_calls if wrong in made]
@@ -51,6 +52,12 @@ def judge_case(name: str, case: Case, analysis: Analysis, turn: Turn, with_answe
     status = Status.FAILED if faults else Status.ERROR if doubts else Status.PASSED
     detail = f"run: {analysis.run.run_id}\nanswer: {excerpt(turn.output or '(none)', 1000)}" if faults else ""
     return Judgement(name, status, "; ".join((faults or doubts)[:MOST_FAULTS]), detail, turn.duration_ms / 1000)
+
+
+def _answer_doubts(case: Case, output: str | None) -> list[str]:
+    if output is None or is_cut(output):
+        return ["the answer was not recorded whole"]
+    return ["a value in the answer was masked"] if is_masked(output) and any(case.faults(output)) else []
 
 
 def _contract_doubts(contract_id: str, analysis: Analysis, turn: Turn) -> list[str]:
@@ -123,15 +130,19 @@ def _run(analysis: Analysis) -> Judgement:
 
 def _contracts(analyses: list[Analysis], contracts: list[Contract]) -> Iterator[Judgement]:
     """Checks that each contract judged a turn. An unused one is skipped, but if none was used, that is an error."""
-    turns = Counter(check.contract.id for analysis in analyses for check in analysis.checks)
+    checks = [check for analysis in analyses for check in analysis.checks]
+    applied = {check.contract.id for check in checks}
+    # A contract with no clause of its own has nothing to leave unchecked.
+    used = {check.contract.id for check in checks if check.state is not ClauseState.UNCHECKED or not check.clauses}
     agents = ", ".join(sorted({turn.agent for analysis in analyses for turn in analysis.run.turns})[:20]) or "none"
     for contract in {contract.id: contract for contract in contracts}.values():
         name = f"{contract.id} is put to use"
-        if turns[contract.id]:
+        if contract.id in used:
             yield Judgement(name, Status.PASSED)
         else:
-            reason = f"it judged no turn of {contract.worker}; the agents in the traces are: {agents}"
-            yield Judgement(name, Status.SKIPPED if turns else Status.ERROR, reason)
+            why = "no clause could be checked" if contract.id in applied else f"the agents in the traces are: {agents}"
+            reason = f"it judged no turn of {contract.worker}; {why}"
+            yield Judgement(name, Status.SKIPPED if used else Status.ERROR, reason)
 
 
 def _case(replay: Replay, attempts: list[Attempt]) -> Judgement:

@@ -54,9 +54,8 @@ def snapshots_suite(worker: Worker, options: Options) -> list[Result]:
 
 def masked(value: Any, patterns: Iterable[str]) -> Any:
     """A masked field must still be there. `*` stands for any key or item, and a path reaches through lists."""
-    return _masked(
-        value, [pattern.replace("[]", ".*").replace("[", ".").replace("]", "").split(".") for pattern in patterns]
-    )
+    dotted = (pattern.replace("[]", ".*").replace("[", ".").replace("]", "") for pattern in patterns)
+    return _masked(value, [path.removeprefix(".").split(".") for path in dotted])
 
 
 def _masked(value: Any, paths: list[list[str]]) -> Any:

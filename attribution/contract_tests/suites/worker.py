@@ -109,7 +109,9 @@ class Worker:
         if reply.error.startswith("could not be reached"):
             return Exchange(obstacle=f"the worker {reply.error}")
         clauses = check_reply(call, reply, Work(latency_ms=seconds * 1000))
-        if not reply.failure:
+        if reply.failure:
+            clauses = [replace(clause, name=REPLY) for clause in clauses]
+        else:
             clauses.append(_answered_itself(reply))
         return Exchange(calls.text_of(reply.body) or "", clauses, seconds)
 

@@ -10,7 +10,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, strategies
 
-from attribution.commands.contracts import command
+from attribution.commands.contracts import command, testing
+from attribution.contract_tests.suites.cases import Case, Replay
 from attribution.contract_tests.suites.junit import junit_xml
 from attribution.contract_tests.suites.results import Report, Result, Status, Suite
 from attribution.contract_tests.suites.snapshots import IGNORED, masked
@@ -201,3 +202,24 @@ def test_junit_is_valid_whatever_the_text(text):
 def test_the_command_loads_neither_django_nor_hypothesis():
     script = "import sys, attribution.commands.contracts; print(*{'django', 'hypothesis'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
+
+
+def test_an_error_on_some_inputs_fails_the_test_that_the_worker_answers(run, worker):
+    worker.answer = lambda sent: sound(sent) if sent["paid"] else (500, b"Oops", {})
+    assert marks(run("--suite", "properties"))["properties"] == ["failure", "passed", "passed"]
+
+
+def test_a_case_is_passed_only_by_the_contract_that_it_broke(run, worker, tmp_path, monkeypatch):
+    case = Case({"paid": 7}, bad_answer='{"amount": 9}', contract="quote")
+    monkeypatch.setattr(testing, "_saved_cases", lambda *_: [Replay(1, "overpaid", "pricing", case)])
+    worker.answer = lambda sent: {"amount": 9 if sent["paid"] == 7 else sent["paid"]}
+    other = {"id": "other", "obligation": None}
+    assert marks(run("--suite", "interface", **other))["other.interface"] == ["passed", "skipped"]
+    (tmp_path / "other.json").write_text(json.dumps(CONTRACT | other))
+    found = marks(run("--suite", "interface"))
+    assert (found["interface"], found["other.interface"]) == (["passed", "failure"], ["passed"])
+
+
+@pytest.mark.parametrize("pattern", ["[].at", "[*].at", "[0].at"])
+def test_a_volatile_field_is_found_in_a_reply_that_is_a_list(pattern):
+    assert masked([{"at": 5, "id": 1}], [pattern]) == [{"at": IGNORED, "id": 1}]
