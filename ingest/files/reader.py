@@ -106,9 +106,11 @@ def read_batches(
             own_scores.hold(decoded.records)
             _add(batch, piece, decoded, name)
             if batch.size >= BATCH_BYTES or len(batch.records) + len(batch.problems) >= BATCH_ITEMS:
-                batch.bytes_read = file.tell()
+                batch.bytes_read, reached = file.tell(), batch.position
+                if own_scores.waiting:  # They are only in memory, so a reader that stops here must read them again.
+                    batch.position = start
                 yield batch
-                batch = Batch(batch.position)
+                batch = Batch(reached)
     except UndecodableError as error:
         if growing and (isinstance(error, TruncatedError) or file.tell() < _ENOUGH_TO_JUDGE_BYTES):
             batch.waiting = True

@@ -155,6 +155,14 @@ def test_a_score_becomes_the_outcome(form):
     assert found.outcome.bad
 
 
+def test_no_checkpoint_passes_an_annotation_that_is_not_yet_stored(monkeypatch):
+    monkeypatch.setattr("ingest.files.reader.BATCH_ITEMS", 1)
+    data = b"".join(jsonl(json.loads(export(f"phoenix_{name}.json"))) + b"\n" for name in ("annotations", "api"))
+    first = next(read_batches(io.BytesIO(data), "export"))
+    resumed = read_batches(io.BytesIO(data), "export", first.position)
+    assert (len(first.records.events), sum(len(batch.records.events) for batch in resumed)) == (0, 1)
+
+
 def test_an_annotation_finds_its_span_in_another_file_or_is_refused():
     scores = SpanScores()
     for name in ("phoenix_annotations.csv", "phoenix_frame.csv"):
