@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from attribution import extensions
+from attribution.analysis.text.words import name_key
 from attribution.projects.pages import ProjectRequest
 from attribution.web.timerange import TimeRange
 
@@ -34,11 +35,11 @@ class PageBadges:
         self._by_worker: dict[str, list[Badge]] = defaultdict(list)
         for source in badge_sources():
             for badge in source(request, during):
-                self._by_worker[badge.worker].append(badge)
+                self._by_worker[name_key(badge.worker)].append(badge)
 
     def of(self, worker: str, environment: str | None) -> list[Badge]:
         """`environment` is None for a row that covers them all, which shows each kind of badge once."""
-        badges = self._by_worker.get(worker, [])
+        badges = self._by_worker.get(name_key(worker), [])
         if environment is not None:
             return [badge for badge in badges if not badge.is_total and badge.environment in (None, environment)]
         totals = {badge.icon: badge for badge in badges if badge.is_total}

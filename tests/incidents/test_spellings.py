@@ -44,7 +44,7 @@ def test_the_inbox_the_api_and_the_badge_count_all_spellings(project, member, ap
     assert (inbox["tabs"]["unresolved"], inbox["workers"]) == (2, ["risk scorer", "search"])
     assert len(api.get("/api/v1/incidents?worker=risk_scorer").json()["results"]) == 2
     marks = [[badge.label for badge in row["badges"]] for row in viewer.get("/p/shop/workers").context["rows"]]
-    assert (["2 incidents"] in marks, marks.count(["Incident"])) == (True, 1)
+    assert sorted(filter(None, marks)) == [["2 incidents"], ["2 incidents"], ["Incident"]]
 
 
 def test_an_owner_set_under_one_spelling_is_shown_and_replaced_under_another(project):

@@ -114,7 +114,7 @@ def table_context(rows: Sequence[ShownRow]) -> dict[str, Any]:
 def with_badges(
     request: ProjectRequest, during: TimeRange, rows: Iterable[ContractHealth], badges: PageBadges
 ) -> list[ShownRow]:
-    return [
-        ShownRow(request, during, row, [badge for name in row.workers for badge in badges.of(name, row.environment)])
-        for row in rows
-    ]
+    def of(row: ContractHealth) -> list[Badge]:
+        return list(dict.fromkeys(badge for name in row.workers for badge in badges.of(name, row.environment)))
+
+    return [ShownRow(request, during, row, of(row)) for row in rows]
