@@ -82,7 +82,8 @@ class Judge:
     def _clauses_with(self, call: Call, attempt: Attempt, reply: Reply, held: Work) -> list[Clause]:
         contract = call.checker.contract
         calls = [*attempt.tool_calls, *(made for made in held.tool_calls or () if made.name not in self._watched)]
-        work = replace(held, tool_calls=calls, latency_ms=attempt.seconds * 1000, ended=True)
+        untraced = held.untraced and not self._watched
+        work = replace(held, tool_calls=calls, latency_ms=attempt.seconds * 1000, ended=True, untraced=untraced)
         # If calls may have gone unseen, missing evidence and kept limits are unproven, so they become unchecked.
         doubted = _evidence_names(contract, attempt.doubted_tools.__contains__)
         limits = _limits_on(contract, attempt.doubted_tools)

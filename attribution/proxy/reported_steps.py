@@ -105,6 +105,7 @@ def _work_below(trace: dict[str, Any], span_id: str) -> Work:
         model_calls=sum(step.kind is StepKind.LLM for step in run.steps) or None,
         ended=ended,
         uncounted=has_uncounted_calls(run),
+        untraced=not run.steps,
     )
 
 

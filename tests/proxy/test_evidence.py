@@ -98,6 +98,22 @@ async def test_limits_on_calls_that_nobody_saw_are_not_called_kept(rig):
     assert (await rig.call()).headers["Backtrail-Unchecked"] == "budgets.tokens, budgets.tool_calls, allowed_tools"
 
 
+@pytest.mark.parametrize(("tools", "unchecked"), [((), "allowed_tools"), (("tariff",), None)])
+async def test_an_agent_span_with_no_steps_proves_nothing_of_its_tools(rig, tools, unchecked):
+    trace = {"trace_id": "ab" * 16, "spans": []}
+
+    async def work(request):
+        span = {"span_id": "ef" * 8, "parent_span_id": request.headers["traceparent"].split("-")[2], "name": "pricing"}
+        span |= dict.fromkeys(("started_at", "ended_at"), "2026-03-31T14:02:00Z") | {"events": [], "resource": {}}
+        span |= dict.fromkeys(("status", "status_message", "scope"), "")
+        trace["spans"].append(span | {"attributes": {"gen_ai.operation.name": "invoke_agent"}})
+        return web.json_response({"price": 6.5})
+
+    rig.script |= {"pricing": [work], "api": [trace]}
+    await rig.start({"allowed_tools": []}, tools)
+    assert (await rig.call()).headers.get("Backtrail-Unchecked") == unchecked
+
+
 async def test_limits_that_the_proxy_could_not_check_are_not_kept_on_the_server(rig):
     await rig.start({"allowed_tools": [], "budgets": {"tool_calls": 1}}, evidence_wait_seconds=0)
     await rig.call()
