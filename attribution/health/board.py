@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from datetime import UTC
+from functools import partial
 from typing import Any, TypeVar
 
 from attribution.analysis.contracts.book import ContractBook, binds
@@ -58,7 +59,7 @@ class Counts:
             violations.counts(Violations(project_id, during, environment), split),
             frozenset(key for key, edition in editions.items() if edition.is_retired(during.end_ns)),
             {name_key(worker): owner for worker, owner in owners_of_workers(project_id)},
-            cache(partial(tools.is_named, project_id, during=during)),
+            partial(tools.is_named, project_id, since=during.start.astimezone(UTC).date()),
         )
 
     @classmethod
