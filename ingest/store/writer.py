@@ -95,9 +95,10 @@ class Writer:
                 stored.set_result(None)
 
     def _insert(self, batch: Batch, busy: bool) -> None:
-        settings = WITH_STATISTICS | (LEFT_TO_THE_MERGE if busy else {})
         try:
             self.clickhouse.insert("trace_index", INDEX_COLUMNS, batch.index)
+            # At the start of a burst, others have begun to wait by now.
+            settings = WITH_STATISTICS | (LEFT_TO_THE_MERGE if busy or self._requests else {})
             self._passages.write(batch.passages, **settings)
             self.clickhouse.insert("records", WRITTEN_COLUMNS, batch.records, **settings)
             self._passages.write(batch.passages, **settings)

@@ -3,6 +3,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
@@ -168,6 +169,18 @@ def test_only_a_busy_writer_leaves_the_words_to_the_merge(
     for name in ("first", "second"):
         writer.write(project.id, records(span(name)))
     assert indexed == [True, second_is_indexed]
+
+
+def test_the_first_insert_of_a_burst_leaves_the_words_to_the_merge(clickhouse, project):
+    gated = mock.Mock(wraps=(held := Gated(clickhouse)))
+    writer = Writer(gated)
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(writer.write, project.id, records(span("first")))
+        wait_for(lambda: held.inserts)
+        pool.submit(writer.write, project.id, records(span("second")))
+        wait_for(lambda: writer._waiting.size)
+        held.gate.set()
+    assert gated.insert.call_args_list[held.inserts.index("records")].kwargs["materialize_skip_indexes_on_insert"] == 0
 
 
 def write_as_received_at(clickhouse, project, sent, received_ns, index_columns=INDEX_COLUMNS):
