@@ -42,6 +42,11 @@ def _folded(name: str) -> str:
     return name_key(_SEPARATORS.sub("", name)) or name
 
 
+def _key_of(value: Any) -> str | None:
+    """None for a value that is no name. Most are prose, which is slow to fold."""
+    return _folded(value) if isinstance(value, str) and len(value) < _MAX_NAME_LENGTH else None
+
+
 def called_agent(tool: str, arguments: str | None, agents: Container[str]) -> str:
     """The key of the agent that a call hands work to. A `transfer_to_savings` that names no agent is just a tool."""
     names, may_hand_over = _read_tool_name(tool[:_MAX_NAME_LENGTH])
@@ -67,11 +72,7 @@ def task_in(arguments: Any, target: str) -> str | None:
     fields = parsed(arguments)
     if not isinstance(fields, dict):
         return text(arguments) or None
-    rest = {
-        key: value
-        for key, value in fields.items()
-        if value is not None and not (isinstance(value, str) and (not value or agent_key(value) == target))
-    }
+    rest = {key: value for key, value in fields.items() if value not in (None, "") and _key_of(value) != target}
     if len(rest) == 1 and (task := first(rest, _TASK_KEYS)) is not None:
         return text(task)
     return text(rest) if rest else None
@@ -83,15 +84,14 @@ def assignments(output: str, agents: Container[str]) -> list[tuple[str, str | No
         return []
     value = parsed(output.removeprefix("```json").strip("`") if output.startswith("```") else output)
     if isinstance(value, str):
-        return [(agent_key(value), None)] if len(value) < _MAX_NAME_LENGTH and agent_key(value) in agents else []
+        return [(key, None)] if (key := _key_of(value)) and key in agents else []
     found: list[tuple[str, str | None]] = []
     stack = [value]
     while stack:
         holder = stack.pop()
         items = list(holder.values()) if isinstance(holder, dict) else holder
         for item in items:
-            if isinstance(item, str) and agent_key(item) in agents:
-                key = agent_key(item)
+            if (key := _key_of(item)) and key in agents:
                 found.append((key, task_in(holder, key) if isinstance(holder, dict) else None))
         stack += [item for item in reversed(items) if isinstance(item, (dict, list))]
     return found
