@@ -11,11 +11,12 @@ import aiohttp
 from attribution.proxy.setup import MEBIBYTE, Setup
 from attribution.proxy.spans import resource_of
 from attribution.proxy.spool import Spool
-from ingest.otlp import PROTOBUF, encode_logs, encode_traces
+from ingest.otlp import PROTOBUF, UndecodableError, decode_logs, decode_traces, encode_logs, encode_traces
 from ingest.records import Records
 
 BATCH_SECONDS = 0.5
-BATCH_BYTES = MEBIBYTE
+# The last call goes past this, and nginx refuses a body over 1 MiB by default.
+BATCH_BYTES = MEBIBYTE // 2
 MAX_WAITING_CALLS = 10_000
 SEND_SECONDS = 30
 LONGEST_PAUSE_SECONDS = 5
@@ -142,6 +143,8 @@ class Exporter:
         except (aiohttp.ClientError, TimeoutError):
             self._note(f"Backtrail cannot be reached. Spans and violations are kept in {setup.spool}.")
             return False
+        if response.status == 413 and (halves := await asyncio.to_thread(_halves, signal, body)):
+            return await self._send(signal, halves[0]) and await self._send(signal, halves[1])
         # The same bytes could never succeed. A wrong key or address, though, can be put right: a 400 that is not OTLP,
         # or a 200 with a page, comes from some other server.
         if response.status == 413 or (response.status == 400 and response.content_type == PROTOBUF):
@@ -159,3 +162,15 @@ class Exporter:
         if problem != self._problem:
             logger.warning(problem)
         self._problem = problem
+
+
+def _halves(signal: str, body: bytes) -> list[bytes]:
+    """Empty if the batch cannot be split."""
+    try:
+        records = (decode_traces if signal == "traces" else decode_logs)(body, PROTOBUF).records
+    except UndecodableError:
+        return []
+    if not (middle := len(records) // 2):
+        return []
+    halves = slice(middle), slice(middle, None)
+    return [encode_traces(records.spans[half]) + encode_logs(records.events[half]) for half in halves]

@@ -3,8 +3,10 @@
 import logging
 import re
 import time
+from collections.abc import Iterable
 from functools import partial
-from urllib.parse import parse_qs, unquote
+from itertools import chain, islice
+from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -17,12 +19,15 @@ from attribution.proxy.calls import Attempt, Reply, Request, Result, ToolUse, te
 from attribution.proxy.export import Exporter
 from attribution.proxy.setup import Setup
 from attribution.proxy.spans import tool_records
+from attribution.proxy.tool_arguments import Arguments
 from attribution.proxy.tool_history import Ledger, Ledgers, conversation_of
 from attribution.proxy.tools import OpenAttempts
 from attribution.proxy.trace_context import TraceContext
 from attribution.proxy.upstream import Upstream, read_request
-from ingest.json_text import NOT_WRITABLE, json_or_text, json_text
 
+MAX_COMBINATIONS = 256
+
+_WORST_FIRST = (ClauseState.BROKEN, ClauseState.UNCHECKED, ClauseState.KEPT)
 _TOOL_TARGET = re.compile(r"/([^/?]*)(.*)", re.DOTALL)
 _UNTIED = "The call names no conversation, and could not be tied to one attempt."
 
@@ -48,10 +53,15 @@ class Gate:
         head = await read_request(incoming, limit := setup.max_body_bytes)
         if len(head) > limit and checker.conduct.governs(tool) and not setup.observe_only:
             return answers.problem(413, Result.REFUSED, f"The call is over the limit of {limit:,} bytes.")
-        call = history.Call(tool, arguments_of(request, head) if len(head) <= limit else None)
+        arguments = Arguments(request, head, partial(_is_checked, checker, tool)) if len(head) <= limit else None
+        if arguments and arguments.combinations > MAX_COMBINATIONS and not setup.observe_only:
+            detail = f"The call's repeated fields have over {MAX_COMBINATIONS} combinations. Send fewer values a call."
+            return answers.problem(413, Result.REFUSED, detail)
+        call = arguments.call(tool) if arguments else history.Call(tool, None)
+        others = islice(arguments.other_readings(tool) if arguments else (), MAX_COMBINATIONS + 1)
         use = ToolUse(call, trace, checker.contract, attempt.worker if attempt else setup.worker)
         ledger = self._ledger(attempt, trace, conversation)
-        use.broken = self._breaches(checker, call, attempt, ledger)
+        use.broken = self._breaches(checker, chain([call], others), attempt, ledger)
         try:
             if use.broken and not setup.observe_only:
                 use.reply, use.refused = answers.refusal(use), True
@@ -68,10 +78,16 @@ class Gate:
         key = self._open.ended_ledger_key(trace)
         return self._ledgers.at(key) if key else Ledger(gap=_UNTIED)
 
-    def _breaches(self, checker: Checker, call: history.Call, attempt: Attempt | None, ledger: Ledger) -> list[Clause]:
+    def _breaches(
+        self, checker: Checker, readings: Iterable[history.Call], attempt: Attempt | None, ledger: Ledger
+    ) -> list[Clause]:
+        """A clause must hold for every reading of the call, since the tool may act on any."""
         seen = self._setup.tools.keys() - ledger.unseen_tools
         earlier = partial(history.History, ledger.calls, ledger.gap, seen.__contains__)
-        findings = checker.conduct.before(history.Occasion(call, attempt.user_message if attempt else None, earlier))
+        message = attempt.user_message if attempt else None
+        by_reading = [checker.conduct.before(history.Occasion(call, message, earlier)) for call in readings]
+        by_clause = zip(*by_reading, strict=True)
+        findings = [min(found, key=lambda one: _WORST_FIRST.index(one.state)) for found in by_clause]
         if attempt:
             attempt.conduct += [found for found in findings if found.state is not ClauseState.KEPT]
         return [found for found in findings if found.state is ClauseState.BROKEN]
@@ -111,23 +127,7 @@ class Gate:
             logger.warning("%s: %s broken; %s (trace %s)", use.contract, names, ending, use.trace.trace_id)
 
 
-def arguments_of(request: Request, body: bytes) -> str:
-    """One object of the body's fields, the query's and, as `path`, what follows the tool's name."""
-    path, _, query = request.target.partition("?")
-    text = text_of(body) or ""
-    further = _form_fields(query) | ({"path": unquote(path)} if path.strip("/") else {})
-    fields = json_or_text(text) if text else {}
-    if fields is text and request.headers.get("Content-Type", "").startswith("application/x-www-form-urlencoded"):
-        fields = _form_fields(text)
-    elif text and not (further and isinstance(fields, dict)):
-        return text
-    try:
-        return json_text(further | fields)
-    except NOT_WRITABLE:
-        return text  # It is nested too deeply to write again.
-
-
-def _form_fields(text: str) -> dict[str, str | list[str]]:
-    """A name with several values gives a list, since the tool may act on any or all of them."""
-    fields = parse_qs(text, keep_blank_values=True)
-    return {name: values if len(set(values)) > 1 else values[0] for name, values in fields.items()}
+def _is_checked(checker: Checker, tool: str, field: str) -> bool:
+    clauses = (rule.clause for rule in checker.conduct.rules if tool in rule.clause.tool)
+    expressions = (text for clause in clauses for text in (clause.require, *clause.given.values()))
+    return any(field in text and re.search(rf"(?<!\w){re.escape(field)}(?!\w)", text) for text in expressions)

@@ -4,12 +4,15 @@ import hashlib
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from cachetools import FIFOCache, LRUCache
 from opentelemetry.baggage import get_all
 from opentelemetry.baggage.propagation import W3CBaggagePropagator
 
 from attribution.analysis.contracts.history import Call
+from attribution.analysis.contracts.payloads import json_value
 from attribution.proxy.setup import MEBIBYTE
 from ingest.records import CONVERSATION_KEYS
 
@@ -26,6 +29,18 @@ def conversation_of(headers: Mapping[str, str]) -> str:
     baggage = get_all(_BAGGAGE.extract(headers)) if "baggage" in headers else {}
     named = (headers.get(CONVERSATION_HEADER), *map(baggage.get, CONVERSATION_KEYS))
     return str(next(filter(None, named), ""))
+
+
+class WholeCall(Call):
+    """The proxy holds the whole text, so a round length does not mean that it was cut, as it may in a span."""
+
+    @cached_property
+    def args(self) -> Any:
+        return json_value(self.arguments) if self.arguments else super().args
+
+    @cached_property
+    def result(self) -> Any:
+        return super().result if self.output is None else json_value(self.output)
 
 
 @dataclass(slots=True, eq=False)

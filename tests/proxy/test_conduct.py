@@ -6,7 +6,7 @@ from aiohttp import web
 from attribution.analysis.contracts.remedies import remedy_result
 from attribution.proxy import tool_history
 from attribution.proxy.calls import Request
-from attribution.proxy.tool_gate import arguments_of
+from attribution.proxy.tool_arguments import Arguments
 from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS
 
 TOOLS = ["get_loan", "renew_loan"]
@@ -126,8 +126,50 @@ async def test_a_call_made_after_its_attempt_ended_still_belongs_to_the_conversa
         ("?loan=7&loan=8&weeks=2", b"", {"loan": ["7", "8"], "weeks": "2"}),
         ("", b"loan=7&loan=8&note=", {"loan": ["7", "8"], "note": ""}),
         ("?loan=7&loan=7", b"", {"loan": "7"}),
+        ("?loan=7&weeks=2", b'{"loan": 8, "weeks": 2}', {"loan": ["7", 8], "weeks": 2}),
+        ("/read", b'{"path": "notes.txt"}', {"path": "notes.txt"}),
     ],
 )
 def test_a_repeated_field_keeps_all_its_values(target, body, arguments):
     request = Request("POST", target, {"Content-Type": "application/x-www-form-urlencoded"})
-    assert json.loads(arguments_of(request, body)) == arguments
+    assert json.loads(Arguments(request, body, bool).call("renew_loan").arguments) == arguments
+
+
+@pytest.mark.parametrize(
+    ("require", "query", "body", "status"),
+    [
+        ("args.weeks <= 10", "weeks=1&weeks=11", None, 422),
+        ("args.weeks <= 10", "weeks=11&weeks=1", None, 422),
+        ("args.weeks <= 10", "weeks=1&weeks=2", None, 200),
+        ("args.weeks <= 10", "weeks=11", {"weeks": 1}, 422),
+        ("args.weeks <= 10", "weeks=1", {"weeks": 11}, 422),
+        ("args.weeks <= 10", "weeks=11", [7, 8], 422),
+        ("args.weeks <= 10", "weeks=1", [7, 8], 200),
+        ('"weeks" not in args or args.weeks <= 10', "weeks=11", "please", 422),
+        ('args.to != "lost"', "to=lost&to=open", None, 422),
+        ("args.weeks * 1 + args.days <= 10", "weeks=6&weeks=1&days=1&days=6", None, 422),
+        ("len(args.loan) <= 2", "loan=7&loan=8&loan=9", None, 422),
+        ("all(loan < 8 for loan in args)", "weeks=1", [7, 8], 422),
+        ('"WHERE" in args', "format=csv", "DELETE WHERE id = 7", 200),
+        ("args.weeks <= 300", "&".join(f"weeks={number}" for number in range(300)), None, 413),
+        ("args.weeks <= 10", "&".join(f"loan={number}" for number in range(300)), {"weeks": 1}, 200),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+async def test_a_clause_must_hold_whichever_value_the_tool_takes(rig, worker, require, query, body, status):
+    await rig.start({"conduct": [{"name": "rule", "tool": "renew_loan", "require": require}]}, tools=TOOLS)
+    assert (await worker(("POST", f"/renew_loan?{query}", body)))[1] == [status]
+    assert len(rig.seen["renew_loan"]) == (status == 200)
+    assert len((await rig.analysis()).violations) == (status == 422)
+
+
+async def test_an_earlier_call_with_several_values_counts_with_its_last(rig, worker):
+    once = {"name": "once", "tool": "renew_loan", "require": 'last("renew_loan", loan_id=args.loan_id) == null'}
+    await rig.start({"conduct": [once]}, tools=TOOLS)
+    assert (await worker(("POST", "/renew_loan?loan_id=8&loan_id=7", None), RENEW))[1] == [200, 422]
+
+
+async def test_a_text_of_a_round_length_is_not_taken_for_a_cut_one(rig):
+    safe = {"name": "safe", "tool": "tariff", "require": '"DROP" not in args'}
+    await rig.start({"conduct": [safe]}, tools=["tariff"])
+    assert (await rig.http.post(f"{rig.tools_url}/tariff", data="DROP TABLE t".ljust(200, "t"))).status == 422

@@ -13,7 +13,7 @@ from attribution.proxy.calls import Reply, Request
 from attribution.proxy.export import Exporter
 from attribution.proxy.setup import Setup
 from attribution.proxy.spool import Spool
-from ingest.otlp import PROTOBUF
+from ingest.otlp import PROTOBUF, decode_logs, decode_traces, encode_traces
 from ingest.records import Records
 from tests.support.spans import agent, event, llm, span, tool
 
@@ -226,4 +226,37 @@ async def test_one_call_that_cannot_be_reported_spares_the_rest_of_its_batch(rig
     async with exporter.running():
         for records in (lambda: Records([span("first")]), lambda: 1 / 0, lambda: Records([span("last")])):
             exporter.add(records)
+    assert [one.name for one in rig.exported.spans] == ["first", "last"]
+
+
+@pytest.mark.parametrize("flags", ["01", "00"])
+async def test_a_batch_that_is_too_large_for_a_reverse_proxy_arrives_in_parts(rig, flags):
+    rig.script |= {"pricing": [BAD], "v1": [503]}
+    await rig.start()
+    for _ in range(5):
+        await rig.call(headers=Planner().headers(flags=flags))
+    await rig.stop()
+    first, *others = sorted(rig.spool.glob("*.violations.*"))
+    first.write_bytes(body := b"".join(path.read_bytes() for path in (first, *others)))
+    for path in others:
+        path.unlink()
+
+    async def nginx(request):
+        return web.Response(status=413) if len(request.body) > len(body) / 4 else await rig.take_export(request)
+
+    rig.script["v1"] = [nginx]
+    await rig.start()
+    await rig.until(lambda: not first.exists())
+    assert rig.exported == (decode_traces if flags == "01" else decode_logs)(body, PROTOBUF).records
+
+
+async def test_a_span_that_is_too_large_by_itself_is_dropped_alone(rig):
+    async def nginx(request):
+        return web.Response(status=413) if len(request.body) > 5000 else await rig.take_export(request)
+
+    spans = [span("first"), span("large", attributes={"text": "x" * 5000}), span("last")]
+    Spool(rig.spool, 10**6).add("traces", encode_traces(spans), has_violation=False)
+    rig.script["v1"] = [nginx]
+    await rig.start()
+    await rig.until(lambda: not list(rig.spool.glob("*.traces")))
     assert [one.name for one in rig.exported.spans] == ["first", "last"]
