@@ -37,6 +37,7 @@ class VersionDocument(msgspec.Struct):
     first_at: datetime
     last_at: datetime
     can_retire: bool
+    cut_at: datetime | None
 
 
 class DifferenceDocument(msgspec.Struct):
@@ -99,12 +100,12 @@ def _attributes(source: object, shape: type[msgspec.Struct], **given: Any) -> di
 class VersionsView(ProjectAPIView):
     @operation("Each worker's versions", query=VersionsQuery, page_of=VersionDocument)
     def get(self, request: Request) -> Response:
-        """With their traffic, their standing, and whether they can be retired."""
+        """With their traffic, their standing, and whether they can be retired. Turns before `cut_at` are left out."""
         query = VersionsQuery(data=request.query_params)
         scope, worker = query.scope(self.project), query.validated_data.get("worker")
         timelines = versions.timelines(scope, [worker] if worker else None)
-        lanes = [(name, lane) for name, timeline in timelines.items() for lane in timeline.lanes]
-        return paginate(request, lanes, lambda row: _attributes(row[1], VersionDocument, worker=row[0]))
+        lanes = [(name, lane, found.cut_at) for name, found in timelines.items() for lane in found.lanes]
+        return paginate(request, lanes, lambda row: _attributes(row[1], VersionDocument, worker=row[0], cut_at=row[2]))
 
 
 class MismatchesView(ProjectAPIView):

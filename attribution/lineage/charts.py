@@ -1,13 +1,15 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from attribution.analysis.drift.measures import amount
 from attribution.analysis.lineage.combinations import Combination, dimension_title, known_versions
 from attribution.analysis.lineage.distributions import Distributions
-from attribution.analysis.lineage.flows import Flow, Mismatch
+from attribution.analysis.lineage.flows import Mismatch
 from attribution.analysis.lineage.intervals import share_estimate
-from attribution.analysis.lineage.timelines import Lane, Timeline
+from attribution.analysis.lineage.timelines import Lane
+from attribution.lineage.queries.versions import MAX_FLOWS, JudgedFlow
+from attribution.lineage.versions import Breaches, JudgedTimeline
 from attribution.web import charts, formats, graphs
 from attribution.web.timerange import TimeRange
 
@@ -28,11 +30,25 @@ class Swimlane:
     lane: Lane
     color: str
     cells: list[Cell]
+    violated: str
+
+
+@dataclass(frozen=True, slots=True)
+class LaneGroup:
+    rows: list[Swimlane]
+    versions: int  # With those that are not shown.
+
+
+def violated_text(found: Breaches) -> str:
+    """Reported violations have no rate where no contract judged the turns."""
+    if found.rate:
+        return f"{formats.percent(found.rate)} violated"
+    return f"{formats.count(found.violated)} violated" if found.violated else ""
 
 
 def swimlanes(
-    timeline: Timeline, during: TimeRange, runs_url: Callable[[Lane, TimeRange], str]
-) -> list[list[Swimlane]]:
+    timeline: JudgedTimeline, during: TimeRange, runs_url: Callable[[Lane, TimeRange], str]
+) -> list[LaneGroup]:
     """For each dimension, its latest versions with their share of each bucket's turns."""
     buckets = during.clipped_buckets
 
@@ -44,15 +60,15 @@ def swimlanes(
         return Cell(max(round(100 * share), 8), title, runs_url(lane, buckets[index]))
 
     groups = []
-    for rivals in timeline.dimensions.values():
+    for dimension, rivals in timeline.dimensions.items():
         latest = sorted(sorted(rivals, key=lambda lane: lane.last_at)[-MAX_LANES:], key=lambda lane: lane.first_at)
         colors = [charts.series_color(index) if len(latest) > 1 else "quiet" for index in range(len(latest))]
-        groups.append(
-            [
-                Swimlane(lane, color, [cell(lane, index) for index in range(len(buckets))])
-                for lane, color in zip(latest, colors, strict=True)
-            ]
-        )
+        found = timeline.breaches(dimension)
+        rows = [
+            Swimlane(lane, color, [cell(lane, at) for at in range(len(buckets))], violated_text(found[lane.version]))
+            for lane, color in zip(latest, colors, strict=True)
+        ]
+        groups.append(LaneGroup(rows, len(found)))
     return groups
 
 
@@ -79,14 +95,15 @@ def distributions_chart(
 
 
 def combination_graph(
-    worker: str, flows: list[Flow], mismatches: list[Mismatch], worker_url: Callable[[str], str]
-) -> graphs.Graph:
-    """The worker's combinations, between those that fed them and those that they fed."""
-    turns, violated, links = Counter[Place](), Counter[Place](), Counter[tuple[Place, Place]]()
+    worker: str, flows: list[JudgedFlow], mismatches: list[Mismatch], worker_url: Callable[[str], str]
+) -> tuple[graphs.Graph, bool]:
+    """The worker's combinations, between those that fed them and those that they fed, and whether any are left out."""
+    turns, links = Counter[Place](), Counter[tuple[Place, Place]]()
+    breaches: dict[Place, Breaches] = defaultdict(Breaches)
     for flow in flows:
         consumer = (flow.worker, flow.combination)
         turns[consumer] += flow.turns
-        violated[consumer] += flow.violated
+        breaches[consumer].add(flow)
         for feeder in flow.feeders:
             if worker in (flow.worker, feeder.worker):
                 links[(feeder.worker, feeder.combination), consumer] += flow.turns
@@ -97,10 +114,11 @@ def combination_graph(
     refused = {(found.producer, found.schema_version, found.consumer) for found in mismatches}
 
     def node(place: Place) -> graphs.Node:
-        rate = violated[place] / (turns[place] or 1)
+        found = breaches[place]
+        rate = found.rate or found.violated / (turns[place] or 1)
         first, *rest = _telling_versions(place, places)
         label, details = (first, rest) if place[0] == worker else (place[0], [first, *rest])
-        details = [f"{formats.percent(rate, 0)} violated"] * (rate >= 0.01) + details
+        details = [violated_text(found)] * (rate >= 0.01) + details
         tone = "bad" if rate >= 0.05 else "accent" if place[0] == worker else "neutral"
         url = "" if place[0] == worker else worker_url(place[0])
         return graphs.Node(str(places.index(place)), label, " · ".join(details), tone, url)
@@ -110,7 +128,8 @@ def combination_graph(
         label, tone = ("not accepted", "bad") if is_refused else ("", "neutral")
         return graphs.Edge(str(places.index(source)), str(places.index(target)), count, label, tone)
 
-    return graphs.layout(f"Combinations of {worker}", map(node, places), [edge(*ends, count) for ends, count in kept])
+    graph = graphs.layout(f"Combinations of {worker}", map(node, places), [edge(*ends, count) for ends, count in kept])
+    return graph, len(kept) < len(links) or len(flows) >= MAX_FLOWS
 
 
 def _telling_versions(place: Place, places: list[Place]) -> list[str]:

@@ -5,6 +5,8 @@ import pytest
 
 from attribution.contracts.registry import register
 from attribution.lineage.queries import versions
+from attribution.runs.queries.row_filter import RowFilter
+from attribution.web.timerange import TimeRange
 from tests.support.contracts import contracts_from
 from tests.support.faults import outcome
 from tests.support.histories import start_times, turn
@@ -78,7 +80,10 @@ def test_a_mismatch_is_found_behind_busier_flows_on_every_page(project, api, mem
     planner = agent("planner", zero_ns=start_times(1, 1)[0], output="done")
     fed = [turn("quoter", 0, {}, planner, at=10, schema_version="2"), turn("booker", 0, {}, planner, at=600)]
     store(project, planner, *fed, *on_models("aaa"))
-    assert len(api.get("/api/v1/lineage/mismatches").json()["results"]) == 1
+    again = agent("planner", zero_ns=start_times(1, 2)[0], output="done")
+    remodelled = turn("quoter", 0, {}, again, at=10, schema_version="2", model_version="new")
+    store(project, again, remodelled, turn("booker", 0, {}, again, at=600, model_version="new"))
+    assert [found["turns"] for found in api.get("/api/v1/lineage/mismatches").json()["results"]] == [2]
     client = member()
     for path in ("lineage", "lineage/worker?worker=quoter"):
         assert "emits schema 2" in client.get(f"/p/shop/{path}").text
@@ -109,3 +114,38 @@ def test_an_old_runs_suspect_change_leads_to_its_own_time_and_environment(projec
     addresses = [html.unescape(url) for url in re.findall(r'href="(/p/shop/lineage[^"]*)"', panel)]
     assert ["env=staging" in url for url in addresses] == [True] * 3
     assert client.get(addresses[-1]).context["turns"] == (40, 20)
+
+
+def test_a_lane_and_the_graph_count_only_judged_turns_as_a_comparison_does(project, member):
+    contract = {"id": "q", "version": 1, "worker": "quoter", "obligation": {"schema": {"required": ["price"]}}}
+    register(project, contracts_from(contract), backfill=True)
+    for start_ns, output in zip(start_times(8, 1), [{"price": 1}, {"cost": 1}, *[None] * 6], strict=True):
+        planner = agent("planner", zero_ns=start_ns, output="done")
+        store(project, planner, turn("quoter", 0, output, planner, at=10, model_version="a"))
+    page = member().get("/p/shop/lineage/worker?worker=quoter")
+    assert "8 turns · 50% violated" in page.text
+    assert set(re.findall(r"[\d.]+% violated", page.text)) == {"50% violated"}
+
+
+def test_turns_that_did_not_fit_are_left_out_by_whole_buckets_and_said_to_be(project, api, member, monkeypatch):
+    store(project, *on_models("ab", days=0.0001, ago=5 * 86400), *on_models("c", days=0.0001, ago=86400))
+    client = member()
+    assert "left out" not in client.get("/p/shop/lineage").text
+    monkeypatch.setattr(versions, "MAX_ROWS", 2)
+    for path in ("lineage", "lineage/worker?worker=quoter"):
+        assert "are left out" in client.get(f"/p/shop/{path}").text
+    [lane] = api.get("/api/v1/lineage").json()["results"]
+    assert (lane["version"], lane["cut_at"] is None) == ("c", False)
+
+
+def test_lanes_that_are_not_drawn_are_counted(project, member):
+    store(project, *on_models([f"m{number}" for number in range(35)]))
+    assert "The latest 10 of 35 versions" in member().get("/p/shop/lineage/worker?worker=quoter").text
+
+
+def test_busier_workers_do_not_crowd_a_worker_out_of_its_graph(project, monkeypatch):
+    monkeypatch.setattr(versions, "MAX_FLOWS", 2)
+    planner = agent("planner", zero_ns=start_times(1, 1)[0], output="done")
+    store(project, planner, turn("rare", 0, {}, planner, at=10), turn("fed", 0, {}, planner, at=600), *on_models("aaa"))
+    flows = versions.flows_around(RowFilter(project.id, TimeRange.last("30d")), "rare")
+    assert [flow.worker for flow in flows] == ["rare", "fed"]

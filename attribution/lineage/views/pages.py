@@ -7,7 +7,7 @@ from attribution.analysis.lineage.timelines import Lane
 from attribution.lineage import charts, versions
 from attribution.lineage.explanations import explain_root
 from attribution.lineage.fingerprint_texts import edits_between
-from attribution.lineage.queries.versions import flows
+from attribution.lineage.queries.versions import flows_around
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.queries.row_filter import RowFilter
 from attribution.runs.views.run import analysis_or_404
@@ -33,6 +33,7 @@ def workers(request: ProjectRequest) -> HttpResponse:
         "time_range": scope.during,
         "page": Paginator(rows, WORKERS_A_PAGE).get_page(request.GET.get("page")),
         "mismatches": versions.mismatches(scope),
+        "cut_at": next((found.cut_at for found in timelines.values()), None),
         "retirable": [(worker, lane) for worker, found in timelines.items() for lane in found.lanes if lane.can_retire],
     }
     return render(request, "lineage/list.html", context)
@@ -55,13 +56,16 @@ def worker(request: ProjectRequest) -> HttpResponse:
         return links.project_url(request, "lineage:worker", worker=other)
 
     mismatches = versions.mismatches(scope, name)
+    graph, is_graph_cut = charts.combination_graph(name, flows_around(scope, name), mismatches, worker_url)
     buckets = scope.during.buckets
     context |= {
         "timeline": timeline,
         "groups": charts.swimlanes(timeline, scope.during, runs_url),
         "ticks": [buckets[len(buckets) * part // 5].start for part in range(5)],
         "tick_format": "M j" if scope.during.duration.days >= 5 else "M j, H:i",
-        "combinations": charts.combination_graph(name, flows(scope), mismatches, worker_url),
+        "combinations": graph,
+        "is_graph_cut": is_graph_cut,
+        "cut_at": timeline.cut_at,
         "mismatches": mismatches,
     }
     return render(request, "lineage/worker.html", context)
