@@ -8,7 +8,7 @@ from attribution.maintenance.erasing import OF_RUNS
 from attribution.maintenance.models import Subject
 from attribution.projects.models import Project
 from attribution.runs.gathering import gather_runs
-from attribution.runs.queries.content import traces_with_attribute
+from attribution.runs.queries.content import traces_with_attribute, traces_with_label
 from attribution.sources.masking import masker, stored_forms
 from attribution.trace_store import clickhouse, of_project
 from ingest.records import CONVERSATION_KEYS, USER_KEYS
@@ -21,6 +21,10 @@ VALUES = "{values:Array(String)}"
 NAMED_BY: dict[str, tuple[str, Sequence[str]]] = {
     Subject.USER: ("user_id", USER_KEYS),
     Subject.CONVERSATION: ("conversation_id", CONVERSATION_KEYS),
+}
+IN_METADATA: dict[str, Sequence[str]] = {
+    Subject.USER: ("user_id", "userId"),
+    Subject.CONVERSATION: ("session_id", "thread_id", "conversation_id", "sessionId"),
 }
 
 
@@ -36,11 +40,12 @@ def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[s
     return sorted({*stored_forms(project_id, value), *found})
 
 
-def _masked_ids(project_id: int, keys: Sequence[str]) -> list[str]:
-    found = [f"JSONExtractString({column}, '{key}')" for column in ("attributes", "resource") for key in keys]
+def _masked_ids(project_id: int, column: str, keys: Sequence[str]) -> list[str]:
+    found = [f"JSONExtractString({holder}, '{key}')" for holder in ("attributes", "resource") for key in keys]
     rows = clickhouse().rows(
         f"""SELECT DISTINCT id FROM {of_project(f"records ARRAY JOIN [{', '.join(found)}] AS id")}
-        AND (position(attributes, '[masked:') OR position(resource, '[masked:')) AND position(id, '[masked:')""",
+        AND (position(attributes, '[masked:') OR position(resource, '[masked:')) AND position(id, '[masked:')
+        UNION DISTINCT SELECT {column} FROM {of_project("runs")} AND position({column}, '[masked:')""",
         {"project": project_id},
     )
     return [text for (text,) in rows]
@@ -51,11 +56,14 @@ def named_traces(project_id: int, subject: str, value: str) -> list[str]:
     if subject == Subject.TRACE:
         return [value]
     column, keys = NAMED_BY[subject]
-    values = spellings(project_id, value, _masked_ids(project_id, keys))
+    values = spellings(project_id, value, _masked_ids(project_id, column, keys))
     parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": values}
+    # Metadata often holds a JSON null for "nobody", which an id typed as null would match.
+    packed = [f"metadata.{key}={text}" for key in IN_METADATA[subject] for text in values if text != "null"]
     selections = [
         f"SELECT arrayJoin(trace_ids) AS trace_id FROM {of_project('runs FINAL')} AND {column} IN {VALUES}",
         *(traces_with_attribute(f"{key}={text}", parameters) for key in keys for text in values),
+        *(traces_with_label(pair, parameters) for pair in packed),
     ]
     rows = clickhouse().rows(f"SELECT DISTINCT trace_id FROM ({' UNION ALL '.join(selections)})", parameters)
     return [trace_id for (trace_id,) in rows]

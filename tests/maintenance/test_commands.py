@@ -12,7 +12,7 @@ import msgspec
 import psycopg
 import pytest
 
-from attribution.alerts.encryption import Address, unseal
+from attribution.alerts.encryption import Address, seal, unseal
 from attribution.maintenance.backups import archive
 from tests.support.bursts import send_burst
 from tests.support.processes import Program, wait_for
@@ -152,6 +152,28 @@ def test_a_backup_from_before_some_migrations_restores_over_a_restore_that_faile
     file = rewritten(saved.file, tmp_path / "older.tar", as_they_were, columns=manifest.columns, **older)
     assert "`backtrail rebuild` fills them" in backtrail("restore", file, data_dir=tmp_path / "data").stdout
     assert "from 31 traces" in backtrail("rebuild", data_dir=tmp_path / "data").stdout
+
+
+def test_a_migration_can_read_what_the_backup_sealed_under_its_own_key(saved, tmp_path, settings):
+    with saved.file.open("rb") as file:
+        manifest, _ = archive.read(file)
+    settings.SECRET_KEY, columns = manifest.secret_key, manifest.columns[archive.DATABASE]["alerts_channel"]
+    bot = {"sealed": seal(Address("https://bots.example.com/robot/send?access_token=1"))}
+
+    def as_a_bot(pieces):
+        for piece in (piece for piece in pieces if piece.store == archive.DATABASE):
+            if piece.table == "alerts_channel":
+                row = dict(zip(columns, msgspec.json.decode(piece.lines), strict=True)) | bot
+                yield piece._replace(lines=msgspec.json.encode(list(row.values())) + b"\n")
+            else:
+                yield piece
+
+    older = [key for key in manifest.database_migrations if key[0] != "alerts" or key[1] == "0001_initial"]
+    file = rewritten(saved.file, tmp_path / "older.tar", as_a_bot, database_migrations=older)
+    done = backtrail("restore", file, data_dir=tmp_path / "data")
+    assert done.returncode == 0, done.stderr
+    with closing(sqlite3.connect(tmp_path / "data" / "backtrail.sqlite3")) as database:
+        assert database.execute("SELECT kind FROM alerts_channel").fetchall() == [("dingtalk",)]
 
 
 def test_a_backup_that_is_told_to_end_leaves_no_file(tmp_path):

@@ -1,3 +1,4 @@
+import json
 import secrets
 import string
 import time
@@ -12,6 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from attribution.drift.models import Drift, Series
 from attribution.jobs.leases import lease
 from attribution.maintenance import erasing, store
+from attribution.maintenance.deletion_scope import named_traces
 from attribution.maintenance.models import Deletion
 from attribution.projects import audit
 from attribution.projects.models import AuditEntry, Project
@@ -22,6 +24,7 @@ from attribution.sources.folder import set_aside_folder
 from attribution.sources.masking import masker
 from attribution.sources.models import Rejection
 from attribution.trace_store import writer
+from ingest.identities import CONVERSATION, USER
 from ingest.otlp import PROTOBUF, encode_logs, encode_traces
 from ingest.store.errors import StorageUnavailable
 from tests.support import retrievals
@@ -342,3 +345,30 @@ def test_copies_of_a_later_run_go_with_a_user_whom_only_the_first_run_named(proj
     ask(api, "user", "jane")
     maintain()
     assert holders(marker) == set()
+
+
+@pytest.mark.parametrize(
+    ("subject", "key", "packed"),
+    [
+        *(("user", "metadata", name) for name in USER._names),
+        *(("conversation", "metadata", name) for name in CONVERSATION._names),
+        ("user", "mlflow.trace.user", ""),
+    ],
+)
+def test_an_id_in_metadata_or_written_as_json_is_found_before_its_digest(project, subject, key, packed):
+    gone, other = (turn(attributes={key: json.dumps({packed: one} if packed else one)}) for one in ("zoë", "zoë-2"))
+    writer().write(project.id, records(gone, other))
+    assert named_traces(project.id, subject, "zoë") == [gone.trace_id]
+
+
+def test_an_id_in_metadata_that_earlier_rules_masked_in_part_is_found(project, api):
+    api.patch("/api/v1/masking", {"patterns": ["-anna"]}, "application/json")
+    (gone,) = masker(project.id).records(records(turn(attributes={"metadata": '{"user_id": "user-anna"}'}))).spans
+    digest(project, gone)
+    api.patch("/api/v1/masking", {"patterns": []}, "application/json")
+    assert named_traces(project.id, "user", "user-anna") == [gone.trace_id]
+
+
+def test_a_user_called_null_is_not_every_run_without_a_user(project):
+    digest(project, turn(attributes={"metadata": '{"user_id": null}'}))
+    assert named_traces(project.id, "user", "null") == []

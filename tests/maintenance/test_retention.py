@@ -5,9 +5,10 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from attribution.maintenance import retention, usage
+from attribution.maintenance import rebuilds, retention, usage
 from attribution.maintenance.models import Retention, cutoff
 from attribution.runs.judgements import record_outcome
+from ingest.store.errors import QueryTooLarge
 from ingest.store.rows import FIRST_MINUTE
 from tests.support.faults import arrive, broken, tick, turn
 from tests.support.prompts import calls
@@ -130,3 +131,21 @@ def test_expired_prompts_go_and_can_be_sent_again(project, api, maintain, holder
     assert holders(marker) == set()
     store(project, *old)
     assert marker in str(api.get(f"/api/v1/traces/{old[0].trace_id}").json())
+
+
+def test_a_project_whose_upkeep_fails_holds_up_no_other(make_project, maintain, monkeypatch):
+    failing, other = sorted(map(make_project, ("one", "two")), key=lambda project: project.id)
+    for project in (failing, other):
+        store(project, turn(age=10 * DAY))
+        Retention.objects.create(project=project, days=2)
+    rebuilds.request_rebuild(failing)
+    apply = retention.apply
+
+    def fail(*_):
+        raise QueryTooLarge
+
+    monkeypatch.setattr(rebuilds, "advance", fail)
+    monkeypatch.setattr(retention, "apply", lambda kept, now: (fail if kept.project == failing else apply)(kept, now))
+    with pytest.raises(QueryTooLarge):
+        maintain()
+    assert table(other, "runs") == []

@@ -219,3 +219,11 @@ def test_search_finds_each_run_whose_prompt_repeats_the_words(project, make_proj
     assert {search: [int(name[-1]) for name in found(project, q=search)] for search in wanted} == wanted
     assert found(project, attribute="gen_ai.system_instructions") == ["turn2", "turn1", "turn0"]
     assert found(project, attribute="gen_ai.system_instructions=null") == []
+
+
+def test_every_word_of_a_long_search_counts(project):
+    words = " ".join(f"word{number}" for number in range(100))
+    prompted = agent("prompted")
+    call = llm(prompted, attributes={"gen_ai.system_instructions": f"{words} {'padding ' * 200} ending"})
+    store(project, agent("whole", task=f"{words} ending"), agent("part", task=words), prompted, call)
+    assert sorted(found(project, q=f"{words} ending")) == ["prompted", "whole"]

@@ -1,11 +1,11 @@
 """Loads a backup into empty stores: under the schema that it was made with, and then migrated like any older data."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any
 
 from clickhouse_connect.driver.exceptions import DatabaseError
 from cryptography.fernet import InvalidToken
@@ -42,8 +42,6 @@ SELECT arrayJoin(trace_ids), toStartOfMinute(run_started_at) FROM {of_project("r
 
 Report = Callable[[str, float], None]
 
-_Sealed = TypeVar("_Sealed", Channel, Investigator)
-
 
 @dataclass(frozen=True, slots=True)
 class Restored:
@@ -61,11 +59,11 @@ def restore(path: Path, report: Report) -> Restored:
             _clear()
         _create_tables(manifest)
         _load(path, report)
-        call_command("migrate", verbosity=0, skip_checks=True)
-        old_key = manifest.secret_key or settings.SECRET_KEY
-        unreadable = [channel.name for channel in _reseal(Channel.objects.all(), old_key)]
+        # This comes first, because a migration may read what is sealed.
+        unreadable = [channel.name for channel in _reseal(Channel, manifest)]
         # A model's key that cannot be read is left as it is: nothing is sent, and the Investigator page says why.
-        _reseal(Investigator.objects.exclude(sealed=""), old_key)
+        _reseal(Investigator, manifest)
+        call_command("migrate", verbosity=0, skip_checks=True)
         # Otherwise drift would take the gap since the backup for a silence, and page.
         Watch.objects.update(last_news_at=timezone.now())
         for project_id in Project.objects.values_list("id", flat=True):
@@ -149,10 +147,11 @@ def _load(path: Path, report: Report) -> None:
         relational.write_sequences(models, manifest.sequences)
 
 
-def _reseal(rows: Iterable[_Sealed], old_key: str) -> list[_Sealed]:
-    """Encrypts each row again under this server's key. Returns the rows that `old_key` cannot decrypt."""
-    unreadable = []
-    for row in rows:
+def _reseal(model: type[Channel | Investigator], manifest: Manifest) -> list[Any]:
+    """Encrypts each row again under this server's key. Returns the rows that cannot be decrypted."""
+    as_saved: Any = relational.models_at(manifest.database_migrations).get(model._meta.db_table)
+    old_key, unreadable = manifest.secret_key or settings.SECRET_KEY, []
+    for row in as_saved.objects.exclude(sealed="") if as_saved else ():
         try:
             row.sealed = seal(unseal(row.sealed, old_key))
         except InvalidToken:

@@ -28,7 +28,13 @@ SINCE = "minute >= toStartOfMinute({since:DateTime64(9)})"
 
 def terms_of(search: str) -> list[tuple[str, bool]]:
     """Each word or phrase, and whether it stood in quotes."""
-    return [(phrase.strip(), True) if phrase else (word, False) for phrase, word in TERM.findall(search)[:MAX_TERMS]]
+    return [(phrase.strip(), True) if phrase else (word, False) for phrase, word in TERM.findall(search)]
+
+
+def spellings_of(term: str) -> set[str]:
+    """The index folds only ASCII case, and JSON inside an attribute often escapes all other characters."""
+    cases = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}
+    return {text for cased in cases for text in (cased, json.dumps(cased)[1:-1])}
 
 
 def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minutes: str) -> str:
@@ -36,13 +42,19 @@ def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minute
 
     `minutes` is a query for those to look in.
     """
-    tests = [[_holds(term, quoted, parameters) for term, quoted in terms_of(search)] for search in searches]
+    tests = [_tests_of(search, parameters) for search in searches]
     traces = _traces(f"minute IN ({minutes})")
     found = [f"{traces} AND ({' OR '.join(' AND '.join(terms) or 'true' for terms in tests)})"]
     if any(tests) and (hours := _hours_with_any(chain(*tests), parameters, minutes)):
         parameters["passage_hours"] = hours
         found += [f"{traces} AND {_with_passages(terms)}" for terms in tests if terms]
     return " UNION ALL ".join(found)
+
+
+def _tests_of(search: str, parameters: dict[str, Any]) -> list[str]:
+    """Each test costs a subquery on passages, so the terms past MAX_TERMS share one."""
+    tests = [_holds(term, quoted, parameters) for term, quoted in terms_of(search)]
+    return [*tests[:MAX_TERMS], f"({' AND '.join(tests[MAX_TERMS:])})"] if tests[MAX_TERMS:] else tests
 
 
 def _hours_with_any(terms: Iterable[str], parameters: dict[str, Any], minutes: str) -> list[int]:
@@ -68,8 +80,10 @@ def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SIN
     """`pair` is key=value, or a key that need only be there. It may be on a span, an event or the resource."""
     key, has_value, value = (part.strip() for part in pair.partition("="))
     test = _has_attribute(key, value if has_value else None, parameters)
-    indexed = _has_tokens(_in_json(f"{key} {value}"), parameters)
-    return f"{_traces(when)} AND {indexed} AND {test % 'attributes'} UNION ALL {_traces(when)} AND {test % 'resource'}"
+    texts = sorted({value, json.dumps(value)[1:-1]})
+    indexed = " OR ".join(_has_tokens(_in_json(f"{key} {text}"), parameters) for text in texts)
+    return f"""{_traces(when)} AND ({indexed}) AND {test % "attributes"}
+        UNION ALL {_traces(when)} AND {test % "resource"}"""
 
 
 def traces_with_label(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
@@ -82,10 +96,7 @@ def traces_with_label(pair: str, parameters: dict[str, Any], when: str = SINCE) 
     paths = [", ".join(_bind(step, parameters) for step in path) for path in ([name], name.split(".", MAX_TERMS))]
     found = [f"JSONExtractRaw({metadata}, {path})" for path in paths]
     if has_value:
-        # Some libraries write every value as JSON, so a text has two pairs of quotes.
-        once = json.dumps(value, ensure_ascii=False)
-        spellings = [value or once, once, json.dumps(once, ensure_ascii=False), json.dumps(json.dumps(value))]
-        holds = f"hasAny(arrayPushBack(JSONExtractArrayRaw(%s), %s), {_bind_all(spellings, parameters)})"
+        holds = f"hasAny(arrayPushBack(JSONExtractArrayRaw(%s), %s), {_bind_all(_as_stored(value), parameters)})"
     else:
         holds = "notEmpty(concat(%s, %s))"
     listed = """multiIf(startsWith(raw, '['), JSONExtract(raw, 'Array(String)'),
@@ -112,8 +123,13 @@ def _has_attribute(key: str, value: str | None, parameters: dict[str, Any]) -> s
     """A condition with a place for its column."""
     if value is None:
         return f"JSONHas(%s, {_bind(key, parameters)})"
-    spellings = _bind_all([value or '""', json.dumps(value, ensure_ascii=False)], parameters)
-    return f"has({spellings}, JSONExtractRaw(%s, {_bind(key, parameters)}))"
+    return f"has({_bind_all(_as_stored(value), parameters)}, JSONExtractRaw(%s, {_bind(key, parameters)}))"
+
+
+def _as_stored(value: str) -> list[str]:
+    """The raw JSON that a typed value may be. Some libraries encode every value, so a text gets quoted twice."""
+    once = json.dumps(value, ensure_ascii=False)
+    return [value or once, once, json.dumps(once, ensure_ascii=False), json.dumps(json.dumps(value))]
 
 
 def _traces(when: str) -> str:
@@ -127,12 +143,9 @@ def _holds(term: str, quoted: bool, parameters: dict[str, Any]) -> str:
         return f"({_holds_number(number, parameters)}{apart})"
     if MASK.fullmatch(term) or (term.isascii() and not quoted and term.replace(".", "").isalnum()):
         return _has_tokens(term, parameters)
-    # The index folds ASCII case only. And frameworks nest JSON in attributes, with all else written as \uXXXX.
-    cases = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}
-    spellings = {_in_json(text) for cased in cases for text in (cased, json.dumps(cased)[1:-1])}
     tests = (
         f"{_has_tokens(text, parameters)} AND positionCaseInsensitive(content, {_bind(text, parameters)}) > 0"
-        for text in sorted(spellings)
+        for text in sorted(map(_in_json, spellings_of(term)))
     )
     return f"({' OR '.join(tests)})"
 
