@@ -8,7 +8,9 @@ from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostE
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
-from ingest.store.errors import Overloaded, StorageUnavailable
+from ingest.store.errors import Overloaded, QueryTooLarge, StorageUnavailable
+
+NARROW = "Narrow the time range or the filters, or try again shortly."
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +19,9 @@ class OutageMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if isinstance(exception, UnreadablePostError):
             return _try_again(request, "The request's body did not arrive whole.")
+        if isinstance(exception, QueryTooLarge):
+            logger.warning("A query passed its limit: %s", exception)
+            return _try_again(request, "The query needed too much time or memory.", NARROW)
         if not isinstance(exception, StorageUnavailable | Overloaded | OperationalError | InterfaceError):
             return None
         database = "PostgreSQL" if settings.DATABASE_URL else "The database"
@@ -25,8 +30,8 @@ class OutageMiddleware(MiddlewareMixin):
         return _try_again(request, f"{store} is unavailable.")
 
 
-def _try_again(request: HttpRequest, cause: str) -> HttpResponse:
-    reason, headers = f"{cause} Try again shortly.", {"Retry-After": "5"}
+def _try_again(request: HttpRequest, cause: str, advice: str = "Try again shortly.") -> HttpResponse:
+    reason, headers = f"{cause} {advice}", {"Retry-After": "5"}
     if request.path.startswith(("/api/", "/v1/", "/mcp")):
         return JsonResponse({"detail": reason}, status=503, headers=headers)
     return HttpResponse(render_to_string("503.html", {"reason": reason}), status=503, headers=headers)

@@ -8,6 +8,7 @@ from attribution.runs.loading import load_analysis
 from attribution.runs.queries.figures import reviews_by_author
 from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, encode_traces
+from ingest.store.errors import QueryTooLarge
 from tests.support.spans import agent, llm, new_trace_id, records, span
 from tests.support.storing import ALL_TIME, store
 
@@ -102,3 +103,34 @@ def test_a_project_that_drops_content_is_not_told_to_record_it(project, api, mem
     chain = api.get(f"/api/v1/runs/{run.trace_id}/chain").json()
     assert chain["verdict"] == "undetermined"
     assert "this project drops it" in chain["conclusion"]
+
+
+def test_a_listed_violation_names_its_run(project, api, broken):
+    store(project)
+    for query in ("", f"trace_id={broken[0].trace_id}"):
+        assert [found["run_id"] for found in api.get(f"/api/v1/violations?{query}").json()["results"]] == [
+            broken[0].trace_id
+        ]
+
+
+@pytest.mark.parametrize(("period", "count"), [("since=2020", 1), ("since=2100", 0), ("until=2020", 0)])
+def test_the_violations_of_one_run_keep_to_a_given_period(api, broken, period, count):
+    address = f"/api/v1/violations?trace_id={broken[0].trace_id}&{period}-01-01T00:00:00Z"
+    assert len(api.get(address).json()["results"]) == count
+
+
+def test_an_outcome_says_what_of_it_was_not_stored(api):
+    sent = {"trace_id": new_trace_id(), "verdict": "bad", "note": "Too dear"}
+    assert "warning" not in post(api, "outcomes", sent).json()
+    assert post(api, "outcomes", sent | {"comment": "Late"}).json()["warning"] == "Not stored: comment."
+    api.patch("/api/v1/masking", {"drop_content": True}, "application/json")
+    answer = post(api, "outcomes", sent).json()
+    assert (answer["note"], answer["warning"]) == ("", "Not stored: note.")
+
+
+def test_a_query_that_is_too_large_is_not_called_an_outage(api, monkeypatch):
+    def too_large(*_, **__):
+        raise QueryTooLarge
+
+    monkeypatch.setattr("attribution.runs.api.runs.list_runs", too_large)
+    assert "Narrow the time range" in api.get("/api/v1/runs").json()["detail"]

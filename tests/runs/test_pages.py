@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import time
 from random import Random
@@ -11,6 +12,7 @@ from attribution.runs.digest import digest_waiting
 from attribution.runs.loading import load_analysis
 from attribution.runs.queries import figures
 from attribution.runs.views import listing
+from attribution.sources.masking import masker
 from attribution.trace_store import writer
 from ingest.otlp import PROTOBUF, decode_traces, encode_traces
 from ingest.records import VIOLATION_EVENT, Records
@@ -243,3 +245,18 @@ def test_the_page_of_a_crowded_span_is_bounded_and_offers_the_rest(admin, store)
     assert all(f"{count} more" in text(page) for count in ("19,500", "4,900", "1,900"))
     rest = " ".join(text(admin.get(f"{url}?text={key}")) for key in re.findall(r"\?text=(\d+)", page.text))
     assert all(last in rest for last in ("key19999: 19999", "event4999", crowded.links[-1].span_id))
+
+
+def test_the_search_of_a_run_finds_what_was_masked_or_escaped(project, api, store, admin):
+    api.patch("/api/v1/masking", {"ready_patterns": ["email"]}, "application/json")
+    root = agent("desk", task="Hello")
+    holder = span("lookup", root, attributes={"found": json.dumps({"to": "anna@example.com", "city": "Köln 退款"})})
+    url = store(masker(project.id).records(records(root, holder)))
+    for words in ("anna@example.com", "KÖLN", "退款 city"):
+        assert admin.get(f"{url}/spans", {"q": words}).json()["span_ids"] == [holder.span_id], words
+
+
+def test_a_run_with_no_workflow_is_not_compared_with_a_run_of_some_workflow(store, admin):
+    url = store(records(span("", zero_ns=time.time_ns() - 10**11)), refund(), digest=True)
+    response = admin.get(f"{url}/compare")
+    assert (response.context["run"].workflow, response.context["candidates"]) == ("", [])

@@ -14,8 +14,9 @@ from attribution.runs.api.inputs import TraceIdField
 from attribution.runs.judgements import latest_trace_of, record_outcome, record_score
 from attribution.runs.rules import project_rules
 from attribution.sources.masking import masker
+from ingest.values import shortened
 
-# The answer gives these as they were stored.
+# The answer repeats these masked, as they were stored.
 TYPED_FIELDS = ("value", "note", "evaluator", "conversation_id")
 NO_RULE = (
     "The score is stored, but counts as neither good nor bad until its evaluator has a rule (Settings, Evaluators)."
@@ -48,7 +49,9 @@ class OutcomeSerializer(serializers.Serializer[None]):
     evaluator = _optional_text(200, "Whose score it is. Default: the name of the API key.")
     value = _optional_text(2000, "The wrong part of the result. It goes with a verdict.")
     note = _optional_text(10_000)
-    warning = serializers.CharField(read_only=True, help_text="Given when no rule says what the score means.")
+    warning = serializers.CharField(
+        read_only=True, help_text="Given when a field is not stored, or no rule says what the score means."
+    )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         score = attrs["score"]
@@ -87,6 +90,10 @@ class OutcomesView(ProjectAPIView):
             answer |= {"warning": NO_RULE} if is_bad is None else {"verdict": "bad" if is_bad else "good"}
         if of_conversation:
             answer["conversation_id"] = given["conversation_id"]
-        mask = masker(self.project.id).text
-        answer |= {name: mask(text) for name, text in answer.items() if name in TYPED_FIELDS}
+        in_force = masker(self.project.id)
+        answer |= {name: in_force.text(text) for name, text in answer.items() if name in TYPED_FIELDS}
+        dropped = [name for name in ("value", "note") if in_force.drop_content and answer[name]]
+        answer |= dict.fromkeys(dropped, "")
+        if lost := dropped + [name for name in request.data if name not in OutcomeSerializer().fields]:
+            answer["warning"] = f"{answer.get('warning', '')} Not stored: {shortened(', '.join(lost), 200)}.".lstrip()
         return Response(answer, status=status.HTTP_201_CREATED)

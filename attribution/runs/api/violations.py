@@ -14,12 +14,12 @@ from attribution.runs.queries.lists import list_violations
 from attribution.runs.queries.row_filter import RowFilter
 from attribution.sources.api import ReportViolationsView
 
-# Each filter is a column of `violations`, and this field of a violation's document.
+# Maps each filter, named as its column in `violations`, to the field of a violation's document.
 FIELDS = {"contract_id": "contract_id", "worker": "worker_id", "violation_type": "violation_type"}
 
 
 class ViolationQuery(PeriodQuery):
-    trace_id = TraceIdField(required=False, help_text="Any trace of a run: gives all of its violations, in order.")
+    trace_id = TraceIdField(required=False, help_text="Any trace of a run: gives its violations, in order.")
     contract_id = serializers.CharField(required=False)
     env = serializers.CharField(default="", help_text="The environment.")
     worker = serializers.CharField(required=False)
@@ -34,8 +34,14 @@ class ViolationsView(ReportViolationsView):
         scope = RowFilter.from_query(self.project.id, query.during, query.validated_data)
         equal = {name: value for name, value in query.validated_data.items() if name in FIELDS}
         if trace_id := query.validated_data.get("trace_id"):
-            analysis = load_analysis(self.project, trace_id)
-            violations = analysis.violations if analysis and scope.env in ("", analysis.run.environment) else []
-            documents, wanted = map(violation_document, violations), {FIELDS[name]: equal[name] for name in equal}
+            analysis, wanted = load_analysis(self.project, trace_id), {FIELDS[name]: equal[name] for name in equal}
+            is_timed = "since" in query.validated_data or "until" in query.validated_data
+            if not analysis or scope.env not in ("", analysis.run.environment):
+                return paginate(request, [])
+            documents = [
+                violation_document(violation, analysis.run.run_id)
+                for violation in analysis.violations
+                if not is_timed or scope.during.start_ns <= violation.time_ns < scope.during.end_ns
+            ]
             return paginate(request, [document for document in documents if wanted.items() <= document.items()])
         return paginate(request, partial(list_violations, scope, equal), pinned={"until": scope.during.end.isoformat()})

@@ -129,7 +129,8 @@ def list_violations(scope: RowFilter, equal: dict[str, str], limit: int, offset:
     """`equal` maps columns of `violations` to the values that they must have."""
     violations, parameters = scope.rows("violations", **equal)
     rows = clickhouse().rows(
-        f"SELECT document FROM {violations} ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}",
+        f"""SELECT document, run_id FROM {violations}
+        ORDER BY occurred_at DESC, key DESC LIMIT {limit:d} OFFSET {offset:d}""",
         parameters,
     )
-    return [from_json(document) for (document,) in rows]
+    return [from_json(document) | {"run_id": run_id} for document, run_id in rows]

@@ -38,7 +38,8 @@ def side_by_side(request: ProjectRequest, trace_id: str) -> HttpResponse:
 def _good_runs(project_id: int, run: Run) -> list[RunSummary]:
     """Runs of the workflow that are clean or marked good, the most alike first."""
     started = local_time(run.start_ns)
-    chosen = RunFilter(project_id, TimeRange.around(started, NEARBY), workflow=run.workflow)
+    nearby = TimeRange.around(started, NEARBY)
+    chosen = RunFilter(project_id, nearby, workflow=run.workflow, no_workflow="" if run.workflow else "1")
     found = {
         good.run_id: good
         for narrowed in (replace(chosen, verdict=Verdict.CLEAN), replace(chosen, outcome="good"))

@@ -20,6 +20,7 @@ from attribution.runs.views.chain import chain_steps, run_holding
 from attribution.runs.views.content import Text
 from attribution.runs.views.span_detail import span_detail
 from attribution.runs.views.waterfall import matching_span_ids, span_rows_script
+from attribution.sources.masking import stored_forms
 from attribution.web import links
 from ingest.ids import TRACE_ID_BYTES, typed_id
 from ingest.records import Span
@@ -105,7 +106,8 @@ def _image(holder: Span, number: str) -> HttpResponse:
 @project_page()
 def search_spans(request: ProjectRequest, trace_id: str) -> HttpResponse:
     run = analysis_or_404(request, trace_id).run
-    return JsonResponse({"span_ids": matching_span_ids(run, request.GET.get("q", "")[:MAX_QUERY_CHARACTERS])})
+    searches = stored_forms(request.project.id, request.GET.get("q", "")[:MAX_QUERY_CHARACTERS])
+    return JsonResponse({"span_ids": matching_span_ids(run, searches)})
 
 
 @project_page()

@@ -11,7 +11,7 @@ from attribution.analysis.model import Run, StepKind
 from attribution.analysis.runs.tree import display_order
 from attribution.analysis.text.spellings import typed_number
 from attribution.analysis.timing import measured_ms
-from attribution.runs.queries.content import terms_of
+from attribution.runs.queries.content import spellings_of, terms_of
 from attribution.runs.views.content import as_text
 from attribution.runs.views.span_detail import tree_warnings
 from attribution.web import formats
@@ -76,9 +76,9 @@ def _badges(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
     return badges
 
 
-def matching_span_ids(run: Run, words: str) -> list[str]:
-    """Spans whose name, id, attributes, events or log records hold every word."""
-    wanted = [_pattern(term, quoted) for term, quoted in terms_of(words.casefold())]
+def matching_span_ids(run: Run, searches: list[str]) -> list[str]:
+    """Spans whose name, id, attributes, events or log records hold every word of one search."""
+    wanted = [[_pattern(term, quoted) for term, quoted in terms_of(search)] for search in searches]
     logged: dict[str, list[object]] = defaultdict(list)
     for event in run.events:
         logged[event.span_id] += [event.name, event.body, *event.attributes.values()]
@@ -87,11 +87,12 @@ def matching_span_ids(run: Run, words: str) -> list[str]:
         parts = [span.name, span.span_id, span.status_message, *span.attributes.values(), *logged[span.span_id]]
         parts += [part for event in span.events for part in (event.name, *event.attributes.values())]
         text = "\n".join(map(as_text, parts)).casefold()
-        return all(pattern.search(text) for pattern in wanted)
+        return any(all(pattern.search(text) for pattern in patterns) for patterns in wanted)
 
     return [span.span_id for span in run.spans if matches(span)]
 
 
 def _pattern(term: str, quoted: bool) -> re.Pattern[str]:
-    number = None if quoted else typed_number(term)
-    return re.compile(re.escape(term) + (f"|{number.pattern}" if number else ""))
+    number = None if quoted else typed_number(term.casefold())
+    spellings = sorted({re.escape(text.casefold()) for text in spellings_of(term)})
+    return re.compile("|".join([*spellings, number.pattern] if number else spellings))
