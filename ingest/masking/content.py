@@ -39,6 +39,7 @@ _LABEL_KEY = re.compile(
     |(langfuse\.observation|langsmith)\.metadata\.(langgraph_(node|checkpoint_ns)|lc_agent_name|ls_(integration|run_status))
     |mlflow\.(spanType|llm\.(model|provider))|spring\.ai\.(kind|advisor\.name|tool\.definition\.name)
     |subagent_type|tool_name|tool_use_id|query_source_safe
+    |contract\.(withheld|refused|result)
     |event\.name|agent_name|(recipient|sender)_agent_(class|type)
     |(contract|worker|event|trace|span|upstream_trace)_id|\w+_version
     """,
@@ -48,7 +49,7 @@ _LABEL_KEY = re.compile(
 _OWN_LABELS = {
     VIOLATION_EVENT: ("violation_type", "remedy_path", "field", "timestamp"),
     OUTCOME_EVENT: ("verdict", "source", "scope"),
-    REVIEW_EVENT: ("verdict", "source"),
+    REVIEW_EVENT: ("verdict", "source", "judged"),
 }
 _FIGURE_KEY = re.compile(
     r"tokens?$|token_count|usage|cost|score|(?<!ac)count$|_version$|\.version$|_ms$|_step|limit$|agreed", re.I
@@ -57,19 +58,19 @@ _FIGURE_KEY = re.compile(
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+\.message|choice|content\.\w+)|agent\.(message(\.received)?|handoff)")
 # JSON that mixes structure with content, and the fields of it that are structure.
 _OUTLINED: dict[str, dict[str, Any]] = {
-    "metadata": dict.fromkeys(
-        ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name", "thread_id", "user_id")
-    ),
+    "metadata": dict.fromkeys(("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name"))
+    | dict.fromkeys(("session_id", "thread_id", "conversation_id", "sessionId", "user_id", "userId")),
     "task.plan": dict.fromkeys(("id", "assignee", "depends_on", "critical")),
     "message": {"message": {"models_usage": {"prompt_tokens": None, "completion_tokens": None}}},
     "crew_tasks": {"id": None},
 }
 # JSON of which only the counts are kept.
-_COUNTED = {
+COUNTED = {
     *("langfuse.observation.usage_details", "langfuse.observation.cost_details"),
     *("langsmith.metadata.usage_metadata", "mlflow.chat.tokenUsage", "mlflow.llm.cost"),
 }
-_PARTLY_KEPT = _COUNTED.union(_OUTLINED)
+_CLAUSE_LISTS = ("contract.broken_clauses", "contract.unchecked_clauses")
+_PARTLY_KEPT = COUNTED.union(_OUTLINED, _CLAUSE_LISTS)
 
 
 def without_content(records: Records) -> Records:
@@ -108,7 +109,9 @@ def _structure(attributes: Attributes, event_name: str = "") -> Attributes:
     for key in attributes.keys() & _PARTLY_KEPT:
         with suppress(*NOT_JSON):
             sent = from_json(attributes[key]) if isinstance(attributes[key], str) else attributes[key]
-            if outline := _counts(sent) if key in _COUNTED else _outline(sent, _OUTLINED[key]):
+            if key in _CLAUSE_LISTS and isinstance(sent, list):
+                kept[key] = [name for name in sent if _is_structure(key, name, is_own=True)]
+            elif outline := _counts(sent) if key in COUNTED else _outline(sent, _OUTLINED.get(key, {})):
                 kept[key] = json_text(outline)
     return kept
 

@@ -11,11 +11,21 @@ from typing import Any
 import msgspec
 
 from ingest.masking import credentials, encodings
-from ingest.masking.content import QUOTATION, is_count, without_content, without_quotations
+from ingest.masking.content import COUNTED, MAX_COUNT, QUOTATION, is_count, without_content, without_quotations
 from ingest.masking.credentials import Stretch
 from ingest.masking.patterns import BEFORE_A_CUT, READY, Pattern, compile_pattern
 from ingest.masking.repeats import LONG_CHARS, Repeats
-from ingest.records import OUTCOME_EVENT, UPSTREAM_TRACE_KEY, VIOLATION_EVENT, Event, Link, Records, Span, SpanEvent
+from ingest.records import (
+    OUTCOME_EVENT,
+    REVIEW_EVENT,
+    UPSTREAM_TRACE_KEY,
+    VIOLATION_EVENT,
+    Event,
+    Link,
+    Records,
+    Span,
+    SpanEvent,
+)
 from ingest.values import storable
 from ingest.violations import VIOLATION_TYPES
 
@@ -25,6 +35,7 @@ MASK = re.compile(r"\[masked:[a-z]{12}]")
 # Attributes that join records or give them meaning are never masked, even by an overbroad pattern. Listed by record
 # name and attribute, each with the only form that is exempt.
 _TRACE_ID = re.compile("[0-9a-fA-F]{32}")
+_VERDICT = re.compile("good|bad|withdrawn", re.I)
 _OF_ANY_RECORD = {UPSTREAM_TRACE_KEY: _TRACE_ID}
 _OWN_FIELDS = {
     VIOLATION_EVENT: {
@@ -34,7 +45,8 @@ _OWN_FIELDS = {
         "timestamp": re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{6})?(Z|[+-]\d\d:\d\d)"),
         "violation_type": re.compile("|".join(VIOLATION_TYPES)),
     },
-    OUTCOME_EVENT: {**_OF_ANY_RECORD, "verdict": re.compile("good|bad", re.I), "scope": re.compile("conversation")},
+    OUTCOME_EVENT: {**_OF_ANY_RECORD, "verdict": _VERDICT, "scope": re.compile("conversation")},
+    REVIEW_EVENT: {**_OF_ANY_RECORD, "verdict": _VERDICT},
 }
 _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
     Span: ("name", "attributes", "events", "links", "status_message", "resource", "scope", "warnings"),
@@ -141,7 +153,7 @@ class Masker:
                 known[name, value] = self.text(value, name)
             return known[name, value]
         if isinstance(value, dict):
-            return {self._value(key, known): self._value(item, known, key) for key, item in value.items()}
+            return self._fields(value, known)
         if isinstance(value, list):
             return [self._value(item, known, name) for item in value]
         if isinstance(value, msgspec.Struct):
@@ -150,6 +162,12 @@ class Masker:
             masked = self._value(digits := _digits(value), known, name)
             return value if masked == digits else masked
         return value
+
+    def _fields(self, fields: dict[str, Any], known: dict[tuple[str, str], str]) -> dict[str, Any]:
+        """Headers are often listed as {"name": ..., "value": ...}."""
+        listed = fields.get("name", fields.get("key")) if "value" in fields else None
+        names = {"value": listed} if isinstance(listed, str) and credentials.names_one(listed) else {}
+        return {self._value(key, known): self._value(item, known, names.get(key, key)) for key, item in fields.items()}
 
     def _record(self, record: Any, known: dict[tuple[str, str], str]) -> Any:
         changes = {field: self._value(getattr(record, field), known) for field in _TEXT_FIELDS[type(record)]}
@@ -166,12 +184,15 @@ class Masker:
     def _json(self, text: str, name: str, layers: int) -> str:
         """Masks each string as it reads once decoded, and leaves every other character where it was."""
         listed_name = ""  # The name in {"name": ..., "value": ...}, as headers and OTLP attributes are listed.
+        holds_counts = name in COUNTED
 
         def token(found: re.Match[str]) -> str:
             nonlocal name, listed_name
             string, colon, number = found.groups()
             if not string and not number:
                 name = ""
+                return found[0]
+            if number and holds_counts and abs(float(number)) < MAX_COUNT:
                 return found[0]
             plain = storable(json.loads(string, strict=False)) if string else number
             masked = self.text(plain, "" if colon else name, layers)

@@ -24,7 +24,7 @@ _KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _STATUSES = {"ok": STATUS_OK, "error": STATUS_ERROR}
 # A Map holds only text, so numbers are restored under these keys. Elsewhere, "42" may be an id or an answer.
 _NUMERIC_KEY = re.compile(
-    r"tokens$|token_count|[._](usage|cost|score)(\.|$)|(count|status_code|temperature|top_[pk])$", re.I
+    r"tokens$|token_count|[._](usage|cost|score)(\.|$)|((?<!ac)count|status_code|temperature|top_[pk])$", re.I
 )
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d\d?)?", re.ASCII)
 # A JSON column writes a map and dotted keys alike. These keys are known to hold one value, so are not flattened.

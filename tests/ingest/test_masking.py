@@ -6,14 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from attribution.analysis.contracts import enforced
+from attribution.analysis.outcomes import JUDGED_MODEL, WITHDRAWN
 from attribution.analysis.pipeline import analyse
 from attribution.analysis.rules import Rules
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.text.names import extract_names
 from attribution.analysis.text.values import extract_values
+from ingest.identities import CONVERSATION, USER
 from ingest.masking import Masker
 from ingest.masking.masker import MASK
-from ingest.records import Event, Link, Records, Span, SpanEvent
+from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Event, Link, Records, Span, SpanEvent
 from tests.support.recorded import RECORDINGS, recording
 
 # Built from parts, so that no secret scanner takes this file for a leak.
@@ -181,3 +184,36 @@ def test_masking_the_order_id_changes_no_verdict(run):
         before.verdict,
         [s.turn.agent for s in before.suspects[:1]],
     )
+
+
+@pytest.mark.parametrize("naming", ["name", "key"])
+def test_a_listed_header_is_masked_as_an_object_as_it_is_in_json(naming):
+    headers = [{naming: "X-Api-Key", "value": RANDOM}, {naming: "Accept", "value": "text/plain"}]
+    assert masked({"sent": headers})["sent"] == json.loads(masked({"sent": json.dumps(headers)})["sent"])
+    assert RANDOM not in str(masked({"sent": headers}))
+
+
+def test_a_wide_pattern_leaves_counts_that_a_library_packs_as_json():
+    key, wide = "langfuse.observation.usage_details", Masker(b"one", patterns=[r"\d{4,}"])
+    after = json.loads(masked({key: '{"input": 12345, "account": 1234567890}'}, wide)[key])
+    assert after == {"input": 12345, "account": wide.mask_of("1234567890")}
+
+
+@pytest.mark.parametrize("name", [OUTCOME_EVENT, REVIEW_EVENT])
+def test_a_wide_pattern_leaves_a_withdrawal(name):
+    sent = Records([], [Event("a" * 32, "", "1", name, 1, {"verdict": WITHDRAWN})])
+    assert Masker(b"one", patterns=[r"[a-z]{9}"]).records(sent) == sent
+
+
+def test_dropping_content_keeps_what_the_proxy_did_and_whose_root_was_reviewed():
+    clauses = [f"obligation.invariants[{number}]" for number in range(20)]
+    kept = {enforced.WITHHELD: True, enforced.REFUSED: True}
+    kept |= {enforced.BROKEN_CLAUSES: clauses, enforced.UNCHECKED_CLAUSES: ["budgets.tokens"]}
+    sent = Records([span(kept)], [Event("a" * 32, "", "1", REVIEW_EVENT, 1, {"agreed": True, JUDGED_MODEL: "m-1"})])
+    assert Masker(b"one", drop_content=True).records(sent) == sent
+
+
+@pytest.mark.parametrize(("identity", "name"), [(one, name) for one in (USER, CONVERSATION) for name in one._names])
+def test_dropping_content_keeps_the_ids_in_metadata(identity, name):
+    after = masked({"metadata": json.dumps({name: "a-7", "note": "private"})}, Masker(b"one", drop_content=True))
+    assert (identity.first([after]), "private" in str(after)) == ("a-7", False)

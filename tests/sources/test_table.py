@@ -64,6 +64,7 @@ def test_a_row_becomes_the_span_that_was_exported(front, project, api, attribute
         "Links.TraceState": [""],
         "Links.Attributes": [{}],
     }
+    sent["bank.account"] = "12345678"
     usage = {"gen_ai.usage.input_tokens": "120"}
     row = table.add(
         "chat", SpanAttributes=sent | usage, Duration=5_000_000, SpanKind=kind, StatusCode=status, **details
