@@ -12,10 +12,10 @@ from attribution.runs.models import Claim
 
 
 class Written(NamedTuple):
-    """What one digest wrote, as far as it can make another's analysis stale."""
+    """What one digest wrote, so that other workers can tell whether their analysis is stale."""
 
     trace_ids: list[str]
-    # By conversation, the first start of a run that changed, and of one that carries something forward.
+    # By conversation, the start of the earliest run that changed, and of the earliest that affects later runs.
     changed: dict[str, int]
     carried: dict[str, int]
 
@@ -30,7 +30,7 @@ class Share:
         self._is_locked = True
 
     def claimed_by_others(self) -> set[str]:
-        """Ends the claims of workers that have died."""
+        """The traces that other workers have claimed. Deletes the claims of workers that have died."""
         claimed = set()
         for claim in self._others():
             with lease(str(claim)) as is_abandoned:
@@ -41,7 +41,7 @@ class Share:
         return claimed
 
     def claim(self, trace_ids: list[str]) -> None:
-        """Lets other workers have the lock, where there can be any."""
+        """Claims the batch and releases the lock. Without a broker there are no other workers, so it does nothing."""
         if not settings.BROKER_URL:
             return
         self._claim = Claim.objects.create(project_id=self.project_id, trace_ids=trace_ids)
@@ -90,7 +90,7 @@ def share_of(project_id: int, may_wait: bool) -> Iterator[Share | None]:
 
 @contextmanager
 def digest_stopped(project_id: int) -> Iterator[None]:
-    """No digest runs meanwhile, and none that had read the project's records before will write."""
+    """Pauses the project's digest and cancels its claims, so that records read earlier are not written back."""
     with lease(_lock_name(project_id), wait=True):
         Claim.objects.filter(project_id=project_id).delete()
         yield

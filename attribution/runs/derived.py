@@ -18,11 +18,11 @@ from ingest.store.rows import FIRST_MINUTE
 
 COMMON_COLUMNS = ("project_id", "run_id", "run_started_at", "digested_ns")
 CLOCK_TOLERANCE_NS = 5 * 60 * 10**9
-# Leaves room for the deletions just below a digest, and for changes to its rows just above.
+# Deletion marks use a version just below a digest's and later edits one just above, so digests need a gap.
 DIGEST_GAP_NS = 1000
 
 Row = dict[str, Any]
-Tables = dict[str, tuple[tuple[str, ...], list[tuple[Any, ...]]]]  # For each, its columns and its rows.
+Tables = dict[str, tuple[tuple[str, ...], list[tuple[Any, ...]]]]  # The columns and rows, by table.
 
 
 @dataclass(slots=True)
@@ -36,10 +36,10 @@ class DigestedRun:
         return self.place(self.analysis.run.start_ns)
 
     def place(self, time_ns: int) -> int:
-        """A time that cannot be true becomes the time of arrival; otherwise no time range would show the row."""
+        """An implausible time becomes the time of arrival; otherwise no time range would show the row."""
         if FIRST_MINUTE * 10**9 <= time_ns <= self.received_ns + CLOCK_TOLERANCE_NS:
             return time_ns
-        # The runs of an undated log arrive at once, and keep their order by the microseconds between them.
+        # The runs of an undated log arrive together. Keeping the fraction of a second keeps their order.
         return self.received_ns + (time_ns % 10**9 if measured_ms(self.analysis.run) is None else 0)
 
 
@@ -53,7 +53,7 @@ def derived_tables() -> dict[str, RowsOfRun]:
 
 
 def rows_of_run(run: DigestedRun) -> Staged[Tables]:
-    """For the tables that it has rows in. Thousands of runs wait for one insert, so no row stays a dictionary."""
+    """Rows become tuples to save memory, since thousands of runs may wait for one insert."""
     tables: Tables = {}
     for name, rows_of in derived_tables().items():
         if rows := list(rows_of(run)):
@@ -63,11 +63,11 @@ def rows_of_run(run: DigestedRun) -> Staged[Tables]:
 
 
 class DerivedRows:
-    """The rows of one digest. Jobs follow `digested_ns`, so only one of a project's may be in the making."""
+    """The rows of one digest. Jobs follow `digested_ns`, so a project may have only one of these at a time."""
 
     def __init__(self, project_id: int) -> None:
         self.project_id = project_id
-        # A later digest must always win, so all workers use one clock, and outbid rows from before it was set back.
+        # A later digest must win, so use ClickHouse's clock, and stay above stored rows in case it was set back.
         self.digested_ns: int = clickhouse().value(
             f"""WITH toUInt64(toUnixTimestamp64Nano(now64(9))) AS now_ns
             SELECT greatest(now_ns, toUInt64(max(digested_ns) + {DIGEST_GAP_NS}))
@@ -90,7 +90,7 @@ class DerivedRows:
             clickhouse().insert(name, COMMON_COLUMNS + self._columns[name], self._rows[name])
 
     def retire_older(self, run_ids: Collection[str], start_minutes: Collection[int]) -> None:
-        """Marks what earlier digests wrote for these runs as deleted, just below this digest's own rows."""
+        """Marks what earlier digests wrote for these runs as deleted. This digest's rows outrank the marks."""
         for name in derived_tables():
             # Most projects leave several tables empty, and an insert of nothing still takes milliseconds.
             if name not in self._columns and not has_rows(self.project_id, name):

@@ -1,4 +1,4 @@
-"""What people and systems say about a run. Each is stored as an event of its trace, and so survives a rebuild."""
+"""Verdicts, scores and reviews of a run. They are stored as events of its trace, so they survive a rebuild."""
 
 import time
 import uuid
@@ -33,13 +33,13 @@ def record_outcome(
 def record_score(
     project: Project, trace_id: str, score: float, evaluator: str, note: str = "", of_conversation: bool = False
 ) -> None:
-    """The score is stored, and not its meaning, so that a rule which is set later applies to it too."""
+    """Stores the raw score and no verdict, so that a rule set later applies to it too."""
     said = {"score": score, "note": note, "source": evaluator}
     _record(project, trace_id, "", OUTCOME_EVENT, said | (OF_CONVERSATION if of_conversation else {}))
 
 
 def latest_trace_of(project: Project, conversation_id: str) -> str | None:
-    """An id that is an e-mail address, say, may have been masked before it was stored."""
+    """Also tries the masked id, since one such as an e-mail address may have been stored masked."""
     return latest_trace(clickhouse(), project.id, {conversation_id, masker(project.id).text(conversation_id)})
 
 

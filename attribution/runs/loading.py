@@ -1,4 +1,4 @@
-"""A run on demand, from its records: it reflects all that was acknowledged, digested or not."""
+"""Analyses a run from its records on demand, so it includes those that are not digested yet."""
 
 from collections.abc import Collection, Iterable
 
@@ -20,7 +20,7 @@ def load_analysis(project: Project, trace_id: str) -> Analysis | None:
 
 
 def load_analyses(project: Project, trace_ids: Collection[str]) -> dict[str, Analysis]:
-    """By trace, for those that are stored."""
+    """Keyed by trace id. Unknown traces are left out."""
     return _by_trace(analyse_stored(project.id, trace_ids, project_rules(project.id)), trace_ids) if trace_ids else {}
 
 

@@ -41,12 +41,12 @@ class ModelPrice(models.Model):
 
 
 class Claim(models.Model):
-    """A batch that one worker is analysing while others go on with the project. It may be written while this stands."""
+    """A batch that one worker analyses without the project's lock. Deleting the claim stops it from being written."""
 
     # Traces may still wait for a project that has just been deleted.
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_constraint=False)
     trace_ids = models.JSONField()
-    # What the others have written since: their traces, and by conversation where their changes began.
+    # A `Written` for each batch that other workers wrote meanwhile, since it may make this one stale.
     overtaken = models.JSONField(default=list)
 
     def __str__(self) -> str:

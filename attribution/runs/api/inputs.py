@@ -1,4 +1,4 @@
-"""What several endpoints take: a trace id, a time range and the run filters."""
+"""Inputs that several endpoints share."""
 
 from typing import Any
 

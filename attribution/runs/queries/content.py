@@ -16,7 +16,7 @@ TERM = re.compile(rf'["“]([^"”]+)["”]|({SPACED_NUMBER}|[^\s"“”]+)')
 # The text index holds runs of ASCII letters and digits, and each other character by itself.
 INDEXED = re.compile(r"[0-9A-Za-z]|[^\x00-\x7f]")
 BEFORE_A_COMMA = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+")  # 1.420 may be the start of 1.420,50.
-# Where tracing libraries put an application's metadata, a key at a time, and its tags.
+# The attributes in which tracing libraries record an application's metadata and tags.
 METADATA_PREFIXES = (
     *("metadata.", "ai.telemetry.metadata.", "ai.settings.context.", "langsmith.metadata.", "mastra.metadata."),
     *("langfuse.trace.metadata.", "langfuse.observation.metadata.", "mlflow.traceTag."),
@@ -27,7 +27,7 @@ SINCE = "minute >= toStartOfMinute({since:DateTime64(9)})"
 
 
 def terms_of(search: str) -> list[tuple[str, bool]]:
-    """Each word or phrase, and whether it stood in quotes."""
+    """Each word or phrase, and whether it was quoted."""
     return [(phrase.strip(), True) if phrase else (word, False) for phrase, word in TERM.findall(search)]
 
 
@@ -38,9 +38,9 @@ def spellings_of(term: str) -> set[str]:
 
 
 def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minutes: str) -> str:
-    """One record must hold every word of one search, in any case. What stands in quotes must stand together.
+    """SQL for the traces in which one record holds every term of one search, in any letter case.
 
-    `minutes` is a query for those to look in.
+    `minutes` is a subquery that gives the minutes to search.
     """
     tests = [_tests_of(search, parameters) for search in searches]
     traces = _traces(f"minute IN ({minutes})")
@@ -58,7 +58,7 @@ def _tests_of(search: str, parameters: dict[str, Any]) -> list[str]:
 
 
 def _hours_with_any(terms: Iterable[str], parameters: dict[str, Any], minutes: str) -> list[int]:
-    """Those in which a passage holds one. Asked apart, since as a subquery it would be planned again for each term."""
+    """The hours in which a passage holds any term. As a subquery, this would be planned again for each term."""
     if not has_rows(parameters["project"], "passages"):
         return []
     passages = of_project("passages", f"hour IN (SELECT toStartOfHour(minute, 'UTC') FROM ({minutes}))")
@@ -67,7 +67,7 @@ def _hours_with_any(terms: Iterable[str], parameters: dict[str, Any], minutes: s
 
 
 def _with_passages(terms: list[str]) -> str:
-    """For a record that holds some of the terms, or all, in the passages that it names."""
+    """The condition for a record with a long prompt: each term may be in the record or in one of its passages."""
     hours = "{passage_hours:Array(DateTime)}"
     passages = of_project("passages", f"hour IN {hours}")
     tests = [f"arrayExists(key -> key IN (SELECT key FROM {passages} AND {term}), {KEYS_OF_RECORD})" for term in terms]
@@ -77,7 +77,7 @@ def _with_passages(terms: list[str]) -> str:
 
 
 def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
-    """`pair` is key=value, or a key that need only be there. It may be on a span, an event or the resource."""
+    """`pair` is key=value, or a key alone for any value. It may be on a span, an event or the resource."""
     key, has_value, value = (part.strip() for part in pair.partition("="))
     test = _has_attribute(key, value if has_value else None, parameters)
     texts = sorted({value, json.dumps(value)[1:-1]})
@@ -87,7 +87,7 @@ def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SIN
 
 
 def traces_with_label(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
-    """As `traces_with_attribute`, and also where tracing libraries pack an application's metadata and tags."""
+    """Like `traces_with_attribute`, but also looks in the metadata and tags that tracing libraries record."""
     key, has_value, value = (part.strip() for part in pair.partition("="))
     name = key.removeprefix("metadata.")
     tags = [value] if has_value and key in (*TAG_KEYS, "tag", "tags") else [f"{key}={value}", f"{key}:{value}"]
@@ -120,7 +120,7 @@ def traces_with_label(pair: str, parameters: dict[str, Any], when: str = SINCE) 
 
 
 def _has_attribute(key: str, value: str | None, parameters: dict[str, Any]) -> str:
-    """A condition with a place for its column."""
+    """A condition in which `%s` stands for the column."""
     if value is None:
         return f"JSONHas(%s, {_bind(key, parameters)})"
     return f"has({_bind_all(_as_stored(value), parameters)}, JSONExtractRaw(%s, {_bind(key, parameters)}))"
@@ -151,7 +151,7 @@ def _holds(term: str, quoted: bool, parameters: dict[str, Any]) -> str:
 
 
 def _holds_number(number: Number, parameters: dict[str, Any]) -> str:
-    """The index splits a number at commas and spaces. Only such spellings need a look at the record itself."""
+    """The index splits a number at commas and spaces, so only spellings with those need the slower regex."""
     pieces = {tuple(re.split("[, ]", text)) for text in number.spellings}
     alone = sorted(tokens[0] for tokens in pieces if len(tokens) == 1 and not BEFORE_A_COMMA.fullmatch(tokens[0]))
     whole = [] if number.negative else alone

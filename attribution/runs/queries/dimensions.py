@@ -11,7 +11,7 @@ from ingest.store.prompts import PLACEHOLDER
 ATTRIBUTE = "attribute:"
 MAX_LABEL_LENGTH = 200
 LONG_PROMPT = "(a long prompt)"
-# The text index holds such a text's words however the text was escaped.
+# JSON never escapes these characters, so such a text can be looked up in the text index.
 _PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._@:-]{0,99}")
 
 
@@ -19,10 +19,10 @@ _PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._@:-]{0,99}")
 class Dimension:
     title: str
     column: str  # An expression over `runs`. The empty text stands for a run that has no value.
-    absent: str  # What that group is called.
+    absent: str  # The name of the group of runs with no value.
     filter: str = ""  # The runs filter that picks a value.
     several: bool = False  # `column` is an array, so a run may be in several groups.
-    shares: str = ""  # The column that tells a group's own tokens and cost from those of its whole runs.
+    shares: str = ""  # The nested column with each group's share of a run's tokens and cost.
 
     @property
     def labels(self) -> str:
@@ -79,7 +79,7 @@ def labelled_traces(key: str, parameters: dict[str, Any], when: str) -> str:
         has({{{place}_keys:Array(String)}}, pair.1), if(pair.2 = '{PLACEHOLDER}', '{LONG_PROMPT}', pair.2),
         pair.1 = 'metadata', JSONExtractRaw({_unquoted("pair.2")}, {{{place}_name:String}}), ''
     ), JSONExtractKeysAndValuesRaw(attributes))"""
-    # Some libraries write every value as JSON, so a text has two pairs of quotes and a list stands in a text.
+    # Some libraries encode every value as JSON, so a text is quoted twice and a list arrives as text.
     found = f"arrayPushBack({in_attributes}, JSONExtractRaw(resource, {{{place}_key:String}}))"
     texts = f"arrayMap(raw -> {_unquoted('raw')}, arrayFilter(raw -> raw NOT IN ('', 'null'), {found}))"
     items = "if(startsWith(text, '[') AND isValidJSON(text), JSONExtractArrayRaw(text), [text])"

@@ -9,7 +9,7 @@ from attribution.trace_store import clickhouse, of_project
 from attribution.web.timerange import TimeRange
 
 MAX_CHOICES = 200
-# A phrase or an attribute is checked in every record that has its words, and the reader may have left by then.
+# Counting a search's matches can read many records, and nobody waits long for the figures.
 MOST_COUNTING_SECONDS = 20
 
 
@@ -32,7 +32,7 @@ class Volume:
 
 @dataclass(slots=True)
 class Choices:
-    """What the filters offer."""
+    """The values in the filters' menus."""
 
     workflows: list[str]
     agents: list[str]
@@ -64,14 +64,14 @@ def volume(chosen: RunFilter) -> Volume:
 
 
 def runs_by_root(chosen: RunFilter) -> Counter[str]:
-    """Turns cannot tell this, since one turn may be the root of several runs of its conversation."""
+    """Counted from runs and not turns, since one turn may be the root of several runs."""
     rows, parameters = chosen.rows()
     found = clickhouse().rows(f"SELECT root_agent, count() FROM {rows} GROUP BY root_agent", parameters)
     return Counter({agent: runs for agent, runs in found if agent})
 
 
 def choices(project_id: int, during: TimeRange) -> Choices:
-    # A value that only a replaced row has does no harm in a menu, so FINAL is spared.
+    # FINAL is left out for speed, since a stale value in a menu is harmless.
     # DISTINCT on one column at a time takes half as long as groupUniqArrayArray.
     menus = [
         f"""SELECT {place}, groupArray(value) FROM (
@@ -94,7 +94,7 @@ def environments(project_id: int) -> list[str]:
 
 
 def reviews_by_author(project_id: int, during: TimeRange) -> dict[str, tuple[int, int]]:
-    """How many roots responders confirmed and how many they reviewed: for each model, and under "" for the rules."""
+    """Confirmed and reviewed roots, by the model that named them. The key "" stands for the rules."""
     rows, parameters = RunFilter(project_id, during).rows()
     # Few runs are reviewed, and finding them first leaves FINAL little to merge.
     counted = clickhouse().rows(

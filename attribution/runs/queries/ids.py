@@ -1,4 +1,4 @@
-"""Finds traces by an id as people paste it: whole, cut short, or that of a span."""
+"""Finds traces by an id as people paste it: a trace id, its start, or a span id."""
 
 import re
 from typing import Any
@@ -8,7 +8,7 @@ from ingest.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, typed_id
 
 # An id is often copied together with its name, from a header or a log line.
 _LABEL = re.compile(r"""^["']?(trace|span)[ _.-]?(parent|id)["']?\s*[:=]\s*""", re.IGNORECASE)
-# Under eight characters, a word or an order's number would too often start some trace's id.
+# Under eight characters it must mix letters and digits, or words and order numbers would match by chance.
 _START_OF_AN_ID = re.compile(r"[0-9a-f]{8,32}|(?=.*[a-f])(?=.*[0-9])[0-9a-f]{6,7}")
 
 
@@ -27,13 +27,13 @@ def traces_with_id(text: str, parameters: dict[str, Any], when: str = "true") ->
         AND startsWith(key, {{id:String}}) AND relation = 'self'"""
     if len(digits) != 2 * SPAN_ID_BYTES:
         return by_start
-    # Tracers with 64-bit ids show the second half of a trace's.
+    # Tracers with 64-bit ids show only the second half of a trace id.
     return f"""{by_start} UNION ALL SELECT trace_id, if(span_id = {{id:String}}, span_id, '')
         FROM {of_project("records", when)} AND (span_id = {{id:String}} OR endsWith(trace_id, {{id:String}}))"""
 
 
 def only_trace_with_id(project_id: int, text: str) -> tuple[str, str] | None:
-    """The trace, and the span if the id is one's. None unless exactly one trace fits."""
+    """The trace id and, if `text` names a span, its id. None unless exactly one trace matches."""
     parameters: dict[str, Any] = {"project": project_id}
     if not (found := traces_with_id(text, parameters)):
         return None

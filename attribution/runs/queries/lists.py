@@ -13,7 +13,7 @@ from ingest.json_text import from_json
 FIRST_WINDOW = timedelta(minutes=10)
 MOST_GROWTH = 20
 MOST_SECONDS_A_WINDOW = 60
-# What is unknown is NULL or NaN here, and comes last in either direction.
+# Unknown values must be NULL or NaN, so that they sort last in both directions.
 _SORT_KEYS = {
     "started_at": "run_started_at",
     "duration_ms": "duration_ms",
@@ -60,7 +60,7 @@ SUMMARY_COLUMNS = ", ".join(_EXPRESSIONS.get(field.name, field.name) for field i
 
 
 def list_runs(chosen: RunFilter, limit: int, offset: int = 0, sort: str = NEWEST_FIRST) -> list[RunSummary]:
-    """Finds the runs by narrow columns, and reads the others only for those on the page."""
+    """Picks the page's runs first, so that wide columns are read only for those."""
     places = _places(chosen, limit, offset) if sort == NEWEST_FIRST else _sorted_places(chosen, limit, offset, sort)
     if not places:
         return []
@@ -75,7 +75,7 @@ def list_runs(chosen: RunFilter, limit: int, offset: int = 0, sort: str = NEWEST
 
 
 def _places(chosen: RunFilter, limit: int, offset: int) -> list[tuple[int, int]]:
-    """Starts and keys. Goes back from the newest run a window at a time, so a long range costs no more."""
+    """The start and key of each run on the page. Searches growing windows, newest first, to stop early."""
     newest = newest_run_at(chosen.project_id, chosen.during)
     if newest is None:
         return []
@@ -93,7 +93,7 @@ def _places(chosen: RunFilter, limit: int, offset: int) -> list[tuple[int, int]]
         )
         places += found
         end, seen = start, seen + count
-        # As far back as the rate of matches so far calls for, and a little further.
+        # Size the next window by the rate of matches so far, with a margin.
         reach *= min(max(1.3 * (offset + limit) / seen, 2), MOST_GROWTH) if seen else MOST_GROWTH
     return places
 

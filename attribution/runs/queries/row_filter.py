@@ -1,4 +1,4 @@
-"""Which rows of a project and a period a page or a request is about."""
+"""Selects rows by project, period and a page's filters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -41,7 +41,7 @@ class RowFilter:
         return {name: value for name in self.names() if (value := getattr(self, name))}
 
     def conditions(self) -> tuple[list[str], dict[str, Any]]:
-        """Those of the chosen filters, and the parameters for them, the project and the period."""
+        """The chosen filters' SQL conditions, and the query parameters, including the project and period."""
         known = _conditions_of(type(self))
         parameters = during_parameters(self.project_id, self.during) | {name: getattr(self, name) for name in known}
         return [known[name] for name in self.chosen if known[name]], parameters
@@ -64,7 +64,7 @@ def _conditions_of(kind: type[RowFilter]) -> dict[str, str]:
 
 
 def in_period(source: str, *conditions: str, time: str = "run_started_at") -> str:
-    """As `of_project`, for the rows of a period. `during_parameters` fills both."""
+    """Like `of_project`, but limited to a period. Its parameters come from `during_parameters`."""
     return of_project(source, is_in_period(time), *conditions)
 
 

@@ -1,4 +1,4 @@
-"""Which runs a list, a chart or an export is about."""
+"""Selects the runs for a list, a chart or an export."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from attribution.runs.queries.row_filter import RowFilter, in_period
 from attribution.sources.masking import masker, stored_forms
 from attribution.web.timerange import TimeRange
 
-# For runs and for turns. A call that failed is taken to have cost nothing.
+# Works on `runs` and `turns`. Failed calls are assumed to be free.
 UNPRICED = "(cost IS NULL AND (input_tokens + output_tokens > 0 OR uncounted))"
 _VIOLATION = """arrayExists((broken, kind) -> {contract:String} IN ('', broken)
     AND {violation:String} IN ('any', kind), violated_contracts, violation_types)"""

@@ -11,7 +11,10 @@ def count_spans(project_id: int) -> int:
 
 
 def latest_digests(after_ns: Mapping[int, int]) -> dict[int, int]:
-    """For those projects that had one after their time. A digest writes `runs` last, so its other rows are complete."""
+    """Each project's latest digest time, if it is later than the given one.
+
+    A digest writes `runs` last, so its rows in other tables are complete too.
+    """
     if not after_ns:
         return {}
     newer = " OR ".join(f"(project_id = {key:d} AND digested_ns > {ns:d})" for key, ns in sorted(after_ns.items()))

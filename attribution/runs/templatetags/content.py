@@ -19,9 +19,9 @@ _JSON_OPENING = re.compile(r"""\{\s*["'}]|\[\s*["'{\[\]]""")
 
 @register.simple_tag
 def formatted(text: str, doubted: list[str] | None = None) -> SafeString:
-    """JSON as a tree and Markdown as it was meant, each with its raw text. With `doubted`, values are marked."""
+    """Renders JSON as a tree or Markdown as HTML, beside the raw text. Values in `doubted` are highlighted."""
     show: ShowText = escape if doubted is None else partial(mark_values, doubted=doubted)
-    # JSON that was cut short is no Markdown either.
+    # Truncated JSON does not parse, but must not be rendered as Markdown.
     rendered, is_json = None, _JSON_OPENING.match(text)
     if len(text) <= FORMATTED_CHARACTERS:
         rendered = json_tree(text, show) or (None if is_json else markdown(text, show))

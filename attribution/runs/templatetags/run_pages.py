@@ -33,7 +33,7 @@ PLAIN, MARK, VALUE = "{}", "<mark>{}</mark>", '<span class="value">{}</span>'
 def run_chain(context: Context, analysis: Analysis, trail_url: str = "") -> dict[str, Any]:
     """Needs css/runs.css. With `trail_url` and js/trail.js, parts of the result can be traced."""
     path = reverse("runs:detail", args=[context["project"].slug, analysis.run.run_id])
-    # The run's page may be reached by any of its traces, and links that stay on it do not reload it.
+    # On the run's page keep the current path, which may name another of its traces, so links do not reload it.
     url = links.scoped(context["request"], context["request"].path if trail_url else path)
     return {
         "steps": chain_steps(analysis),
@@ -53,7 +53,7 @@ register.filter(measured_ms)
 
 @register.filter
 def repeats_one_above(suspect: Suspect, suspects: list[Suspect]) -> bool:
-    """Each try of a call is a suspect of its own, so that a reviewer can name it, but a page tells the story once."""
+    """Each retry is its own suspect so that a reviewer can pick it, but the page shows their evidence once."""
     above = takewhile(lambda other: other is not suspect, suspects)
     return any(other.reason == suspect.reason and _quotes(suspect) <= _quotes(other) for other in above)
 
@@ -98,7 +98,7 @@ def project_has_records(context: Context) -> bool:
 
 @register.filter
 def mark_values(text: str, doubted: list[str]) -> SafeString:
-    """Marks each doubted value where it stands alone (7.3 is not in 17.35), and sets apart all that have a trail."""
+    """Highlights whole doubted values (7.3 is not in 17.35), and wraps all other values so they can be traced."""
     choices = "|".join(map(re.escape, sorted(filter(None, doubted), key=len, reverse=True)))
     parts = re.split(rf"(?<![0-9A-Za-z])(?<!\d[.,])({choices})(?![.,]?\d)", text) if choices else [text]
     return _joined(

@@ -19,7 +19,7 @@ class Agent:
     first_turn: Turn
     turns: list[Turn] = field(default_factory=list)
     violations: int = 0
-    standing: str = ""  # root, suspect or nothing.
+    standing: str = ""  # "root", "suspect" or "".
 
     @property
     def steps(self) -> list[Step]:

@@ -36,10 +36,10 @@ class ChainSteps:
     root: Suspect | None
     proven: bool
     tone: str
-    values: list[str]  # What the evidence points at, to mark in the result.
-    tool_span_ids: set[str]  # What a tool returned is marked apart from what an agent said.
+    values: list[str]  # The doubted values, to highlight in the result.
+    tool_span_ids: set[str]  # Quotes from tools are styled differently from an agent's words.
     violation: Violation | None
-    turn: Turn | None  # The root's or, in a run that a remedy repaired, the one that was replaced.
+    turn: Turn | None  # The root's turn or, in a repaired run, the turn that the remedy replaced.
     decision: Decision | None
     remedy: str  # How a repaired run was repaired.
     began_in: Run  # The run of the conversation that holds `turn`.
@@ -61,7 +61,7 @@ class ChainSteps:
 
     @property
     def evidence(self) -> list[Evidence]:
-        """Without what the violation's own step says."""
+        """Leaves out the violation's message, which the page shows as a step of its own."""
         said = self.violation.message if self.violation else None
         return [item for item in self.root.evidence if item.quote != said] if self.root else []
 
@@ -70,7 +70,7 @@ class ChainSteps:
 def chain_steps(analysis: Analysis) -> ChainSteps:
     chain = analysis.chain
     root = chain.suspects[0] if chain.suspects else None
-    # With no suspect, a violation whose turn was not sampled is still the nearest known link.
+    # With no suspect, show a violation whose turn was not sampled, since nothing closer is known.
     unplaced = next((violation for violation in analysis.violations if violation.turn is None), None)
     repaired = None if root or unplaced else next(filter(_was_repaired, analysis.violations), None)
     turn = root.turn if root else repaired.turn if repaired else None
@@ -79,7 +79,7 @@ def chain_steps(analysis: Analysis) -> ChainSteps:
     calls = {call.span.span_id: call.arguments or "" for run in runs for call in calls_of(run)}
     tool_span_ids = set(calls)
     decided = root.decision_span_id if root else decision_of(turn) if turn else ""
-    # A lone agent's own step is no second link in the chain.
+    # An agent that nobody dispatched has no separate decision to draw.
     is_own_step = (
         root is not None
         and not root.turn.dispatcher
@@ -104,7 +104,7 @@ def chain_steps(analysis: Analysis) -> ChainSteps:
 
 
 def run_holding(run: Run, span_id: str) -> Run | None:
-    """This run, or an earlier one of its conversation."""
+    """The run that has the span: this one, or an earlier one of its conversation."""
     return next(
         (each for each in reversed(run.conversation) if any(span.span_id == span_id for span in each.spans)), None
     )

@@ -11,7 +11,7 @@ from attribution.analysis.dialects.media import without_base64
 
 MESSAGE_CHARACTERS = 3000
 BRIEF_CHARACTERS = 300
-# A longer text is shown as it is.
+# Formatting is slow, so a longer text is shown raw.
 FORMATTED_CHARACTERS = 100_000
 LINE_CHARACTERS = 72
 ATTRIBUTES_SHOWN = 500
@@ -25,7 +25,7 @@ class Text:
 
 
 class Texts:
-    """Numbers each text in the order it is added, which is the same every time that a span is read."""
+    """Keys texts by the order of adding. That order is stable, so a later request can fetch one by its key."""
 
     def __init__(self) -> None:
         self.whole: dict[str, str] = {}
@@ -64,7 +64,7 @@ def readable(text: str) -> str:
 
 
 def plain_fields(text: str, separator: str) -> str:
-    """A JSON object as `name: value` pairs, which frees the text inside it of its escapes."""
+    """A JSON object as `name: value` pairs, so that its texts are shown without escapes."""
     try:
         fields = msgspec.json.decode(text, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):

@@ -1,4 +1,4 @@
-"""A responder's word on a run: was its result good, and was the root right."""
+"""The forms with which a responder judges a run's result and reviews its root."""
 
 from django.contrib import messages
 from django.http import HttpResponse

@@ -1,4 +1,4 @@
-"""The list of runs, and the box that finds one."""
+"""The list of runs, and the search box."""
 
 from dataclasses import replace
 from typing import Any
@@ -95,7 +95,7 @@ def _figures(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
 
 
 def _chips(request: ProjectRequest, chosen: RunFilter) -> list[tuple[str, str, str]]:
-    """Each filter that is out of sight, with its value and the address without it."""
+    """The name and value of each active filter that the form does not show, and a link that removes it."""
     return [
         (name, value, links.scoped(request, request.path, sort=request.GET.get("sort"), **chosen.chosen | {name: ""}))
         for name, value in chosen.chosen.items()
@@ -104,7 +104,7 @@ def _chips(request: ProjectRequest, chosen: RunFilter) -> list[tuple[str, str, s
 
 
 def _nearest(request: ProjectRequest, chosen: RunFilter) -> dict[str, Any]:
-    """Where to look when nothing matches: imported traces are often older than the range."""
+    """Points to a match outside the time range, since imported traces are often older than it."""
     if not (oldest := lists.oldest_run_at(request.project.id)):
         return {"digesting": True}
     outside = TimeRange(chosen.during.end, ALL_TIME.end), TimeRange(oldest, chosen.during.start)

@@ -1,4 +1,4 @@
-"""What a search found, one document at a time, with the sentences that the answer drew on."""
+"""The documents that a retrieval step found, with the sentences that the answer used."""
 
 from dataclasses import dataclass
 

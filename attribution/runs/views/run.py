@@ -98,7 +98,7 @@ def _image(holder: Span, number: str) -> HttpResponse:
     image = next((image for index, image in enumerate(images_in(holder)) if str(index) == number), None)
     if image is None:
         raise Http404("This span has no such image.")
-    # An exporter may have cut it short, and one character left over cannot be decoded.
+    # An exporter may have truncated it, and base64 cannot end in a lone character.
     encoded = image.base64[:-1] if len(image.base64) % 4 == 1 else image.base64
     return HttpResponse(b64decode(f"{encoded}=="), content_type=image.media_type)
 

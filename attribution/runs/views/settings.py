@@ -29,7 +29,7 @@ def prices(request: ProjectRequest) -> HttpResponse:
 def _edit(
     request: ProjectRequest, rows: Manager[Any], form_class: "type[BaseModelForm[Any]]", key: str, template: str
 ) -> HttpResponse:
-    """Lists rows that are unique by `key`."""
+    """Lists, saves and removes rows. The field `key` identifies each."""
     by_name = {getattr(row, key): row for row in rows.all()}
     if "remove" in request.POST:
         if row := by_name.get(request.POST["remove"]):

@@ -52,7 +52,7 @@ class SpanDetail:
     retrieval: Retrieval | None
     images: range
     links: list[Link]
-    counts: dict[str, int]  # Of the earlier messages and the events, shown or not.
+    counts: dict[str, int]  # Totals of earlier messages and of events, including those not shown.
     rest: dict[str, list[tuple[str, Text]]]
 
 
@@ -67,7 +67,7 @@ def span_detail(analysis: Analysis, span_id: str) -> SpanDetail | None:
     if span is None:
         return None
     turn = next((turn for turn in run.turns if turn.span is span or any(own is span for own in turn.spans)), None)
-    # A tool call with no span of its own borrows that of the model call after it.
+    # A tool call with no span shares that of the next model call, so take the span's last step.
     step = next((step for step in reversed(run.steps) if step.span is span), None)
     texts = Texts()
     given, returned = _messages(run, span, turn, step)
