@@ -6,21 +6,23 @@ from functools import lru_cache
 from attribution.analysis.dialects.any_agent import AnyAgent
 from attribution.analysis.dialects.autogen import AutoGen
 from attribution.analysis.dialects.claude import ClaudeAgentSDK, ClaudeCode
-from attribution.analysis.dialects.crewai import CrewAI
+from attribution.analysis.dialects.crewai import CrewAI, CrewAIOpenLLMetry
 from attribution.analysis.dialects.generic import Dialect, OpenInference
-from attribution.analysis.dialects.google_adk import GoogleADK
+from attribution.analysis.dialects.google_adk import GoogleADK, GoogleADKOpenInference
 from attribution.analysis.dialects.langfuse import Langfuse
 from attribution.analysis.dialects.langgraph import LangGraphOpenInference, LangGraphOpenLLMetry
 from attribution.analysis.dialects.langsmith import LangSmith
+from attribution.analysis.dialects.litellm import LiteLLM
 from attribution.analysis.dialects.llama_index import LlamaIndex
 from attribution.analysis.dialects.mastra import Mastra
 from attribution.analysis.dialects.mlflow import MLflow
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.openai_agents import OpenAIAgents
-from attribution.analysis.dialects.openllmetry import OpenLLMetry
+from attribution.analysis.dialects.openai_agents import OpenAIAgents, OpenAIAgentsGenAI
+from attribution.analysis.dialects.openllmetry import OpenLLMetry, OpenLLMetryGemini
 from attribution.analysis.dialects.pydantic_ai import PydanticAI
 from attribution.analysis.dialects.smolagents import Smolagents
 from attribution.analysis.dialects.spring_ai import SpringAI
+from attribution.analysis.dialects.strands import Strands
 from attribution.analysis.dialects.trajectories import Trajectories
 from attribution.analysis.dialects.vercel_ai import VercelAI, VercelAI7
 from attribution.analysis.model import Message, ToolRequest
@@ -33,7 +35,9 @@ _DIALECTS = (
     ClaudeAgentSDK(),
     ClaudeCode(),
     CrewAI(),
+    CrewAIOpenLLMetry(),
     GoogleADK(),
+    GoogleADKOpenInference(),
     Langfuse(),
     LangGraphOpenInference(),
     LangGraphOpenLLMetry(),
@@ -42,13 +46,17 @@ _DIALECTS = (
     Mastra(),
     MLflow(),
     OpenAIAgents(),
+    OpenAIAgentsGenAI(),
     OpenLLMetry(),
+    OpenLLMetryGemini(),
     PydanticAI(),
     Smolagents(),
     SpringAI(),
+    Strands(),
     Trajectories(),
     VercelAI(),
     VercelAI7(),
+    LiteLLM(),  # It also writes its marker on other libraries' spans.
     OpenInference(),
 )
 _GENERIC = Dialect()

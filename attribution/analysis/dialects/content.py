@@ -83,7 +83,8 @@ _usual_instructions: Remembered[str, list[Message]] = Remembered(_read_instructi
 
 
 def _reply_in_attributes(attributes: Attributes) -> list[Message]:
-    messages = read_messages(first(attributes, _REPLY_KEYS), "assistant")
+    recorded = first(attributes, _REPLY_KEYS)
+    messages = [] if recorded == "[]" else read_messages(recorded, "assistant")
     for prefix, keys in _FLAT_REPLY_KEYS.items():
         if not messages and not attributes.keys().isdisjoint(keys):
             messages = flattened_messages(attributes, prefix, "assistant")

@@ -7,6 +7,7 @@ from attribution.analysis.dialects.content import event_fields
 from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import StopKind
+from ingest.records import Span
 
 # Each matches the start of an exception's type or message. The key None means that work goes on elsewhere.
 _RAISED = {
@@ -32,6 +33,7 @@ FINISH_REASONS = {
 _ASKS_APPROVAL = ("This tool call requires confirmation", "ToolApprovalItem(")
 _REFUSAL = re.compile(r"block|violat|validation failed|trigger|reject", re.I)
 _GUARDRAIL_NAME = re.compile(r"""['"]guardrail['"]: ['"]([^'"]{1,200})""")
+_SPAN_ERROR = re.compile(r"\{'message': '([^']*)', 'data': (.*)\}", re.S)
 _FRAME = re.compile(r"Traceback \(most recent call last\)|\n\s+at \S|\n\s+File \"")
 TIMEOUT = re.compile(r"time.?out|timed out|deadline.?exceeded", re.I)
 _MAX_ERROR_LENGTH = 500
@@ -73,7 +75,13 @@ def raised(node: Node) -> Iterator[str]:
     ]
     for fields in exceptions[-1:]:
         yield from (label(fields, (key,)) for key in ("exception.type", "exception.message"))
-    yield from (label(span.attributes, ("error.type",)), span.status_message)
+    yield from (label(span.attributes, ("error.type",)), status_message(span))
+
+
+def status_message(span: Span) -> str:
+    """Two instrumentors of the OpenAI Agents SDK print its error as a dictionary."""
+    printed = _SPAN_ERROR.fullmatch(span.status_message)
+    return f"{printed[1]}: {printed[2]}".removesuffix(": None") if printed else span.status_message
 
 
 def guardrail_name(node: Node) -> str:

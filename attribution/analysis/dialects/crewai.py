@@ -1,13 +1,16 @@
-"""CrewAI, under OpenInference. A delegated worker has no span but the delegation tool's."""
+"""CrewAI, under OpenInference or OpenLLMetry."""
 
 from attribution.analysis.dialects.generic import OpenInference
 from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.openllmetry import OpenLLMetry
 from attribution.analysis.dialects.values import first, label, mapping, mappings, text
 
 _DELEGATION_TOOLS = ("delegate work to coworker", "ask question to coworker")
 
 
 class CrewAI(OpenInference):
+    """A delegated worker has no span but the delegation tool's."""
+
     scopes = ("openinference.instrumentation.crewai",)
     markers = ("crew_key",)
 
@@ -31,11 +34,29 @@ class CrewAI(OpenInference):
         given, done = (mapping(node.span.attributes.get(key)) for key in ("input.value", "output.value"))
         if "agent" in given:
             return _joined(done.get("description"), given.get("context"))
-        return super().task(node)
+        return text(given["messages"]) if isinstance(given.get("messages"), str) else super().task(node)
 
     def answer(self, node: Node) -> str | None:
         done = mapping(node.span.attributes.get("output.value"))
         return text(done["raw"]) if "raw" in done else super().answer(node)
+
+
+class CrewAIOpenLLMetry(OpenLLMetry):
+    """It labels the crew and each task as agents."""
+
+    scopes = ("opentelemetry.instrumentation.crewai",)
+    markers = ()
+
+    def classify(self, node: Node) -> None:
+        super().classify(node)
+        attributes = node.span.attributes
+        if node.span.name == "crewai.workflow":
+            name, tasks = label(attributes, ("crewai.crew.name",)), mappings(attributes.get("crewai.crew.tasks"))
+            node.kind, node.name = Kind.WORKFLOW, "" if name == "crew" else name
+            node.input = _joined(*(task.get("description") for task in tasks))
+            node.output = text(attributes.get("crewai.crew.result"))
+        elif attributes.get("traceloop.span.kind") == "task":
+            node.kind, node.name = Kind.AGENT, ""  # It takes the name of the agent inside it.
 
 
 def _joined(*parts: object) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from attribution.analysis.dialects import content, retrieval, tools, usage
-from attribution.analysis.dialects.control_flow import one_line
+from attribution.analysis.dialects.control_flow import control_flow, one_line, status_message
 from attribution.analysis.dialects.messages import last_text, tool_result
 from attribution.analysis.dialects.node import MODEL_CALLS, Kind, Node
 from attribution.analysis.dialects.usage import Usage
@@ -22,7 +22,7 @@ OPERATIONS = {
     "create_agent": Kind.OTHER,
     **dict.fromkeys(("chat", "generate_content", "text_completion", "chat.completions", "responses"), Kind.LLM),
     **dict.fromkeys(("execute_tool", *retrieval.SEARCHES, *retrieval.MEMORY_WRITES), Kind.TOOL),
-    "agent_handoff": Kind.HANDOFF,
+    **dict.fromkeys(("agent_handoff", "handoff"), Kind.HANDOFF),
 }
 SPAN_KINDS = {
     "AGENT": Kind.AGENT,
@@ -77,7 +77,10 @@ class Dialect:
         node.kind = kind = self.kind(span)
         node.owner = label(attributes, AGENT_KEYS)
         if kind in MODEL_CALLS:
-            node.name = label(attributes, _MODEL_KEYS)
+            # OpenInference takes the name from the response, which a failed call lacks.
+            node.name = label(attributes, _MODEL_KEYS) or label(
+                mapping(attributes.get("llm.invocation_parameters")), ("model",)
+            )
         elif kind is Kind.TOOL or kind is Kind.HANDOFF:
             node.name = label(attributes, _TOOL_KEYS) or bare_name(span) or "tool"
             node.call_id = label(attributes, _CALL_ID_KEYS)
@@ -206,11 +209,16 @@ class Dialect:
             return (node.output or "failed") if node.kind is Kind.TOOL and _reports_failure(span) else None
         error_type = label(attributes, ("error.type",))
         raised = (label(fields, ("exception.message",)) for _, fields in content.event_fields(span, node.events))
-        status = one_line(span.status_message)
+        status = one_line(status_message(span))
         returned = node.output if node.kind is Kind.TOOL else None
         cause = next(filter(None, raised), "") or (status if status != error_type else "") or returned or error_type
         types = (label(fields, ("exception.type",)) for _, fields in content.event_fields(span, node.events))
         return one_line(cause) or next(filter(None, types), "failed")
+
+    def inherit_error(self, node: Node, last: Node) -> None:
+        """For a span that keeps a good status though the failure of `last` ended it."""
+        if last.span.failed and not node.span.failed and not control_flow(last)[0]:
+            node.error = self.error(last)
 
 
 class OpenInference(Dialect):

@@ -1,23 +1,26 @@
-"""Google's Agent Development Kit, in its current and its legacy telemetry."""
+"""Google's Agent Development Kit, in its current and its legacy telemetry and under OpenInference."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from attribution.analysis.dialects.generic import Dialect
-from attribution.analysis.dialects.messages import enveloped_messages, message_from
+from attribution.analysis.dialects.generic import Dialect, OpenInference
+from attribution.analysis.dialects.messages import enveloped_messages, gemini_result, message_from
 from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.usage import Usage
 from attribution.analysis.dialects.values import label, mapping, mappings, text
 from attribution.analysis.model import Message
 from ingest.records import Event, Span
 
 _PREFIX = "gcp.vertex.agent."
+_LITELLM_MODEL = re.compile(r"(?!(?:projects|models|publishers|tunedModels|apigee)/)\w+/")
 
 
 class GoogleADK(Dialect):
-    scopes = ("gcp.vertex.agent",)
-    markers = (f"{_PREFIX}event_id",)
+    scopes: tuple[str, ...] = ("gcp.vertex.agent",)
+    markers: tuple[str, ...] = (f"{_PREFIX}event_id",)
     capture_hint = (
         "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_AND_EVENT "
         "(ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true with ADK's legacy telemetry)."
@@ -32,6 +35,8 @@ class GoogleADK(Dialect):
         super().classify(node)
         if node.kind is Kind.TOOL and node.name == "transfer_to_agent":
             node.kind, node.target = Kind.HANDOFF, label(mapping(self.arguments(node)), ("agent_name",))
+        elif node.kind is Kind.TOOL and node.name == "set_model_response" and not node.span.failed:
+            node.kind = Kind.ANSWER
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
         request = mapping(span.attributes.get(f"{_PREFIX}llm_request"))
@@ -55,13 +60,29 @@ class GoogleADK(Dialect):
 
     def result(self, node: Node) -> str | None:
         result = _legacy(node, "tool_response") or super().result(node)
-        fields = mapping(result)
-        # ADK wraps any result that is not a dictionary in one.
-        return (text(fields["result"]) or "") if fields.keys() == {"result"} else result
+        return result and gemini_result(result)
+
+    def usage(self, node: Node) -> Usage:
+        """ADK adds reasoning to the output, though LiteLLM's count already includes it."""
+        usage, attributes = super().usage(node), node.span.attributes
+        reasoning = usage.shares.reasoning
+        is_added = 0 < 2 * reasoning <= usage.output and "gen_ai.usage.reasoning.output_tokens" in attributes
+        if is_added and _LITELLM_MODEL.match(label(attributes, ("gen_ai.request.model",))):
+            return Usage(usage.input, usage.output - reasoning, usage.shares)
+        return usage
 
     def error(self, node: Node) -> str | None:
         error = super().error(node)
         return label(mapping(error), ("error",)) or error
+
+
+class GoogleADKOpenInference(GoogleADK, OpenInference):
+    scopes = ("openinference.instrumentation.google_adk",)
+    markers = ()
+    capture_hint = OpenInference.capture_hint
+
+    def answer(self, node: Node) -> str | None:
+        return None if node.span.failed else super().answer(node)  # A failed span's output is its error event.
 
 
 def _legacy(node: Node, name: str) -> str | None:

@@ -1,7 +1,10 @@
 """LangGraph and LangChain, under either instrumentor. The graph's shape, not a span's kind, tells what an agent is."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from attribution.analysis.dialects.control_flow import raised
 from attribution.analysis.dialects.generic import Dialect, OpenInference
@@ -11,7 +14,7 @@ from attribution.analysis.dialects.openllmetry import OpenLLMetry, entity_input,
 from attribution.analysis.dialects.usage import usage_in_response
 from attribution.analysis.dialects.values import equal, first, is_cut_json, label, mapping, mappings, parsed, text
 from attribution.analysis.model import Message, Stop, StopKind
-from ingest.records import DROPPED_ATTRIBUTES_KEY, Attributes, Span
+from ingest.records import DROPPED_ATTRIBUTES_KEY, Attributes, Event, Span
 
 _UNNAMED_GRAPH = "LangGraph"
 # The nodes inside one agent's loop. Middleware hooks, whose names hold a dot, are among them too.
@@ -25,6 +28,7 @@ _SENT_TO = re.compile(r"""(?:node|goto)['"]?\s*[=:]\s*['"]([^'"]+)['"]""")
 # What LangChain's own chains and agents return beside the answer.
 _BOOKKEEPING = ("intermediate_steps", "agent_scratchpad", "source_documents", "__interrupt__")
 _INTERRUPT_CHARACTERS = 4000
+_UNSPOKEN_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "tool_use", "function_call")
 _CALLS = (Kind.LLM, Kind.TOOL, Kind.ASIDE)
 
 
@@ -54,7 +58,7 @@ class LangGraph(Dialect):
                 node.call_id = node.call_id or label(own, ("lc_tool_call_id",))
                 if node.kind is Kind.LLM and DROPPED_ATTRIBUTES_KEY in node.span.attributes:
                     self._recover_reply(node)
-            elif own.get("langgraph_node") is not None or "gen_ai.workflow.nodes" in node.span.attributes:
+            elif own.get("langgraph_node") is not None or _announces_graph(node):
                 node.kind = Kind.OTHER
                 outer = metadata.get(node.parent, {}) if node.parent else {}
                 if own.get("langgraph_node") == self.run_name(node.span) and _place(own) != _place(outer):
@@ -98,6 +102,8 @@ class LangGraph(Dialect):
             key: value for key, value in update.items() if key not in _BOOKKEEPING and not equal(state.get(key), value)
         }
         if said := _latest({"messages": changed.pop("messages", None)}, 3):
+            if node.stop and said[-1].requests:
+                return None
             return next((m.text for m in reversed(said[-3:]) if m.role != "tool"), None) or None
         # A graph's final state is not an answer. The answer comes from its last turn.
         return _state_text(changed) if node.kind is not Kind.WORKFLOW else None
@@ -184,6 +190,32 @@ class LangGraphOpenLLMetry(LangGraph, OpenLLMetry):
 
     def update(self, span: Span) -> Any:
         return parsed(entity_output(span))
+
+    def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
+        return list(map(_spoken, super().prompt(span, events)))
+
+    def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
+        return list(map(_spoken, super().reply(span, events)))
+
+
+def _spoken(message: Message) -> Message:
+    """OpenLLMetry records a block of reasoning or a tool call as text too, in one line of JSON."""
+    if message.role != "assistant" or '"type": "' not in message.text:
+        return message
+    lines = (line for line in message.text.split("\n") if not _is_unspoken(mapping(line)))
+    return replace(message, text="\n".join(lines))
+
+
+def _is_unspoken(block: Attributes) -> bool:
+    return block.get("type") in _UNSPOKEN_BLOCKS and not block.keys().isdisjoint(("id", "thinking", "data"))
+
+
+def _announces_graph(node: Node) -> bool:
+    """OpenLLMetry adds an agent's span around or beside each graph's own."""
+    attributes = node.span.attributes
+    return "gen_ai.workflow.nodes" in attributes or (
+        node.kind is Kind.AGENT and attributes.get("gen_ai.provider.name") == "langgraph"
+    )
 
 
 def _state_text(state: dict[str, Any]) -> str | None:

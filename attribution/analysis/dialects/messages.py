@@ -175,6 +175,12 @@ def tool_result(value: Any) -> str | None:
     return text(value)
 
 
+def gemini_result(returned: str) -> str:
+    """Gemini takes only objects, so anything else is sent under the key "result"."""
+    fields = mapping(returned)
+    return (text(fields["result"]) or "") if fields.keys() == {"result"} else returned
+
+
 def flattened_messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
     """Reads messages spread over keys such as `<prefix>0.message.role`. A huge index allocates nothing."""
     fields: dict[int, dict[str, Any]] = {}

@@ -6,7 +6,8 @@ from typing import Any
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import read_messages, tool_result
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import first, label, mapping, text
+from attribution.analysis.dialects.usage import Usage
+from attribution.analysis.dialects.values import count, first, label, mapping, text
 from attribution.analysis.model import Message
 from ingest.json_text import unquoted
 from ingest.records import Event, Span
@@ -38,6 +39,19 @@ class OpenLLMetry(Dialect):
 
     def result(self, node: Node) -> str | None:
         return tool_result(entity_output(node.span)) or super().result(node)
+
+
+class OpenLLMetryGemini(OpenLLMetry):
+    scopes = ("opentelemetry.instrumentation.google_generativeai",)
+    markers = ()
+
+    def usage(self, node: Node) -> Usage:
+        """Thinking tokens are billed as output, but appear only in the total."""
+        usage = super().usage(node)
+        usage.total = count(node.span.attributes.get("gen_ai.usage.total_tokens"))
+        if (thinking := usage.total - usage.input - usage.output) > 0 and usage.output and not usage.shares.reasoning:
+            return Usage(usage.input, usage.output + thinking, usage.shares._replace(reasoning=thinking))
+        return usage
 
 
 def entity_input(span: Span) -> Any:

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 
 from attribution.analysis.dialects.generic import Dialect
@@ -8,6 +9,8 @@ from attribution.analysis.model import Message, Stop, StopKind
 from ingest.records import Attributes, Event, Span
 
 _RESPONSE_KEYS = ("gen_ai.response.model", "gen_ai.output.messages", "gen_ai.usage.input_tokens")
+_BARE_PART = re.compile(r'\{"type": ?"text"\}')
+_OPENING = 500  # How many characters are searched for one.
 
 
 class PydanticAI(Dialect):
@@ -34,13 +37,15 @@ class PydanticAI(Dialect):
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
         history = span.attributes.get("pydantic_ai.all_messages")
-        return (read_messages(history, "user") if history != "[]" else []) or super().prompt(span, events)
+        messages = (read_messages(history, "user") if history != "[]" else []) or super().prompt(span, events)
+        return _recorded(messages, history or span.attributes.get("gen_ai.input.messages"))
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
         if _deferred_calls(span):
             return []
-        answer = text(span.attributes.get("final_result"))
-        return super().reply(span, events) if answer is None else [Message("assistant", answer)]
+        if (answer := text(span.attributes.get("final_result"))) is not None:
+            return [Message("assistant", answer)]
+        return _recorded(super().reply(span, events), span.attributes.get("gen_ai.output.messages"))
 
     def arguments(self, node: Node) -> str | None:
         return super().arguments(node) or text(node.span.attributes.get("tool_arguments"))
@@ -48,6 +53,13 @@ class PydanticAI(Dialect):
     def result(self, node: Node) -> str | None:
         attributes = node.span.attributes
         return text(attributes["tool_response"]) if "tool_response" in attributes else super().result(node)
+
+
+def _recorded(messages: list[Message], source: object) -> list[Message]:
+    """With content off, each part's type is still listed. That is not an empty message."""
+    if messages and not messages[-1].text and isinstance(source, str) and _BARE_PART.search(source, 0, _OPENING):
+        return [message for message in messages if message.text or message.requests]
+    return messages
 
 
 def _deferred_calls(span: Span) -> list[Attributes]:

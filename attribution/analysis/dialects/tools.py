@@ -44,7 +44,8 @@ def definitions(entries: list[Any]) -> list[ToolDefinition]:
             found += map(_definition, grouped or [mapping(first(entry, ("function", "toolSpec"))) or entry])
         elif isinstance(entry, str):
             found.append(ToolDefinition(entry))
-    return [tool for tool in found if tool.name]
+    # A span that follows two conventions lists each tool twice.
+    return list({tool.name: tool for tool in found if tool.name}.values())
 
 
 def declared_change(attributes: Attributes) -> bool | None:

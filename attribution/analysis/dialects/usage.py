@@ -45,7 +45,7 @@ _SHARE_KEYS = (
     ),
 )
 _ANY_SHARE_KEYS = frozenset[str]().union(*_SHARE_KEYS)
-_COST_KEYS = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
+_COST_KEYS = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost", "gen_ai.cost.total_cost", "litellm.cost.total")
 _PART_COST_KEYS = ("llm.cost.prompt", "llm.cost.completion", "gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
 _ANY_COST_KEYS = frozenset((*_COST_KEYS, *_PART_COST_KEYS))
 

@@ -13,7 +13,17 @@ from ingest.json_text import unquoted
 from ingest.records import Event, Span
 
 
-class VercelAI7(Dialect):
+class _Streaming(Dialect):
+    def relate(self, nodes: list[Node]) -> None:
+        """A stream that fails after its first step leaves a good status on the agent's span."""
+        for node in nodes:
+            if node.kind is Kind.AGENT and node.children and node.children[-1].kind in (Kind.LLM, Kind.OTHER):
+                last = node.children[-1]
+                if last.span.scope == node.span.scope:
+                    self.inherit_error(node, last)
+
+
+class VercelAI7(_Streaming):
     """`@ai-sdk/otel`, which follows the GenAI conventions."""
 
     scopes = ("gen_ai",)
@@ -34,7 +44,7 @@ class VercelAI7(Dialect):
         return tool_result(unquoted(node.span.attributes.get("gen_ai.tool.call.result"))) or super().result(node)
 
 
-class VercelAI(Dialect):
+class VercelAI(_Streaming):
     """Up to version 6, and `LegacyOpenTelemetry` since."""
 
     markers = ("ai.operationId",)

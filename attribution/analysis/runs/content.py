@@ -1,13 +1,13 @@
 """Settles what each turn was asked and what it answered, and the run's request and result."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from attribution.analysis.dialects import dialect_of
-from attribution.analysis.dialects.messages import last_text
+from attribution.analysis.dialects.messages import gemini_result, last_text
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import is_cut_json, mapping, spellings, text
-from attribution.analysis.model import Role, Run, Step, StepKind, StopKind, Turn
+from attribution.analysis.dialects.values import equal, is_cut_json, mapping, parsed, python_as_json, spellings, text
+from attribution.analysis.model import Message, Role, Run, Step, StepKind, StopKind, ToolRequest, Turn
 from attribution.analysis.runs.offers import Calls
 from attribution.analysis.runs.tree import is_entry
 from attribution.analysis.runs.turns import Draft, Layout
@@ -30,24 +30,39 @@ def recover_tool_results(layout: Layout, calls: Calls) -> None:
     if not wanted and not uninstrumented:
         return
     following = {a: b for draft in layout.drafts for a, b in pairwise(draft.thoughts)}
-    results: dict[Step, dict[str, str]] = {}
+    results: dict[Step, dict[int, str]] = {}
 
-    def result(thought: Step, call_id: str) -> str | None:
+    def result(thought: Step, request: ToolRequest) -> str | None:
         if thought not in results:
-            prompt = following[thought].prompt() if thought in following else []
-            results[thought] = {m.call_id: m.text for m in prompt if m.role == "tool" and m.call_id}
-        return results[thought].get(call_id)
+            results[thought] = _results(thought.requests, following[thought].prompt() if thought in following else [])
+        return python_as_json(results[thought].get(id(request)))
 
     for thought, request, step in wanted:
-        step.output = result(thought, request.call_id)
+        step.output = result(thought, request)
     decisions = {draft.turn.decision for draft in layout.drafts}
     for draft, thought, request in calls.unanswered if uninstrumented else ():
-        if thought not in decisions and (output := result(thought, request.call_id)) is not None:
+        if thought not in decisions and (output := result(thought, request)) is not None:
             draft.turn.steps.append(
                 Step(StepKind.TOOL, following[thought].span, request.name, request.arguments, output)
             )
     for draft in layout.drafts if uninstrumented else ():
         draft.turn.steps.sort(key=lambda step: (step.span.start_ns, step.kind is StepKind.LLM))
+
+
+def _results(requests: list[ToolRequest], prompt: list[Message]) -> dict[int, str]:
+    """By the `id` of each request. They are paired by call id or else, as Gemini has none, by order."""
+    by_call = {message.call_id: message.text for message in prompt if message.role == "tool" and message.call_id}
+    if found := {id(request): by_call[request.call_id] for request in requests if request.call_id in by_call}:
+        return found
+    returned = list(takewhile(lambda message: message.role == "tool", reversed(prompt)))[::-1]
+    repeated = [request for message in prompt for request in message.requests][-len(requests) :]
+    asked = [[(call.name, parsed(call.arguments)) for call in calls] for calls in (requests, repeated)]
+    if len(returned) != len(requests) or not equal(*asked):
+        return {}
+    return {
+        id(request): by_call.get(again.call_id) or gemini_result(message.text)
+        for request, again, message in zip(requests, repeated, returned, strict=True)
+    }
 
 
 def fill_turn(draft: Draft) -> None:
@@ -134,8 +149,10 @@ def _output(draft: Draft) -> str | None:
         last = draft.thoughts[-1]
         if last.output is not None and not last.requests:
             return last.output
-        # Text beside a hand-off is the answer; text beside a tool call is not.
-        if last.output and draft.turn.steps[-1].kind is not StepKind.TOOL:
+        # Text beside a hand-off is the answer; text beside a tool call is not, even if the tool has yet to run.
+        last_kind = draft.turn.steps[-1].kind
+        waits = last_kind is StepKind.LLM and any(node.stop for node in nodes)
+        if last.output and last_kind is not StepKind.TOOL and not waits:
             return last.output
     return draft.returned
 

@@ -148,7 +148,7 @@ class Dispatches:
             return
         turn.dispatcher, turn.decision, turn.dispatch_span_id = source.turn, offer.decision, offer.span_id
         draft.handed = offer.task or (offer.decision.output if offer.decision and offer.decision.requests else None)
-        draft.returned = call.output if call and waits else None
+        draft.returned = call.output if call and waits and call.error is None else None
         self._planners[source.turn.agent] = source
         if source.thoughts and offer.decision is source.thoughts[-1] and not waits:
             source.relays = source.nodes[0].output is None or source.turn.span.end_ns < turn.span.end_ns

@@ -54,9 +54,14 @@ def sole_speaker(trace: Records) -> str | None:
 
 def is_run(records: Records) -> bool:
     """False for traces that only set agents up, and for log records whose spans have not arrived."""
-    return any(span.attributes.get("gen_ai.operation.name") != "create_agent" for span in records.spans) or any(
+    return not all(map(_sets_up, records.spans)) or any(
         event.name in (VIOLATION_EVENT, OUTCOME_EVENT) for event in records.events
     )
+
+
+def _sets_up(span: Span) -> bool:
+    builds_workflow = span.name == "workflow.build" and span.scope == "agent_framework" and not span.failed
+    return builds_workflow or span.attributes.get("gen_ai.operation.name") == "create_agent"
 
 
 def _join_hand_offs(groups: Groups[str], records: Records, starts: dict[str, int], order: list[str]) -> None:

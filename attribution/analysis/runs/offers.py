@@ -69,9 +69,9 @@ def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
     if len(agents) < 2 and not any(node.target or node.kind is Kind.HANDOFF for node in layout.node_of.values()):
         return []
     wrappers = {draft.wrapper for draft in layout.drafts}
-    offers = []
+    offers: list[Offer] = []
     for draft in layout.drafts:
-        others, dispatches = _Others(agents, agent_key(draft.turn.agent)), False
+        others, dispatches, earlier = _Others(agents, agent_key(draft.turn.agent)), False, len(offers)
         for step in draft.turn.steps:
             if step.kind is StepKind.LLM:
                 continue
@@ -83,7 +83,9 @@ def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
                     task, decision = task_in(step.arguments, target), calls.decision(draft, step)
                     offers.append(Offer(draft, target, step.span.start_ns, decision, task, step, step.span.span_id))
         if not dispatches:
-            offers += _spoken(draft, others)
+            # A graph's route may only repeat the hand-off that a tool made.
+            called = {(offer.decision, offer.target) for offer in offers[earlier:]}
+            offers += [offer for offer in _spoken(draft, others) if (offer.decision, offer.target) not in called]
     carried = {(offer.decision, offer.target) for offer in offers}
     for draft, thought, request in calls.unanswered:
         target = called_agent(request.name, request.arguments, _Others(agents, agent_key(draft.turn.agent)))

@@ -103,7 +103,8 @@ def _is_same_call(outer: Node, inner: Node) -> bool:
     if inner.kind is Kind.TOOL:
         return bool(inner.call_id) and (inner.call_id, inner.name) == (outer.call_id, outer.name)
     both_count = (0, 0) not in (outer.tokens, inner.tokens)
-    if both_count and outer.tokens[1] != inner.tokens[1]:
+    # Instrumentations differ over cached input or a stream's output, but some servers give all responses one id.
+    if both_count and outer.tokens[0] != inner.tokens[0] and outer.tokens[1] != inner.tokens[1]:
         return False
     ids = [node.span.attributes.get("gen_ai.response.id") for node in (outer, inner)]
     if ids[0] and ids[0] == ids[1]:

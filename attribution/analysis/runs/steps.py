@@ -7,11 +7,18 @@ from attribution.analysis.dialects.node import Kind, Node
 from attribution.analysis.dialects.retrieval import MEMORY_WRITES
 from attribution.analysis.dialects.tools import FIRST_ENTRY_KEY, LIST_KEYS, declared_change, holds_hints
 from attribution.analysis.dialects.usage import stated_cost
-from attribution.analysis.dialects.values import first, label, mappings
+from attribution.analysis.dialects.values import first, label, mappings, parsed
 from attribution.analysis.model import Message, Step, StepKind, Stop, ToolDefinition, ToolRequest
 from attribution.analysis.runs.unseen import unseen_by_model, unseen_by_tool
 
-_STEERING_TOOLS = ("transfer_to_", "handoff", "delegate_", "ask_question_to_coworker", "final_result")
+_STEERING_TOOLS = (
+    "transfer_to_",
+    "handoff",
+    "delegate_",
+    "ask_question_to_coworker",
+    "final_result",
+    "set_model_response",
+)
 _PROVIDER_KEYS = ("gen_ai.provider.name", "llm.provider", "ai.model.provider", "gen_ai.system", "llm.system")
 _FINISH_KEYS = ("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason")
 
@@ -21,7 +28,7 @@ def model_step(node: Node, agent: Node | None) -> Step:
     finish = first(attributes, _FINISH_KEYS)
     if finish is None and "finish_reason" in str(reply := attributes.get("gen_ai.output.messages", "")):
         finish = [message.get("finish_reason") for message in mappings(reply)]
-    if isinstance(finish, list):
+    if isinstance(finish := parsed(finish), list):
         finish = finish[0] if finish else None
     step = Step(StepKind.LLM, node.span, node.name, None, node.output, node.requests or [], node.error)
     step.finish_reason = finish.lower() if isinstance(finish, str) else ""

@@ -41,6 +41,8 @@ def read_control_flow(nodes: list[Node]) -> None:
             _quieten_ancestors(node)
         elif node.error:
             node.error = one_line(node.error) or "failed"
+            if node.kind is Kind.LLM and not node.requests:
+                node.output = node.output or None  # LangChain gives a failed call an empty reply.
 
 
 def settle_stops(run: Run, nodes: list[Node], layout: Layout) -> None:
