@@ -25,7 +25,7 @@ def unrecovered_errors(run: Run) -> Iterator[Finding]:
     failures = {turn: step for turn in run.turns if (step := _last_failure(turn)) or turn.error is not None}
     if not failures:
         return
-    last_success = {(step.kind, step.name): step.span.start_ns for step in run.steps if step.error is None}
+    last_success = {(step.kind, step.name): step for step in run.steps if step.error is None}
     last_attempts = {(turn.agent, turn.input): turn for turn in run.turns}
     last_turns = {turn.agent: turn for turn in run.turns}
     # An error rises through every dispatcher above the turn where it began.
@@ -36,18 +36,29 @@ def unrecovered_errors(run: Run) -> Iterator[Finding]:
         if turn.error is not None:
             if turn not in passed_on:
                 yield _failed_turn(turn, step, failed_the_run=last_turns[turn.agent] is turn and run.error is not None)
-        elif step and last_success.get((step.kind, step.name), 0) <= step.span.start_ns:
+        elif step and not _was_redone(step, last_success.get((step.kind, step.name))):
             yield _failed_step(turn, step)
 
 
 def _last_failure(turn: Turn) -> Step | None:
     """The latest failed call with no later call of its kind. A retry or another tool counts as recovery."""
-    seen = set()
+    last_calls: dict[StepKind, Step] = {}
     for step in reversed(turn.steps):
-        if step.error is not None and step.kind not in seen and step.kind is not StepKind.DISPATCH:
+        last = last_calls.setdefault(step.kind, step)
+        if step.error is not None and step.kind is not StepKind.DISPATCH and not _follows(last, step):
             return step
-        seen.add(step.kind)
     return None
+
+
+def _follows(later: Step, failed: Step) -> bool:
+    """A call for something else that ran beside the failed one makes up for nothing."""
+    if later.span.start_ns >= failed.span.end_ns or later.kind is StepKind.LLM:
+        return later is not failed
+    return later.error is None and (later.name, later.arguments) == (failed.name, failed.arguments)
+
+
+def _was_redone(failed: Step, success: Step | None) -> bool:
+    return success is not None and success.span.start_ns > failed.span.start_ns and _follows(success, failed)
 
 
 def _failed_turn(turn: Turn, step: Step | None, *, failed_the_run: bool) -> Finding:

@@ -37,6 +37,15 @@ def test_a_recovered_error_accuses_nobody(second_tool):
     assert chain_of(desk, clerk, *steps, bad=True).verdict == "undetermined"
 
 
+@pytest.mark.parametrize("at", [9, 11])
+@pytest.mark.parametrize("sibling", ["archive", "mirror"])
+def test_a_call_beside_a_failed_one_is_no_recovery_whichever_starts_first(sibling, at):
+    desk, clerk = desk_and_clerk("found it")
+    failed = tool("archive", clerk, at=10, ms=50, arguments={"file": "a"}, error="busy")
+    beside = tool(sibling, clerk, at=at, ms=50, arguments={"file": "b"}, result="found it")
+    assert summary(chain_of(desk, clerk, failed, beside)) == ("undetermined", ("clerk", "unrecovered_error"))
+
+
 def test_an_error_that_failed_the_run_is_charged_where_it_began():
     desk = agent("desk", task="Find my file", error="KeyError: shelf")
     clerk = agent("clerk", desk, at=1000, error="KeyError: shelf")
