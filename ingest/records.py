@@ -29,6 +29,7 @@ USER_KEYS = (
     *("user.id", "enduser.id", "langfuse.user.id", "langfuse.trace.metadata.user_id", "langsmith.metadata.user_id"),
     *("traceloop.association.properties.user_id", "ai.telemetry.metadata.userId", "ai.telemetry.metadata.user_id"),
     *("ai.settings.context.userId", "mastra.metadata.userId", "mastra.metadata.resourceId", "mlflow.trace.user"),
+    "llm.user",
 )
 # OpenTelemetry's names for these counts in formats that have no field for them.
 DROPPED_ATTRIBUTES_KEY, DROPPED_EVENTS_KEY = "otel.dropped_attributes_count", "otel.dropped_events_count"

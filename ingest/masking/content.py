@@ -84,8 +84,11 @@ def _event(event: Event) -> Event:
 
 def _span(span: Span) -> Span:
     events = [event for event in span.events if not _MESSAGE_EVENT.fullmatch(event.name)]
+    # OpenLLMetry names a CrewAI task's span after all that the task says.
+    is_named_by_content = span.scope.startswith("opentelemetry.instrumentation.crewai") and span.name.endswith(".task")
     return msgspec.structs.replace(
         span,
+        name="task" if is_named_by_content else span.name,
         attributes=_structure(span.attributes),
         events=[SpanEvent(event.name, event.time_ns, _structure(event.attributes, event.name)) for event in events],
         links=[Link(link.trace_id, link.span_id, _structure(link.attributes)) for link in span.links],

@@ -117,6 +117,15 @@ def test_dropping_content_adds_no_turn_and_no_failure(name):
     assert (sorted(turn.agent for turn in run.turns), run.error) == (["clerk", "planner"], None)
 
 
+def test_dropping_content_leaves_no_recording_with_its_request():
+    kept = {name: msgspec.json.encode(without_content(found.records)) for name, found in VARIANTS.items()}
+    assert [name for name, stored in kept.items() if b"A-1042" in stored] == []
+
+
+def test_the_user_of_a_litellm_call_is_the_runs():
+    assert read("litellm/own/litellm").user_id == "u-1"
+
+
 def test_parts_that_pydantic_ai_lists_without_content_are_not_empty_answers():
     run = read("pydantic_ai/own/chat-no_content")
     assert {run.request, run.result, *(turn.output for turn in run.turns)} == {None}
