@@ -20,7 +20,7 @@ def movement(measure: Measure, now: Figures, before: Figures, whole_before: bool
     """`whole_before` is false when the chosen runs began during the period before, so that its sums are short."""
     value, earlier = measure.of(now), measure.of(before)
     if not before.runs:
-        return Movement("no runs before")
+        return Movement("")
     if earlier is None:
         return Movement("unknown before")
     was = f"was {measure.text(before)}"

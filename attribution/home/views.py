@@ -118,6 +118,7 @@ def _traffic(request: ProjectRequest, chosen: RunFilter, whole: queries.Group) -
     worst = {"outcome": "bad"} if now.bad else {"verdict": Verdict.ATTRIBUTED.value} if now.attributed else {}
     return {
         "now": now,
+        "has_before": bool(before.runs),
         "from_zero": (0, 0),
         "tiles": [*map(tile, TILES)],
         "volume": over_time(request, "Runs over time, by verdict", during, verdicts, True, CHART_HEIGHT),

@@ -64,6 +64,14 @@ def test_a_rise_is_told_with_what_changed_and_leads_to_its_runs(project, member)
     assert "homegrown" not in client.get("/p/shop/home/changes", {"range": "1h"}).text
 
 
+@pytest.mark.parametrize("first", ["old", "new"])
+def test_a_canary_that_took_all_turns_is_a_change_and_not_a_rollback(project, member, first):
+    both = [span for hours in (40, 30, 10) for model in ("old", "new") for span in runs(5, hours, model=model)]
+    store(project, *runs(1, 41, model=first), *both, *runs(30, 2, model="new"))
+    [change] = member().get("/p/shop/home/changes").context["changes"]
+    assert (change.title, (timezone.now() - change.at) // timedelta(hours=1)) == ("Model switched fully to new", 10)
+
+
 def test_older_traffic_is_one_click_away(project, member):
     store(project, *runs(2, 100))
     client = member()
