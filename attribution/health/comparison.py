@@ -83,4 +83,4 @@ def _amounts(label: str, first: float | None, baseline: float | None, show: Call
     first, baseline = (None if value is None or math.isnan(value) else value for value in (first, baseline))
     larger = max(first or 0, baseline or 0)
     sides = [Side(show(value), value / larger if value is not None and larger else None) for value in (first, baseline)]
-    return Line(label, sides, f"{first / baseline:.2f}× the baseline" if first is not None and baseline else "")
+    return Line(label, sides, f"{formats.number(first / baseline)}× as much" if first is not None and baseline else "")

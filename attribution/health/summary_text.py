@@ -98,4 +98,6 @@ def _cause(row: ContractHealth) -> str:
     if row.caused > sum(spending.values()):
         return "Mostly its output failed the precondition of the next agent."
     kind = max(spending, key=spending.__getitem__)
+    if kind is ViolationType.OBLIGATION_FAIL and 2 * row.of_conduct > spending[kind]:
+        return "The main cause is tool calls that break its conduct clauses."
     return f"The main cause is {FAULTS[kind]}." if spending[kind] else ""

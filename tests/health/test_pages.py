@@ -2,6 +2,9 @@ import time
 
 import pytest
 
+from attribution.contracts.registry import register as register_contracts
+from tests.support.conduct import ONLY_OPEN_LOANS, desk_document, desk_runs, looked_up, renewed
+from tests.support.contracts import contracts_from
 from tests.support.customers import repair_chat
 from tests.support.faults import outcome
 from tests.support.spans import agent, llm, tool
@@ -26,6 +29,26 @@ def test_a_workers_page_counts_its_time_tokens_retries_and_failing_fields(projec
     assert found.percentiles_ms == pytest.approx([900] * 3, rel=0.01)
     assert [(field.field, field.violations) for field, _ in page["failing_fields"]] == [("amount", 1)]
     assert page["neighbours"]["Dispatched by"] == [("planner", 3)]
+
+
+def test_a_failing_clause_is_shown_with_its_own_reason(project, member):
+    never = {"name": "never-renew", "tool": "renew_loan", "require": "args.loan_id == 'none'"}
+    register_contracts(project, contracts_from(desk_document(ONLY_OPEN_LOANS, never)), backfill=True)
+    runs = desk_runs([looked_up("lost")], [renewed()], zero_ns=time.time_ns() - HOUR_NS)
+    store(project, *(span for run in runs for span in run))
+    shown = member().get("/p/shop/workers/one", {"worker": "desk"}).context["failing_fields"]
+    reasons = {found.field: found.latest_reason for found, _ in shown}
+    assert reasons["conduct.only-open-loans-are-renewed"].startswith('loan.state is "lost"')
+    assert reasons["conduct.never-renew"].startswith("args.loan_id is")
+    assert not any("goes against" in reason for reason in reasons.values())
+
+
+def test_an_agent_with_no_contract_or_token_counts_is_not_shown_as_clean_or_sent_to_the_prices(project, member):
+    root = agent("desk", task="Hello", output="Hello", zero_ns=time.time_ns() - HOUR_NS)
+    store(project, root, llm(root, output="Hello"))
+    client = member()
+    text = client.get("/p/shop/workers/one", {"worker": "desk"}).text + client.get("/p/shop/runs").text
+    assert [said for said in ("0 with a violation", "No violations", "Add prices") if said in text] == []
 
 
 def test_a_contracts_page_loads_its_figures_with_a_line_for_each_environment(project, api, member):
@@ -68,7 +91,7 @@ def test_two_workflows_are_compared_only_beyond_chance(project, api, member):
     assert lines["Root found"] == (["50%", "0%"], "50.0 points higher")
     assert lines["Handed to a person"] == (["2.5%", "0%"], "Within chance")
     assert lines["Success"] == (["–", "–"], "Too little data")
-    assert lines["Model calls per run"] == (["1", "1"], "1.00× the baseline")
+    assert lines["Model calls per run"] == (["1", "1"], "1× as much")
     assert member().get("/p/shop/runs", {"workflow": "team", "has": "unknown"}).context["page"].paginator.count == 40
 
 

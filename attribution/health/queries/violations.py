@@ -37,6 +37,13 @@ class FailingField:
     def is_clause(self) -> bool:
         return self.field.startswith(CONDUCT_PREFIX)
 
+    @property
+    def latest_reason(self) -> str:
+        """A clause's own part of the message, which tells of every clause that the turn broke."""
+        opening = f" goes against {self.field.removeprefix(CONDUCT_PREFIX)}: "
+        own = self.latest_message.partition(opening)[2].partition("; the call of ")[0]
+        return own if self.is_clause and own else self.latest_message
+
 
 @dataclass(slots=True)
 class ListedViolation:
