@@ -61,5 +61,8 @@ def _explain(subject: Subject, measure: str, split: float, after: Stretch, earli
         return explain(subject.worker, symptom)
     column, what = sample.columns[measure], f"{subject.worker}'s {measure_named(measure).title}"
     if sample.unjudged or (column.known & (column.kinds != Kind.MISSING)).sum() <= LEAST_TURNS_BEFORE:
-        return Explanation(f"No version change can be named: too few turns show {what}.")
+        lack = f"too few turns show {what}"
+        if measure == ROOT_RATE:
+            lack = f"{subject.worker} has too few turns to compare"
+        return Explanation(f"No version change can be named: {lack}.")
     return Explanation(f"No version change can be named: {what} shows no clear shift so far.")
