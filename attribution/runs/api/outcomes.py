@@ -94,6 +94,7 @@ class OutcomesView(ProjectAPIView):
         answer |= {name: in_force.text(text) for name, text in answer.items() if name in TYPED_FIELDS}
         dropped = [name for name in ("value", "note") if in_force.drop_content and answer[name]]
         answer |= dict.fromkeys(dropped, "")
-        if lost := dropped + [name for name in request.data if name not in OutcomeSerializer().fields]:
+        known = OutcomeSerializer().fields
+        if lost := dropped + [in_force.text(name) for name in request.data if name not in known]:
             answer["warning"] = f"{answer.get('warning', '')} Not stored: {shortened(', '.join(lost), 200)}.".lstrip()
         return Response(answer, status=status.HTTP_201_CREATED)

@@ -52,9 +52,12 @@ def traces_with_text(searches: Sequence[str], parameters: dict[str, Any], minute
 
 
 def _tests_of(search: str, parameters: dict[str, Any]) -> list[str]:
-    """Each test costs a subquery on passages, so the terms past MAX_TERMS share one."""
-    tests = [_holds(term, quoted, parameters) for term, quoted in terms_of(search)]
-    return [*tests[:MAX_TERMS], f"({' AND '.join(tests[MAX_TERMS:])})"] if tests[MAX_TERMS:] else tests
+    """Each test is slow to plan, so the terms past MAX_TERMS share one that asks only for their words."""
+    terms = terms_of(search)
+    tests = [_holds(term, quoted, parameters) for term, quoted in terms[:MAX_TERMS]]
+    if rest := " ".join(term for term, _ in terms[MAX_TERMS:]):
+        tests.append(f"({' OR '.join(_has_tokens(_in_json(text), parameters) for text in sorted(spellings_of(rest)))})")
+    return tests
 
 
 def _hours_with_any(terms: Iterable[str], parameters: dict[str, Any], minutes: str) -> list[int]:
