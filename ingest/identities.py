@@ -10,7 +10,7 @@ from ingest.records import CONVERSATION_KEYS, USER_KEYS, Attributes
 
 class Identity:
     def __init__(self, keys: tuple[str, ...], metadata_names: tuple[str, ...]) -> None:
-        self._keys, self._names = keys, metadata_names
+        self.keys, self.metadata_names = keys, metadata_names
         self._key_set = frozenset(keys)
         self.sources = self._key_set | {"metadata"}
 
@@ -23,17 +23,17 @@ class Identity:
         """The first id in `holders`. `metadata` is searched only if no attribute gives one."""
         for attributes in holders:
             if not self._key_set.isdisjoint(attributes):
-                for key in self._keys:
+                for key in self.keys:
                     if key in attributes and (found := _id(attributes[key])):
                         return found
         return next(filter(None, (self._in_metadata(held["metadata"]) for held in holders if "metadata" in held)), "")
 
     def _in_metadata(self, metadata: Any) -> str:
-        if isinstance(metadata, str) and any(name in metadata for name in self._names):
+        if isinstance(metadata, str) and any(name in metadata for name in self.metadata_names):
             metadata = json_or_text(metadata)
         if not isinstance(metadata, dict):
             return ""
-        return next(filter(None, (_id(metadata.get(name)) for name in self._names)), "")
+        return next(filter(None, (_id(metadata.get(name)) for name in self.metadata_names)), "")
 
 
 def _id(value: Any) -> str:

@@ -11,20 +11,16 @@ from attribution.runs.gathering import gather_runs
 from attribution.runs.queries.content import traces_with_attribute, traces_with_label
 from attribution.sources.masking import masker, stored_forms
 from attribution.trace_store import clickhouse, of_project
-from ingest.records import CONVERSATION_KEYS, USER_KEYS
+from ingest.identities import CONVERSATION, USER, Identity
 from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH
 from ingest.values import storable
 
 TRACES_READ_AT_ONCE = 200
 VALUES = "{values:Array(String)}"
-NAMED_BY: dict[str, tuple[str, Sequence[str]]] = {
-    Subject.USER: ("user_id", USER_KEYS),
-    Subject.CONVERSATION: ("conversation_id", CONVERSATION_KEYS),
-}
-IN_METADATA: dict[str, Sequence[str]] = {
-    Subject.USER: ("user_id", "userId"),
-    Subject.CONVERSATION: ("session_id", "thread_id", "conversation_id", "sessionId"),
+NAMED_BY: dict[str, tuple[str, Identity]] = {
+    Subject.USER: ("user_id", USER),
+    Subject.CONVERSATION: ("conversation_id", CONVERSATION),
 }
 
 
@@ -55,14 +51,14 @@ def named_traces(project_id: int, subject: str, value: str) -> list[str]:
     """Records are searched too: a run may not be digested yet, and its row names only its first user."""
     if subject == Subject.TRACE:
         return [value]
-    column, keys = NAMED_BY[subject]
-    values = spellings(project_id, value, _masked_ids(project_id, column, keys))
+    column, identity = NAMED_BY[subject]
+    values = spellings(project_id, value, _masked_ids(project_id, column, identity.keys))
     parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": values}
     # Metadata often holds a JSON null for "nobody", which an id typed as null would match.
-    packed = [f"metadata.{key}={text}" for key in IN_METADATA[subject] for text in values if text != "null"]
+    packed = [f"metadata.{key}={text}" for key in identity.metadata_names for text in values if text != "null"]
     selections = [
         f"SELECT arrayJoin(trace_ids) AS trace_id FROM {of_project('runs FINAL')} AND {column} IN {VALUES}",
-        *(traces_with_attribute(f"{key}={text}", parameters) for key in keys for text in values),
+        *(traces_with_attribute(f"{key}={text}", parameters) for key in identity.keys for text in values),
         *(traces_with_label(pair, parameters) for pair in packed),
     ]
     rows = clickhouse().rows(f"SELECT DISTINCT trace_id FROM ({' UNION ALL '.join(selections)})", parameters)

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from ingest.identities import CONVERSATION, USER
 from ingest.json_text import NOT_JSON, from_json, json_text
 from ingest.records import (
     CONVERSATION_KEYS,
@@ -59,7 +60,7 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+\.message|choice|content\.\w+)|agent\.
 # JSON that mixes structure with content, and the fields of it that are structure.
 _OUTLINED: dict[str, dict[str, Any]] = {
     "metadata": dict.fromkeys(("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name"))
-    | dict.fromkeys(("session_id", "thread_id", "conversation_id", "sessionId", "user_id", "userId")),
+    | dict.fromkeys(CONVERSATION.metadata_names + USER.metadata_names),
     "task.plan": dict.fromkeys(("id", "assignee", "depends_on", "critical")),
     "message": {"message": {"models_usage": {"prompt_tokens": None, "completion_tokens": None}}},
     "crew_tasks": {"id": None},

@@ -213,7 +213,9 @@ def test_dropping_content_keeps_what_the_proxy_did_and_whose_root_was_reviewed()
     assert Masker(b"one", drop_content=True).records(sent) == sent
 
 
-@pytest.mark.parametrize(("identity", "name"), [(one, name) for one in (USER, CONVERSATION) for name in one._names])
+@pytest.mark.parametrize(
+    ("identity", "name"), [(one, name) for one in (USER, CONVERSATION) for name in one.metadata_names]
+)
 def test_dropping_content_keeps_the_ids_in_metadata(identity, name):
     after = masked({"metadata": json.dumps({name: "a-7", "note": "private"})}, Masker(b"one", drop_content=True))
     assert (identity.first([after]), "private" in str(after)) == ("a-7", False)

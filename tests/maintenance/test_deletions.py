@@ -350,8 +350,8 @@ def test_copies_of_a_later_run_go_with_a_user_whom_only_the_first_run_named(proj
 @pytest.mark.parametrize(
     ("subject", "key", "packed"),
     [
-        *(("user", "metadata", name) for name in USER._names),
-        *(("conversation", "metadata", name) for name in CONVERSATION._names),
+        *(("user", "metadata", name) for name in USER.metadata_names),
+        *(("conversation", "metadata", name) for name in CONVERSATION.metadata_names),
         ("user", "mlflow.trace.user", ""),
     ],
 )
