@@ -61,14 +61,12 @@ def _moves(timeline: Timeline, since: datetime) -> Iterator[tuple[str, LatestCha
     changes = timeline.changes
     arrived = {change.lane.dimension for change in changes if not change.is_rollback}
     for change in changes:
-        # Of two versions that both ran from the start, it is not known which is the older.
-        back = "went back" if change.lane.dimension in arrived else "switched fully"
-        yield back if change.is_rollback else "changed", change
-    # A canary that began before the period and took all turns within it.
+        yield "went back" if change.is_rollback else "changed", change
+    # A version that was already running, and took all turns within the period.
     for rivals in timeline.dimensions.values():
         heir, *others = (lane for lane in rivals if lane.is_running)
         ends = [lane.last_at for lane in rivals if lane.standing is Standing.REPLACED]
-        if ends and not others and heir.first_at < since:
+        if ends and not others and (heir.first_at < since or heir.dimension not in arrived):
             yield "switched fully", LatestChange(heir, max(ends))
 
 

@@ -65,10 +65,6 @@ class Lane:
         return self.by_bucket.total()
 
     @property
-    def violation_rate(self) -> float:
-        return self.violated / self.turns
-
-    @property
     def is_running(self) -> bool:
         return self.standing not in (Standing.REPLACED, Standing.ROLLED_BACK)
 
@@ -164,7 +160,8 @@ class Timeline:
         for lane in stopped:
             heirs = [other for other in rivals if other.first_at <= lane.last_at < other.last_at]
             is_undone = bool(heirs) and all(other.first_at < lane.first_at for other in heirs)
-            lane.standing = Standing.ROLLED_BACK if is_undone else Standing.REPLACED
+            # Of two versions that both ran from the start, it is not known which is the older.
+            lane.standing = Standing.ROLLED_BACK if is_undone and self._arrived(lane, rivals) else Standing.REPLACED
             pause = max((later - earlier for earlier, later in pairwise(sorted(lane.by_bucket))), default=1) - 1
             is_idle = now is not None and now - lane.last_at >= max(LEAST_IDLE, 2 * pause * bucket_width)
             lane.can_retire = is_idle and self._turns_after(lane) >= LEAST_TURNS_SINCE

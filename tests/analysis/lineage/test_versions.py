@@ -34,6 +34,14 @@ def test_a_version_with_no_traffic_left_can_be_retired():
     assert standings(a=[100, 80, 100, 100], b=[0, 20, 0, 0])["b"] == ("rolled_back", True)
 
 
+def test_a_version_that_ran_from_the_start_is_not_called_rolled_back():
+    traffic = [
+        Traffic(("", "", version, *[""] * 5), int(day), 100, 0, START + day * DAY, START + (day + 0.9) * DAY)
+        for version, day in (("a", 0), ("b", 0.01), ("a", 1), ("a", 2))
+    ]
+    assert [lane.standing for lane in Timeline(traffic, DAY, None).lanes] == ["current", "replaced"]
+
+
 def test_a_rare_version_or_a_past_range_retires_nothing():
     assert standings(a=[100] * 12, b=[50, 0, 0, 0, 0, 0, 0, 50, 0, 0, 0, 0])["b"][1] is False
     assert standings(is_present=False, a=[100, 0, 0], b=[0, 100, 100])["a"] == ("replaced", False)
