@@ -56,10 +56,6 @@ class Backtest:
     clauses: list[ClauseTally]
     examples: list[FailedTurn]
 
-    @property
-    def fully_kept(self) -> int:
-        return self.kept - self.partly_checked
-
 
 @dataclass(slots=True)
 class _Trial:

@@ -71,7 +71,7 @@ def draft(project_id: int, worker: str, environment: str, ask: Callable[[list[Me
     if len(sound) < ENOUGH_TURNS:
         notes.append("That is few: ranges and the budget may be too tight.")
     if not contract.owner:
-        notes.append("Add an owner, and the rest of the intent stack.")
+        notes.append("Add an owner. Under intent_stack, say what the worker is for.")
     notes += _policy_notes(briefing, proposals, trial) if ask else []
     text = "".join(f"# {''.join(filter(str.isprintable, note))}\n" for note in notes) + write_yaml(contract.document())
     return Draft(contract, text, trial)
