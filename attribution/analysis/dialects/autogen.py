@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import message_from
 from attribution.analysis.dialects.node import Kind, Node
@@ -12,12 +14,14 @@ from attribution.analysis.text.words import without_ids
 from ingest.records import Event, Span
 
 _SPEAKER_REQUEST = "GroupChatRequestPublish"
+_RECIPIENT = "recipient_agent_class"
+_SWARM = "SwarmGroupChatManager"
 _TOOL_REQUESTS, _TOOL_RESULTS = "ToolCallRequestEvent", "ToolCallExecutionEvent"
 
 
 class AutoGen(Dialect):
     scopes = ("autogen",)
-    markers = ("recipient_agent_class",)
+    markers = (_RECIPIENT,)
     capture_hint = "Give the tracer provider to AutoGen's runtime: SingleThreadedAgentRuntime(tracer_provider=...)."
 
     def classify(self, node: Node) -> None:
@@ -27,6 +31,10 @@ class AutoGen(Dialect):
             topic = label(attributes, ("messaging.destination",)).partition(".(")[0]
             node.kind, node.name, node.target = Kind.HANDOFF, "select speaker", without_ids(topic)
             node.input = node.output = ""
+            # After its first choice, a swarm's manager only follows its members' hand-offs.
+            manager = node.parent.span.attributes if node.parent else {}
+            if manager.get(_RECIPIENT) == _SWARM and _response(mapping(manager.get("message"))):
+                node.kind = Kind.OTHER
 
     def relate(self, nodes: list[Node]) -> None:
         sent: dict[str, dict[str, Any]] = {}
@@ -35,12 +43,18 @@ class AutoGen(Dialect):
                 for link in node.span.links:
                     if link.span_id not in sent:
                         sent[link.span_id] = mapping(node.span.attributes["message"])
+        agents = [node for node in nodes if node.kind is Kind.AGENT]
+        names = {agent.name for agent in agents}
         for node in nodes:
             if node.kind is Kind.AGENT:
-                _read_worker(node, sent)
+                _read_worker(node, sent, names)
             elif chosen := [child.target for child in node.children if child.kind is Kind.HANDOFF]:
-                node.kind, node.name = Kind.AGENT, label(node.span.attributes, ("recipient_agent_class",))
+                node.kind, node.name = Kind.AGENT, label(node.span.attributes, (_RECIPIENT,))
                 node.decides, node.output = True, ", ".join(chosen)
+        # A member's exception ends its team's run, whose spans keep a good status.
+        last = max(agents, key=lambda agent: agent.span.end_ns, default=None)
+        if last and (receipt := last.parent) and receipt.parent and _RECIPIENT in receipt.span.attributes:
+            self.inherit_error(receipt.parent, last)
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
         payload = mapping(span.attributes.get("message"))
@@ -48,23 +62,43 @@ class AutoGen(Dialect):
         return [message for item in received for message in _messages(item)] or super().prompt(span, events)
 
 
-def _read_worker(agent: Node, sent: dict[str, dict[str, Any]]) -> None:
+def _read_worker(agent: Node, sent: dict[str, dict[str, Any]], names: set[str]) -> None:
+    """An agent also publishes what the agents and teams in its tools say."""
     below = list(agent.below(stop=Kind.AGENT))
-    tools = {node.call_id: node for node in below if node.kind is Kind.TOOL}
-    instrumented = any(node.kind is Kind.LLM for node in below)
+    if not any(node.span.span_id in sent for node in below):
+        return
+    tools = {node.call_id: node for node in agent.below(stop=Kind.LLM) if node.kind is Kind.TOOL}
+    # By name, the agents whose model calls have no other record.
+    speakers = {} if any(node.kind is Kind.LLM for node in below) else {agent.name: agent}
     for node in below:
+        if node.kind is Kind.AGENT:
+            if not any(own.kind is Kind.LLM or own.span.span_id in sent for own in node.below(stop=Kind.AGENT)):
+                speakers[node.name] = node
+            continue
         payload = sent.get(node.span.span_id, {})
-        if response := _response(payload):
+        if (response := _response(payload)) and not _is_bare_handoff(response):
             agent.output = python_as_json(text(response.get("content")))
         said = mapping(payload.get("message"))
+        source = label(said, ("source",))
+        speaker = speakers.get(source if source in names else agent.name)
         if said.get("type") == _TOOL_RESULTS:
             _read_results(said, tools)
-        elif (usage := mapping(said.get("models_usage"))) and not instrumented:
+        elif speaker and (usage := mapping(said.get("models_usage"))):
             # With no client instrumentation, the span that published a model's reply is the only trace of the call.
             node.kind = Kind.LLM
             node.tokens = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
             for message in _messages(said):
                 node.output, node.requests = message.text, message.requests
+            if speaker is not agent:
+                node.parent = speaker
+                _precede_tools(node, tools)
+
+
+def _precede_tools(call: Node, tools: dict[str, Node]) -> None:
+    """A relayed request may be published after its tool began."""
+    starts = [tool.span.start_ns for request in call.requests or () if (tool := tools.get(request.call_id))]
+    if starts and min(starts) <= call.span.start_ns:
+        call.sent, call.span = call.span, replace(call.span, start_ns=min(starts) - 1)
 
 
 def _read_results(said: dict[str, Any], tools: dict[str, Node]) -> None:
@@ -73,6 +107,10 @@ def _read_results(said: dict[str, Any], tools: dict[str, Node]) -> None:
             tool.output = python_as_json(text(result.get("content")))
             if result.get("is_error"):
                 tool.error = tool.output or "failed"
+
+
+def _is_bare_handoff(response: dict[str, Any]) -> bool:
+    return response.get("type") == "HandoffMessage" and label(response, ("content",)).startswith("Transferred to ")
 
 
 def _response(payload: dict[str, Any]) -> dict[str, Any]:

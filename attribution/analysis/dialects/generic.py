@@ -258,6 +258,11 @@ def is_plumbing(name: str) -> bool:
     return _PLUMBING.search(name) is not None
 
 
+def default_name(node: Node) -> str:
+    service = label(node.span.resource, ("service.name",))
+    return "agent" if not service or service.startswith("unknown_service") else service
+
+
 def bare_name(span: Span) -> str:
     """A span's name without its operation, its method and any per-run id."""
     return _DECORATION.sub("", without_ids(span.name))

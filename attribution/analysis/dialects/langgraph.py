@@ -192,14 +192,14 @@ class LangGraphOpenLLMetry(LangGraph, OpenLLMetry):
         return parsed(entity_output(span))
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
-        return list(map(_spoken, super().prompt(span, events)))
+        return list(map(spoken, super().prompt(span, events)))
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
-        return list(map(_spoken, super().reply(span, events)))
+        return list(map(spoken, super().reply(span, events)))
 
 
-def _spoken(message: Message) -> Message:
-    """OpenLLMetry records a block of reasoning or a tool call as text too, in one line of JSON."""
+def spoken(message: Message) -> Message:
+    """OpenLLMetry and MLflow record a block of reasoning or a tool call as text too, in one line of JSON."""
     if message.role != "assistant" or '"type": "' not in message.text:
         return message
     lines = (line for line in message.text.split("\n") if not _is_unspoken(mapping(line)))

@@ -1,12 +1,14 @@
 """LangSmith's OpenTelemetry mode."""
 
+from msgspec.structs import replace
+
 from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.tracers import Tracer, prefixed_metadata
 from attribution.analysis.dialects.translated import OPERATION, usage_attributes
 from attribution.analysis.dialects.usage import provider_usage
 from attribution.analysis.dialects.values import first, label, mapping
 from attribution.analysis.model import Stop, StopKind
-from ingest.records import Attributes, Span
+from ingest.records import STATUS_ERROR, Attributes, Span
 
 _METADATA = "langsmith.metadata."
 _STOPS = {"cancelled": StopKind.CANCELLED, "interrupted": StopKind.WAITING}
@@ -39,6 +41,9 @@ class LangSmith(Tracer):
 
     def classify(self, node: Node) -> None:
         super().classify(node)
+        # A run that is exported as it starts gets a good status, which OpenTelemetry lets nothing replace.
+        if node.span.events and any(event.name == "exception" for event in node.span.events):
+            node.span = replace(node.span, status=STATUS_ERROR)
         if stop := _STOPS.get(label(node.span.attributes, (f"{_METADATA}ls_run_status",))):
             node.stop = Stop(stop, node.span.span_id)
 

@@ -1,6 +1,7 @@
 """LlamaIndex's agent workflows, under OpenInference. Steps record only cut-off reprs, so content comes from calls."""
 
 import re
+from itertools import pairwise
 
 from attribution.analysis.dialects.generic import OpenInference
 from attribution.analysis.dialects.node import Kind, Node
@@ -27,12 +28,29 @@ class LlamaIndex(OpenInference):
             if node.span.name.endswith("Agent.run"):
                 node.kind = Kind.AGENT
                 node.name = next((child.name for child in node.children if child.kind is Kind.AGENT), "")
+            elif node.span.name == "AgentWorkflow.run":
+                _give_tools_to_steps(node)
+            elif node.kind is Kind.AGENT:
+                # A stream's span ends before its request is sent, so a client's span comes after it, not inside.
+                for call, after in pairwise(node.children):
+                    is_stream = call.kind is Kind.LLM and "stream_" in call.span.name
+                    if is_stream and after.kind is Kind.LLM and after.span.scope != call.span.scope:
+                        after.parent = call
 
     def task(self, node: Node) -> str | None:
         return None if _is_workflow(node) else super().task(node)
 
     def answer(self, node: Node) -> str | None:
-        return None if _is_workflow(node) else super().answer(node)
+        if not _is_workflow(node):
+            return super().answer(node)
+        # A ReAct agent returns only what follows its model's thought.
+        for parser in node.children[-1:]:
+            if parser.span.name == "ReActOutputParser.parse":
+                said = label(mapping(parser.span.attributes.get("input.value")), ("output",))
+                thought, _, answer = said.partition("Answer:")
+                if "Thought:" in thought and "Action:" not in thought:
+                    return text(answer) or None
+        return None
 
     def arguments(self, node: Node) -> str | None:
         keywords = mapping(mapping(node.span.attributes.get("input.value")).get("kwargs"))
@@ -46,6 +64,16 @@ class LlamaIndex(OpenInference):
         return "\n".join(label(block, ("text",)) for block in mappings(returned.get("blocks"))) or text(
             returned["raw_output"]
         )
+
+
+def _give_tools_to_steps(workflow: Node) -> None:
+    """Tools run beside the step that asked for them, and a ReAct agent asks only in its text."""
+    step = None
+    for child in workflow.children:
+        if child.kind is Kind.AGENT:
+            step = child
+        elif step and child.span.name.endswith(".call_tool"):
+            child.parent = step
 
 
 def _is_workflow(node: Node) -> bool:

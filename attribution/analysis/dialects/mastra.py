@@ -18,6 +18,7 @@ from ingest.records import Attributes, Span
 
 _TYPE = "mastra.span.type"
 _KINDS = {"client_tool_call": "TOOL", "rag_vector_operation": "RETRIEVER", "scorer_run": "EVALUATOR"}
+_SUSPENDED = '{"status":"suspended","reason":'
 _WORKING = (Kind.LLM, Kind.TOOL, Kind.AGENT, Kind.WORKFLOW)
 
 
@@ -31,6 +32,8 @@ class Mastra(Translated):
         kind = label(attributes, (_TYPE,))
         given, returned = (attributes.get(f"mastra.{kind}.{side}") for side in ("input", "output"))
         if kind == "agent_run":
+            if isinstance(returned, str) and returned.startswith(_SUSPENDED):
+                return {INPUT: _messages(given), "mastra.agent_run.status": "suspended"}
             given, returned = _messages(given), _said(returned)
         result = attributes.get("gen_ai.tool.call.result")
         delegated = label(attributes, ("gen_ai.tool.name",)).startswith("agent-")

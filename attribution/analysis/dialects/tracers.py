@@ -50,7 +50,11 @@ class Tracer(Translated, LangGraphOpenInference):
                     own, shorter = (own, inner) if len(own) > len(inner) else (inner, own)
                     own += shorter
             calls[node] = own
-            if node.kind is Kind.OTHER and self._is_function(node) and _is_agent(node, own):
+            if (
+                node.kind is Kind.OTHER
+                and self._is_function(node)
+                and (_is_agent(node, own) or (node.span.failed and self._began_loop(node, own)))
+            ):
                 node.kind, node.name = Kind.AGENT, bare_name(node.span)
         for node in nodes:
             self._find_requested(node)
@@ -98,6 +102,11 @@ class Tracer(Translated, LangGraphOpenInference):
         if is_plumbing(name) or name == "AgentExecutor" or is_langchain(name, self.metadata(node.span)):
             return False
         return not any("langgraph_node" in self.metadata(child.span) for child in node.children[:1])
+
+    def _began_loop(self, function: Node, calls: list[Node]) -> bool:
+        """An agent that fails early has only offered tools to its model. So has a helper, but that is not outermost."""
+        is_outermost = function.parent is None or function.parent.kind is Kind.TOOL
+        return is_outermost and any(call.kind is Kind.LLM and self.tool_entries(call.span) for call in calls[:1000])
 
     def _find_requested(self, node: Node) -> None:
         """Marks a function that a sibling model call asked for as a tool, or as an agent if it calls a model itself."""

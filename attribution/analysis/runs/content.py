@@ -149,10 +149,10 @@ def _output(draft: Draft) -> str | None:
         last = draft.thoughts[-1]
         if last.output is not None and not last.requests:
             return last.output
-        # Text beside a hand-off is the answer; text beside a tool call is not, even if the tool has yet to run.
+        # Text beside a hand-off is the answer; text beside a tool call is not, even if the tool never ran.
         last_kind = draft.turn.steps[-1].kind
-        waits = last_kind is StepKind.LLM and any(node.stop for node in nodes)
-        if last.output and last_kind is not StepKind.TOOL and not waits:
+        halted = last_kind is StepKind.LLM and any(node.stop or (node.parent and node.parent.error) for node in nodes)
+        if last.output and last_kind is not StepKind.TOOL and not halted:
             return last.output
     return draft.returned
 

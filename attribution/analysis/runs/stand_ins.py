@@ -1,19 +1,13 @@
 """Finds the span that stands for an agent where none declares one, or where two declare the same one."""
 
 from attribution.analysis.dialects import dialect_of
-from attribution.analysis.dialects.generic import bare_name, is_plumbing
+from attribution.analysis.dialects.generic import bare_name, default_name, is_plumbing
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import label
 from attribution.analysis.runs.naming import agent_key
 
 _THINKING = (Kind.LLM, Kind.PLAN)
 _AGENTS = (Kind.AGENT, Kind.DELEGATION)
 _FRAMEWORK_KEYS = ("openinference.span.kind", "traceloop.span.kind")
-
-
-def default_name(node: Node) -> str:
-    service = label(node.span.resource, ("service.name",))
-    return "agent" if not service or service.startswith("unknown_service") else service
 
 
 def imply_agents(nodes: list[Node]) -> None:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from attribution.analysis.dialects.generic import default_name
 from attribution.analysis.dialects.node import MODEL_CALLS, TOOL_CALLS, Kind, Node
 from attribution.analysis.model import Role, Step, StepKind, Turn
-from attribution.analysis.runs.stand_ins import default_name
 from attribution.analysis.runs.steps import model_step, tool_step
 
 start_of = attrgetter("span.start_ns")

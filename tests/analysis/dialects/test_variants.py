@@ -31,7 +31,7 @@ REQUEST = "Can orders A-1042 and B-2077 ship?"
 ANSWER = "A-1042 is paid, 129.9 EUR. The lookup of B-2077 failed."
 RESULT = "Ship A-1042 for 129.9 EUR. B-2077 could not be checked."
 STRUCTURED = {"order_id": "A-1042", "amount": 129.9}
-UNFINISHED = ("fatal", "max_turns", "guardrail", "approval", "no_content")
+UNFINISHED = ("fatal", "max_turns", "max_iterations", "guardrail", "approval", "no_content")
 ONE_AGENT = ("client", "litellm/", "solo")
 
 
@@ -49,8 +49,13 @@ def read(name):
     return build_run(records_of(name))
 
 
+def members(run):
+    return [turn for turn in run.turns if not turn.agent.endswith("GroupChatManager")]
+
+
 def model_calls(run):
-    return [step for step in run.steps if step.kind is StepKind.LLM]
+    choices = {step for turn in run.turns if turn not in members(run) for step in turn.steps}
+    return [step for step in run.steps if step.kind is StepKind.LLM and step not in choices]
 
 
 def has_one_agent(name):
@@ -61,7 +66,10 @@ def has_one_agent(name):
 def test_tokens_count_once_and_only_real_agents_have_turns(name):
     run, truth = read(name), VARIANTS[name]
     assert (run.input_tokens, run.output_tokens) == (truth.input_tokens, truth.output_tokens)
-    agents = sorted(turn.agent for turn in run.turns)
+    agents = sorted(turn.agent for turn in members(run))
+    if name == "smolagents/openinference/chat-fatal":  # Only the span that never ends names the planner.
+        assert agents == ["clerk", "order-desk"]
+        return
     assert agents in ([["order-desk"], ["clerk"]] if has_one_agent(name) else [["clerk", "planner"]])
     assert run.workflow.casefold() != "agent workflow"
 
@@ -70,12 +78,13 @@ def test_tokens_count_once_and_only_real_agents_have_turns(name):
 def test_answers_hold_no_reasoning_and_no_envelope(name):
     run = read(name)
     answer = STRUCTURED if "structured" in name else ANSWER
-    assert parsed(next(turn for turn in run.turns if turn.agent != "planner").output) == answer
+    assert parsed(next(turn for turn in members(run) if turn.agent != "planner").output) == answer
     assert parsed(run.result) == (answer if has_one_agent(name) or "handoff" in name else RESULT)
     assert run.request.endswith(REQUEST)
     assert (run.error, run.stop, run.capture_hint) == (None, None, "")
     for call in model_calls(run):
-        assert call.error or parsed(call.output) in ("", "Let me check.", answer, RESULT)
+        acts_in_text = "code" in name or "react" in name
+        assert call.error or acts_in_text or parsed(call.output) in ("", "Let me check.", answer, RESULT)
         assert not any("Thinking privately" in message.text for message in call.prompt())
         assert len(set(call.offered_tools())) == len(call.offered_tools())
 
@@ -92,7 +101,7 @@ def test_the_only_tool_calls_are_the_two_lookups(name):
 
 @variants("handoff")
 def test_a_hand_off_makes_a_planner_and_a_decision(name):
-    planner, clerk = read(name).turns
+    planner, clerk = members(read(name))
     assert (planner.role, clerk.dispatcher, clerk.decision) == (Role.PLANNER, planner, planner.steps[0])
 
 
@@ -101,7 +110,24 @@ def test_a_run_that_ends_in_an_exception_has_failed_and_has_no_result(name):
     analysis = analyse(records_of(name), Rules())
     assert ("Max turns exceeded" if "max_turns" in name else "quota is used up") in analysis.run.error
     assert (analysis.chain.verdict, analysis.run.result) == ("attributed", None)
-    assert {turn.output for turn in analysis.run.turns} == {None}
+    assert {turn.output for turn in members(analysis.run)} == {None}
+
+
+def test_text_beside_a_tool_call_that_a_crash_prevented_is_no_answer():
+    run = read("llama_index/openinference/handoff-max_iterations")
+    assert (run.result, run.turns[-1].output) == (None, None)
+    assert run.error.startswith("Max iterations")
+
+
+@variants("autogen/own/agent_tool", "autogen/own/team_tool")
+def test_calls_that_autogen_relays_are_the_inner_agents(name):
+    planner, clerk = members(read(name))
+    assert [step.kind for step in planner.steps] == [StepKind.LLM, StepKind.DISPATCH, StepKind.LLM]
+    assert [step.kind for step in clerk.steps] == [StepKind.LLM, StepKind.TOOL, StepKind.TOOL, StepKind.LLM]
+
+
+def test_mlflow_results_are_not_quoted():
+    assert read("mlflow/semconv/responses").turns[0].steps[1].output == ANSWER
 
 
 @variants("guardrail", "approval")
