@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import message_from
 from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.translated import restate
 from attribution.analysis.dialects.values import count, label, mapping, mappings, python_as_json, text
 from attribution.analysis.model import Message
 from attribution.analysis.text.words import without_ids
@@ -83,6 +84,8 @@ def _read_worker(agent: Node, sent: dict[str, dict[str, Any]], names: set[str]) 
         speaker = speakers.get(source if source in names else agent.name)
         if said.get("type") == _TOOL_RESULTS:
             _read_results(said, tools)
+        elif said.get("type") == "UserInputRequestedEvent" and source == agent.name:
+            restate(agent, {"agent.role": "human"})
         elif speaker and (usage := mapping(said.get("models_usage"))):
             # With no client instrumentation, the span that published a model's reply is the only trace of the call.
             node.kind = Kind.LLM

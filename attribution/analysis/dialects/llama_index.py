@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from attribution.analysis.dialects.generic import OpenInference
 from attribution.analysis.dialects.node import Kind, Node
-from attribution.analysis.dialects.values import label, mapping, mappings, text
+from attribution.analysis.dialects.values import label, mapping, mappings, python_as_json, text
 
 _AGENT_NAME = re.compile(r"current_agent_name='([^']+)'")
 _DEFAULT_AGENT = "Agent"
@@ -28,8 +28,9 @@ class LlamaIndex(OpenInference):
             if node.span.name.endswith("Agent.run"):
                 node.kind = Kind.AGENT
                 node.name = next((child.name for child in node.children if child.kind is Kind.AGENT), "")
+                self._read_tools(node)
             elif node.span.name == "AgentWorkflow.run":
-                _give_tools_to_steps(node)
+                self._read_tools(node)
             elif node.kind is Kind.AGENT:
                 # A stream's span ends before its request is sent, so a client's span comes after it, not inside.
                 for call, after in pairwise(node.children):
@@ -65,15 +66,20 @@ class LlamaIndex(OpenInference):
             returned["raw_output"]
         )
 
-
-def _give_tools_to_steps(workflow: Node) -> None:
-    """Tools run beside the step that asked for them, and a ReAct agent asks only in its text."""
-    step = None
-    for child in workflow.children:
-        if child.kind is Kind.AGENT:
-            step = child
-        elif step and child.span.name.endswith(".call_tool"):
-            child.parent = step
+    def _read_tools(self, workflow: Node) -> None:
+        """Tools run beside the step that asked for them, and a ReAct agent asks only in its text."""
+        step: Node | None = None
+        tools: list[Node] = []
+        for child in workflow.children:
+            span = child.span
+            if child.kind is Kind.AGENT:
+                step, tools = child, []
+            elif step and span.name.endswith(".call_tool"):
+                child.parent = step
+                tools += [tool for tool in child.children if tool.kind is Kind.TOOL and not tool.span.failed]
+            elif step and len(tools) == 1 and label(span.attributes, ("output.value",)).startswith("StopEvent("):
+                # With `return_direct`, the tool's result is the answer.
+                step.output = python_as_json(self.result(tools[0]))
 
 
 def _is_workflow(node: Node) -> bool:

@@ -162,8 +162,12 @@ def _unwrapped(node: Node, said: str | None) -> str | None:
     output = node.output
     if output and said and is_cut_json(output):
         return said
-    if not output or not said or output == said or not _OBJECT.match(output):
+    if not output or not said or output == said:
         return output
+    if not _OBJECT.match(output):
+        # A traced generator's output is the list of the pieces that it yielded.
+        pieces = parsed(output) if output.startswith('["') else None
+        return said if isinstance(pieces, list) and "".join(map(str, pieces)).strip() == said else output
     if not dialect_of(node.span).wraps_answers and not output.startswith(_PRINTED_STATE):
         return output
     return said if any(spelling in output for spelling in spellings(said)) else output

@@ -90,9 +90,11 @@ def assignments(output: str, agents: Container[str]) -> list[tuple[str, str | No
     while stack:
         holder = stack.pop()
         items = list(holder.values()) if isinstance(holder, dict) else holder
-        for item in items:
-            if (key := _key_of(item)) and key in agents:
-                found.append((key, task_in(holder, key) if isinstance(holder, dict) else None))
+        found += [
+            (key, task_in(holder, key) if isinstance(holder, dict) else None)
+            for key in map(_key_of, items)
+            if key and key in agents
+        ]
         stack += [item for item in reversed(items) if isinstance(item, (dict, list))]
     return found
 

@@ -31,7 +31,7 @@ REQUEST = "Can orders A-1042 and B-2077 ship?"
 ANSWER = "A-1042 is paid, 129.9 EUR. The lookup of B-2077 failed."
 RESULT = "Ship A-1042 for 129.9 EUR. B-2077 could not be checked."
 STRUCTURED = {"order_id": "A-1042", "amount": 129.9}
-UNFINISHED = ("fatal", "max_turns", "max_iterations", "guardrail", "approval", "no_content")
+UNFINISHED = ("fatal", "max_turns", "max_iterations", "direct", "guardrail", "approval", "no_content")
 ONE_AGENT = ("client", "litellm/", "solo")
 
 
@@ -66,7 +66,7 @@ def has_one_agent(name):
 def test_tokens_count_once_and_only_real_agents_have_turns(name):
     run, truth = read(name), VARIANTS[name]
     assert (run.input_tokens, run.output_tokens) == (truth.input_tokens, truth.output_tokens)
-    agents = sorted(turn.agent for turn in members(run))
+    agents = sorted(turn.agent for turn in members(run) if turn.role is not Role.HUMAN)
     if name == "smolagents/openinference/chat-fatal":  # Only the span that never ends names the planner.
         assert agents == ["clerk", "order-desk"]
         return
@@ -124,6 +124,14 @@ def test_calls_that_autogen_relays_are_the_inner_agents(name):
     planner, clerk = members(read(name))
     assert [step.kind for step in planner.steps] == [StepKind.LLM, StepKind.DISPATCH, StepKind.LLM]
     assert [step.kind for step in clerk.steps] == [StepKind.LLM, StepKind.TOOL, StepKind.TOOL, StepKind.LLM]
+
+
+def test_the_result_of_a_tool_that_returns_directly_is_the_answer():
+    assert parsed(read("llama_index/openinference/direct-solo").result) == {**STRUCTURED, "status": "paid"}
+
+
+def test_autogens_user_proxy_is_a_person():
+    assert [turn.output for turn in read("autogen/own/user_proxy").turns if turn.role is Role.HUMAN] == ["Go on."]
 
 
 def test_mlflow_results_are_not_quoted():
