@@ -40,6 +40,6 @@ def test_no_page_break_parts_a_row_or_leaves_a_heading_behind(page, paper, lands
         assert not re.search(r"(?<!Ownedby)team-\w\w$", sheet)
         if names:
             assert "compliance" in sheet.lower()
-            assert re.findall(r"terms-(\w\w)team-\w\w·", sheet) == names
+            assert re.findall(r"terms-(\w\w)clerk-", sheet) == names
             assert sheet.count("needs100%") == len(names)
     assert not any("Weekbefore" in sheet or "Settings" in sheet for sheet in sheets)
