@@ -37,7 +37,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "processes: starts Backtrail as a program")
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     """Marks tests by what they use, so that a new one joins the passes on servers by itself."""
     for item in items:
@@ -47,6 +47,10 @@ def pytest_collection_modifyitems(items):
         uses_store = {"clickhouse", "db", "transactional_db"} & set(item.fixturenames)
         if starts_server or uses_store or item.get_closest_marker("django_db"):
             item.add_marker("stores")
+    yield
+    # The slowest files go first, so that no worker is left alone with one at the end.
+    slow = {item.path for item in items if item.get_closest_marker("processes")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def pytest_collectstart(collector):
