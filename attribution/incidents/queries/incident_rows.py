@@ -118,11 +118,12 @@ def _split(incident_ids: list[int]) -> dict[int, tuple[list[str], list[str]]]:
 def _counted(project_id: int, operator: str, keys: list[int]) -> tuple[str, dict[str, Any]]:
     """Leaves out suppressed findings, in every spelling of their worker."""
     suppressed = list(Suppression.objects.filter(project_id=project_id).values_list("worker", "field", "kind"))
-    causes = of_project("causes FINAL", f"cause {operator} {{causes:Array(Int64)}}")
+    chosen = f"cause {operator} {{causes:Array(Int64)}}"
+    causes = of_project("causes FINAL", chosen)
     parameters: dict[str, Any] = {"project": project_id, "causes": keys}
     if suppressed:
         # Spellings come from `causes`, since a proxy may report one that no turn has.
-        rows = of_project("causes", f"cause {operator} {{causes:Array(Int64)}}")
+        rows = of_project("causes", chosen)
         stored = [name for (name,) in clickhouse().poll("causes", f"SELECT DISTINCT worker FROM {rows}", parameters)]
         parameters["suppressed"] = [
             (name, field, kind)
