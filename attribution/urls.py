@@ -22,4 +22,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
         if hasattr(module, group)
     ),
 ]
+handler400 = "attribution.api.errors.bad_request"
 handler404 = "attribution.api.errors.not_found"
+handler500 = "attribution.api.errors.server_error"

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.conf import settings
 from django.core import exceptions as django_exceptions
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.views.defaults import page_not_found
+from django.views import defaults
 from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer, as_serializer_error
 from rest_framework.views import exception_handler
 
 FAULTS_IN_DETAIL = 5
+FOR_PROGRAMS = ("/api/", "/v1/", "/mcp")
 
 
 class Conflict(exceptions.APIException):
@@ -42,9 +44,26 @@ def respond(error: Exception, context: dict[str, Any]) -> Response | None:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     """Django's `handler404`: programs get JSON, and people the page."""
     if not request.path.startswith("/api/"):
-        return page_not_found(request, exception)
+        return defaults.page_not_found(request, exception)
     hint = "Addresses have no trailing slash." if request.path.endswith("/") else "See /api/v1/schema."
     return JsonResponse({"detail": f"The API has no such address. {hint}"}, status=404)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's `handler400`, for what it refuses before a view can."""
+    if not request.path.startswith(FOR_PROGRAMS):
+        return defaults.bad_request(request, exception)
+    detail = "The server could not read this request."
+    if isinstance(exception, django_exceptions.TooManyFieldsSent):
+        detail = f"The request has more than {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} parameters."
+    return JsonResponse({"detail": detail, "errors": [{"field": None, "message": detail}]}, status=400)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django's `handler500`."""
+    if not request.path.startswith(FOR_PROGRAMS):
+        return defaults.server_error(request)
+    return JsonResponse({"detail": "The request failed; the server's log says why."}, status=500)
 
 
 def _invalid(detail: Any) -> Response:

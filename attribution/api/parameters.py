@@ -1,4 +1,4 @@
-"""A misspelt filter would silently widen an answer, so an address may hold only what the schema declares."""
+"""A misspelt or empty filter would silently widen an answer, so an address may hold only what the schema declares."""
 
 import re
 from difflib import get_close_matches
@@ -30,6 +30,8 @@ def refuse_unknown(request: Request) -> None:
             )
         elif len(set(values)) > 1 and known[name].get("type") != "array":
             faults[name] = "It takes one value, and was given several."
+        elif name != "env" and not all(map(str.strip, values)):  # Older clients send an empty `env` for "any".
+            faults[name] = "It is empty. Give a value, or leave it out."
         if len(faults) == MOST_NAMED:
             break
     if faults:

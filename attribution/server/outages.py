@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostE
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
+from attribution.api.errors import FOR_PROGRAMS
 from ingest.store.errors import Overloaded, QueryTooLarge, StorageUnavailable
 
 NARROW = "Narrow the time range or the filters, or try again shortly."
@@ -32,6 +33,6 @@ class OutageMiddleware(MiddlewareMixin):
 
 def _try_again(request: HttpRequest, cause: str, advice: str = "Try again shortly.") -> HttpResponse:
     reason, headers = f"{cause} {advice}", {"Retry-After": "5"}
-    if request.path.startswith(("/api/", "/v1/", "/mcp")):
+    if request.path.startswith(FOR_PROGRAMS):
         return JsonResponse({"detail": reason}, status=503, headers=headers)
     return HttpResponse(render_to_string("503.html", {"reason": reason}), status=503, headers=headers)

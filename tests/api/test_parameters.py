@@ -54,3 +54,22 @@ def test_every_operation_refuses_what_it_does_not_declare(api):
         address = re.sub(r"{\w+}", "1", path.replace("{report_id}", "00000000-0000-0000-0000-000000000001"))
         for method in operations:
             assert "colour" in api.generic(method.upper(), f"{address}?colour=red").text, (method, path)
+
+
+@pytest.mark.parametrize("query", ["runs?user=", "runs?conversation=%20", "violations?trace_id=", "incidents?agent"])
+def test_an_empty_filter_does_not_widen_the_answer(api, query):
+    assert api.get(f"/api/v1/{query}").json()["errors"][0]["message"] == "It is empty. Give a value, or leave it out."
+
+
+@pytest.mark.parametrize("path", ["/api/v1/runs", "/mcp"])
+def test_too_many_parameters_get_the_error_of_the_api(api, path):
+    answer = api.get(f"{path}?{'&'.join(['user=a'] * 1001)}")
+    assert (answer.status_code, answer.json()["detail"]) == (400, "The request has more than 1,000 parameters.")
+
+
+def test_a_crash_is_json_for_a_program_and_a_page_for_a_person(api, member, project, monkeypatch):
+    monkeypatch.setattr("attribution.runs.queries.run_filter.RunFilter.from_query", None)
+    person = member()
+    api.raise_request_exception = person.raise_request_exception = False
+    assert api.get("/api/v1/runs").json() == {"detail": "The request failed; the server's log says why."}
+    assert "<html" in person.get("/p/shop/runs").text
