@@ -34,6 +34,8 @@ _DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
 # Stock protobuf libraries write enums by name, and can write fields in snake_case.
 _ENUMS = dict(trace_pb2.Span.SpanKind.items()) | dict(trace_pb2.Status.StatusCode.items())
 _SNAKE_CASE = re.compile(r"_([a-z])")
+# Inside a text the quotation mark would be escaped, so this finds only keys.
+_SNAKE_CASE_KEY = re.compile(rb'_[a-z]++"\s*+:')
 _ENDPOINTS = {"resourceSpans": "/v1/traces", "resourceLogs": "/v1/logs", "resourceMetrics": "/v1/metrics"}
 
 
@@ -70,7 +72,8 @@ def _resources(body: bytes, signal: str, decoded: Decoded) -> Iterable[schema.By
     key, attribute = f"resource{signal}", f"resource_{signal.lower()}"
     refuse_crowded(body)
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        if (resources := getattr(_DECODERS[signal].decode(body), attribute)) is not None:
+        resources = None if _SNAKE_CASE_KEY.search(body) else getattr(_DECODERS[signal].decode(body), attribute)
+        if resources is not None:
             return list(resources)
     document = parse_json(body, _repaired) if body.strip() else {}
     if not isinstance(document, dict):
@@ -88,9 +91,10 @@ def _resources(body: bytes, signal: str, decoded: Decoded) -> Iterable[schema.By
 def _repaired(fields: dict[str, Any]) -> dict[str, Any]:
     """Drops nulls and camel-cases keys. A sender's own attribute keys are values in OTLP, so they are not renamed."""
     return {
-        _SNAKE_CASE.sub(lambda match: match[1].upper(), storable(key)): storable(value) if type(value) is str else value
+        name: storable(value) if type(value) is str else value
         for key, value in fields.items()
         if value is not None
+        and ((name := _SNAKE_CASE.sub(lambda match: match[1].upper(), storable(key))) == key or not fields.get(name))
     }
 
 

@@ -311,3 +311,17 @@ def test_damage_gives_storable_records_or_a_refusal(write, content_type, at, noi
         for span in decode_traces(body[:at] + noise + body[at + len(noise) :], content_type).records.spans:
             assert len(span.trace_id) == 32
             assert b"\\u0000" not in json_bytes([span.name, span.attributes, span.resource, span.warnings])
+
+
+@pytest.mark.parametrize("key", ["parent_span_id", "end_time_unix_nano", "string_value", "scope_spans"])
+def test_json_may_mix_the_two_spellings_of_its_fields(key):
+    body = as_json(traces_document(sent_span({"note": '{"a_b": 1}'}, parentSpanId="ab" * 8)))
+    camel = key[0] + key.title().replace("_", "")[1:]
+    mixed = body.replace(f'"{camel}"'.encode(), f'"{key}" '.encode())
+    assert mixed != body
+    assert only_span(decode_traces(mixed, JSON)) == only_span(decode_traces(body, JSON))
+
+
+def test_of_a_field_in_both_spellings_the_standard_one_counts():
+    sent = sent_span(parentSpanId="ab" * 8) | {"parent_span_id": ""}
+    assert only_span(decode_traces(as_json(traces_document(sent)), JSON)).parent_span_id == "ab" * 8
