@@ -4,6 +4,7 @@ import time
 import uuid
 
 from django.core.exceptions import ValidationError
+from django.http import Http404
 
 from attribution.analysis.findings import Analysis
 from attribution.analysis.model import Step, Turn
@@ -14,6 +15,13 @@ from attribution.sources.masking import erased, masker
 from attribution.trace_store import clickhouse, writer
 from ingest.records import OUTCOME_EVENT, REVIEW_EVENT, Attributes, Event, Records
 from ingest.store.conversations import latest_trace
+
+
+class RunErasedError(ValidationError, Http404):
+    """The API answers it as bad input, and a page as a run that is gone."""
+
+    def __init__(self) -> None:
+        super().__init__({"trace_id": f"{REASON}."})
 
 
 def record_outcome(
@@ -77,6 +85,6 @@ def _record(
     project: Project, trace_id: str, span_id: str, name: str, attributes: Attributes, after_ns: int = 0
 ) -> None:
     if trace_id in erased(project.id):
-        raise ValidationError({"trace_id": f"{REASON}."})
+        raise RunErasedError
     event = Event(trace_id, span_id, uuid.uuid4().hex, name, max(time.time_ns(), after_ns + 1), attributes)
     writer().write(project.id, masker(project.id).records(Records(events=[event])))

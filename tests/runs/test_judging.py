@@ -7,6 +7,7 @@ import pytest
 from attribution.runs.digest import digest_waiting
 from attribution.runs.judgements import record_review
 from attribution.runs.loading import load_analysis
+from attribution.sources.masking import erased
 from attribution.trace_store import writer
 from tests.support.faults import broken, healthy
 from tests.support.refunds import refund
@@ -95,3 +96,21 @@ def test_root_was_right_counts_only_the_runs_that_match_the_filters(project, mem
     assert note(worker="scorer") == "1 of 1 reviewed"
     assert note(worker="ranker") == "0 of 1 reviewed"
     assert note(worker="other") == "No rule's root reviewed yet"
+
+
+def test_a_run_that_is_being_erased_cannot_be_judged(project, member, api, run):
+    responder, trace_id = member(), run.spans[0].trace_id
+    url, turn = f"/p/shop/runs/{trace_id}", load_analysis(project, trace_id).run.turns[0].span.span_id
+    responder.post(f"{url}/outcome", {"verdict": "bad"})
+    forms = {
+        f"{url}/outcome": {"verdict": "good"},
+        f"{url}/review": {"turn": turn},
+        f"{url}/undo": undo_button(responder, url, "verdict"),
+        f"/p/shop/review/{trace_id}": {"run": trace_id, "verdict": "good"},
+    }
+    erased(project.id).add([trace_id])
+    for address, fields in forms.items():
+        answer = responder.post(address, fields)
+        assert (answer.status_code, "Nothing was saved" in answer.text) == (404, True), address
+    answer = api.post("/api/v1/outcomes", {"trace_id": trace_id, "verdict": "good"}, "application/json")
+    assert (answer.status_code, answer.json()["errors"][0]["field"]) == (400, "trace_id")
