@@ -8,6 +8,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2262, 1, 1, tzinfo=UTC)
 # 202603311402 is a date and a time. As milliseconds it would lie in 1976.
 _EPOCH_NUMBER = re.compile(r"(?!20\d{10}$)\d{9,13}(\.\d+)?|\d{15,19}|\d(\.\d+)?e\+?\d\d", re.IGNORECASE)
+# How a spreadsheet saves a long number, as in 1.77497E+12. With ten digits, a time is still right to the second.
+ROUNDED = re.compile(r"\d([.,]\d{1,8})?E\+\d{2,3}")
+LOST_DIGITS = "has lost its digits in a spreadsheet; use the original file, or open it as text"
 _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 # "UTC+2" means two hours ahead to a person, and two behind to POSIX and dateutil.
@@ -35,6 +38,8 @@ def read_time(text: str) -> datetime:
 
     The ValueError that it raises completes a sentence that starts with the text.
     """
+    if ROUNDED.fullmatch(text):
+        raise ValueError(LOST_DIGITS)
     try:
         moment = _from_number(text) if _EPOCH_NUMBER.fullmatch(text) else _from_date(text)
     except (OverflowError, parser.ParserError):

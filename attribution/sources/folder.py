@@ -15,6 +15,7 @@ from attribution.sources import intake, ledger, masking
 from attribution.sources.models import Source, WatchedFile
 from ingest.decoded import Decoded
 from ingest.files import Batch, Position, Problem, find_files, read_batches
+from ingest.files.reader import UNREADABLE_FOLDER
 from ingest.records import Records
 from ingest.store.errors import Overloaded, StorageUnavailable
 from ingest.values import content_id, storable
@@ -51,16 +52,26 @@ def scan(now: float) -> None:
     projects = {project.slug: project for project in Project.objects.all()} if paths else {}
     seen, began = set(), time.monotonic()
     for path in paths:
-        top, *below = path.relative_to(inbox()).parts
-        owner = projects.get(top if below else DEFAULT_SLUG)
-        if project := owner or projects.get(DEFAULT_SLUG):
-            refusal = "" if owner else f"No project has the slug {top!r}. Move the file up, or into a project's folder"
+        owners, refusal = _owners(path, projects)
+        for project in filter(None, owners):
             # Earlier files take time, and by the scan's first clock reading a growing one would look quiet.
             seen.add(_visit(project, path, by_inode, now + time.monotonic() - began, refusal))
     # A rotation during the scan can hide a file from it. That file is read again, which stores nothing twice.
     for watched in known:
         if watched.pk not in seen:
             watched.delete()
+
+
+def _owners(path: Path, projects: dict[str, Project]) -> tuple[list[Project | None], str]:
+    """The projects whose Sources page lists the path, and the reason if it is not to be read."""
+    if path == inbox():
+        return [*projects.values()], UNREADABLE_FOLDER
+    (top, *below), default = path.relative_to(inbox()).parts, projects.get(DEFAULT_SLUG)
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where permission is denied
+        return [projects.get(top, default)], UNREADABLE_FOLDER
+    if below and top not in projects:
+        return [default], f"No project has the slug {top!r}. Move the file up, or into a project's folder"
+    return [projects[top] if below else default], ""
 
 
 def _visit(
@@ -73,7 +84,7 @@ def _visit(
     # Found by inode, a rotated file keeps its checkpoint under its new name.
     inode = str(stat.st_ino or content_id(storable(str(path))))
     watched = by_inode.get((project.id, inode)) or WatchedFile(project=project, inode=inode)
-    name = storable(path.relative_to(inbox()).as_posix())
+    name = storable(path.name if path == inbox() else path.relative_to(inbox()).as_posix())
     unchanged = (watched.size, watched.modified_ns, watched.name) == (stat.st_size, stat.st_mtime_ns, name)
     if watched.caught_up and unchanged:
         return watched.pk

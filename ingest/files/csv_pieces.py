@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ from ingest.decoded import Decoded, UndecodableError
 from ingest.files.documents import decode_violation
 from ingest.files.pieces import Line, Lines, Piece, refusal
 from ingest.history.csv_rows import NULLS, is_export_table, read_row
-from ingest.history.fields import refuse_rounded, snake_name
-from ingest.values import MAX_TEXT_CHARS
+from ingest.history.fields import snake_name
+from ingest.times import LOST_DIGITS, ROUNDED
+from ingest.values import MAX_TEXT_CHARS, quoted
 from ingest.violations import REQUIRED_FIELDS, field_name
 
 _SEPARATORS = ",;\t|"
@@ -89,17 +90,12 @@ def _decode_row(header: Header, cells: list[str], data: bytes) -> Decoded:
     for column, cell in zip(header.columns, cells, strict=False):
         if column and cell and fields.setdefault(column, cell) != cell:
             raise UndecodableError(f"Two columns are named {column}, and their values differ")
-        if _needs_every_digit(column):
-            refuse_rounded(column, cell)
+        # A rounded id would join rows that do not belong together.
+        if ROUNDED.fullmatch(cell) and _ID_COLUMN.fullmatch(snake_name(column)):
+            raise UndecodableError(f"{column} {quoted(cell)} {LOST_DIGITS}")
     if header.is_export:
         return read_row(header.columns, fields)
     return decode_violation({column: cell for column, cell in fields.items() if cell not in NULLS})
-
-
-@lru_cache(1024)
-def _needs_every_digit(column: str) -> bool:
-    """A rounded id would join rows that do not belong together."""
-    return field_name(column) == "timestamp" or bool(_ID_COLUMN.fullmatch(snake_name(column)))
 
 
 def _cells(lines: Iterable[str], separator: str, strict: bool) -> list[str]:

@@ -20,6 +20,7 @@ from ingest.records import Records
 
 BATCH_BYTES = 4 * 2**20
 BATCH_ITEMS = 5_000
+UNREADABLE_FOLDER = "The folder cannot be read; check its permissions"
 
 _START = Position()
 _WHOLE_FILE = Piece(b"", refusal(""), 0, None)
@@ -58,16 +59,16 @@ class Batch(Struct):
 def find_files(folder: Path) -> list[Path]:
     """The files in and below a folder, without hidden and temporary ones.
 
-    A folder below it that cannot be read is listed in place of its files, so that opening it reports the problem.
+    A folder that cannot be read is listed in place of its files, so that opening it reports the problem.
     """
     found: list[Path] = []
 
     def note_unread(error: OSError) -> None:
-        if isinstance(error, PermissionError) and Path(error.filename) != folder:
+        if not isinstance(error, FileNotFoundError):
             found.append(Path(error.filename))
 
     for parent, folders, names in os.walk(folder, onerror=note_unread):
-        if Path(parent) != folder and not os.access(parent, os.X_OK):
+        if not os.access(parent, os.X_OK):
             found.append(Path(parent))
             folders.clear()
             continue
@@ -85,7 +86,7 @@ def read_records(path: Path, scores: SpanScores | None = None) -> Iterator[Batch
             yield from read_batches(file, str(path), scores=scores)
     except OSError as error:
         is_folder = os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where permission is denied
-        reason = "The folder cannot be read; check its permissions" if is_folder else error.strerror or str(error)
+        reason = UNREADABLE_FOLDER if is_folder else error.strerror or str(error)
         yield Batch(_START, problems=[Problem(str(path), 0, reason)])
 
 

@@ -18,8 +18,6 @@ Fields = dict[str, Any]
 
 _LONGEST_TIME = 64
 _LARGEST_EXACT = 2**53
-# How a spreadsheet saves a long number, as in 1.77497E+12. With ten digits, a time is still right to the second.
-ROUNDED = re.compile(r"\d([.,]\d{1,8})?E\+\d{2,3}")
 _CAPITAL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
@@ -75,19 +73,10 @@ def snake_name(name: str) -> str:
 def time_ns(fields: Fields, *keys: str) -> int:
     if (written := first(fields, *keys)) is None:
         return 0
-    text = str(written).strip()[:_LONGEST_TIME]
-    refuse_rounded("The time", text)
     try:
-        return to_ns(read_time(text))
+        return to_ns(read_time(str(written).strip()[:_LONGEST_TIME]))
     except ValueError as error:
         raise UndecodableError(f"The time {quoted(written)} {error}") from None
-
-
-def refuse_rounded(name: str, text: str) -> None:
-    if ROUNDED.fullmatch(text):
-        raise UndecodableError(
-            f"{name} {quoted(text)} has lost its digits in a spreadsheet; use the original file, or open it as text"
-        )
 
 
 def trace_id_of(written: str) -> str:

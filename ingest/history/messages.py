@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from ingest.decoded import UndecodableError
-from ingest.history.fields import ROUNDED, Fields, first, label, mapping, mappings, number, present, time_ns
+from ingest.history.fields import Fields, first, label, mapping, mappings, number, present, time_ns
 from ingest.json_text import json_bytes, text_or_json
 from ingest.records import Attributes
+from ingest.times import ROUNDED
 from ingest.values import content_id, quoted
 
 ROLES = {

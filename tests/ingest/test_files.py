@@ -220,6 +220,7 @@ def test_a_folder_that_cannot_be_read_is_a_problem(refused, tmp_path, monkeypatc
 
     monkeypatch.setattr(os, refused, refuse)
     assert find_files(tmp_path) == [tmp_path / "a.json", tmp_path / "locked"]
+    assert find_files(tmp_path / "locked") == [tmp_path / "locked"]
     (batch,) = read_records(tmp_path / "locked")
     assert "The folder cannot be read" in batch.problems[0].reason
 
@@ -228,4 +229,10 @@ def test_a_folder_that_cannot_be_read_is_a_problem(refused, tmp_path, monkeypatc
 def test_a_time_that_a_spreadsheet_rounded_is_refused_with_the_cause(written):
     table = f"Timestamp,{HEADER}{written},{row('a')}1774965720123,{row('b')}1.774965720123E+12,{row('c')}"
     stored, [problem] = read(table.encode())
+    assert (stored, "lost its digits in a spreadsheet" in problem) == (["b", "c"], True)
+
+
+def test_a_rounded_time_is_refused_in_json_too_but_not_a_number_that_a_program_wrote():
+    times = {"a": "1.77497E+12", "b": 1.77496572e18, "c": 1774965720.0}
+    stored, [problem] = read(lines(*(report(worker_id=name, timestamp=time) for name, time in times.items())))
     assert (stored, "lost its digits in a spreadsheet" in problem) == (["b", "c"], True)

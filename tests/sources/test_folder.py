@@ -171,3 +171,15 @@ def test_the_records_of_a_deleted_trace_do_not_count_as_stored(inbox, scan, defa
     masking.erased(default.id).add([gone["traceId"]])
     append(inbox / "t.json", as_json(traces_document(gone)) + b"\n" + line("a"))
     assert (scan(), WatchedFile.objects.get().records) == (["a"], 1)
+
+
+@pytest.mark.parametrize(("name", "told"), [("", ["default", "shop"]), ("shop", ["shop"])])
+def test_a_folder_that_cannot_be_read_is_reported_to_those_who_use_it(inbox, scan, project, member, name, told):
+    (inbox / "shop").mkdir()
+    append(inbox / "shop" / "t.json", line("a"))
+    # Permissions do not bind root, whom tests may run as.
+    with mock.patch("os.access", lambda path, _: str(path) != str(inbox / name)):
+        assert scan() + scan() == []
+    assert sorted((one.project.slug, one.times) for one in Rejection.objects.all()) == [(slug, 1) for slug in told]
+    assert "The folder cannot be read" in member().get("/p/shop/sources").text
+    assert (scan(), [watched.name for watched in WatchedFile.objects.all()]) == (["a"], ["shop/t.json"])
