@@ -1,8 +1,7 @@
 // Sends the files that are chosen, or dropped anywhere on the page, and shows what became of them.
 
-const MAX_BYTES = 64 * 2 ** 20;
-const MAX_FILES = 100;
 const form = document.getElementById("upload");
+const { maxFiles, maxMib } = form.dataset;
 const input = form.elements.files;
 const zone = input.closest("label");
 const progress = document.getElementById("upload-progress");
@@ -33,11 +32,11 @@ function answered({ response, status }) {
 
 function send(files) {
   if (!files.length || input.disabled) return;
-  if (files.reduce((size, file) => size + file.size, 0) > MAX_BYTES) {
-    return fail("That is more than 64 MiB. Gzip the files, send fewer at once, or use backtrail import.");
+  if (files.reduce((size, file) => size + file.size, 0) > maxMib * 2 ** 20) {
+    return fail(`That is more than ${maxMib} MiB. Gzip the files, send fewer at once, or use backtrail import.`);
   }
-  if (files.length > MAX_FILES) {
-    return fail(`That is more than ${MAX_FILES} files. Send fewer at once, or use backtrail import.`);
+  if (files.length > Number(maxFiles)) {
+    return fail(`That is more than ${maxFiles} files. Send fewer at once, or use backtrail import.`);
   }
   const body = new FormData();
   body.append("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);

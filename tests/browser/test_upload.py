@@ -18,3 +18,10 @@ def test_a_newcomer_drops_a_file_and_reads_its_chain(page):
     expect(page.get_by_text("All are analysed.")).to_be_visible()
     page.get_by_role("link", name="Read the first chain").click()
     expect(page.get_by_role("region", name="Chain").get_by_role("heading").first).to_contain_text("385.00")
+
+
+def test_more_files_than_the_server_takes_are_refused_before_they_are_sent(page):
+    page.goto("/p/default/sources")
+    files = [{"name": f"{number}.json", "mimeType": "", "buffer": b"{}"} for number in range(101)]
+    page.get_by_label("Drop files here").set_input_files(files)
+    expect(page.get_by_text("That is more than 100 files.")).to_be_visible()
