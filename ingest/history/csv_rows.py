@@ -21,6 +21,7 @@ _NO_PROSE = re.compile(r"error|.*(_id|Id|_time|Time)")
 _COUNT = re.compile(r".*(tokens|token_count\..*|_usage)")
 _AMOUNT = re.compile(r"(result\.)?score|value|latency|.*cost(\.\w+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_WHOLE = re.compile(r"(\d+|[1-9]\d{0,2}(?:[,.'\s]\d{3})+)(?:[.,]00?)?")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+(E-\d+)?")
 # pandas writes a list or a dict as Python prints it.
 _PYTHON = re.compile(r"\[*\{'|\['")
@@ -72,16 +73,15 @@ def _value(column: str, cell: str) -> Any:
     if column in ("score", "result.score") and cell.lower() in ("true", "false"):
         return cell.lower() == "true"
     cell = _without_commas(column, cell)
-    if column.startswith("attributes.") and "token" in column and cell[0].isdecimal():
-        return number({column: cell}, column)
+    if column.startswith("attributes.") and "token" in column and (count := number({column: cell}, column)) is not None:
+        return count
     return storable_unquoted(cell)
 
 
 def _without_commas(column: str, cell: str) -> str:
     """A spreadsheet writes numbers in the way of its user's country."""
-    if _THOUSANDS.fullmatch(cell):
-        if _COUNT.fullmatch(snake_name(column)):
-            return cell.replace(",", "")
-        if _AMOUNT.fullmatch(snake_name(column)):
-            raise UndecodableError(f"{column} {quoted(cell)} has a comma that could mark decimals or thousands")
+    if (count := _WHOLE.fullmatch(cell)) and _COUNT.fullmatch(snake_name(column)):
+        return re.sub(r"\D", "", count[1])
+    if _THOUSANDS.fullmatch(cell) and _AMOUNT.fullmatch(snake_name(column)):
+        raise UndecodableError(f"{column} {quoted(cell)} has a comma that could mark decimals or thousands")
     return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) and _AMOUNT.fullmatch(snake_name(column)) else cell

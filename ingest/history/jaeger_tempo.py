@@ -92,7 +92,7 @@ def _span(sent: Fields, resource: Attributes) -> Span:
         "",
         label(sent, "operationName"),
         start_ns,
-        start_ns + _ns(sent, "duration"),
+        0 if number(sent, "duration") is None else start_ns + _ns(sent, "duration"),
         tags,
         status=STATUS_ERROR if failed else STATUSES.get(label(own, "otel.status_code"), 0),
         status_message=text_or_json(own["otel.status_description"]) or "",

@@ -55,7 +55,7 @@ def read_trace(fields: Fields) -> Decoded:
     start_ns = min((span.start_ns for span in spans), default=time_ns(trace, "timestamp"))
     seconds = number(trace, "latency")
     own = {"id": f"t-{written}", "type": "SPAN", "start_time": trace.get("timestamp"), "trace_id": written}
-    root = _span(trace | own | {"untimed": not spans and seconds is None})
+    root = _span(trace | own | {"end_time": own["start_time"], "untimed": not spans and seconds is None})
     root.start_ns = start_ns
     root.end_ns = max((span.end_ns for span in spans), default=start_ns + round((seconds or 0) * 1e9))
     tops = [span for span in spans if not span.parent_span_id]
@@ -130,7 +130,7 @@ def _span(fields: Fields) -> Span:
         span_id_of(label(fields, "parent_observation_id")),
         name,
         start_ns,
-        time_ns(fields, "end_time") or (start_ns if kind == "CHAIN" else 0),
+        time_ns(fields, "end_time") or (start_ns if label(fields, "type").upper() == "EVENT" else 0),
         attributes | {key: value for key, value in sent.items() if not key.startswith("langfuse.")},
         resource={"service.name": "langfuse"} | resource | present(described),
         scope=origin,

@@ -162,7 +162,7 @@ def _clock_warnings(span: Span, now_ns: int) -> list[str]:
     warnings = []
     if span.end_ns < span.start_ns:
         problem = "ends before it starts" if span.end_ns else "has no end time"
-        warnings.append(f"The span {problem}, so its duration is shown as 0.")
+        warnings.append(f"The span {problem}, so its duration is unknown.")
     if span.start_ns < _YEAR_2000_NS and UNTIMED_KEY not in span.resource:
         problem = (
             "starts before the year 2000: its times may not be in nanoseconds" if span.start_ns else "has no start time"

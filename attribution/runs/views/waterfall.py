@@ -40,7 +40,7 @@ def _span_rows(analysis: Analysis) -> list[dict[str, Any]]:
     percent = 100 / max(run.end_ns - run.start_ns, 1)
     rows = []
     for row in display_order(run.spans):
-        span, depth = row.span, row.depth
+        span, depth, took = row.span, row.depth, measured_ms(row.span)
         kind = kinds.get(span.span_id, "span")
         has_failed = run.failed(span) or span.span_id in failed
         left = min(max((span.start_ns - run.start_ns) * percent, 0), 100)
@@ -51,9 +51,9 @@ def _span_rows(analysis: Analysis) -> list[dict[str, Any]]:
                 "depth": depth,
                 "kind": kind,
                 "failed": has_failed,
-                "duration": formats.duration_ms(measured_ms(span)),
+                "duration": formats.duration_ms(took),
                 "left": round(left, 2),
-                "width": round(min(span.duration_ms * 1e6 * percent, 100 - left), 2),
+                "width": round(min((took or 0) * 1e6 * percent, 100 - left), 2),
                 "badges": [*badges.get(span.span_id, ()), *([("error", "bad")] if has_failed else ())],
             }
         )

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from attribution.analysis.runs.assemble import build_run
+from attribution.analysis.timing import measured_ms
 from ingest.files import SpanScores, last_batch, read_batches
 from ingest.history.fields import snake_case
 from ingest.history.printed_objects import as_json
@@ -346,3 +347,22 @@ def test_a_time_that_a_spreadsheet_rounded_is_named():
 def test_an_id_that_a_spreadsheet_rounded_is_refused_since_it_would_join_strangers(rows, column):
     records, [problem] = read(as_csv([rows[0] | {column: "1.23457E+15"}]))
     assert (records.spans, "lost its digits in a spreadsheet" in problem) == ([], True)
+
+
+@pytest.mark.parametrize("cell", ["1250.0", "1250,0", "1,250", "1.250", "1\u202f250", "1.250,00"])
+def test_a_count_of_tokens_is_read_as_any_country_writes_it(cell):
+    rows = csv.DictReader(io.StringIO(TABLES["phoenix"].decode()))
+    [span] = read(as_csv([next(rows) | {"attributes.llm.token_count.prompt": cell}]))[0].spans
+    assert span.attributes["llm.token_count.prompt"] == 1250
+
+
+def test_a_jaeger_span_without_a_duration_has_no_end():
+    sent = {"traceID": "a1", "spanID": "b2", "startTime": 1_790_000_000_000_000}
+    [span] = read(jsonl({"traceID": "a1", "spans": [sent]}))[0].spans
+    assert span.warnings == ["The span has no end time, so its duration is unknown."]
+
+
+@pytest.mark.parametrize(("kind", "took"), [("EVENT", 0), ("SPAN", None)])
+def test_of_observations_without_an_end_only_an_event_took_no_time(kind, took):
+    [span] = read(jsonl(OBSERVATIONS[0] | {"type": kind, "endTime": None}))[0].spans
+    assert measured_ms(span) == took
