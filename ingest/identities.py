@@ -39,7 +39,7 @@ class Identity:
 def _id(value: Any) -> str:
     if isinstance(value, str):
         # MLflow and Langfuse write values as JSON.
-        return str(unquoted(value)) if '"' in value else value
+        return (str(unquoted(value)) if '"' in value else value).strip()
     return str(value) if isinstance(value, int | float) else ""
 
 

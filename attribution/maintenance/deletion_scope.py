@@ -1,5 +1,7 @@
 """What a deletion request covers."""
 
+import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,12 +14,17 @@ from attribution.runs.queries.content import traces_with_attribute, traces_with_
 from attribution.sources.masking import masker, stored_forms
 from attribution.trace_store import clickhouse, of_project
 from ingest.identities import CONVERSATION, USER, Identity
+from ingest.json_text import unquoted
 from ingest.store.conversations import conversation_starts, following_traces
 from ingest.times import EPOCH
 from ingest.values import storable
 
 TRACES_READ_AT_ONCE = 200
+MOST_PADDING = 256  # A database pads an id to the width of its column.
 VALUES = "{values:Array(String)}"
+# Some libraries encode every value as JSON, so the spaces may be escaped and inside quotation marks.
+_SPACE = r"(?:[\s\p{Z}]|\\[nrt]|\\u00a0)"
+PADDED = f'^"?{_SPACE}|{_SPACE}"?$'
 NAMED_BY: dict[str, tuple[str, Identity]] = {
     Subject.USER: ("user_id", USER),
     Subject.CONVERSATION: ("conversation_id", CONVERSATION),
@@ -27,12 +34,13 @@ NAMED_BY: dict[str, tuple[str, Identity]] = {
 def spellings(project_id: int, value: str, stored: Iterable[str] = ()) -> list[str]:
     """The forms in which an id may be stored, since it may have been masked, as an e-mail address is.
 
-    The rules may have changed since, so this includes each `stored` id whose masks stand for parts of `value`.
+    The rules may have changed since, so this includes each `stored` id whose masks stand for parts of `value`, with or
+    without spaces around it.
     """
     if not value or not Project.objects.filter(pk=project_id).exists():
         return [value]
     reveal = masker(project_id).revealing(value)
-    found = {text for text in stored if reveal(text) == value}
+    found = {text for text in stored if reveal(text).strip() == value}
     return sorted({*stored_forms(project_id, value), *found})
 
 
@@ -47,12 +55,31 @@ def _masked_ids(project_id: int, column: str, keys: Sequence[str]) -> list[str]:
     return [text for (text,) in rows]
 
 
+def _padded_texts(project_id: int, value: str) -> list[str]:
+    """The attributes and metadata that hold a word of `value`, and start or end with a space."""
+    metadata = "JSONExtractRaw(attributes, 'metadata')", "JSONExtractString(attributes, 'metadata')"
+    texts = ", ".join(f"JSONExtractKeysAndValues({one}, 'String').2" for one in ("attributes", "resource", *metadata))
+    rows = clickhouse().rows(
+        f"""SELECT DISTINCT id FROM {of_project(f"records ARRAY JOIN arrayConcat({texts}) AS id")}
+        AND (position(attributes, {{word:String}}) OR position(resource, {{word:String}}))
+        AND position(id, {{word:String}}) AND length(id) < {{longest:UInt32}} AND match(id, {{padded:String}})""",
+        {
+            "project": project_id,
+            "word": max(re.split("[^0-9A-Za-z]", value), key=len),
+            "longest": len(json.dumps(value)) + MOST_PADDING,
+            "padded": PADDED,
+        },
+    )
+    return [str(unquoted(text)) for (text,) in rows]
+
+
 def named_traces(project_id: int, subject: str, value: str) -> list[str]:
     """Records are searched too: a run may not be digested yet, and its row names only its first user."""
     if subject == Subject.TRACE:
         return [value]
     column, identity = NAMED_BY[subject]
-    values = spellings(project_id, value, _masked_ids(project_id, column, identity.keys))
+    stored = _masked_ids(project_id, column, identity.keys) + _padded_texts(project_id, value)
+    values = spellings(project_id, value, stored)
     parameters: dict[str, Any] = {"project": project_id, "since": EPOCH, "values": values}
     # Metadata often holds a JSON null for "nobody", which an id typed as null would match.
     packed = [f"metadata.{key}={text}" for key in identity.metadata_names for text in values if text != "null"]

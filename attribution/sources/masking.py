@@ -60,7 +60,7 @@ def masker(project_id: int) -> Masker:
 
 def stored_forms(project_id: int, text: str) -> list[str]:
     """What a text may have become: itself, masked by the rules in force, or masked whole by earlier ones."""
-    if not text:
+    if not (text := text.strip()):
         return [text]
     in_force = masker(project_id)
     return sorted({text, in_force.text(text), in_force.mask_of(text)})

@@ -372,3 +372,30 @@ def test_an_id_in_metadata_that_earlier_rules_masked_in_part_is_found(project, a
 def test_a_user_called_null_is_not_every_run_without_a_user(project):
     digest(project, turn(attributes={"metadata": '{"user_id": null}'}))
     assert named_traces(project.id, "user", "null") == []
+
+
+@pytest.mark.parametrize("value", ["", " "])
+def test_an_empty_id_deletes_nothing(api, value):
+    assert ask(api, "user", value).json()["errors"][0]["field"] == "value"
+    assert not Deletion.objects.exists()
+
+
+@pytest.mark.parametrize("name", ["ann", "Zoë 7", "安"])
+def test_an_id_is_found_whatever_spaces_were_sent_around_it(project, name):
+    named = [
+        agent("a", attributes={"user.id": f" {name} "}),
+        agent("b", attributes={"user.id": json.dumps(f"{name}\n")}),
+        agent("c", attributes={"metadata": json.dumps({"user_id": f"\t{name}"})}),
+        agent("d", attributes={"metadata": {"userId": f"{name}  "}}),
+        agent("e", resource={"user.id": f"{name}\u00a0"}),
+    ]
+    others = agent("f", attributes={"user.id": f" {name} b "}), agent("g", task=f" {name} ")
+    writer().write(project.id, records(*named, *others))
+    assert sorted(named_traces(project.id, "user", name)) == sorted(span.trace_id for span in named)
+
+
+def test_a_conversation_that_was_sent_with_spaces_is_erased(project, api, maintain, holders, marker):
+    digest(project, agent("clerk", attributes={"session.id": f" {marker} "}))
+    ask(api, "conversation", f" {marker} ")
+    maintain()
+    assert holders(marker) == set()

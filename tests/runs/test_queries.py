@@ -13,7 +13,7 @@ from attribution.sources.masking import masker
 from attribution.trace_store import writer
 from attribution.web.timerange import TimeRange
 from tests.support.prompts import calls
-from tests.support.spans import agent, llm, tool
+from tests.support.spans import ZERO_NS, agent, llm, tool
 from tests.support.storing import ALL_TIME, store
 
 DAY_MS = 86_400_000
@@ -227,3 +227,34 @@ def test_every_word_of_a_long_search_counts(project):
     call = llm(prompted, attributes={"gen_ai.system_instructions": f"{words} {'padding ' * 200} ending"})
     store(project, agent("whole", task=f"{words} ending"), agent("part", task=words), prompted, call)
     assert sorted(found(project, q=f"{words} ending")) == ["prompted", "whole"]
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 0), (0, ZERO_NS), (ZERO_NS, 0), (ZERO_NS, ZERO_NS - 1)])
+def test_a_span_without_both_times_has_no_duration(project, api, start, end):
+    root = agent("untimed")
+    root.start_ns, root.end_ns = start, end
+    store(project, root, agent("instant", ms=0))
+    took = {run.workflow: run.duration_ms for run in list_runs(RunFilter(project.id, ALL_TIME), 5)}
+    assert took == {"untimed": None, "instant": 0}
+    assert api.get(f"/api/v1/traces/{root.trace_id}").json()["spans"][0]["duration_ms"] is None
+    assert api.get(f"/api/v1/runs/{root.trace_id}").json()["turns"][0]["duration_ms"] is None
+
+
+@pytest.mark.parametrize("typed", ["ann", " ann\n"])
+def test_spaces_around_an_id_are_no_part_of_it(project, api, typed):
+    ids = {"padded": " ann\n", "plain": "ann", "other": "ann b"}
+    store(project, *(agent(name, attributes={"user.id": one, "session.id": one}) for name, one in ids.items()))
+    for query in ({"user": typed}, {"conversation": typed}, {"group": "user=ann"}):
+        listed = api.get("/api/v1/runs", query).json()["results"]
+        assert sorted(run["workflow"] for run in listed) == ["padded", "plain"], query
+    assert [one["run_count"] for one in api.get("/api/v1/conversations", {"user": typed}).json()["results"]] == [2]
+
+
+def test_a_number_takes_three_tests_of_the_index_however_many_spellings_it_has(project):
+    conditions, _ = RunFilter(project.id, ALL_TIME, q="123456 1420.50").conditions()
+    assert conditions[0].count("Tokens(") == 2 * 3 + 1  # The last is for the search as a mask.
+
+
+def test_spaces_around_an_environment_are_no_part_of_it(project):
+    store(project, agent("padded", resource={"deployment.environment.name": " staging\n"}))
+    assert found(project, env="staging") == ["padded"]

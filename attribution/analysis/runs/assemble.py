@@ -88,7 +88,7 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
         start_ns=times[0],
         end_ns=max([times[-1], *map(_end_of, spans)]),
         loose_steps=layout.loose_steps,
-        environment=_earliest(resources[:1] + described[:1] + resources[1:], _ENVIRONMENT_KEYS),
+        environment=_earliest(resources[:1] + described[:1] + resources[1:], _ENVIRONMENT_KEYS).strip(),
         service=_earliest(resources, ("service.name",)),
         conversation_id="" if keys.isdisjoint(CONVERSATION.sources) else CONVERSATION.first(described),
         # Google's ADK names the user only in its log records.

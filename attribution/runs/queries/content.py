@@ -81,7 +81,7 @@ def _with_passages(terms: list[str]) -> str:
 
 def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
     """`pair` is key=value, or a key alone for any value. It may be on a span, an event or the resource."""
-    key, has_value, value = (part.strip() for part in pair.partition("="))
+    key, has_value, value = pair.partition("=")
     test = _has_attribute(key, value if has_value else None, parameters)
     texts = sorted({value, json.dumps(value)[1:-1]})
     indexed = " OR ".join(_has_tokens(_in_json(f"{key} {text}"), parameters) for text in texts)
@@ -91,7 +91,7 @@ def traces_with_attribute(pair: str, parameters: dict[str, Any], when: str = SIN
 
 def traces_with_label(pair: str, parameters: dict[str, Any], when: str = SINCE) -> str:
     """Like `traces_with_attribute`, but also looks in the metadata and tags that tracing libraries record."""
-    key, has_value, value = (part.strip() for part in pair.partition("="))
+    key, has_value, value = pair.partition("=")
     name = key.removeprefix("metadata.")
     tags = [value] if has_value and key in (*TAG_KEYS, "tag", "tags") else [f"{key}={value}", f"{key}:{value}"]
     tags, keys = tags if has_value else [key], [key, *(prefix + name for prefix in METADATA_PREFIXES)]
@@ -158,10 +158,23 @@ def _holds_number(number: Number, parameters: dict[str, Any]) -> str:
     pieces = {tuple(re.split("[, ]", text)) for text in number.spellings}
     alone = sorted(tokens[0] for tokens in pieces if len(tokens) == 1 and not BEFORE_A_COMMA.fullmatch(tokens[0]))
     whole = [] if number.negative else alone
-    tests = [f"hasAnyTokens(content, {_bind_all(whole, parameters)})"] if whole else []
-    if split := [_has_tokens(" ".join(tokens), parameters) for tokens in sorted(pieces) if not set(tokens) & {*whole}]:
-        tests.append(f"({' OR '.join(split)}) AND match(content, {_bind(number.pattern, parameters)})")
+    tests = [_has_any(whole, parameters)] if whole else []
+    split = [tokens for tokens in pieces if tokens[:-1] not in pieces and not set(tokens) & {*whole}]
+    if split:
+        # Each test takes a millisecond to plan, so a dozen spellings share two.
+        shared = [_has_any(sorted(set(side)), parameters) for side in zip(*map(_telling_pair, split), strict=True)]
+        tests.append(" AND ".join([*shared, f"match(content, {_bind(number.pattern, parameters)})"]))
     return " OR ".join(tests)
+
+
+def _telling_pair(tokens: tuple[str, ...]) -> tuple[str, str]:
+    """The token with a number's last whole digits, and one other: 420 and 1 for 1 420,5."""
+    main = next((token for token in reversed(tokens) if len(token) >= 3), tokens[0])
+    return main, next((token for token in tokens if token != main), main)
+
+
+def _has_any(tokens: Sequence[str], parameters: dict[str, Any]) -> str:
+    return f"hasAnyTokens(content, {_bind_all(tokens, parameters)})"
 
 
 def _has_tokens(text: str, parameters: dict[str, Any]) -> str:

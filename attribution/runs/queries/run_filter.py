@@ -67,8 +67,8 @@ class RunFilter(RowFilter):
             # A user may be named only on the resource, which the text index does not cover.
             conditions.append(f"({_has_trace_of(found)} OR user_id IN {{searches:Array(String)}})")
         if self.attribute:
-            key, sign, value = self.attribute.partition("=")
-            pairs = sorted({self.attribute, key + sign + masker(self.project_id).text(value.strip())})
+            key, sign, value = map(str.strip, self.attribute.partition("="))
+            pairs = sorted({key + sign + text for text in (value, masker(self.project_id).text(value))})
             conditions.append(_has_trace_of(traces_with_label(pair, parameters, when) for pair in pairs))
         if self.group:
             conditions.append(in_group(self.group, parameters, when))
