@@ -9,7 +9,7 @@ from django.db.models import F
 from django.template.defaultfilters import capfirst, pluralize
 
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
-from attribution.analysis.lineage.timelines import LatestChange, Standing, Timeline
+from attribution.analysis.lineage.timelines import LatestChange
 from attribution.drift.models import Drift
 from attribution.lineage.versions import read_timelines
 from attribution.projects.pages import ProjectRequest
@@ -38,36 +38,23 @@ def latest_changes(request: ProjectRequest, during: TimeRange) -> list[Change]:
 def _versions(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:
     """Also reads the period before, or a change at the start of this one would look like the first version."""
     scope = RowFilter(request.project.id, TimeRange(during.previous.start, during.end), links.environment(request))
-    alike: dict[str, list[tuple[str, str, LatestChange]]] = defaultdict(list)
+    alike: dict[str, list[tuple[str, LatestChange]]] = defaultdict(list)
     for agent, timeline in read_timelines(scope).items():
-        for verb, change in _moves(timeline, during.start):
-            if change.at >= during.start and change.lane.dimension != "contract_version":
-                alike[change.lane.dimension].append((agent, verb, change))
+        for change in timeline.changes(during.start):
+            if change.lane.dimension != "contract_version":
+                alike[change.lane.dimension].append((agent, change))
     # One line a dimension, so that a prompt which is edited hourly does not crowd out a new model.
     for dimension, found in alike.items():
-        agent, verb, latest = max(found, key=lambda move: move[2].at)
+        agent, latest = max(found, key=lambda move: move[1].at)
         lane = latest.lane
-        title = f"{capfirst(lane.title)} {verb}"
+        title = f"{capfirst(lane.title)} {latest.verb}"
         title += "" if dimension in FINGERPRINTED else f" to {lane.version}"
-        agents = {name for name, _, change in found if change.lane.version == lane.version}
+        agents = {name for name, change in found if change.lane.version == lane.version}
         detail = f"In {agent}{f' and {len(agents) - 1} more' if len(agents) > 1 else ''}."
-        if earlier := len({change.lane.version for *_, change in found}) - 1:
+        if earlier := len({change.lane.version for _, change in found}) - 1:
             detail += f" {earlier} other change{pluralize(earlier)} came before."
         url = links.project_url(request, "lineage:worker", worker=agent, during=scope.during)
         yield Change(latest.at, "accent", title, detail, url)
-
-
-def _moves(timeline: Timeline, since: datetime) -> Iterator[tuple[str, LatestChange]]:
-    changes = timeline.changes
-    arrived = {change.lane.dimension for change in changes if not change.is_rollback}
-    for change in changes:
-        yield "went back" if change.is_rollback else "changed", change
-    # A version that was already running, and took all turns within the period.
-    for rivals in timeline.dimensions.values():
-        heir, *others = (lane for lane in rivals if lane.is_running)
-        ends = [lane.last_at for lane in rivals if lane.standing is Standing.REPLACED]
-        if ends and not others and (heir.first_at < since or heir.dimension not in arrived):
-            yield "switched fully", LatestChange(heir, max(ends))
 
 
 def _contracts(request: ProjectRequest, during: TimeRange) -> Iterator[Change]:

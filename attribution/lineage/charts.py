@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from attribution.analysis.drift.measures import amount
 from attribution.analysis.lineage.combinations import Combination, dimension_title, known_versions
 from attribution.analysis.lineage.distributions import Distributions
-from attribution.analysis.lineage.flows import Mismatch
+from attribution.analysis.lineage.flows import Flow, Mismatch
 from attribution.analysis.lineage.intervals import share_estimate
-from attribution.analysis.lineage.timelines import Lane
-from attribution.lineage.queries.versions import MAX_FLOWS, JudgedFlow
-from attribution.lineage.versions import Breaches, JudgedTimeline
+from attribution.analysis.lineage.timelines import Lane, Timeline
+from attribution.lineage.queries.versions import MAX_FLOWS
 from attribution.web import charts, formats, graphs
 from attribution.web.timerange import TimeRange
 
@@ -30,7 +29,10 @@ class Swimlane:
     lane: Lane
     color: str
     cells: list[Cell]
-    violated: str
+
+    @property
+    def violated(self) -> str:
+        return violated_text(self.lane.violated, self.lane.judged, self.lane.broken)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +41,14 @@ class LaneGroup:
     versions: int  # With those that are not shown.
 
 
-def violated_text(found: Breaches) -> str:
+def violated_text(violated: int, judged: int, broken: int) -> str:
     """Reported violations have no rate where no contract judged the turns."""
-    if found.rate:
-        return f"{formats.percent(found.rate)} violated"
-    return f"{formats.count(found.violated)} violated" if found.violated else ""
+    if broken:
+        return f"{formats.percent(broken / judged)} violated"
+    return f"{formats.count(violated)} violated" if violated else ""
 
 
-def swimlanes(
-    timeline: JudgedTimeline, during: TimeRange, runs_url: Callable[[Lane, TimeRange], str]
-) -> list[LaneGroup]:
+def swimlanes(timeline: Timeline, during: TimeRange, runs_url: Callable[[Lane, TimeRange], str]) -> list[LaneGroup]:
     """For each dimension, its latest versions with their share of each bucket's turns."""
     buckets = during.clipped_buckets
 
@@ -63,12 +63,11 @@ def swimlanes(
     for dimension, rivals in timeline.dimensions.items():
         latest = sorted(sorted(rivals, key=lambda lane: lane.last_at)[-MAX_LANES:], key=lambda lane: lane.first_at)
         colors = [charts.series_color(index) if len(latest) > 1 else "quiet" for index in range(len(latest))]
-        found = timeline.breaches(dimension)
         rows = [
-            Swimlane(lane, color, [cell(lane, at) for at in range(len(buckets))], violated_text(found[lane.version]))
+            Swimlane(lane, color, [cell(lane, at) for at in range(len(buckets))])
             for lane, color in zip(latest, colors, strict=True)
         ]
-        groups.append(LaneGroup(rows, len(found)))
+        groups.append(LaneGroup(rows, timeline.version_counts[dimension]))
     return groups
 
 
@@ -95,15 +94,15 @@ def distributions_chart(
 
 
 def combination_graph(
-    worker: str, flows: list[JudgedFlow], mismatches: list[Mismatch], worker_url: Callable[[str], str]
+    worker: str, flows: list[Flow], mismatches: list[Mismatch], worker_url: Callable[[str], str]
 ) -> tuple[graphs.Graph, bool]:
     """The worker's combinations, between those that fed them and those that they fed, and whether any are left out."""
     turns, links = Counter[Place](), Counter[tuple[Place, Place]]()
-    breaches: dict[Place, Breaches] = defaultdict(Breaches)
+    counts: dict[Place, Counter[str]] = defaultdict(Counter)
     for flow in flows:
         consumer = (flow.worker, flow.combination)
         turns[consumer] += flow.turns
-        breaches[consumer].add(flow)
+        counts[consumer].update(violated=flow.violated, judged=flow.judged, broken=flow.broken)
         for feeder in flow.feeders:
             if worker in (flow.worker, feeder.worker):
                 links[(feeder.worker, feeder.combination), consumer] += flow.turns
@@ -114,11 +113,11 @@ def combination_graph(
     refused = {(found.producer, found.schema_version, found.consumer) for found in mismatches}
 
     def node(place: Place) -> graphs.Node:
-        found = breaches[place]
-        rate = found.rate or found.violated / (turns[place] or 1)
+        violated, judged, broken = (counts[place][name] for name in ("violated", "judged", "broken"))
+        rate = broken / judged if broken else violated / (turns[place] or 1)
         first, *rest = _telling_versions(place, places)
         label, details = (first, rest) if place[0] == worker else (place[0], [first, *rest])
-        details = [violated_text(found)] * (rate >= 0.01) + details
+        details = [violated_text(violated, judged, broken)] * (rate >= 0.01) + details
         tone = "bad" if rate >= 0.05 else "accent" if place[0] == worker else "neutral"
         url = "" if place[0] == worker else worker_url(place[0])
         return graphs.Node(str(places.index(place)), label, " · ".join(details), tone, url)

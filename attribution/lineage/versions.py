@@ -1,12 +1,10 @@
 """A project's versions over a time range."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 
 from django.utils import timezone
 
-from attribution.analysis.lineage.combinations import known_versions
 from attribution.analysis.lineage.flows import Mismatch, schema_mismatches
 from attribution.analysis.lineage.timelines import Timeline
 from attribution.contracts.books import contract_book
@@ -18,49 +16,15 @@ DEFAULT_RANGE = "30d"
 UP_TO_DATE = timedelta(minutes=1)
 
 
-@dataclass(slots=True)
-class Breaches:
-    violated: int = 0
-    judged: int = 0
-    broken: int = 0
-
-    def add(self, row: versions.JudgedTraffic | versions.JudgedFlow) -> None:
-        self.violated += row.violated
-        self.judged += row.judged
-        self.broken += row.broken
-
-    @property
-    def rate(self) -> float | None:
-        """Of the turns that a contract judged, as in a comparison."""
-        return self.broken / self.judged if self.judged else None
-
-
-class JudgedTimeline(Timeline):
-    def __init__(
-        self, rows: list[versions.JudgedTraffic], width: timedelta, now: datetime | None, cut_at: datetime | None
-    ) -> None:
-        super().__init__(rows, width, now)
-        self.cut_at = cut_at  # Set if earlier turns were left out.
-        self._rows = rows
-
-    def breaches(self, dimension: str) -> dict[str, Breaches]:
-        """For every version, even one that is too old to have a lane."""
-        found: dict[str, Breaches] = defaultdict(Breaches)
-        for row in self._rows:
-            if version := known_versions(row.combination).get(dimension):
-                found[version].add(row)
-        return found
-
-
-def read_timelines(scope: RowFilter, workers: list[str] | None = None) -> dict[str, JudgedTimeline]:
+def read_timelines(scope: RowFilter, workers: list[str] | None = None) -> dict[str, Timeline]:
     """By worker. Use `timelines` where `can_retire` is shown."""
     now, width = timezone.now(), timedelta(seconds=scope.during.bucket_seconds)
     present = now if scope.during.end >= now - UP_TO_DATE else None
     traffic, cut_at = versions.traffic(scope, workers)
-    return {name: JudgedTimeline(rows, width, present, cut_at) for name, rows in sorted(traffic.items())}
+    return {name: Timeline(rows, width, present, cut_at) for name, rows in sorted(traffic.items())}
 
 
-def timelines(scope: RowFilter, workers: list[str] | None = None) -> dict[str, JudgedTimeline]:
+def timelines(scope: RowFilter, workers: list[str] | None = None) -> dict[str, Timeline]:
     """Checks `can_retire` beyond the scope, which may hide another environment's turns or a version's long pauses."""
     found, usual = read_timelines(scope, workers), TimeRange.last(DEFAULT_RANGE)
     wider = replace(scope, env="", during=usual if scope.during.duration < usual.duration else scope.during)

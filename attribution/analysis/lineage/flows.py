@@ -19,6 +19,8 @@ class Flow:
     violated: int
     first_at: datetime
     last_at: datetime
+    judged: int = 0  # The turns that a contract judged.
+    broken: int = 0  # Those of them that were violated.
 
 
 @dataclass(slots=True)

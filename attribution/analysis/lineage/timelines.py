@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import pairwise
+from typing import Literal
 
 from attribution.analysis.lineage.combinations import DIMENSIONS, Combination, dimension_title, known_versions
 from attribution.analysis.lineage.fingerprints import FINGERPRINTED
@@ -27,13 +28,19 @@ class Traffic:
     violated: int
     first_at: datetime
     last_at: datetime
+    judged: int = 0  # The turns that a contract judged.
+    broken: int = 0  # Those of them that were violated.
 
 
 @dataclass(frozen=True, slots=True)
 class LatestChange:
-    lane: "Lane"  # The version that came, or that came back.
+    lane: "Lane"  # The version that came, came back or took over.
     at: datetime
-    is_rollback: bool = False
+    verb: Literal["changed", "went back", "switched fully"] = "changed"
+
+    @property
+    def is_rollback(self) -> bool:
+        return self.verb == "went back"
 
 
 class Standing(StrEnum):
@@ -52,6 +59,8 @@ class Lane:
     last_at: datetime
     by_bucket: Counter[int] = field(default_factory=Counter)
     violated: int = 0
+    judged: int = 0
+    broken: int = 0
     share: float = 0  # Of the latest turns.
     standing: Standing = Standing.CURRENT
     can_retire: bool = False
@@ -76,9 +85,12 @@ def _latest(lanes: Iterable[Lane]) -> list[Lane]:
 
 
 class Timeline:
-    def __init__(self, traffic: Iterable[Traffic], bucket_width: timedelta, now: datetime | None) -> None:
+    def __init__(
+        self, traffic: Iterable[Traffic], bucket_width: timedelta, now: datetime | None, cut_at: datetime | None = None
+    ) -> None:
         """`now` is None when the traffic ends in the past, and so cannot show that a version is unused."""
         self._traffic = list(traffic)
+        self.cut_at = cut_at  # Set if earlier turns were left out.
         self.totals: Counter[int] = Counter()
         lanes: dict[str, dict[str, Lane]] = defaultdict(dict)
         for row in self._traffic:
@@ -88,6 +100,9 @@ class Timeline:
                 lane.first_at, lane.last_at = min(lane.first_at, row.first_at), max(lane.last_at, row.last_at)
                 lane.by_bucket[row.bucket] += row.turns
                 lane.violated += row.violated
+                lane.judged += row.judged
+                lane.broken += row.broken
+        self.version_counts = {dimension: len(found) for dimension, found in lanes.items()}  # With the oldest.
         self.dimensions = {
             dimension: _latest(lanes[dimension].values()) for dimension in DIMENSIONS if dimension in lanes
         }
@@ -108,10 +123,20 @@ class Timeline:
 
     @property
     def latest_change(self) -> LatestChange | None:
-        return max(self.changes, key=lambda change: (change.at, change.is_rollback), default=None)
+        return max(self._arrivals(), key=lambda change: (change.at, change.is_rollback), default=None)
 
-    @property
-    def changes(self) -> list[LatestChange]:
+    def changes(self, since: datetime) -> list[LatestChange]:
+        """Also counts it as a change when a version that was already running took all turns."""
+        changes = self._arrivals()
+        arrived = {change.lane.dimension for change in changes if not change.is_rollback}
+        for dimension, rivals in self.dimensions.items():
+            heir, *others = (lane for lane in rivals if lane.is_running)
+            ends = [lane.last_at for lane in rivals if lane.standing is Standing.REPLACED]
+            if ends and not others and (heir.first_at < since or dimension not in arrived):
+                changes.append(LatestChange(heir, max(ends), "switched fully"))
+        return [change for change in changes if change.at >= since]
+
+    def _arrivals(self) -> list[LatestChange]:
         """Each time that a version joined or replaced another, was rolled back, or was rolled out again."""
         changes = []
         for rivals in self.dimensions.values():
@@ -123,7 +148,7 @@ class Timeline:
                         other for other in rivals if other.first_at < lane.first_at and lane.last_at < other.last_at
                     )
                     heir = max(heirs, key=lambda other: other.last_at)
-                    changes.append(LatestChange(heir, lane.last_at, is_rollback=True))
+                    changes.append(LatestChange(heir, lane.last_at, "went back"))
             if len(rivals) > 1 and self._arrived(rivals[-1], rivals) and (again := self._resumed_at(rivals[-1])):
                 changes.append(LatestChange(rivals[-1], again))
         return changes

@@ -1,7 +1,6 @@
 """Turns counted by the versions that they ran on."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -20,21 +19,7 @@ TALLY = """count() AS turns, countIf(violated) AS violations, min(started_at) AS
     countIf(checked >= 0) AS judged, countIf(violated AND checked >= 0) AS broken"""
 
 
-@dataclass(frozen=True, slots=True)
-class JudgedTraffic(Traffic):
-    judged: int  # The turns that a contract judged.
-    broken: int  # Those of them that were violated.
-
-
-@dataclass(frozen=True, slots=True)
-class JudgedFlow(Flow):
-    judged: int
-    broken: int
-
-
-def traffic(
-    scope: RowFilter, workers: list[str] | None = None
-) -> tuple[dict[str, list[JudgedTraffic]], datetime | None]:
+def traffic(scope: RowFilter, workers: list[str] | None = None) -> tuple[dict[str, list[Traffic]], datetime | None]:
     """By worker, and since when, if earlier rows did not fit. A bucket is its place in `scope.during.buckets`."""
     turns, parameters = scope.rows("turn_values") if workers is None else scope.rows("turn_values", worker=workers)
     width = scope.during.bucket_seconds
@@ -49,7 +34,7 @@ def traffic(
         rows = [row for row in rows if row[2] > rows[-1][2]] or rows
         since = scope.during.clipped_buckets[rows[-1][2] - first].start
     for worker, combination, bucket, *tally in rows:
-        found[worker].append(JudgedTraffic(read_combination(combination), bucket - first, *tally))
+        found[worker].append(Traffic(read_combination(combination), bucket - first, *tally))
     return dict(found), since
 
 
@@ -58,7 +43,7 @@ def worker_names(scope: RowFilter) -> list[str]:
     return [worker for (worker,) in clickhouse().rows(f"SELECT DISTINCT worker FROM {turns}", parameters)]
 
 
-def flows_around(scope: RowFilter, worker: str) -> list[JudgedFlow]:
+def flows_around(scope: RowFilter, worker: str) -> list[Flow]:
     """The worker's own flows, then those that it fed, then the rest, so that busier workers cannot crowd it out."""
     turns, parameters = scope.rows("turn_values")
     return _flows(
@@ -68,7 +53,7 @@ def flows_around(scope: RowFilter, worker: str) -> list[JudgedFlow]:
     )
 
 
-def schema_flows(scope: RowFilter, consumers: list[str]) -> list[JudgedFlow]:
+def schema_flows(scope: RowFilter, consumers: list[str]) -> list[Flow]:
     """One flow for each consumer and its feeders' schemas, so that other versions cannot use up the limit."""
     turns, parameters = scope.rows("turn_values", worker=consumers)
     feeders = "arrayFilter(one -> one.2, JSONExtract(upstream, 'Array(Tuple(String, Bool, Array(String)))'))"
@@ -82,9 +67,9 @@ def schema_flows(scope: RowFilter, consumers: list[str]) -> list[JudgedFlow]:
     )
 
 
-def _flows(query: str, parameters: dict[str, Any]) -> list[JudgedFlow]:
+def _flows(query: str, parameters: dict[str, Any]) -> list[Flow]:
     return [
-        JudgedFlow(worker, read_combination(own), tuple(one for one in read_upstream(upstream) if one.feeds), *tally)
+        Flow(worker, read_combination(own), tuple(one for one in read_upstream(upstream) if one.feeds), *tally)
         for worker, own, upstream, *tally in clickhouse().rows(f"{query} LIMIT {MAX_FLOWS}", parameters)
     ]
 
