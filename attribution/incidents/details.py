@@ -48,7 +48,7 @@ def describe(incident: Incident, chosen: IncidentRows, counted: Tally, now: date
         preface = _preface(chosen) if incident.is_overflow else ""
         facts["cause"] = preface + typical[0].reason.replace("\0", "")
     if counted.current and not (incident.expired_before and not surge and incident.began_at < incident.expired_before):
-        facts["began_at"] = began_at
+        facts["began_at"] = incident.began_at = began_at
     Incident.objects.filter(pk=incident.pk).update(**facts)
 
 

@@ -46,7 +46,8 @@ def _facts(incident: Incident, reach: Reach) -> Iterator[tuple[str, str]]:
     yield "Last seen", f"{_time(incident.last_seen_at)} UTC"
     if incident.has_runs:
         yield "Runs affected", count(incident.run_count)
-        yield "Runs since it came back", count(incident.runs_since_fix) if incident.runs_since_fix else ""
+        if incident.current_run_count != incident.run_count:
+            yield f"Runs since it {'came back' if has_returned else 'began'}", count(incident.current_run_count)
         yield "Known bad results", count(incident.bad_count)
     yield "Users affected", count(reach.users) if reach.users else ""
     yield "Also broke", _plain(", ".join(worker for worker, _ in reach.downstream))

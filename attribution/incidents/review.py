@@ -7,7 +7,7 @@ from attribution.incidents.models import Change, Incident, Resolution, Severity,
 from attribution.incidents.owners import refresh_owner
 from attribution.incidents.policy import Ruling
 from attribution.incidents.policy_counts import Round
-from attribution.incidents.queries.counts import Tally, tally
+from attribution.incidents.queries.counts import Tally, runs_since, tally
 from attribution.incidents.queries.incident_rows import IncidentRows
 
 AFTER_GRACE = timedelta(seconds=3)
@@ -35,6 +35,7 @@ def review(incident: Incident, this: Round) -> None:
         or (this.thorough and details.is_outdated(incident, counted, this.now))
     ):
         details.describe(incident, chosen, counted, this.now)
+    since_began = _runs_since_began(incident, chosen, counted)
     with timeline.changing(incident):
         if _responder_state(incident) != seen:
             return
@@ -45,18 +46,26 @@ def review(incident: Incident, this: Round) -> None:
             return
         if not incident.is_active:
             _reopen_if_back(incident, counted, this.now)
-        elif not counted.current and not incident.expired_before:
+        if incident.is_active and counted.current:
+            incident.runs_since_began = since_began
+        if incident.is_active and not counted.current and not incident.expired_before:
             timeline.close(incident, Resolution.WITHDRAWN, this.now, WITHDRAWN.get(incident.source, TAKEN_BACK))
         elif recovery:
             timeline.close(incident, Resolution.RECOVERED, this.now, recovery)
         if incident.is_active and counted.current:
-            incident.runs_since_fix = counted.current if incident.fixed_at else None
             _apply(incident, ruling, this)
         incident.review_at = _next_review(incident, counted, this)
 
 
 def _responder_state(incident: Incident) -> tuple[object, ...]:
     return incident.state, incident.fixed_at, incident.merged_into_id, incident.review_at
+
+
+def _runs_since_began(incident: Incident, chosen: IncidentRows, counted: Tally) -> int | None:
+    """None where these are all of its runs."""
+    if counted.current and incident.began_at > counted.current_since:
+        return runs_since(chosen, incident.began_at)
+    return counted.current if incident.fixed_at else None
 
 
 def _record_counts(incident: Incident, counted: Tally) -> None:

@@ -15,6 +15,8 @@ def test_the_first_screen_of_a_phone_answers_everything(server, page):
     [listed] = wait_for(lambda: server.get("/api/v1/incidents", worker="grader")["results"])
     wait_for(lambda: server.get(f"/api/v1/incidents/{listed['id']}")["suspect_change"])
     page.set_viewport_size({"width": 390, "height": 664})
+    page.goto("/p/default/incidents")
+    expect(page.get_by_role("row", name="grader breaks").get_by_text("nobody was told")).to_be_visible()
     page.goto(urlsplit(listed["url"]).path)
     for answer in (
         page.get_by_role("heading", name="grader breaks grade-range"),

@@ -212,3 +212,15 @@ def test_the_board_counts_a_regression_from_when_it_began(project, incident, res
     actions.resolve(incident, "ana", timezone.now())
     arrive(project, *broken(7, age=0))
     assert ": 7 runs, began" in responder.get(reverse("health:board", args=["shop"])).text
+
+
+def test_a_surge_is_counted_from_when_it_began_and_earlier_strays_are_named(project, responder):
+    [incident] = arrive(project, *broken(1, age=90_000), *broken(1, age=50_000), *broken(20, age=30))
+    assert (incident.run_count, incident.current_run_count) == (22, 20)
+    page = responder.get(incident.get_absolute_url()).text
+    assert all(part in page for part in (">Began<", "20 runs since", "Runs in all"))
+    assert ": 20 runs, began" in responder.get(reverse("health:board", args=["shop"])).text
+    draft = responder.get(f"{incident.get_absolute_url()}/post-mortem.md").text
+    assert "| Runs affected | 22 |\n| Runs since it began | 20 |" in draft
+    [incident] = arrive(project, *broken(1))
+    assert (incident.run_count, incident.current_run_count) == (23, 21)

@@ -125,6 +125,7 @@ class Incident(models.Model):
     # These describe the time since it last opened or regressed.
     opened_at = models.DateTimeField()
     began_at = models.DateTimeField()  # Its first run, or the start of a surge that followed a few scattered runs.
+    runs_since_began = models.PositiveBigIntegerField(null=True, blank=True)  # Set after a regression or a surge.
     paged_at = models.DateTimeField(null=True, blank=True)
     paging_reason = models.TextField(blank=True)  # Why it has paged, or why not.
     acknowledged_at = models.DateTimeField(null=True, blank=True)
@@ -134,7 +135,6 @@ class Incident(models.Model):
 
     # Runs that began before the last fix, or on a version that it replaced, are stragglers.
     fixed_at = models.DateTimeField(null=True, blank=True)
-    runs_since_fix = models.PositiveBigIntegerField(null=True, blank=True)  # As last counted while it was back.
     fixed_in = models.TextField(blank=True)  # dimension=value
     replaced_versions = models.JSONField(default=list, blank=True)
 
@@ -169,8 +169,8 @@ class Incident(models.Model):
 
     @property
     def current_run_count(self) -> int:
-        """After a regression, the runs that go with `began_at`."""
-        return self.run_count if self.runs_since_fix is None else self.runs_since_fix
+        """The runs that go with `began_at`."""
+        return self.run_count if self.runs_since_began is None else self.runs_since_began
 
     @property
     def is_active(self) -> bool:

@@ -82,6 +82,12 @@ def tally(chosen: IncidentRows, now: datetime) -> Tally:
     return Tally(days, *row[1:-1], sampled=sampled, unsampled=unsampled)  # type: ignore[misc]
 
 
+def runs_since(chosen: IncidentRows, since: datetime) -> int:
+    query = f"SELECT count() FROM {chosen.rows} WHERE {CURRENT} AND run_started_at >= {{since:DateTime64(6)}}"
+    runs: int = clickhouse().value(query, chosen.parameters | {"since": ticks(since)})
+    return runs
+
+
 def totals(chosen: IncidentRows, starts: Sequence[datetime]) -> Sequence[int]:
     """How much of the incident's population began since each time."""
     rows, time = chosen.population

@@ -51,11 +51,13 @@ def detail(request: ProjectRequest, incident_id: int) -> HttpResponse:
     change = incident.explanation and incident.explanation.change
     others = request.project.incidents.active().filter(environment=incident.environment).exclude(pk=incident.pk)
     others = others.none() if incident.is_overflow else others.exclude(source=Source.OVERFLOW)
+    episodes = earlier_episodes(incident)
     context: dict[str, Any] = {
         "incident": incident,
         "change": change,
         "resolve_form": ResolveForm(initial={"dimension": change.dimension if change else "service_version"}),
-        "episodes": earlier_episodes(incident),
+        "episodes": episodes,
+        "has_returned": any(episode.ending for episode in episodes),
         "ended_drifts": ended_drift(incident),
         "snoozes": SNOOZES,
         "responders": responders(request),
