@@ -36,6 +36,7 @@ def test_a_contract_is_drafted_tightened_back_tested_and_saved(page, server):
     expect(page.get_by_text("amount: 15 is above the maximum of 13")).to_be_visible()
     # The check made after a pause in typing must not replace the back-test.
     page.wait_for_function("() => !timers.size && !document.querySelector('.htmx-request')")
+    page.get_by_label("Judge stored turns too").check()
     page.get_by_role("button", name="Save v1").click()
     expect(page.get_by_text("at most 13")).to_be_visible()
     server.settle()

@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.5
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--backfill", is_flag=True, help="Judge the turns already stored too, and wait for that.")
+@click.option("--backfill", is_flag=True, help="Judge the stored turns too, and wait. Their violations can page.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and register nothing.")
 @pass_client
 def apply(client: Client, paths: tuple[Path, ...], backfill: bool, dry_run: bool) -> None:
