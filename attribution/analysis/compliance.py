@@ -15,6 +15,7 @@ class Result(StrEnum):
     KEPT = "kept"
     PARTLY_CHECKED = "partly_checked"  # Kept in every clause that could be checked.
     UNCHECKED = "unchecked"
+    NOT_CALLED = "not_called"  # Only conduct clauses are on the worker, and it called none of their tools.
     BROKEN = "broken"
     CHARGED = "charged"  # No clause could be checked, but a proxy or a consumer found fault with it.
     REPORTED = "reported"  # A proxy reported it under a contract that was not in effect here.
@@ -51,7 +52,7 @@ def unkept_clauses(analysis: Analysis) -> dict[Turn, dict[str, dict[str, dict[st
     found: dict[Turn, dict[str, dict[str, dict[str, list[str]]]]] = {}
     for check in analysis.checks:
         for clause in check.clauses:
-            if clause.state is not ClauseState.KEPT:
+            if clause.state in (ClauseState.BROKEN, ClauseState.UNCHECKED):
                 by_type = found.setdefault(check.turn, {}).setdefault(check.contract.id, {})
                 by_type.setdefault(clause.type.value, {}).setdefault(clause.state.value, []).append(clause.name)
     return found
@@ -62,6 +63,7 @@ _CHARGED = {
     Result.PARTLY_CHECKED: Result.BROKEN,
     Result.BROKEN: Result.BROKEN,
     Result.UNCHECKED: Result.CHARGED,
+    Result.NOT_CALLED: Result.CHARGED,
     Result.CHARGED: Result.CHARGED,
     Result.REPORTED: Result.REPORTED,
 }
@@ -72,6 +74,8 @@ def _before_charges(check: Check) -> Result:
     states = {clause.state for clause in check.clauses if clause.type is not ViolationType.PRECONDITION_FAIL}
     if not states and check.state is not ClauseState.UNCHECKED:
         return Result.KEPT
-    if states <= {ClauseState.UNCHECKED}:
+    if states == {ClauseState.NOT_CALLED}:
+        return Result.NOT_CALLED
+    if states <= {ClauseState.UNCHECKED, ClauseState.NOT_CALLED}:
         return Result.UNCHECKED
     return Result.PARTLY_CHECKED if ClauseState.UNCHECKED in states else Result.KEPT

@@ -76,6 +76,7 @@ class Violation:
     type: ViolationType
     time_ns: int
     turn: Turn | None = None  # None when the worker's turn was not sampled or has not arrived.
+    NOT_CALLED = "not_called"  # A conduct clause, none of whose tools the turn called.
     message: str = ""
     fields: list[str] = field(default_factory=list)
     clause: str = ""  # Where in the contract, when it was found by checking.
@@ -108,6 +109,7 @@ class ClauseState(StrEnum):
     KEPT = "kept"
     BROKEN = "broken"
     UNCHECKED = "unchecked"  # Its content was not recorded, or has not arrived.
+    NOT_CALLED = "not_called"  # A conduct clause, none of whose tools the turn called.
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +147,8 @@ class Check:
 def overall_state(clauses: list[Clause]) -> ClauseState:
     """Broken if any clause is, else kept if any could be checked."""
     states = {clause.state for clause in clauses}
-    return next((state for state in (ClauseState.BROKEN, ClauseState.KEPT) if state in states), ClauseState.UNCHECKED)
+    order = (ClauseState.BROKEN, ClauseState.KEPT, ClauseState.UNCHECKED, ClauseState.NOT_CALLED)
+    return next((state for state in order if state in states), ClauseState.UNCHECKED)
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from attribution.analysis.compliance import Result, charges, turn_results
-from attribution.analysis.contracts.conduct import ConductFinding, offending_call
+from attribution.analysis.contracts.conduct import offending_call
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.findings import Analysis, Clause, ClauseState, ViolationType
 from attribution.analysis.model import Turn
@@ -52,6 +52,7 @@ class Backtest:
     partly_checked: int  # Those among `kept` in which a clause on the worker could not be checked.
     failed: int  # Turns that would spend this contract's error budget.
     unchecked: int
+    not_called: int  # Turns that called none of the tools of a contract that has only conduct clauses.
     charged_upstream: list[Charge]  # Turns whose input failed the precondition, by who answers for it.
     clauses: list[ClauseTally]
     examples: list[FailedTurn]
@@ -73,8 +74,7 @@ class _Trial:
         checks = (check for check in analysis.checks if check.turn is turn and check.contract is self.contract)
         clauses = [clause for check in checks for clause in check.clauses]
         for clause in clauses:
-            is_idle = isinstance(clause, ConductFinding) and clause.idle
-            self.states[clause.name]["idle" if is_idle else clause.state] += 1
+            self.states[clause.name][clause.state] += 1
             if clause.state is ClauseState.UNCHECKED:
                 self.reasons[clause.name][clause.message] += 1
         broken = [clause for clause in clauses if clause.state is ClauseState.BROKEN]
@@ -102,8 +102,8 @@ class _Trial:
     def tallies(self) -> Iterator[ClauseTally]:
         for name, states in self.states.items():
             reason = max(sorted(self.reasons[name]), key=self.reasons[name].__getitem__, default="")
-            kept, broken, unchecked = (states[state] for state in ClauseState)
-            yield ClauseTally(name, kept, broken, unchecked, states["idle"], reason)
+            kept, broken, unchecked, not_called = (states[state] for state in ClauseState)
+            yield ClauseTally(name, kept, broken, unchecked, not_called, reason)
 
     def examples(self) -> list[FailedTurn]:
         """The newest failure of each kind, then the second newest of each, and so on."""
@@ -123,7 +123,7 @@ def backtest(contract: Contract, sample: Sample) -> Backtest:
             current, results = analysis, turn_results(analysis)
         trial.add(turn, analysis, results.get(turn, {}).get(contract.id, Result.UNCHECKED))
     tried, failed = trial.results.total(), sum(trial.results[result] for result in _FAILED)
-    unchecked = trial.results[Result.UNCHECKED]
+    unchecked, not_called = trial.results[Result.UNCHECKED], trial.results[Result.NOT_CALLED]
     upstream = [Charge(*pair) for pair in sorted(trial.producers.items(), key=lambda pair: (-pair[1], pair[0] or ""))]
     return Backtest(
         contract.id,
@@ -131,10 +131,11 @@ def backtest(contract: Contract, sample: Sample) -> Backtest:
         " ".join(_summary(trial, sample, failed, upstream)),
         sample.stored_turns,
         tried,
-        kept=tried - failed - unchecked,
+        kept=tried - failed - unchecked - not_called,
         partly_checked=trial.results[Result.PARTLY_CHECKED],
         failed=failed,
         unchecked=unchecked,
+        not_called=not_called,
         charged_upstream=upstream,
         clauses=list(trial.tallies()),
         examples=trial.examples(),
@@ -152,12 +153,15 @@ def _summary(trial: _Trial, sample: Sample, failed: int, upstream: list[Charge])
     if not tried:
         yield f"No turns of {worker} are stored, so there is nothing to try this on."
         return
-    scope = f"the latest {tried:,}" if sample.stored_turns > tried else f"{tried:,} past"
-    turns_tried = f"{scope} {'turn' if tried == 1 else 'turns'} of {worker}"
-    if unchecked == tried and not upstream:
-        yield f"Nothing could be checked in {turns_tried}."
+    concerned = tried - trial.results[Result.NOT_CALLED]
+    named = concerned or tried
+    scope = f"the latest {named:,}" if sample.stored_turns > tried == named else f"{named:,} past"
+    turns_tried = f"{scope} {'turn' if named == 1 else 'turns'} of {worker}"
+    others = f" {tried - named:,} more called none of its tools." if named < tried else ""
+    if unchecked == concerned and not upstream:
+        yield f"{'Nothing could be checked' if concerned else 'None of its tools was called'} in {turns_tried}.{others}"
         return
-    yield f"{failed:,} of {turns_tried} would have failed."
+    yield f"{failed:,} of {turns_tried} would have failed.{others}"
     if trial.blamed_by_others:
         yield f"In {trial.blamed_by_others:,}, that is for another agent's precondition or a proxy's report."
     if upstream:
@@ -167,7 +171,7 @@ def _summary(trial: _Trial, sample: Sample, failed: int, upstream: list[Charge])
         yield f"{partly_checked:,} could be checked only in part."
     if unchecked:
         yield f"{unchecked:,} could not be checked."
-    if never := [name for name, states in trial.states.items() if states["idle"] == tried]:
+    if never := [name for name, states in trial.states.items() if states[ClauseState.NOT_CALLED] == tried]:
         yield f"No turn called the tools of {', '.join(never[:5])}."
     if trial.contract.criteria:
         yield "The criteria were not tried, as they need a model."

@@ -86,6 +86,10 @@ class ContractHealth:
         return self.tally[Result.UNCHECKED]
 
     @property
+    def not_called(self) -> int:
+        return self.tally[Result.NOT_CALLED]
+
+    @property
     def partly_checked(self) -> int:
         return self.tally[Result.PARTLY_CHECKED]
 
@@ -153,7 +157,7 @@ class ContractHealth:
             return State.AT_RISK
         if self.found and (objective is None or not ratio.turns):
             return State.REPORTED
-        if not ratio.turns:
+        if not ratio.turns and (self.unchecked or not self.not_called):
             return State.UNCHECKED if self.tally.total() else State.IDLE
         if ratio.turns < states.MIN_TURNS:
             return State.TOO_LITTLE
@@ -166,7 +170,7 @@ class ContractHealth:
 
     @cached_property
     def unknown_tool(self) -> str:
-        """A conduct clause on a misspelt tool is kept by every turn, and says nothing."""
+        """A conduct clause on a misspelt tool judges no turn."""
         clauses = self.contract.conduct if self.contract else ()
         return next((tool for clause in clauses for tool in clause.tool if not self.is_tool(tool)), "")
 

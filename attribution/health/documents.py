@@ -41,6 +41,7 @@ class HealthDocument:
     retired: bool
     since: str
     until: str
+    not_called_turns: int
 
 
 CSV_HEADER = [
@@ -82,6 +83,7 @@ def health_document(row: ContractHealth) -> HealthDocument:
         retired=row.retired,
         since=timestamp(row.during.start_ns),
         until=timestamp(row.during.end_ns),
+        not_called_turns=row.not_called,
     )
 
 

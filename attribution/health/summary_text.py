@@ -55,10 +55,16 @@ def _standing(row: ContractHealth) -> str:
         total = sum(row.violations.values())
         return f"{count(total)} violation{pluralize(total)}, and no judged turn to weigh against."
     if not turns and row.unchecked:
-        return "Its turns record nothing that the contract can be checked against."
+        which = "The turns that may concern it" if row.not_called else "Its turns"
+        return f"{which} record nothing that the contract can be checked against."
+    if not turns and row.not_called:
+        hint = row.unknown_tool and f" No trace names the tool {row.unknown_tool}. Check the spelling."
+        return f"No turn called a tool of its conduct.{hint}"
     if not turns:
         return "Its agent's turns ran before it took effect. A backfill would judge them."
     broken = f"Broken in {count(violated)} of {count(turns)} turn{pluralize(turns)}"
+    if row.not_called and not row.is_ceiling:
+        broken += " that it judged"
     if row.state is State.TOO_LITTLE:
         return f"{broken}. It takes {MIN_TURNS} to say more."
     if row.state is State.PARTLY_CHECKED and row.is_mostly_checked:

@@ -48,7 +48,7 @@ class Basis(Enum):
     """
 
     CHECKS = (*CHECKED, Result.CHARGED), (Result.BROKEN, Result.CHARGED)
-    MOSTLY_REPORTS = (*CHECKED, Result.CHARGED, Result.UNCHECKED), (Result.BROKEN, Result.CHARGED)
+    MOSTLY_REPORTS = (*CHECKED, Result.CHARGED, Result.UNCHECKED, Result.NOT_CALLED), (Result.BROKEN, Result.CHARGED)
     REPORTS = (*Result, OTHER), (Result.BROKEN, Result.CHARGED, Result.REPORTED)
 
     def __init__(self, counted: tuple[str, ...], violated: tuple[str, ...]) -> None:
@@ -57,6 +57,9 @@ class Basis(Enum):
     @classmethod
     def of(cls, tally: Tally) -> "Basis":
         checked, blind = sum(tally[result] for result in CHECKED), tally[Result.CHARGED] + tally[Result.UNCHECKED]
+        if tally[Result.CHARGED] > tally[Result.BROKEN]:
+            # Most faults were found elsewhere, where a turn that called no tool is looked at too.
+            blind += tally[Result.NOT_CALLED]
         if tally[Result.CHARGED] and blind > checked:
             return cls.MOSTLY_REPORTS
         return cls.REPORTS if tally[Result.REPORTED] and not checked + blind else cls.CHECKS

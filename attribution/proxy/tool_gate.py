@@ -53,7 +53,7 @@ class Gate:
         head = await read_request(incoming, limit := setup.max_body_bytes)
         if len(head) > limit and checker.conduct.governs(tool) and not setup.observe_only:
             return answers.problem(413, Result.REFUSED, f"The call is over the limit of {limit:,} bytes.")
-        arguments = Arguments(request, head, partial(_is_checked, checker, tool)) if len(head) <= limit else None
+        arguments = Arguments(request, head, partial(checker.conduct.names, tool)) if len(head) <= limit else None
         if arguments and arguments.combinations > MAX_COMBINATIONS and not setup.observe_only:
             detail = f"The call's repeated fields have over {MAX_COMBINATIONS} combinations. Send fewer values a call."
             return answers.problem(413, Result.REFUSED, detail)
@@ -125,9 +125,3 @@ class Gate:
         if use.broken:
             names, ending = ", ".join(clause.name for clause in use.broken), "refused" if use.refused else "observed"
             logger.warning("%s: %s broken; %s (trace %s)", use.contract, names, ending, use.trace.trace_id)
-
-
-def _is_checked(checker: Checker, tool: str, field: str) -> bool:
-    clauses = (rule.clause for rule in checker.conduct.rules if tool in rule.clause.tool)
-    expressions = (text for clause in clauses for text in (clause.require, *clause.given.values()))
-    return any(field in text and re.search(rf"(?<!\w){re.escape(field)}(?!\w)", text) for text in expressions)

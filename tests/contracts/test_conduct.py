@@ -1,15 +1,19 @@
+import json
 import random
 import time
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from attribution.contracts.registry import register
+from attribution.projects.models import Role
 from attribution.runs.digest import digest_waiting
 from attribution.runs.judgements import record_outcome
 from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS, desk_document, desk_runs, looked_up, renewed
 from tests.support.contracts import contracts_from
+from tests.support.faults import arrive, outcome, report, tick
 from tests.support.spans import agent
 from tests.support.storing import store, table
 
@@ -37,7 +41,8 @@ def test_a_backtest_reads_earlier_runs_and_says_what_it_could_not_check(project,
     broken = recent([looked_up("lost")], [renewed()])
     store(project, *broken, *recent([renewed()], conversation="other"))
     trial = tried(api, desk_document(ONLY_OPEN_LOANS, LOOK_FIRST | {"tool": "renew_lone"}))
-    assert trial["summary"].startswith("1 of 3 past turns of desk would have failed.")
+    assert trial["summary"].startswith("1 of 2 past turns of desk would have failed. 1 more called none of its tools.")
+    assert [trial[key] for key in ("turns", "kept", "failed", "unchecked", "not_called")] == [3, 0, 1, 1, 1]
     assert trial["summary"].endswith("No turn called the tools of conduct.look-first.")
     tally = trial["clauses"][0]
     assert [tally[key] for key in ("kept", "broken", "unchecked", "not_called")] == [0, 1, 1, 1]
@@ -112,5 +117,60 @@ def test_a_contract_on_a_tool_that_no_trace_names_is_not_healthy(project, api, n
     talks = [recent([looked_up(), renewed(note="a card game")], conversation=f"t{n}") for n in range(30)]
     long_ago = desk_runs([looked_up(), ("get_fine", {}, 0)], zero_ns=time.time_ns() - 3 * 86_400 * 10**9)
     store(project, *(span for spans in talks + long_ago for span in spans))
-    row = api.get("/api/v1/contracts/desk/health", {"since": (timezone.now() - timedelta(days=1)).isoformat()}).json()
+    row = desk_health(api)
     assert (row["turns"], row["state"], name in row["summary"]) == (30, state, state != "healthy")
+
+
+def desk_health(api):
+    return api.get("/api/v1/contracts/desk/health", {"since": (timezone.now() - timedelta(days=1)).isoformat()}).json()
+
+
+@pytest.mark.parametrize(("more", "turns", "not_called"), [({}, 16, 40), ({"budgets": {"tool_calls": 9}}, 56, 0)])
+def test_only_the_turns_that_a_clause_judged_count_towards_compliance(project, api, member, more, turns, not_called):
+    register(project, contracts_from(desk_document(LOOK_FIRST, **more)), backfill=True)
+    runs = [[renewed()]] * 6 + [[looked_up(), renewed()]] * 10 + [[looked_up()]] * 40
+    store(project, *(span for n, calls in enumerate(runs) for span in recent(calls, conversation=f"t{n}")))
+    row = desk_health(api)
+    assert (row["turns"], row["not_called_turns"], row["unchecked_turns"]) == (turns, not_called, 0)
+    assert (row["compliance"], row["state"]) == ((turns - 6) / turns, "below_objective")
+    assert tried(api, desk_document(LOOK_FIRST, **more))["kept"] == turns - 6
+    [shown] = (reader := member()).get("/p/shop/health").context["rows"]
+    assert reader.get(shown.turns_url()).context["page"].paginator.count == turns
+    assert reader.get(shown.not_called_url()).context["page"].paginator.count == not_called
+
+
+@pytest.mark.parametrize(("name", "is_misspelt"), [("renew_loan", False), ("renew_lone", True)])
+def test_a_contract_whose_tools_nobody_called_is_not_healthy(project, api, member, name, is_misspelt):
+    register(project, contracts_from(desk_document(LOOK_FIRST | {"tool": name})), backfill=True)
+    talks = [recent([looked_up()], conversation=f"t{n}") for n in range(30)]
+    long_ago = desk_runs([looked_up(), renewed()], zero_ns=time.time_ns() - 3 * 86_400 * 10**9)
+    store(project, *(span for spans in talks + long_ago for span in spans))
+    row = desk_health(api)
+    assert (row["turns"], row["compliance"], row["state"]) == (0, None, "too_little_data")
+    assert row["summary"].startswith("No turn called a tool of its conduct.")
+    assert ("Check the spelling" in row["summary"]) is is_misspelt
+    chain = api.get(f"/api/v1/runs/{talks[0][0].trace_id}/chain").json()
+    assert ([check["state"] for check in chain["checks"]], "1 clause of" in str(chain)) == (["not_called"], False)
+
+
+def test_faults_found_elsewhere_are_weighed_against_the_turns_that_called_no_tool_too(project, api):
+    register(project, contracts_from(desk_document(LOOK_FIRST)), backfill=True)
+    talks = [recent([looked_up()], conversation=f"t{n}") for n in range(40)]
+    talks.append(recent([looked_up(), renewed()]))
+    store(project, *(span for spans in talks for span in spans), *(report(spans[0], "desk") for spans in talks[:3]))
+    row = desk_health(api)
+    assert (row["turns"], row["violated_turns"], row["compliance_is_ceiling"]) == (41, 3, True)
+
+
+def test_stored_turns_can_page_so_the_editor_judges_them_only_when_asked(project, member):
+    talks = [recent([renewed()], conversation=f"t{n}") for n in range(4)]
+    arrive(project, *(span for spans in talks for span in spans), *(outcome(spans[0]) for spans in talks))
+    admin, form = member(Role.ADMIN), {"text": json.dumps(desk_document(LOOK_FIRST))}
+    page = admin.post(reverse("contracts:try", args=["shop"]), form | {"backtest": "1"}).text
+    assert 'name="backfill" aria-describedby="backfill-help">' in page
+    assert "can page" in page
+    for asked, paged in (({}, 0), ({"backfill": "on"}, 1)):
+        admin.post(reverse("contracts:edit", args=["shop"]), form | asked)
+        digest_waiting()
+        tick(60)
+        assert project.incidents.filter(contract="desk").exclude(paged_at=None).count() == paged

@@ -57,7 +57,7 @@ def _clauses(analysis: Analysis, checked: Checked) -> None:
     open_clauses = {
         (name, clause.name): clause.message for name, clause in judged if clause.state is ClauseState.UNCHECKED
     }
-    if decided := [name for name, clause in judged if clause.state is not ClauseState.UNCHECKED]:
+    if decided := [name for name, clause in judged if clause.state in (ClauseState.KEPT, ClauseState.BROKEN)]:
         checked.done.append(f"{_counted(len(decided), 'clause')} of {_listed(list(dict.fromkeys(decided)))}")
     for (contract, clause), why in list(open_clauses.items())[:_MOST_NAMED]:
         checked.not_done.append(f"{clause} of {contract}{why and ': '}{excerpt(why)}")

@@ -159,8 +159,7 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
     if bad_input and "input" in invariant.sides:
         return UNCHECKED, "The input broke the precondition."
     sides = {"input": given.value, "output": answer.value}
-    may_be_masked = given.may_be_masked or answer.may_be_masked
-    evaluator = Evaluator(sides, may_be_masked)
+    evaluator = Evaluator(sides, given.may_be_masked or answer.may_be_masked)
     try:
         if evaluator.holds(invariant.tree):
             return (KEPT,)
@@ -177,7 +176,7 @@ def _invariant(invariant: Invariant, given: _Side, answer: _Side, bad_input: boo
         reason = f"there is no {error}"
     except TypeError as error:
         reason = shortened(str(error), 120)
-    if may_be_masked and evaluator.read_a_mask:
+    if evaluator.read_a_mask:
         return UNCHECKED, _MASKED
     if invariant.trips_on_input(sides):
         return UNCHECKED, f"The input does not fit the expression: {reason}."

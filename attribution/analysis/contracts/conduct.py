@@ -9,7 +9,7 @@ from typing import Any
 
 from attribution.analysis.contracts.contract import ConductClause
 from attribution.analysis.contracts.expressions import Evaluator, MissingFieldError, names_in, parse
-from attribution.analysis.contracts.history import Call, History, Occasion, UnknownError, is_cut
+from attribution.analysis.contracts.history import Call, History, Occasion, UnknownError
 from attribution.analysis.contracts.masks import MaskedError, may_equal
 from attribution.analysis.contracts.payloads import TooCostlyError, field_at, is_part_of
 from attribution.analysis.contracts.problems import shown
@@ -33,7 +33,6 @@ _ON_NUMBERS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Mod, ast.Lt, ast.Gt, ast
 @dataclass(frozen=True, slots=True)
 class ConductFinding(Clause):
     step: Step | None = None  # The call that broke it.
-    idle: bool = False  # Kept only because none of its tools was called.
 
 
 def offending_call(clause: Clause) -> Step | None:
@@ -51,13 +50,12 @@ class Rule:
         self.quoted = _quotable(self.require, {"args", "request", LAST, *self.given})
         self.of_every_item = dict(_conditions_on_items(self.require))
         self.of_items = {node: path for paths in self.of_every_item.values() for node, path in paths.items()}
+        self.fields = {field for tree in trees for field in _fields_named(tree)}
         self.earlier_tools = sorted({tool for tree in trees for tool in _tools_named(tree)})
 
-    def finding(
-        self, state: ClauseState, message: str = "", step: Step | None = None, idle: bool = False
-    ) -> ConductFinding:
+    def finding(self, state: ClauseState, message: str = "", step: Step | None = None) -> ConductFinding:
         fields = (self.clause.key,) if state is BROKEN else ()
-        return ConductFinding(self.clause.key, ViolationType.OBLIGATION_FAIL, state, message, fields, step, idle)
+        return ConductFinding(self.clause.key, ViolationType.OBLIGATION_FAIL, state, message, fields, step)
 
 
 class Conduct:
@@ -68,6 +66,9 @@ class Conduct:
 
     def governs(self, tool: str) -> bool:
         return any(tool in rule.clause.tool for rule in self.rules)
+
+    def names(self, tool: str, field: str) -> bool:
+        return any(tool in rule.clause.tool and field in rule.fields for rule in self.rules)
 
     def before(self, occasion: Occasion) -> list[ConductFinding]:
         """The clauses on one call, for use before it runs."""
@@ -98,7 +99,7 @@ class Conduct:
 def _of_turn(rule: Rule, found: ConductFinding | None, ended: bool) -> ConductFinding:
     if not ended and (found is None or found.state is KEPT):
         return rule.finding(UNCHECKED, "The turn has not ended.")
-    return found or rule.finding(KEPT, "None of its tools was called.", idle=True)
+    return found or rule.finding(ClauseState.NOT_CALLED, "None of its tools was called.")
 
 
 class _Judgement(Evaluator):
@@ -106,7 +107,7 @@ class _Judgement(Evaluator):
 
     def __init__(self, rule: Rule, occasion: Occasion, may_be_masked: bool) -> None:
         super().__init__({}, may_be_masked)
-        self._rule, self._occasion, self._may_be_masked = rule, occasion, may_be_masked
+        self._rule, self._occasion = rule, occasion
         self._values: dict[str, Any] = {}
         self._read: dict[str, Any] = {}  # The values of the rule's `quoted` parts, as far as they were needed.
         self._of_item: dict[str, Any] = {}  # The same, for the current item of an `all(...)`.
@@ -125,7 +126,7 @@ class _Judgement(Evaluator):
         del self._constant
         if state is not BROKEN:
             return self._rule.finding(state, message)
-        if self._may_be_masked and self.read_a_mask:
+        if self.read_a_mask:
             return self._rule.finding(UNCHECKED, _MASKED)
         breach = f"the call of {self._occasion.call.tool} goes against {self._rule.clause.name}: {message}"
         return self._rule.finding(BROKEN, breach, self._occasion.step)
@@ -148,6 +149,8 @@ class _Judgement(Evaluator):
                 return UNCHECKED, f"It needs a call of {self._sought[0]}, and none came before."
             return UNCHECKED, f"There is no {shortened(str(error), 160)} in {shown(error.holder)}."
         except TypeError as error:
+            if self.read_a_mask:
+                return UNCHECKED, _MASKED
             return UNCHECKED, f"Its values do not fit the expression: {shortened(str(error), 120)}."
 
     @cached_property
@@ -186,7 +189,7 @@ class _Judgement(Evaluator):
             if self._history.gap:
                 raise UnknownError(self._history.gap)
             return list(self._history.calls)
-        if self._occasion.request is None or is_cut(self._occasion.request):
+        if self._occasion.request is None:
             raise UnknownError("The user's message was not recorded whole.")
         return self._occasion.request
 
@@ -273,6 +276,14 @@ def fields_of_calls(tree: ast.AST) -> Iterator[ast.Attribute]:
 
 def _is_last(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and ast.unparse(node.func) == LAST
+
+
+def _fields_named(tree: ast.AST) -> Iterator[str]:
+    """Any text may be a field's name, as in `args["to"]` or `"to" in args`."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.keyword(str(name)):
+                yield name
 
 
 def _tools_named(tree: ast.AST) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from attribution.analysis.contracts.conduct import ConductFinding
 from attribution.analysis.findings import Clause, ClauseState
 from attribution.analysis.model import Turn
 
@@ -35,7 +34,7 @@ def as_enforced(turn: Turn, clauses: list[Clause]) -> list[Clause]:
     return [
         replace(clause, state=ClauseState.UNCHECKED, message="Only the proxy recorded this turn.", fields=())
         if (clause.state is ClauseState.BROKEN and clause.name not in broken)
-        or (clause.state is ClauseState.KEPT and clause.name in unchecked and _rests_on_absence(clause))
+        or (clause.name in unchecked and _rests_on_absence(clause))
         else clause
         for clause in clauses
     ]
@@ -46,5 +45,6 @@ def _listed(turn: Turn, key: str) -> list[object]:
     return names if isinstance(names, list) else []
 
 
-def _rests_on_absence(kept: Clause) -> bool:
-    return kept.idle if isinstance(kept, ConductFinding) else kept.name.startswith(("budgets.", "allowed_tools"))
+def _rests_on_absence(clause: Clause) -> bool:
+    is_limit = clause.name.startswith(("budgets.", "allowed_tools"))
+    return clause.state is (ClauseState.KEPT if is_limit else ClauseState.NOT_CALLED)

@@ -153,7 +153,9 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
         super().__init__(dict(operators), dict(functions), CONSTANTS | names)
         self.steps = 0
         self.used: list[str] = []  # The strings that were read, to check for masks.
+        self._may_be_masked = may_be_masked
         self._passed_through: ast.AST | None = None
+        self._looped_over: set[ast.AST] = set()
         self.nodes[ast.Attribute] = self.nodes[ast.Subscript] = self._field
 
     def holds(self, tree: ast.expr) -> bool:
@@ -169,7 +171,7 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
 
     @property
     def read_a_mask(self) -> bool:
-        return any(map(is_masked, self.used))
+        return self._may_be_masked and any(map(is_masked, self.used))
 
     def spend(self, steps: int) -> None:
         self.steps += steps
@@ -178,10 +180,14 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _eval(self, node: ast.AST) -> Any:
         only_entered = node is self._passed_through
+        if isinstance(node, ast.GeneratorExp | ast.ListComp):
+            self._looped_over.update(loop.iter for loop in node.generators)
         value = self.nodes[type(node)](node)
         # Comparing or searching a value costs up to its size; taking one field out of it does not.
         self.spend(1 if only_entered else measure(value)[1])
         if isinstance(value, str):
+            if self._may_be_masked and (only_entered or node in self._looped_over) and is_masked(value):
+                raise masks.MaskedError  # Its characters are not the real ones.
             self.used.append(value)
         elif isinstance(value, list) and not only_entered:
             self.used += [item for item in value if isinstance(item, str)]

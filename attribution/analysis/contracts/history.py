@@ -52,14 +52,15 @@ class History:
 @dataclass(frozen=True, slots=True)
 class Occasion:
     call: Call
-    request: str | None  # None where it was not recorded.
+    request: str | None  # None where it was not recorded whole.
     earlier: Callable[[], History]
     step: Step | None = None
 
 
-def is_cut(text: str) -> bool:
+def is_cut(text: str, longest: int = 0) -> bool:
     """Like `was_cut`, but prose that ends on a full sentence is taken to have a round length by chance."""
-    return was_cut(text) and (text.startswith(("{", "[")) or not text.endswith(tuple(".!?。")) or text.endswith("..."))
+    may_go_on = text.startswith(("{", "[")) or not text.endswith(tuple(".!?。")) or text.endswith("...")
+    return may_go_on and was_cut(text, longest)
 
 
 def _value(text: str | None, subject: str) -> Any:

@@ -50,11 +50,17 @@ def doubting(apply: Callable[..., Any], unsure: bool, may_differ: Callable[[Any,
     """The operation, but raising MaskedError where it gives `unsure` and the real values might not."""
 
     def checked(left: Any, right: Any, *rest: Any) -> Any:
-        if (result := apply(left, right, *rest)) is unsure and may_differ(left, right):
+        if (result := apply(_blanked(left, right), _blanked(right, left), *rest)) is unsure and may_differ(left, right):
             raise MaskedError
         return result
 
     return checked
+
+
+def _blanked(text: Any, other: Any) -> Any:
+    """Without the letters of its masks, in which plain text could be found by chance."""
+    is_plain = isinstance(other, str) and not MASK.search(other)
+    return MASK.sub("\0", text) if is_plain and isinstance(text, str) else text
 
 
 def ordering(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -66,8 +72,28 @@ def ordering(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return checked
 
 
-def length(value: Any) -> int:
-    """Text with a mask somewhere inside keeps nearly its length, so only a whole mask is refused."""
-    if isinstance(value, str) and MASK.fullmatch(value):
+class _AtLeast:
+    """A length that is known only to be more than smaller numbers. Any other use of it raises."""
+
+    def __init__(self, least: int) -> None:
+        self._least = least
+
+    def _is_more(self, other: object) -> bool:
+        if isinstance(other, int | float) and other < self._least:
+            return True
         raise MaskedError
-    return len(value)
+
+    def _is_less_or_equal(self, other: object) -> bool:
+        return not self._is_more(other)
+
+    __gt__ = __ge__ = __ne__ = _is_more
+    __lt__ = __le__ = __eq__ = _is_less_or_equal
+
+
+def least_length(text: str) -> int:
+    """A mask stands for at least one character."""
+    return len(MASK.sub("?", text))
+
+
+def length(value: Any) -> int | _AtLeast:
+    return _AtLeast(least_length(value)) if isinstance(value, str) and MASK.search(value) else len(value)

@@ -54,12 +54,16 @@ def payload(text: str, schema: Schema | None = None) -> Any:
     return text if value is ABSENT else value
 
 
-def was_cut(text: str) -> bool:
-    """Whether the recording lost the end. OpenTelemetry's length limit leaves no mark, only a round length."""
+def was_cut(text: str, longest: int = 0) -> bool:
+    """Whether the recording lost the end. OpenTelemetry's length limit leaves no mark, only a round length.
+
+    `longest` is the length of another text that was recorded beside it, which rules out any lower limit.
+    """
     opens_json = text.startswith(("{", "[", "```"))
     # Limits count characters or bytes, and spaces at the cut have been stripped.
     sizes = {len(text), len(text) if text.isascii() else len(text.encode(errors="replace"))}
-    at_limit = any(_is_round(size + stripped) for size in sizes for stripped in range(3 if opens_json else 1))
+    limits = (size + stripped for size in sizes for stripped in range(3 if opens_json else 1))
+    at_limit = any(_is_round(limit) and limit >= longest for limit in limits)
     is_suspect = at_limit or _CUT_MARK.search(text[-80:]) or _MESSAGES.match(text)
     return bool(is_suspect) and _parsed(text) is ABSENT and not text.endswith("```")
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from attribution.analysis.contracts.enforced import PROXY_SCOPE, REFUSED
-from attribution.analysis.contracts.history import Call, History, Occasion
+from attribution.analysis.contracts.history import Call, History, Occasion, is_cut
 from attribution.analysis.contracts.payloads import json_value
 from attribution.analysis.model import Message, Run, Step, StepKind, StopKind, Turn
+from ingest.masking.masker import MASK
 
 NOT_ENDED = "The turn has not ended, so earlier calls may be on their way."
 NOT_RECORDED = "The prompt shows earlier exchanges whose runs are not recorded under this run's conversation id."
@@ -24,7 +25,7 @@ class RecordedCalls:
         if not turn.steps:
             return None
         return [
-            Occasion(self._own[step], self._run.request, partial(self._before, step, turn), step)
+            Occasion(self._own[step], self.request, partial(self._before, step, turn), step)
             for step in turn.steps
             if step in self._own and not (step.stop and step.stop.kind is StopKind.WAITING)
         ]
@@ -35,6 +36,19 @@ class RecordedCalls:
         end_ns = max(span.end_ns for span in (turn.span, *(step.span for step in turn.steps[-1:])))
         until = min((place for step, place in places.items() if step.span.start_ns > end_ns), default=len(calls))
         return History(earlier + calls[recorded:until], gap)
+
+    @cached_property
+    def request(self) -> str | None:
+        """None where it was not recorded whole."""
+        request = self._run.request
+        if request is None or not is_cut(request):
+            return request
+        if any(message.text.partition(request)[2] for message in self._opening if message.role == "user"):
+            return None
+        values = (value for turn in self._run.turns[:1] for span in turn.spans for value in span.attributes.values())
+        # A mask may be longer than what it hides.
+        longest = max((len(MASK.sub("", value)) for value in values if isinstance(value, str)), default=0)
+        return None if is_cut(request, longest) else request
 
     @cached_property
     def _own(self) -> dict[Step, Call]:

@@ -6,7 +6,7 @@ started cannot be stopped. So the work is bounded beforehand.
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from graphlib import TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
@@ -26,6 +26,7 @@ _REPEAT = re.compile(r"[{,]([1-9][0-9]{0,5}),?}")
 _MOST_REPEATS = 2000
 
 Nodes = dict[Path, Schema]
+Edges = dict[Path, list[Path]]
 
 
 def subschemas(schema: Schema) -> Nodes:
@@ -57,7 +58,7 @@ def stacking(nodes: Nodes) -> int:
 
     Raises graphlib.CycleError where references lead back to the same schema for the same value.
     """
-    same = _same_value(nodes)
+    same = same_value(nodes)
     lengths: dict[Path, int] = {}
     for path in TopologicalSorter(same).static_order():
         lengths[path] = 1 + max((lengths[at] for at in same[path]), default=0)
@@ -66,7 +67,7 @@ def stacking(nodes: Nodes) -> int:
 
 def work_by_depth(nodes: Nodes) -> list[int]:
     """For each depth of a value, the most subschemas applied along one path into it. The last holds for any deeper."""
-    same, own = _same_value(nodes), {path: _own_work(node) for path, node in nodes.items()}
+    same, own = same_value(nodes), {path: _own_work(node) for path, node in nodes.items()}
     one, any_ = _edges(nodes, ONE_CHILD), _edges(nodes, ANY_CHILD)
     order = list(TopologicalSorter(same).static_order())
     by_depth: list[int] = []
@@ -87,16 +88,26 @@ def work_by_depth(nodes: Nodes) -> list[int]:
     return by_depth
 
 
-def applications(nodes: Nodes, value: Any) -> Iterator[tuple[Schema, Any]]:
+def applications(nodes: Nodes, same: Edges, value: Any, start: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Each subschema with each part of the value to which it may apply, whichever alternatives hold."""
-    same, waiting = _same_value(nodes), [(value, {Path()})]
+    waiting = [(value, {start})]
     for part, paths in waiting:
         for path in (applied := list(paths)):
-            yield nodes[path], part
+            yield path, part
             applied += [at for at in same[path] if at not in applied]
         for key, inner in part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ():
             if below := {at for path in applied for at in _for_child(path, nodes[path], key) if at in nodes}:
                 waiting.append((inner, below))
+
+
+def conditions_on(nodes: Nodes, route: Iterable[str | int]) -> Iterator[Path]:
+    """The `if` of each `then` and `else` on a validator's way through the schema."""
+    path: Path = ()
+    for key in route:
+        if key in ("then", "else") and path in nodes:
+            yield *path, "if"
+        target = target_of(nodes[path].get("$ref"), nodes[()]) if key == "$ref" and path in nodes else None
+        path = target[0] if target else (*path, key)
 
 
 def _for_child(path: Path, node: Schema, key: str | int) -> list[Path]:
@@ -128,11 +139,11 @@ def _pattern_work(pattern: str) -> int:
     return len(pattern) // 10 + min(math.prod(counts) if nested else sum(counts), _MOST_REPEATS)
 
 
-def _edges(nodes: Nodes, keywords: tuple[str, ...]) -> dict[Path, list[Path]]:
+def _edges(nodes: Nodes, keywords: tuple[str, ...]) -> Edges:
     return {path: [at for at, _ in _below(path, node, keywords)] for path, node in nodes.items()}
 
 
-def _same_value(nodes: Nodes) -> dict[Path, list[Path]]:
+def same_value(nodes: Nodes) -> Edges:
     edges = _edges(nodes, SAME_VALUE)
     for path, node in nodes.items():
         if (target := target_of(node.get("$ref"), nodes[()])) and target[0] in nodes:

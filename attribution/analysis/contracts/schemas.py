@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from attribution.analysis.contracts import schema_graph
 from attribution.analysis.contracts.contract import Schema
-from attribution.analysis.contracts.masks import MaskedError, may_equal
+from attribution.analysis.contracts.masks import MaskedError, least_length, may_equal
 from attribution.analysis.contracts.payloads import TooCostlyError, is_masked, measure
 from attribution.analysis.contracts.problems import MAX_PROBLEMS, Fault, Path, not_among, shown, suggestion
 from ingest.masking.masker import MASK
@@ -65,11 +65,14 @@ _OF_TEXT = frozenset({"maxLength", "pattern", "format"})
 _OF_NUMBERS = frozenset({"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"})
 _OF_NAMES = frozenset({"propertyNames", "patternProperties"})
 
+Errors = Iterator[jsonschema_rs.ValidationError]
+
 
 class Validator:
     def __init__(self, schema: Schema) -> None:
         """The schema must be free of `schema_faults`."""
         self._nodes = schema_graph.subschemas(schema)
+        self._same = schema_graph.same_value(self._nodes)
         self._work = schema_graph.work_by_depth(self._nodes)
         self._compiled = _compile(schema)
 
@@ -87,14 +90,23 @@ class Validator:
             if may_be_masked and is_masked(value):
                 raise MaskedError
             return [((), "it does not match the schema, and is too large to say where")]
-        real = (error for error in self._compiled.iter_errors(value) if not (may_be_masked and _from_mask(error)))
-        found = islice(real, MAX_ERRORS)
+        errors = self._compiled.iter_errors(value)
+        found = islice(self._not_from_masks(errors, value) if may_be_masked else errors, MAX_ERRORS)
         if faults := [fault for error in found for fault in _explained(error)][:MAX_ERRORS]:
             return faults
         raise MaskedError
 
-    def _reads_a_mask(self, value: Any) -> bool:
-        return any(_depends_on_mask(*pair) for pair in schema_graph.applications(self._nodes, value))
+    def _not_from_masks(self, errors: Errors, value: Any) -> Errors:
+        applied = schema_graph.applications(self._nodes, self._same, value)
+        doubtful = {path for path, part in applied if path[-1:] == ("if",) and self._reads_a_mask(part, path)}
+        for error in errors:
+            conditions = schema_graph.conditions_on(self._nodes, error.evaluation_path)
+            if not _from_mask(error) and doubtful.isdisjoint(conditions):
+                yield error
+
+    def _reads_a_mask(self, value: Any, start: Path = ()) -> bool:
+        applied = schema_graph.applications(self._nodes, self._same, value, start)
+        return any(_depends_on_mask(self._nodes[path], part) for path, part in applied)
 
 
 def schema_faults(schema: Schema) -> list[Fault]:
@@ -167,14 +179,17 @@ def _depends_on_mask(node: Schema, value: Any) -> bool:
         return not _OF_NAMES.isdisjoint(node) and is_masked(list(value))
     if not isinstance(value, str) or not MASK.search(value):
         return False
-    # A mask stands for at least one character, and a whole one may stand for a number.
-    may_be_short = len(MASK.sub("?", value)) < node.get("minLength", 0)
-    return may_be_short or not (_OF_TEXT | _OF_NUMBERS if MASK.fullmatch(value) else _OF_TEXT).isdisjoint(node)
+    if least_length(value) < node.get("minLength", 0) or not _OF_TEXT.isdisjoint(node):
+        return True
+    # A whole mask may stand for a number.
+    types = node.get("type", ())
+    wants_number = "string" not in types and ("number" in types or "integer" in types)
+    return MASK.fullmatch(value) is not None and (wants_number or not _OF_NUMBERS.isdisjoint(node))
 
 
 def _from_mask(error: jsonschema_rs.ValidationError) -> bool:
     kind, value = error.kind.name, error.instance
-    if kind in ("additionalProperties", "unevaluatedProperties"):
+    if kind == "additionalProperties":
         return all(map(is_masked, error.kind.as_dict()["unexpected"]))
     # Only a whole mask can have changed the type: text with a mask inside was text before.
     if kind == "type":

@@ -136,7 +136,7 @@ class Lookout:
         call = Call(_ANSWER, "", is_real=False)
         sides = {"input": turn.input, "output": turn.output}
         call.args = {name: payload(text) for name, text in sides.items() if text is not None and not is_cut(text)}
-        return Occasion(call, self._run.request, partial(self._calls.after, turn))
+        return Occasion(call, self._calls.request, partial(self._calls.after, turn))
 
     @cached_property
     def _leads(self) -> list[Finding]:

@@ -16,7 +16,12 @@ from attribution.web.timerange import TimeRange
 PAGE_SIZE = 50
 # The top bar shows the environment, and the heading the result.
 UNLABELLED = ("env", "no_env", "no_dispatcher", "any_spelling", "result")
-HEADINGS = {"broken": "Violated turns", "unchecked": "Unchecked turns", "partly_checked": "Partly checked turns"}
+HEADINGS = {
+    "broken": "Violated turns",
+    "unchecked": "Unchecked turns",
+    "partly_checked": "Partly checked turns",
+    "not_called": "Turns that called none of its tools",
+}
 
 
 @project_page()

@@ -84,6 +84,9 @@ class ShownRow:
     def unchecked_url(self) -> str:
         return self._link("health:turns", result="unchecked")
 
+    def not_called_url(self) -> str:
+        return self._link("health:turns", result="not_called")
+
     def partly_checked_url(self) -> str:
         return self._link("health:turns", result="partly_checked")
 

@@ -232,6 +232,15 @@ def test_only_the_invariants_and_evidence_that_read_a_masked_value_are_unchecked
         ('not startswith(output.to, "ceo@")', "unchecked"),
         ('output.to >= "2020"', "unchecked"),
         ("len(output.to) >= 12", "unchecked"),
+        ("len(output.note) <= 40", "unchecked"),
+        ("20 < len(output.note)", "unchecked"),
+        ("len(output.note) - 1 != 20", "unchecked"),
+        ("len(output.note) not in [20, 21]", "unchecked"),
+        ("len(output.note) >= 8 and len(output.note) != 3 and len(output.to)", "kept"),
+        ('"ask" in output.note', "unchecked"),
+        ('endswith(output.note, "]")', "unchecked"),
+        ('output.to[0] != "+"', "unchecked"),
+        ('all(letter != "@" for letter in output.note)', "unchecked"),
         ("output.to == input.to and output.to in output.note", "kept"),
         ("output.to != input.sender and output.to not in [input.sender]", "kept"),
         ('output.to != null and output.to != "" and "cc" not in output', "kept"),
@@ -320,3 +329,30 @@ def test_a_value_that_fits_no_operation_is_held_against_the_worker_only_in_its_a
         {"price": 4, "none": None, "zero": 0, "text": "4", "lines": [{"price": 4, "none": None}], "nones": [None]}
     )
     assert states(Work(text, text), obligation={"invariants": [invariant]}) == {"obligation.invariants[0]": state}
+
+
+@pytest.mark.parametrize(
+    ("condition", "state"),
+    [
+        ({"properties": {"to": {"pattern": "@example.com$"}}}, "unchecked"),
+        ({"properties": {"to": {"const": "ceo@example.com"}}}, "unchecked"),
+        ({"properties": {"to": {"type": "integer"}}}, "unchecked"),
+        ({"properties": {"note": {"maxLength": 20}}}, "unchecked"),
+        ({"$ref": "#/$defs/ours"}, "unchecked"),
+        ({"properties": {"kind": {"const": "letter"}}}, "broken"),
+        ({"required": ["to"]}, "broken"),
+    ],
+)
+def test_a_branch_that_a_mask_chose_breaks_nothing(condition, state):
+    parts = {"ours": {"properties": {"to": {"pattern": "@"}}}, "signed": {"required": ["signature"]}}
+    parts["mail"] = {"if": condition, "then": {"$ref": "#/$defs/signed"}, "else": {"required": ["approval"]}}
+    schema = {"$defs": parts, "items": {"$ref": "#/$defs/mail"}}
+    work = Work(output=json.dumps([{"kind": "mail", "to": MASKED, "note": f"For {MASKED}"}]), may_be_masked=True)
+    assert states(work, obligation={"schema": schema}) == {"obligation.schema": state}
+    assert states(work, obligation={"schema": schema | {"minItems": 2}}) == {"obligation.schema": "broken"}
+
+
+def test_a_field_that_a_mask_left_unevaluated_breaks_nothing():
+    schema = {"allOf": [{"properties": {"to": {"format": "email"}}}], "unevaluatedProperties": False}
+    work = Work(output=json.dumps({"to": MASKED}), may_be_masked=True)
+    assert states(work, obligation={"schema": schema}) == {"obligation.schema": "unchecked"}

@@ -9,6 +9,7 @@ from attribution.analysis import conversations
 from attribution.analysis.contracts import conduct
 from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.contracts.changes import changes
+from attribution.analysis.contracts.history import Call, History, Occasion
 from attribution.analysis.contracts.problems import ContractError
 from attribution.analysis.rules import Rules
 from tests.support.conduct import LOOK_FIRST, ONLY_OPEN_LOANS, desk_document, desk_runs, looked_up, renewed
@@ -108,6 +109,28 @@ def test_a_message_of_a_round_length_is_not_taken_for_one_that_was_cut():
     assert judged(runs, requiring('"yes" in request'))[0] == "broken"
 
 
+@pytest.mark.parametrize(
+    ("ending", "prompt", "state"),
+    [
+        ("m", "", "unchecked"),
+        ("m", "{request}", "broken"),
+        ("m", "{request}, so yes", "unchecked"),
+        (" [truncated]", "{request}", "unchecked"),
+    ],
+)
+def test_a_longer_text_beside_it_shows_that_no_limit_cut_the_request(ending, prompt, state):
+    request = "I wonder".ljust(500 - len(ending), "m") + ending
+    [run] = desk_runs([renewed()], request=request)
+    with_prompt(run, ("user", prompt.format(request=request)))
+    assert judged([run], requiring('"yes" in request'))[0] == state
+
+
+def test_a_live_request_is_never_taken_for_one_that_was_cut():
+    [contract] = contracts_from(desk_document(requiring('"yes" in request')))
+    occasion = Occasion(Call("renew_loan", ""), "m" * 200, lambda: History([]))
+    assert [found.state for found in conduct.Conduct(contract.conduct).before(occasion)] == ["broken"]
+
+
 def test_past_the_limit_only_what_this_run_shows_is_checked(monkeypatch):
     monkeypatch.setattr(conversations, "MAX_TRACES", 1)
     assert judged(desk_runs([looked_up()], [renewed()]), LOOK_FIRST) == ("unchecked", conversations.TOO_LONG)
@@ -132,9 +155,9 @@ def test_an_exchange_whose_run_is_missing_may_have_held_the_look_up():
     assert [judged(runs, LOOK_FIRST)[0] for runs in ([second], [first, second])] == ["unchecked", "broken"]
 
 
-def test_a_turn_with_no_recorded_steps_is_unchecked_and_one_without_the_call_is_kept():
+def test_a_turn_with_no_recorded_steps_is_unchecked_and_one_without_the_call_is_not_judged():
     [run] = desk_runs([looked_up()])
-    assert [judged([spans], LOOK_FIRST)[0] for spans in (run[:1], run)] == ["unchecked", "kept"]
+    assert [judged([spans], LOOK_FIRST)[0] for spans in (run[:1], run)] == ["unchecked", "not_called"]
 
 
 def test_a_turn_of_very_many_calls_is_given_bounded_work(monkeypatch):
@@ -221,6 +244,7 @@ def test_a_contract_says_which_tools_change_something():
     ("expression", "state"),
     [
         ("len(args.pin) >= 8", "unchecked"),
+        ("len(args.pin) * 2 >= 8", "unchecked"),
         ('args.pin != "0000"', "unchecked"),
         ('last("get_card", pin="0000") == null', "unchecked"),
         ('last("get_card", pin=args.pin) != null', "kept"),
