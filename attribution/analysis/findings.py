@@ -76,7 +76,6 @@ class Violation:
     type: ViolationType
     time_ns: int
     turn: Turn | None = None  # None when the worker's turn was not sampled or has not arrived.
-    NOT_CALLED = "not_called"  # A conduct clause, none of whose tools the turn called.
     message: str = ""
     fields: list[str] = field(default_factory=list)
     clause: str = ""  # Where in the contract, when it was found by checking.
