@@ -1,4 +1,4 @@
-"""A misspelt or empty filter would silently widen an answer, so an address may hold only what the schema declares."""
+"""A misspelt filter would silently widen an answer, so an address may hold only what the schema declares."""
 
 import re
 from difflib import get_close_matches
@@ -12,6 +12,8 @@ from attribution.api.openapi import openapi_document
 from attribution.web.links import respell_filters
 
 MOST_NAMED, LONGEST_NAME = 10, 60
+# A script whose variable is unset would get everyone's records in place of one person's.
+NEVER_EMPTY = ("user", "conversation", "trace_id")
 
 
 def respell(request: HttpRequest) -> None:
@@ -30,7 +32,7 @@ def refuse_unknown(request: Request) -> None:
             )
         elif len(set(values)) > 1 and known[name].get("type") != "array":
             faults[name] = "It takes one value, and was given several."
-        elif name != "env" and not all(map(str.strip, values)):  # Older clients send an empty `env` for "any".
+        elif name in NEVER_EMPTY and not all(map(str.strip, values)):
             faults[name] = "It is empty. Give a value, or leave it out."
         if len(faults) == MOST_NAMED:
             break

@@ -56,9 +56,13 @@ def test_every_operation_refuses_what_it_does_not_declare(api):
             assert "colour" in api.generic(method.upper(), f"{address}?colour=red").text, (method, path)
 
 
-@pytest.mark.parametrize("query", ["runs?user=", "runs?conversation=%20", "violations?trace_id=", "incidents?agent"])
-def test_an_empty_filter_does_not_widen_the_answer(api, query):
+@pytest.mark.parametrize("query", ["runs?user=", "runs?conversation=%20", "violations?trace_id="])
+def test_an_empty_id_does_not_widen_the_answer(api, query):
     assert api.get(f"/api/v1/{query}").json()["errors"][0]["message"] == "It is empty. Give a value, or leave it out."
+
+
+def test_other_empty_filters_are_left_out(api):
+    assert api.get("/api/v1/runs?env=&worker=&q=").status_code == 200
 
 
 @pytest.mark.parametrize("path", ["/api/v1/runs", "/mcp"])
