@@ -14,7 +14,7 @@ from ingest.masking import credentials, encodings
 from ingest.masking.content import COUNTED, MAX_COUNT, QUOTATION, is_count, without_content, without_quotations
 from ingest.masking.credentials import Stretch
 from ingest.masking.patterns import BEFORE_A_CUT, READY, Pattern, compile_pattern
-from ingest.masking.repeats import LONG_CHARS, Repeats
+from ingest.masking.repeats import LONG_CHARS, Repeats, without_repeats
 from ingest.records import (
     OUTCOME_EVENT,
     REVIEW_EVENT,
@@ -133,8 +133,11 @@ class Masker:
         return masked
 
     def _suspects(self, value: Any) -> bool:
+        """Takes a text, a record or a list of records."""
+        if not self._credentials and not self._patterns:
+            return False
         # This scan also finds base64, which may hide a match for a pattern.
-        if (self._credentials or self._patterns) and credentials.may_hold_any(_pack(value)):
+        if credentials.may_hold_any(_pack(without_repeats(value) if isinstance(value, list) else value)):
             return True
         if not self._patterns:
             return False

@@ -5,6 +5,8 @@ from hashlib import sha256
 
 import msgspec
 
+from ingest.records import Event, Span
+
 LONG_CHARS = 1024
 MOST_BYTES, _BYTES_AN_ENTRY = 16 * 2**20, 120
 
@@ -39,6 +41,28 @@ class Repeats:
             else:
                 self._masked[key] = found
         return found
+
+
+def without_repeats(records: list[Span | Event]) -> list[Span | Event]:
+    """For the quick scan: the records less the long text that each repeats from the last with the same attribute."""
+    latest: dict[str, str] = {}
+    thinned = []
+    for record in records:
+        added = {}
+        for name, text in record.attributes.items():
+            if type(text) is str and len(text) >= LONG_CHARS:
+                added[name], latest[name] = _added(text, latest.get(name, "")), text
+        thinned.append(msgspec.structs.replace(record, attributes=record.attributes | added) if added else record)
+    return thinned
+
+
+def _added(text: str, last: str) -> str:
+    if text == last:
+        return ""
+    if last.endswith("}]") and text.startswith(last[:-1]):
+        # Only a URL's password can run on past that brace, and it holds no quotation mark.
+        return text[max(last.rfind('"'), 0) :]
+    return text
 
 
 def _objects_in(data: bytes) -> list[bytes]:

@@ -3,7 +3,7 @@ import re
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from attribution.analysis.contracts import enforced
@@ -219,3 +219,17 @@ def test_dropping_content_keeps_what_the_proxy_did_and_whose_root_was_reviewed()
 def test_dropping_content_keeps_the_ids_in_metadata(identity, name):
     after = masked({"metadata": json.dumps({name: "a-7", "note": "private"})}, Masker(b"one", drop_content=True))
     assert (identity.first([after]), "private" in str(after)) == ("a-7", False)
+
+
+PIECES = st.sampled_from(["}", "}]", '"', ", {", " ", "postgres://app:pa", "ss@db", '"password"', ': "hunter22"', KEY])
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 2]), st.lists(PIECES, max_size=3).map("".join)), max_size=4))
+@example([(0, "postgres://app:pa}]"), (1, "ss@db")])
+@example([(0, '"password"}]'), (2, ': "hunter22"')])
+def test_a_growing_history_is_masked_as_each_copy_is_alone(growth):
+    texts = ['[{"content": "' + "All is well. " * 100 + '"}]']
+    for dropped, added in growth:
+        texts.append(texts[-1][: len(texts[-1]) - dropped] + added)
+    together = MASKER.records(Records([span({"history": text}) for text in texts]))
+    assert [one.attributes for one in together.spans] == [masked({"history": text}) for text in texts]
