@@ -4,7 +4,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from attribution.alerts.models import Channel, Rule, Selector, Silence
-from attribution.contracts.queries import spellings_among
+from attribution.analysis.text.words import spellings_among
 from attribution.incidents.models import Incident, Severity, Source
 
 FAILING_CHANNEL = "channel_failing"

@@ -1,10 +1,9 @@
 """What a run's model calls cost: as their spans say, or else by the project's prices, or else by the published ones."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import Run, Step
 from attribution.analysis.published_prices import published_price
 from attribution.analysis.rules import Price
 
@@ -16,41 +15,6 @@ def fill_costs(run: Run, prices: dict[str, Price]) -> None:
     for step in run.steps:
         if step.cost is None and (step.input_tokens or step.output_tokens) and (price := _price(step, by_model)):
             step.cost = _cost(step, price)
-
-
-def total_cost(*works: Run | Turn) -> float | None:
-    costs = []
-    for work in works:
-        costs += [step.cost for step in work.steps if step.cost is not None or is_billed(step)]
-        for turn in work.turns if isinstance(work, Run) else (work,):
-            if any(turn.unitemised_tokens) and not is_priced_by_its_calls(turn):
-                return None
-    return sum_of_costs(costs)
-
-
-def sum_of_costs(costs: Sequence[float | None]) -> float | None:
-    """None unless every one is known, since a part would be read as the whole."""
-    return None if not costs or None in costs else sum(filter(None, costs), 0.0)
-
-
-def has_uncounted_calls(work: Run | Turn) -> bool:
-    """Whether a model call reported no tokens, and its agent gave no total that stands in for them."""
-    if isinstance(work, Run):
-        return _any_uncounted(work.loose_steps) or any(map(has_uncounted_calls, work.turns))
-    return _any_uncounted(work.steps) and not any(work.unitemised_tokens)
-
-
-def _any_uncounted(steps: list[Step]) -> bool:
-    return any(is_billed(step) for step in steps if not step.input_tokens + step.output_tokens)
-
-
-def is_priced_by_its_calls(turn: Turn) -> bool:
-    """Tokens that only the agent's own span reports have no price, unless its calls state their cost."""
-    return any(step.cost is not None for step in turn.steps)
-
-
-def is_billed(step: Step) -> bool:
-    return bool(step.input_tokens or step.output_tokens) or (step.kind is StepKind.LLM and step.error is None)
 
 
 def _cost(step: Step, price: Price) -> float:

@@ -1,15 +1,13 @@
 from collections.abc import Collection
 
-from attribution.analysis.text.words import name_key
+from attribution.analysis.text.words import spellings_among
 from attribution.contract_tests.models import SavedCase
 from attribution.projects.models import Project
 
 
 def cases_for(project: Project, worker: str) -> list[SavedCase]:
     """As in a contract, the name's case and separators are ignored."""
-    names = [
-        name for name in set(project.test_cases.values_list("worker", flat=True)) if name_key(name) == name_key(worker)
-    ]
+    names = spellings_among(set(project.test_cases.values_list("worker", flat=True)), worker)
     return list(project.test_cases.filter(worker__in=names))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from attribution.analysis.text.words import name_key
+from attribution.analysis.text.words import name_key, spellings_among
 from attribution.runs.queries.content import SINCE, traces_with_attribute
 from attribution.trace_store import clickhouse, of_project
 from ingest.store import arrivals
@@ -32,11 +32,6 @@ def worker_names(project_id: int) -> list[str]:
 def workers_named(project_id: int, *names: str) -> list[str]:
     """The stored spellings of these names."""
     return spellings_among(worker_names(project_id), *names)
-
-
-def spellings_among(known: Iterable[str], *names: str) -> list[str]:
-    keys = {name_key(name) for name in names}
-    return [name for name in known if name_key(name) in keys]
 
 
 def count_turns(project_id: int, workers: list[str], environment: str) -> int:

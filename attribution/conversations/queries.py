@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from attribution.analysis.conversations import MAX_TRACES
 from attribution.analysis.model import Run
-from attribution.analysis.text.words import name_key
+from attribution.analysis.text.words import spellings_among
 from attribution.runs.queries.row_filter import RowFilter, is_in_period
 from attribution.runs.queries.run_filter import UNPRICED
 from attribution.sources.masking import stored_forms
@@ -67,7 +67,7 @@ class ConversationFilter(RowFilter):
         if self.worker:
             sql = f"SELECT DISTINCT arrayJoin(agents) FROM {of_project('runs')}"
             stored = clickhouse().poll("runs", sql, {"project": self.project_id})
-            forms["worker"] = [name for (name,) in stored if name_key(name) == name_key(self.worker)]
+            forms["worker"] = spellings_among((name for (name,) in stored), self.worker)
         return conditions, parameters | forms
 
     def by_conversation(self, columns: str, telling: str) -> tuple[str, dict[str, Any]]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from attribution.analysis.calls import asking_steps, is_action
-from attribution.analysis.costs import total_cost
 from attribution.analysis.dialects.media import MARKER, images_in
 from attribution.analysis.findings import Analysis, Suspect
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 from attribution.analysis.ranking import is_likely
+from attribution.analysis.spending import spend_of
 from attribution.conversations.loading import Conversation
 from attribution.runs.views.chain import ChainSteps, chain_steps
 from attribution.runs.views.content import plain_fields
@@ -83,7 +83,7 @@ class Exchange:
 
     @property
     def cost(self) -> float | None:
-        return total_cost(self.run)
+        return spend_of(self.run).cost
 
     @property
     def has_several_agents(self) -> bool:

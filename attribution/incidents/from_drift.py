@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 
 from attribution.analysis.drift.measures import BAD_OUTCOME_RATE, ROOT_RATE, TRAFFIC, VIOLATION_RATE
-from attribution.contracts.queries import spellings_among
+from attribution.analysis.text.words import spellings_among
 from attribution.drift.models import Drift, Ending, Series
 from attribution.drift.models import State as SeriesState
 from attribution.incidents import timeline

@@ -11,11 +11,11 @@ from typing import Any
 import aiohttp
 
 from attribution.analysis.contracts.work import ToolCall, Work
-from attribution.analysis.costs import has_uncounted_calls
 from attribution.analysis.dialects.node import Kind
 from attribution.analysis.model import StepKind
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.reading import classified_nodes
+from attribution.analysis.spending import spend_of
 from attribution.proxy.setup import MEBIBYTE, Setup
 from attribution.proxy.upstream import read_up_to
 from ingest.json_text import NOT_JSON, from_json
@@ -99,12 +99,13 @@ def _work_below(trace: dict[str, Any], span_id: str) -> Work:
     ended = any(node.kind is Kind.AGENT for node in classified_nodes(records))
     if not ended and not run.steps:
         return NOTHING_HELD
+    spend = spend_of(run)
     return Work(
         tool_calls=[ToolCall.of(step) for step in run.steps if step.kind is StepKind.TOOL],
-        tokens=run.input_tokens + run.output_tokens or None,
+        tokens=spend.tokens,
         model_calls=sum(step.kind is StepKind.LLM for step in run.steps) or None,
         ended=ended,
-        uncounted=has_uncounted_calls(run),
+        uncounted=spend.uncounted,
         untraced=not run.steps,
     )
 

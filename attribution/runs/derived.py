@@ -11,6 +11,9 @@ from typing import Any
 
 from attribution import extensions
 from attribution.analysis.findings import Analysis
+from attribution.analysis.model import Turn
+from attribution.analysis.remembering import lazy
+from attribution.analysis.spending import Spend, itemised
 from attribution.analysis.stages import Staged
 from attribution.analysis.timing import measured_ms
 from attribution.trace_store import clickhouse, has_rows, of_project
@@ -25,11 +28,15 @@ Row = dict[str, Any]
 Tables = dict[str, tuple[tuple[str, ...], list[tuple[Any, ...]]]]  # The columns and rows, by table.
 
 
-@dataclass(slots=True)
+@dataclass
 class DigestedRun:
     analysis: Analysis
     received_ns: int
     imported: bool
+
+    @lazy
+    def spending(self) -> dict[Turn | None, list[Spend]]:
+        return itemised(self.analysis.run)
 
     @property
     def started_ns(self) -> int:

@@ -12,10 +12,10 @@ from attribution.analysis.contracts.enforced import as_enforced, only_proxy_saw
 from attribution.analysis.contracts.problems import shown
 from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import ToolCall, Work
-from attribution.analysis.costs import has_uncounted_calls
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Check, Clause, ClauseState, Violation, ViolationType
 from attribution.analysis.model import Run, StepKind, Turn, Versions
+from attribution.analysis.spending import spend_of
 from attribution.analysis.timing import measured_ms
 
 _VERSION_NUMBER = re.compile(r"[vV]?([0-9]{1,10})(?:\.0)?")
@@ -45,18 +45,19 @@ def _declare_actions(turn: Turn, contracts: list[Contract]) -> None:
 
 
 def work_of(turn: Turn) -> Work:
+    spend = spend_of(turn)
     return Work(
         input=turn.input,
         output=turn.output,
         error=turn.error,
         tool_calls=[ToolCall.of(step) for step in turn.steps if step.kind is StepKind.TOOL],
         latency_ms=measured_ms(turn),
+        tokens=spend.tokens,
         # Zero becomes None: it means that the instrumentation does not record these.
-        tokens=turn.input_tokens + turn.output_tokens or None,
         model_calls=sum(step.kind is StepKind.LLM for step in turn.steps) or None,
         ended=turn.ended and turn.stop is None,  # A stopped turn had no chance to finish.
         may_be_masked=True,
-        uncounted=has_uncounted_calls(turn),
+        uncounted=spend.uncounted,
         untraced=not turn.steps and not only_proxy_saw(turn),  # A proxy says itself what it could not see.
     )
 

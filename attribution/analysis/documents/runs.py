@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import TypedDict
 
-from attribution.analysis.costs import total_cost
 from attribution.analysis.documents.outcomes import OutcomeDocument, outcome_document
 from attribution.analysis.findings import Analysis, decision_of, span_id_of
 from attribution.analysis.model import Step, Turn
+from attribution.analysis.spending import spend_of
 from attribution.analysis.timing import measured_ms
 from ingest.times import timestamp
 
@@ -89,7 +89,7 @@ def run_document(analysis: Analysis) -> RunDocument:
         "span_count": len(run.spans),
         "input_tokens": run.input_tokens,
         "output_tokens": run.output_tokens,
-        "cost": total_cost(run),
+        "cost": spend_of(run).cost,
         "outcome": outcome_document(analysis),
         "evaluations": [
             {
@@ -121,7 +121,7 @@ def _turn(turn: Turn) -> TurnDocument:
         "error": turn.error,
         "input_tokens": turn.input_tokens,
         "output_tokens": turn.output_tokens,
-        "cost": total_cost(turn),
+        "cost": spend_of(turn).cost,
         "versions": {name: version for name, version in asdict(turn.versions).items() if version},
         "steps": [_step(step) for step in turn.steps],
     }

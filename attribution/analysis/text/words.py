@@ -1,7 +1,7 @@
 """Splits text into words and sentences, and says when two names are the same."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ingest.values import MAX_NAME_CHARS
@@ -62,6 +62,11 @@ def sentences(text: str) -> Iterator[re.Match[str]]:
 def name_key(name: str) -> str:
     """Equal for "Fraud Agent", "fraud-agent" and "fraud_agent_48213"."""
     return _SEPARATORS.sub("", without_ids(name) if len(name) <= MAX_NAME_CHARS else name).casefold()
+
+
+def spellings_among(known: Iterable[str], *names: str) -> list[str]:
+    keys = {name_key(name) for name in names}
+    return [name for name in known if name_key(name) in keys]
 
 
 def without_ids(name: str) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
-from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis
+from attribution.analysis.spending import spend_of
 from attribution.conversations.loading import Conversation, load_conversation
 from attribution.conversations.transcript import exchanges
 from attribution.projects.pages import ProjectRequest, project_page
@@ -44,9 +44,7 @@ def chat_context(conversation: Conversation, focus: Analysis) -> dict[str, Any]:
         "first": runs[0],
         "focus": focus,
         "suspected": [suspected[rank] for rank in sorted(suspected)],
-        "tokens": sum(run.input_tokens + run.output_tokens for run in runs),
-        "uncounted": any(map(has_uncounted_calls, runs)),
-        "cost": total_cost(*runs),
+        "spend": spend_of(*runs),
     }
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from attribution.analysis.contracts.contract import CONDUCT_PREFIX
-from attribution.analysis.text.words import name_key
-from attribution.contracts.queries import spellings_among
+from attribution.analysis.text.words import name_key, spellings_among
 from attribution.runs.queries.row_filter import RowFilter, during_parameters, in_period
 from attribution.trace_store import clickhouse
 

@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from attribution.analysis.lineage.explanation import Explanation
-from attribution.contracts.queries import spellings_among
+from attribution.analysis.text.words import spellings_among
 from attribution.projects.models import Project
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 from django.db import models
 from django.utils import timezone
 
-from attribution.contracts.queries import spellings_among
+from attribution.analysis.text.words import spellings_among
 from attribution.projects.models import Project
 
 _Row = TypeVar("_Row", bound=models.Model)

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db.models import Q
 
-from attribution.analysis.text.words import name_key
-from attribution.contracts.queries import spellings_among, worker_names
+from attribution.analysis.text.words import name_key, spellings_among
+from attribution.contracts.queries import worker_names
 from attribution.incidents.models import Incident, Pattern, Source, Suppression
 from attribution.runs.queries.row_filter import ticks
 from attribution.trace_store import clickhouse, of_project

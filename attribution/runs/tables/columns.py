@@ -1,11 +1,12 @@
 """Columns that several tables have."""
 
 import math
+from collections.abc import Iterable
 
-from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.findings import Analysis, Suspect, Verdict
 from attribution.analysis.lineage.combinations import DIMENSIONS, combination_of
 from attribution.analysis.model import Run, StepKind, Turn, Versions
+from attribution.analysis.spending import Spend, total
 from attribution.analysis.timing import measured_ms
 from attribution.runs.derived import Row
 
@@ -17,13 +18,13 @@ def duration_column(work: Run | Turn) -> float:
     return math.nan if (took := measured_ms(work)) is None else took
 
 
-def usage(work: Run | Turn) -> Row:
-    kinds = [step.kind for step in work.steps]
+def usage(work: Run | Turn, items: Iterable[Spend]) -> Row:
+    kinds, spend = [step.kind for step in work.steps], total(items)
     return {
-        "input_tokens": max(0, min(work.input_tokens, MAX_COUNT)),
-        "output_tokens": max(0, min(work.output_tokens, MAX_COUNT)),
-        "cost": total_cost(work),
-        "uncounted": has_uncounted_calls(work),
+        "input_tokens": max(0, min(spend.input_tokens, MAX_COUNT)),
+        "output_tokens": max(0, min(spend.output_tokens, MAX_COUNT)),
+        "cost": spend.cost,
+        "uncounted": spend.uncounted,
         "llm_calls": kinds.count(StepKind.LLM),
         "tool_calls": kinds.count(StepKind.TOOL),
     }

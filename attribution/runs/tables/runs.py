@@ -1,12 +1,13 @@
 from collections.abc import Iterator
+from itertools import chain
 
 from attribution.analysis.findings import Suspect
 from attribution.analysis.lineage.combinations import combination_of, known_versions
-from attribution.analysis.model import Run
+from attribution.analysis.model import Run, Turn
 from attribution.analysis.patterns.traits import run_traits
+from attribution.analysis.spending import Spend, total
 from attribution.runs.derived import DigestedRun, Row
-from attribution.runs.tables.columns import duration_column, outcome_word, root_of, usage
-from attribution.runs.tables.shares import share_columns
+from attribution.runs.tables.columns import MAX_COUNT, duration_column, outcome_word, root_of, usage
 from ingest.records import STATUS_ERROR
 from ingest.store.rows import minute_of
 from ingest.values import shortened
@@ -52,12 +53,32 @@ def run_rows(digested: DigestedRun) -> Iterator[Row]:
         "handed_to_human": analysis.coordination.handed_to_human,
         "ended": run.ended,
         "span_count": len(run.spans),
-        **usage(run),
-        **share_columns(run),
+        **usage(run, chain.from_iterable(digested.spending.values())),
+        **_share_columns(digested.spending),
         "error_count": _error_count(run),
         "imported": digested.imported,
         "received_at": digested.received_ns,
     }
+
+
+def _share_columns(spending: dict[Turn | None, list[Spend]]) -> Row:
+    """Calls that belong to no agent, or name no model, go under the empty name."""
+    agents: dict[str, list[Spend]] = {}
+    models: dict[str, list[Spend]] = {}
+    for turn, items in spending.items():
+        if turn or items:
+            agents.setdefault(turn.agent if turn else "", []).extend(items)
+        for item in items:
+            models.setdefault(item.model, []).append(item)
+    return {"by_agent": _shares(agents), "by_model": _shares(models)}
+
+
+def _shares(spending: dict[str, list[Spend]]) -> list[tuple[str, int, float | None, bool]]:
+    shares = []
+    for name, items in (spending or {"": []}).items():
+        spend = total(items)
+        shares.append((name, min(spend.input_tokens + spend.output_tokens, MAX_COUNT), spend.cost, spend.uncounted))
+    return shares
 
 
 def _error_count(run: Run) -> int:

@@ -24,7 +24,7 @@ def turn_rows(digested: DigestedRun) -> Iterator[Row]:
             "workflow": run.workflow,
             "environment": run.environment,
             "duration_ms": duration_column(turn),
-            **usage(turn),
+            **usage(turn, digested.spending[turn]),
             "error_count": len([step for step in turn.steps if step.error is not None]),
             "retries": retried[turn],
             "timeouts": timeouts(turn),

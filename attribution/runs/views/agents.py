@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
 from attribution.analysis.model import Role, Step, StepKind, Turn
 from attribution.analysis.remembering import lazy
+from attribution.analysis.spending import Spend, spend_of
 from attribution.analysis.timing import measured_ms
 from attribution.web import formats, graphs
 
@@ -35,16 +35,8 @@ class Agent:
         return sum(sum(step.error is not None for step in turn.steps) or turn.error is not None for turn in self.turns)
 
     @lazy
-    def tokens(self) -> int | None:
-        return sum(turn.input_tokens + turn.output_tokens for turn in self.turns) or None
-
-    @lazy
-    def uncounted(self) -> bool:
-        return any(map(has_uncounted_calls, self.turns))
-
-    @lazy
-    def cost(self) -> float | None:
-        return total_cost(*self.turns)
+    def spend(self) -> Spend:
+        return spend_of(*self.turns)
 
     @lazy
     def duration_ms(self) -> float | None:

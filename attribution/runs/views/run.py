@@ -9,10 +9,10 @@ from django.utils.html import format_html
 
 from attribution.analysis.calls import calls_of
 from attribution.analysis.chain.checked import what_was_checked
-from attribution.analysis.costs import has_uncounted_calls, total_cost
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis
 from attribution.analysis.provenance.trail import Origin, trail
+from attribution.analysis.spending import spend_of
 from attribution.projects.pages import ProjectRequest, project_page
 from attribution.runs.loading import load_analysis
 from attribution.runs.views.agents import agent_graph, roll_up
@@ -58,8 +58,7 @@ def detail(request: ProjectRequest, trace_id: str) -> HttpResponse:
         "steps": steps,
         "checked": None if steps.proven else what_was_checked(analysis),
         "duration_ns": max(run.end_ns - run.start_ns, 0),
-        "uncounted": has_uncounted_calls(run),
-        "cost": total_cost(run),
+        "spend": spend_of(run),
         "other_suspects": analysis.chain.suspects[1:],
         "other_violations": [violation for violation in analysis.violations if violation is not steps.violation],
         "tool_calls": [call for each in run.conversation for call in calls_of(each)][-MAX_CHOICES:],
