@@ -103,7 +103,7 @@ def test_what_expired_before_an_upgrade_still_counts(project, api, maintain):
     maintain()
     keep(api, None)
     project.incidents.update(expired_before=None)
-    import_module("attribution.incidents.migrations.0008_earlier_expiries").note_expiries(apps, None)
+    import_module("attribution.incidents.migrations.0003_earlier_assignees_and_expiries").note_expiries(apps, None)
     tick(700)
     found = {(each.state, each.run_count, each.expired_before) for each in project.incidents.all()}
     assert found == {("open", 4, cutoff(7, timezone.now())), ("open", 2, None)}

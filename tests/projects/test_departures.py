@@ -100,6 +100,8 @@ def test_an_upgrade_finds_the_authors_of_keys_and_drops_assignees_who_left(proje
         actions.assign(incident, "ana", timezone.now(), user)
     Membership.objects.filter(user__username="admin-0").delete()
     import_module("attribution.projects.migrations.0003_earlier_authors_and_deletions").find_authors(apps, None)
-    import_module("attribution.incidents.migrations.0003_former_assignees").unassign_former_members(apps, None)
+    import_module("attribution.incidents.migrations.0003_earlier_assignees_and_expiries").unassign_former_members(
+        apps, None
+    )
     assert list(project.keys.values_list("created_by__username", flat=True)) == ["admin-0", "admin-0"]
     assert dict(project.incidents.values_list("kind", "assignee__username")) == {"admin-0": None, "admin-1": "admin-1"}

@@ -8,7 +8,6 @@ from attribution.analysis.investigation.prompt import opening
 from attribution.analysis.model import Message
 
 MOST_READINGS = 2
-MOST_CALLS = MOST_READINGS + 2
 
 Ask = Callable[[list[Message]], str]
 

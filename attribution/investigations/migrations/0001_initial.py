@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("incidents", "0002_overflow_source"),
+        ("incidents", "0001_initial"),
         ("projects", "0001_initial"),
     ]
 

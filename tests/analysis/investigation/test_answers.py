@@ -8,7 +8,7 @@ from attribution.analysis.contracts.book import ContractBook
 from attribution.analysis.contracts.contract import Contract
 from attribution.analysis.investigation.answers import read_answer
 from attribution.analysis.investigation.case_file import build_case_file
-from attribution.analysis.investigation.dialogue import MOST_CALLS, ModelError, investigate
+from attribution.analysis.investigation.dialogue import MOST_READINGS, ModelError, investigate
 from attribution.analysis.investigation.quote_check import find_quote
 from attribution.analysis.rules import Rules
 from tests.support.investigated import FINDING, REASON, last_analysis, library_chat, reply
@@ -111,4 +111,4 @@ def test_babble_is_no_answer_and_ends(babble):
     asked = []
     with pytest.raises(ModelError):
         investigate(CASE, lambda messages: asked.append(messages) or babble, "m")
-    assert len(asked) <= MOST_CALLS
+    assert len(asked) <= MOST_READINGS + 2

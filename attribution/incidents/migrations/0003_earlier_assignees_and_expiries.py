@@ -2,8 +2,16 @@ from datetime import UTC, datetime, time, timedelta
 
 from django.db import migrations
 from django.db.migrations.state import StateApps
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
+
+
+def unassign_former_members(apps: StateApps, schema_editor: object) -> None:
+    may_respond = apps.get_model("projects", "Membership").objects.filter(
+        project=OuterRef("project"), user=OuterRef("assignee"), role__in=["responder", "admin"]
+    )
+    assigned = apps.get_model("incidents", "Incident").objects.filter(assignee__is_superuser=False)
+    assigned.exclude(Exists(may_respond)).update(assignee=None)
 
 
 def note_expiries(apps: StateApps, schema_editor: object) -> None:
@@ -23,6 +31,9 @@ def note_expiries(apps: StateApps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("incidents", "0007_expired_before"), ("projects", "0001_initial")]
+    dependencies = [("incidents", "0002_patterns_and_guards"), ("projects", "0001_initial")]
 
-    operations = [migrations.RunPython(note_expiries, migrations.RunPython.noop)]
+    operations = [
+        migrations.RunPython(unassign_former_members, migrations.RunPython.noop),
+        migrations.RunPython(note_expiries, migrations.RunPython.noop),
+    ]
