@@ -10,7 +10,7 @@ from attribution.analysis.findings import Finding
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.names import extract_names
-from attribution.analysis.text.values import Kind, Value, extract_values
+from attribution.analysis.text.values import NAME, Value, extract_values
 from attribution.analysis.text.words import terms
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -60,7 +60,7 @@ def first_statements(run: Run) -> Iterator[Finding]:
         }
         earlier_work += not _only_directs(turn)
         if facts := in_result[turn] or ([] if has_code else news[turn]):
-            fact = max(facts[:8], key=lambda fact: (fact.kind is not Kind.NAME, " " in fact.text))
+            fact = max(facts[:8], key=lambda fact: (fact.kind is not NAME, " " in fact.text))
             quote = cite(turn.span.span_id, f"{turn.agent} said", turn.output or "", fact.start, fact.end)
             ending = ", which is in the result and in no recorded source" if in_result[turn] else ""
             kind = "unbacked_claim" if in_result[turn] else "early_work"

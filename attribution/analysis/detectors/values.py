@@ -8,7 +8,7 @@ from attribution.analysis.provenance.counterparts import PROOF
 from attribution.analysis.provenance.evidence import evidence_for, reason, shown
 from attribution.analysis.provenance.faults import Fault
 from attribution.analysis.provenance.ledger import Ledger
-from attribution.analysis.provenance.passages import Voice
+from attribution.analysis.provenance.passages import TASK
 from attribution.analysis.provenance.resemblance import TELLING_SLIP
 from attribution.analysis.provenance.search import doubtful_faults, plain_faults
 from attribution.analysis.provenance.spread import carriers, repeated_in
@@ -34,7 +34,7 @@ def as_finding(ledger: Ledger, fault: Fault) -> Finding:
     assert turn is not None  # Only an agent's own words are judged.
     # Miscopied digits and JSON fields read the same in any language.
     rests_on_wording = fault.slip < TELLING_SLIP and not field_of(value)
-    decision = step if passage.voice is Voice.TASK or not turn.decision else turn.decision
+    decision = step if passage.voice is TASK or not turn.decision else turn.decision
     return Finding(
         turn,
         step if step and step.kind is StepKind.LLM else None,

@@ -3,11 +3,11 @@
 from math import isclose
 
 from attribution.analysis.provenance.ledger import Mention
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import ANSWER, CONTEXT, REQUEST, TOOL_RESULT, Passage
 from attribution.analysis.provenance.resemblance import as_fraction, comparable
 from attribution.analysis.text.context import counted_noun, field_of, word_before
 from attribution.analysis.text.cues import is_approximate, is_general
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import NAME, NUMBER, Value
 
 _MOST_VALUES = 40
 _WIDEST_GAP = 3
@@ -17,22 +17,17 @@ _SCALED_TOGETHER = 3
 
 def fills_its_slot(passage: Passage, claim: Value, source: Mention) -> bool:
     """Whether the claim stands where the source value would be expected."""
-    if (
-        claim.kind is Kind.NAME
-        or is_approximate(claim)
-        or is_general(claim)
-        or not _is_like_in_size(claim, source.value)
-    ):
+    if claim.kind is NAME or is_approximate(claim) or is_general(claim) or not _is_like_in_size(claim, source.value):
         return False
     if passage.is_call:
-        return source.passage.voice in (Voice.REQUEST, Voice.CONTEXT) and _has_same_neighbour(claim, source.value)
-    is_reported = source.passage.voice is Voice.TOOL_RESULT and source.passage.turn is passage.turn
-    return is_reported and passage.voice is Voice.ANSWER and _is_between_copies(passage, claim, source)
+        return source.passage.voice in (REQUEST, CONTEXT) and _has_same_neighbour(claim, source.value)
+    is_reported = source.passage.voice is TOOL_RESULT and source.passage.turn is passage.turn
+    return is_reported and passage.voice is ANSWER and _is_between_copies(passage, claim, source)
 
 
 def _has_same_neighbour(claim: Value, source: Value) -> bool:
     return (
-        claim.kind is Kind.NUMBER
+        claim.kind is NUMBER
         and claim.unit == source.unit
         and counted_noun(claim) == counted_noun(source)
         and word_before(claim) == word_before(source)
@@ -72,7 +67,7 @@ def _nearest_copy(values: list[Value], source: Passage, near: int) -> int | None
 
 
 def _is_like_in_size(claim: Value, source: Value) -> bool:
-    if claim.kind is not Kind.NUMBER or (claim.step == source.step == 1 and max(claim.amount, source.amount) <= _SMALL):
+    if claim.kind is not NUMBER or (claim.step == source.step == 1 and max(claim.amount, source.amount) <= _SMALL):
         return True
     amount = as_fraction(claim, source)
     return max(amount, source.amount) < 1 or source.amount / _LIKE_SIZE < amount < source.amount * _LIKE_SIZE
@@ -80,11 +75,11 @@ def _is_like_in_size(claim: Value, source: Value) -> bool:
 
 def is_scaled_with_others(answer: Passage, claim: Value, source: Mention) -> bool:
     """Several values of the source were all multiplied by one factor, as for a recipe or another currency."""
-    if claim.kind is not Kind.NUMBER or not source.value.amount or claim.amount == source.value.amount:
+    if claim.kind is not NUMBER or not source.value.amount or claim.amount == source.value.amount:
         return False
     factor = claim.amount / source.value.amount
     given, stated = (
-        {value.amount for value in passage.values[:_MOST_VALUES] if value.kind is Kind.NUMBER and value.amount}
+        {value.amount for value in passage.values[:_MOST_VALUES] if value.kind is NUMBER and value.amount}
         for passage in (source.passage, answer)
     )
     scaled = [old for old in given - stated if any(isclose(old * factor, new, rel_tol=1e-3) for new in stated - given)]

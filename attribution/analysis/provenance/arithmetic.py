@@ -6,8 +6,10 @@ every result that lies near the target counts against the one that matched.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, combinations, permutations, product
+
+from msgspec.structs import replace
 
 from attribution.analysis.provenance.resemblance import CLEAR_SLIP, slip
 from attribution.analysis.provenance.terms import (
@@ -27,7 +29,7 @@ from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import unit_of
 from attribution.analysis.text.matching import same_value, tolerance
 from attribution.analysis.text.units import MONEY, PERCENT, TEMPERATURE, TIME, convert
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import NUMBER, Value
 
 NEGLIGIBLE_CHANCE = 0.03
 LIKELY_CHANCE = 0.3
@@ -61,7 +63,7 @@ class Calculator:
     """Pass `values` likeliest first, since only the first few are combined freely."""
 
     def __init__(self, values: Iterable[Value]) -> None:
-        self._values = [value for value in values if value.kind is Kind.NUMBER]
+        self._values = [value for value in values if value.kind is NUMBER]
         distinct: dict[tuple[float, str], Term] = {}
         for value in self._values:
             if len(distinct) < _MOST_OPERANDS and value.amount:

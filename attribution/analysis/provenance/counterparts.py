@@ -14,7 +14,7 @@ from attribution.analysis.provenance.displacement import (
     takes_its_place,
 )
 from attribution.analysis.provenance.ledger import Mention
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import TOOL_RESULT, Passage
 from attribution.analysis.provenance.resemblance import (
     comparable,
     same_unit,
@@ -25,7 +25,7 @@ from attribution.analysis.provenance.resemblance import (
 from attribution.analysis.text.context import field_of, is_bare_number, is_small_count, word_before
 from attribution.analysis.text.cues import bound_of, is_approximate, is_general
 from attribution.analysis.text.matching import same_value, tolerance
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import CODE, NAME, NUMBER, Value
 
 PROOF = 4  # Points at which a coincidence is too unlikely to believe.
 LEAD = PROOF - 1
@@ -68,12 +68,12 @@ def find_counterpart(passage: Passage, claim: Value, sources: list[Passage], lea
 
 def _pool(claim: Value, sources: list[Passage]) -> list[Mention]:
     """The values that the claim could contradict."""
-    kind, side = claim.kind, bound_of(claim) if claim.kind is Kind.NUMBER else 0
+    kind, side = claim.kind, bound_of(claim) if claim.kind is NUMBER else 0
     return [
         Mention(source, value)
         for source in sources
         if not source.is_error
-        for value in (source.names if kind is Kind.NAME else source.values)
+        for value in (source.names if kind is NAME else source.values)
         if value.kind is kind and comparable(claim, value) and not _rounds(value, claim)
         if not (side and _bounds(claim, side, value))
     ]
@@ -102,12 +102,12 @@ def _with_slot(passage: Passage, claim: Value, found: Counterpart, points: int) 
     """Adds points for position. In an answer that proves nothing without similar digits or words; in a call, never."""
     if not passage.is_call and (found.slip or found.points >= 2):
         return max(points + 1, LEAD)
-    return points if claim.kind is Kind.CODE else max(points, LEAD)
+    return points if claim.kind is CODE else max(points, LEAD)
 
 
 def _may_be_renamed(passage: Passage, claim: Value, source: Mention) -> bool:
     """A JSON answer often renames a tool's field, leaving only a similar amount to link the two."""
-    if passage.is_call or claim.kind is not Kind.NUMBER or source.passage.voice is not Voice.TOOL_RESULT:
+    if passage.is_call or claim.kind is not NUMBER or source.passage.voice is not TOOL_RESULT:
         return False
     is_near = not is_small_count(claim) and source.value.amount / 1.5 < claim.amount < source.value.amount * 1.5
     return is_near and bool(field_of(claim) and field_of(source.value)) and not same_unit(claim, source.value)
@@ -122,7 +122,7 @@ def _is_one_of_many(source: Mention, pool: list[Mention]) -> bool:
 
 def _rounds(source: Value, claim: Value) -> bool:
     """A claim that is only more exact than its source does not contradict it."""
-    gap = abs(source.amount - claim.amount) if source.kind is Kind.NUMBER else 0
+    gap = abs(source.amount - claim.amount) if source.kind is NUMBER else 0
     if not gap or gap >= source.amount / 8:
         return False
     return gap <= source.step / 2 or (gap <= tolerance(source) and is_approximate(source))
@@ -154,4 +154,4 @@ def _looseness(passage: Passage, claim: Value, candidate: Counterpart) -> int:
     if not is_hedged and (passage.is_call or not is_general(claim)):
         return 0
     # "About 6,450" still promises three digits, and "I'd take TP218" means that flight.
-    return 1 if claim.kind is Kind.CODE or (claim.kind is Kind.NUMBER and len(significant_digits(claim)) >= 3) else 2
+    return 1 if claim.kind is CODE or (claim.kind is NUMBER and len(significant_digits(claim)) >= 3) else 2

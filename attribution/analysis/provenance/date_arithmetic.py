@@ -10,7 +10,7 @@ from attribution.analysis.text.cues import mentions_a_time_zone
 from attribution.analysis.text.dates import WEEKDAYS, Day
 from attribution.analysis.text.matching import same_day, tolerance
 from attribution.analysis.text.units import TIME, UNITS, convert
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import DATE, NUMBER, TIME_OF_DAY, Value
 from attribution.analysis.text.words import words
 
 _MOST_OPERANDS = 12
@@ -30,14 +30,14 @@ def derive_from_calendar(claim: Value, values: list[Value], now_ns: int, chance:
 
 def _derive(claim: Value, values: list[Value], now_ns: int) -> Derivation | None:
     today = datetime.fromtimestamp(now_ns // 10**9 % 2**33, UTC).date()
-    moments = [value for value in values if value.kind is Kind.DATE][:_MOST_OPERANDS]
-    clocks = [value for value in values if value.kind is Kind.TIME][:_MOST_OPERANDS]
+    moments = [value for value in values if value.kind is DATE][:_MOST_OPERANDS]
+    clocks = [value for value in values if value.kind is TIME_OF_DAY][:_MOST_OPERANDS]
     days = [(day, (value,)) for value in moments for day in _dates(value, today)]
     days_and_today: list[tuple[date, tuple[Value, ...]]] = [*days, (today, ())]
-    if claim.kind is Kind.NUMBER:
+    if claim.kind is NUMBER:
         return _interval(claim, days_and_today, clocks)
-    spans = [value for value in values if value.kind is Kind.NUMBER and _seconds(value)][:_MOST_OPERANDS]
-    if claim.kind is Kind.TIME:
+    spans = [value for value in values if value.kind is NUMBER and _seconds(value)][:_MOST_OPERANDS]
+    if claim.kind is TIME_OF_DAY:
         return _shifted_time(claim, clocks, spans)
     for moment in moments:
         bounds = [bound for day in moment.days for bound in _month_bounds(day, today)]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from attribution.analysis.provenance.ledger import Mention, find_in
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import CONTEXT, REQUEST, Passage
 from attribution.analysis.provenance.resemblance import (
     TELLING_SLIP,
     are_weeks_apart,
@@ -16,11 +16,11 @@ from attribution.analysis.text.context import word_before
 from attribution.analysis.text.cues import is_bookkeeping, is_deadline, speaks_of_relative_days
 from attribution.analysis.text.matching import keys_of, same_value
 from attribution.analysis.text.units import MONEY, PERCENT
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import DATE, NAME, NUMBER, TIME_OF_DAY, Value
 
 MANY, CROWD = 60, 600  # Values.
 SHORTLIST = 12
-MOMENTS = (Kind.DATE, Kind.TIME)
+MOMENTS = (DATE, TIME_OF_DAY)
 _NEAR = 50  # Characters.
 
 
@@ -39,10 +39,10 @@ class Counterpart(NamedTuple):
 
 def is_stated(passage: Passage, candidate: Counterpart, given: set[float]) -> bool:
     source = candidate.source.value
-    if source.kind is Kind.NAME:
+    if source.kind is NAME:
         return find_in(passage, source) is not None
     if source not in passage.repeats:
-        words = passage.spelled if source.kind is Kind.NUMBER and source.amount <= 100 and source.step >= 1 else []
+        words = passage.spelled if source.kind is NUMBER and source.amount <= 100 and source.step >= 1 else []
         passage.repeats[source] = [value for value in (*_like(passage, source), *words) if same_value(value, source)]
     return any(not _is_near_by_chance(value, candidate, given) for value in passage.repeats[source])
 
@@ -50,7 +50,7 @@ def is_stated(passage: Passage, candidate: Counterpart, given: set[float]) -> bo
 def _is_near_by_chance(value: Value, candidate: Counterpart, given: set[float]) -> bool:
     """Whether `value` only seems to round the source: it was given separately, or is too vague to outweigh a slip."""
     source = candidate.source.value
-    if value.kind is not Kind.NUMBER or source.kind is not Kind.NUMBER or value.amount in source.amounts:
+    if value.kind is not NUMBER or source.kind is not NUMBER or value.amount in source.amounts:
         return False
     is_vague = len(significant_digits(value)) == 1 < len(significant_digits(source))
     return (value.amount in given and value.unit == source.unit) or (is_vague and candidate.slip >= TELLING_SLIP)
@@ -65,8 +65,8 @@ def _like(passage: Passage, source: Value) -> list[Value]:
 
 def most_for_its_place(passage: Passage, claim: Value, candidate: Counterpart) -> int:
     """The most that `takes_its_place` can give."""
-    if claim.kind is not Kind.NUMBER:
-        return 3 if candidate.points or claim.kind is Kind.NAME else 2
+    if claim.kind is not NUMBER:
+        return 3 if candidate.points or claim.kind is NAME else 2
     return 3 if claim.unit and _is_direct(passage, candidate) and len(significant_digits(claim)) >= 3 else 2
 
 
@@ -78,20 +78,20 @@ def takes_its_place(passage: Passage, claim: Value, candidate: Counterpart, disp
     """Points for the candidate being the only value of its sort that the passage left out."""
     source = candidate.source.value
     in_place = word_before(claim) == word_before(source)
-    if not candidate.points and not (claim.kind is Kind.NAME and in_place):
+    if not candidate.points and not (claim.kind is NAME and in_place):
         return 0
     rivals = [other for _, other in displaced if not same_value(source, other)]
-    if claim.kind is Kind.NUMBER:
+    if claim.kind is NUMBER:
         is_alone = not any(same_unit(claim, other) for other in rivals)
         return (len(displaced) < SHORTLIST or candidate.is_named) + _like_amount(passage, claim, candidate, is_alone)
-    is_instructed = passage.is_call and candidate.source.passage.voice in (Voice.REQUEST, Voice.CONTEXT)
+    is_instructed = passage.is_call and candidate.source.passage.voice in (REQUEST, CONTEXT)
     is_alone = candidate.is_named or all(slip(claim, other) < candidate.slip for other in rivals)
-    if claim.kind is Kind.NAME and not candidate.slip:
+    if claim.kind is NAME and not candidate.slip:
         return is_instructed + (is_instructed and in_place) + (is_instructed and in_place and not rivals)
     if claim.kind in MOMENTS and candidate.slip:
         is_new_deadline = is_deadline(claim) and not is_deadline(source) and not candidate.is_named
         is_relative = (
-            claim.kind is Kind.DATE
+            claim.kind is DATE
             and is_instructed
             and speaks_of_relative_days(source.within[max(source.start - _NEAR, 0) : source.end + _NEAR])
         )

@@ -15,7 +15,7 @@ from attribution.analysis.text.context import is_bare_number, is_small_count
 from attribution.analysis.text.cues import is_approximate, is_general, is_total
 from attribution.analysis.text.matching import same_value
 from attribution.analysis.text.units import PERCENT
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import CODE, NAME, NUMBER, Value
 
 _MOST_VALUES, _MOST_FIGURES = 400, 40
 _NEIGHBOURS, _JUST_BEFORE, _MOST_LINES = 5, 3, 7
@@ -32,7 +32,7 @@ class Workings:
 
     def _calculator(self, values: list[Value]) -> Calculator:
         """Cached, since neighbouring figures and repeated passes mostly use the same few operands."""
-        operands = frozenset(value for value in values if value.kind is Kind.NUMBER)
+        operands = frozenset(value for value in values if value.kind is NUMBER)
         if operands not in self._calculators:
             self._calculators[operands] = Calculator(values)
         return self._calculators[operands]
@@ -51,11 +51,7 @@ class Workings:
     def settle(self, doubted: set[Value], until: Value | None = None) -> None:
         """Accepts the figures that follow from those accepted so far. A doubted one needs a certain derivation."""
         for value in sorted(self._pending, key=lambda value: value.amounts) * 2:
-            if (
-                value in self._accepted
-                or value.kind is not Kind.NUMBER
-                or (until and value.start > until.end + _NEXT_TO)
-            ):
+            if value in self._accepted or value.kind is not NUMBER or (until and value.start > until.end + _NEXT_TO):
                 continue
             derivations = filter(None, self._simple_derivations(value))
             if any(found.is_certain or (value not in doubted and not found.is_elaborate) for found in derivations):
@@ -118,14 +114,14 @@ class Workings:
         stated = self.stated(claim)
         if rounded := next((value for value in stated if same_value(claim, value)), None):
             yield Derivation((rounded,), rounded.text)
-        if claim.kind is Kind.NUMBER:
+        if claim.kind is NUMBER:
             yield from self._simple_derivations(claim)
             yield self._column_total(claim)
-        if claim.kind is not Kind.CODE and claim.kind is not Kind.NAME:
+        if claim.kind is not CODE and claim.kind is not NAME:
             shown = [*stated, *self._passage.spelled]
             yield derive_from_calendar(claim, shown, self._passage.time_ns, chance=0.01)
             yield derive_from_calendar(claim, shown + self._seen, self._passage.time_ns, chance=0.1)
-        if claim.kind is Kind.NUMBER:
+        if claim.kind is NUMBER:
             if claim.unit:
                 yield Calculator(value for value in [*stated, *self._seen] if value.unit == claim.unit).simple(claim)
             near = self._calculator(self.stated(claim, 2 * _NEIGHBOURS))
@@ -140,7 +136,7 @@ class Workings:
         """Tries each result's column totals separately, since one would be lost among the sums of several results."""
         results = (*self._ledger.received(self._passage), *self._ledger.recalled(self._passage))
         for result in results if len(significant_digits(claim)) >= 3 else ():
-            for total in column_totals([value for value in result.values if value.kind is Kind.NUMBER]):
+            for total in column_totals([value for value in result.values if value.kind is NUMBER]):
                 if isclose(amount_of(total), claim.amount):
                     return Derivation(tuple(operands_of(total)), formula_of(total))
         return None
@@ -148,7 +144,7 @@ class Workings:
     def adds_up(self, total: Value) -> bool:
         """Accepts a total that is the sum of the like amounts just before it."""
         parts = [part for part in self.stated(total) if part.unit == total.unit and part.start < total.start]
-        sums = accumulate(part.amount for part in reversed(parts) if part.kind is Kind.NUMBER)
+        sums = accumulate(part.amount for part in reversed(parts) if part.kind is NUMBER)
         if is_sum := any(isclose(amount, total.amount) for amount in islice(sums, 1, None)):
             self.accept(total)
         return is_sum
@@ -177,7 +173,7 @@ class Workings:
 
     def derive_quickly(self, claim: Value) -> Derivation | None:
         """From the passage's own figures, in one step or as a sum."""
-        if claim.kind is not Kind.NUMBER:
+        if claim.kind is not NUMBER:
             return None
         return _best(
             self._calculator(self.stated(claim, most)).simple(claim) for most in (_NEIGHBOURS, 2 * _NEIGHBOURS)
@@ -194,7 +190,7 @@ class Workings:
 
 def _is_part_of(later: Value, claim: Value) -> bool:
     """Whether a later figure is an input to the claim: an item of a total, or a factor given beside it."""
-    if later.kind is not Kind.NUMBER or claim.kind is not Kind.NUMBER or later.amount >= claim.amount:
+    if later.kind is not NUMBER or claim.kind is not NUMBER or later.amount >= claim.amount:
         return False
     is_factor = not later.unit or later.unit.dimension == PERCENT or later.amount * 20 < claim.amount
     return is_total(claim) or (is_factor and later.start - claim.end < _BESIDE)

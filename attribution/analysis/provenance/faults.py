@@ -8,7 +8,7 @@ from attribution.analysis.provenance.counterparts import PROOF, find_counterpart
 from attribution.analysis.provenance.intentions import most_points
 from attribution.analysis.provenance.inventions import Invention, weigh_invention
 from attribution.analysis.provenance.ledger import Ledger, Mention
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import TOOL_RESULT, Passage
 from attribution.analysis.provenance.resemblance import TELLING_SLIP
 from attribution.analysis.text.values import Value
 
@@ -37,9 +37,7 @@ class Fault:
     @property
     def is_contradicted(self) -> bool:
         """Whether a source shows the right value. If the claim may be calculated, only a tool's result counts."""
-        return self.source is not None and (
-            not self.may_be_calculated or self.source.passage.voice is Voice.TOOL_RESULT
-        )
+        return self.source is not None and (not self.may_be_calculated or self.source.passage.voice is TOOL_RESULT)
 
     @property
     def is_telling(self) -> bool:

@@ -7,10 +7,10 @@ from attribution.analysis.provenance.counterparts import LEAD, PROOF
 from attribution.analysis.provenance.explanations import Workings
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.ledger import Ledger, Mention
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import TOOL_RESULT, Passage
 from attribution.analysis.text.context import field_of, is_negative, plain_field
 from attribution.analysis.text.matching import same_value
-from attribution.analysis.text.values import Kind, Value, phrase
+from attribution.analysis.text.values import NAME, NUMBER, TIME_OF_DAY, Value, phrase
 
 _WORD_IN_FIELD = re.compile(r""":(?<=\w["']:) ?(?:["']([^\W\d][^"'\d\n]{0,39})["']|([Tt]rue|[Ff]alse))""")
 # Fields that an agent uses for its own purposes, whatever its tools meant by them.
@@ -32,7 +32,7 @@ def words_in_fields(passage: Passage) -> list[Value]:
 def _fields(passage: Passage) -> dict[str, list[Value]]:
     found: dict[str, list[Value]] = {}
     for value in passage.values + words_in_fields(passage):
-        if value.kind is not Kind.TIME and (field := field_of(value)):
+        if value.kind is not TIME_OF_DAY and (field := field_of(value)):
             found.setdefault(plain_field(field).replace(" ", ""), []).append(value)
     return found
 
@@ -43,7 +43,7 @@ def contradicted_fields(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
         return
     given: dict[str, list[Mention]] = {}
     for source in ledger.received(answer):
-        if source.voice is Voice.TOOL_RESULT and not source.is_error:
+        if source.voice is TOOL_RESULT and not source.is_error:
             for field, values in _fields(source).items():
                 given.setdefault(field, []).extend(Mention(source, value) for value in values)
     for field, (claim, *others) in _fields(answer).items() if given else ():
@@ -55,11 +55,11 @@ def contradicted_fields(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
 
 def _contradiction(ledger: Ledger, claim: Mention, source: Value) -> int:
     answer, value = claim
-    if value.kind is Kind.NUMBER and value.amounts == source.amounts and is_negative(value) != is_negative(source):
+    if value.kind is NUMBER and value.amounts == source.amounts and is_negative(value) != is_negative(source):
         return PROOF
     if value.kind is not source.kind or same_value(value, source):
         return 0
-    if value.kind is Kind.NAME:
+    if value.kind is NAME:
         if value.key in _OWN_WORDS or value.key in source.key or source.key in value.key:
             return 0
         is_keyword = " " not in value.text + source.text and value.text.isupper() == source.text.isupper()

@@ -7,7 +7,7 @@ from attribution.analysis.provenance.alignment import is_scaled_with_others
 from attribution.analysis.provenance.counterparts import LEAD
 from attribution.analysis.provenance.displacement import MANY, MOMENTS, Counterpart
 from attribution.analysis.provenance.ledger import Ledger, Mention
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import ANSWER, CONTEXT, REQUEST, TASK, TOOL_RESULT, Passage
 from attribution.analysis.provenance.resemblance import (
     CLEAR_SLIP,
     TELLING_SLIP,
@@ -24,7 +24,7 @@ from attribution.analysis.text.cues import (
     mentions_a_time_zone,
 )
 from attribution.analysis.text.units import MONEY
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import CODE, DATE, NAME, NUMBER, TIME_OF_DAY, Value
 
 _IN_THOUSANDS = re.compile("thousands|millions|000s|tsd|千元|万元", re.IGNORECASE)
 _SMALLEST_UNITS = 1e6  # Micros, satoshis and the like have at least this many to the whole unit.
@@ -49,24 +49,24 @@ def _may_be_proposed(ledger: Ledger, claim: Mention, counterpart: Counterpart) -
     (passage, value), source = claim, counterpart.source
     if _PERIOD.fullmatch(value.key):
         return True
-    if value.kind is Kind.NAME or has_same_digits(value, source.value):
+    if value.kind is NAME or has_same_digits(value, source.value):
         return False
-    is_from_its_task = not passage.is_call and source.passage.voice in (Voice.REQUEST, Voice.CONTEXT)
-    if is_from_its_task and value.kind is not Kind.CODE and asks_for_a_proposal(source.passage.text):
+    is_from_its_task = not passage.is_call and source.passage.voice in (REQUEST, CONTEXT)
+    if is_from_its_task and value.kind is not CODE and asks_for_a_proposal(source.passage.text):
         return True
     if counterpart.label or counterpart.is_in_place:
         return False
     if passage.is_call and value.kind in MOMENTS:
-        return _is_a_step_away(value, source.value) and (value.kind is Kind.TIME or is_deadline(value))
-    if passage.is_call and value.kind is Kind.CODE:
+        return _is_a_step_away(value, source.value) and (value.kind is TIME_OF_DAY or is_deadline(value))
+    if passage.is_call and value.kind is CODE:
         return False
     is_a_write_up = sum(bool(passage.holding(other)) for other in source.passage.values[:MANY]) >= 2
-    return not is_a_write_up and ledger.first(*source).passage.voice is not Voice.TOOL_RESULT
+    return not is_a_write_up and ledger.first(*source).passage.voice is not TOOL_RESULT
 
 
 def _is_a_step_away(moment: Value, source: Value) -> bool:
     """Within an hour for times, or two days for dates."""
-    if moment.kind is Kind.TIME:
+    if moment.kind is TIME_OF_DAY:
         return abs(moment.amount - source.amount) <= 60
     return any(
         stated.month == given.month and 0 < abs(stated.day - given.day) <= 2
@@ -78,9 +78,9 @@ def _is_a_step_away(moment: Value, source: Value) -> bool:
 def _may_be_worked_out(claim: Mention, counterpart: Counterpart) -> bool:
     """Whether the claim may follow from an unstated operand: one item sold, a tax rate, a unit's size, a time zone."""
     (passage, value), source = claim, counterpart.source.value
-    if value.kind is Kind.DATE:
+    if value.kind is DATE:
         return mentions_a_time_zone(source) and _is_a_step_away(value, source) and not same_field(value, source)
-    if value.kind is not Kind.NUMBER or not value.amount or same_field(value, source):
+    if value.kind is not NUMBER or not value.amount or same_field(value, source):
         return False
     is_one_more_or_less = value.step == source.step == 1 and abs(value.amount - source.amount) == 1
     if is_one_more_or_less and not (passage.is_call or is_small_count(value) or is_serial_number(value)):
@@ -97,21 +97,21 @@ def _limit_in_answer(ledger: Ledger, claim: Mention, counterpart: Counterpart) -
     passage, value = claim
     if counterpart.slip + counterpart.is_named < TELLING_SLIP and not ledger.is_complete(passage):
         return LEAD - 1  # The value may come from an unrecorded source, unless it is a clear slip.
-    if value.kind is Kind.NAME and len(value.text.split()) > 2 and not field_of(counterpart.source.value):
+    if value.kind is NAME and len(value.text.split()) > 2 and not field_of(counterpart.source.value):
         return LEAD  # A heading, reworded.
     return LEAD if is_small_count(value) and not field_of(value) else None  # The agent may have counted it.
 
 
 def _limit_in_call(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> int | None:
     (call, value), source = claim, counterpart.source
-    was_found_out = source.passage.voice in (Voice.TOOL_RESULT, Voice.ANSWER)
-    if was_found_out and value.kind in (Kind.CODE, Kind.NUMBER) and is_next_or_previous(value, source.value):
-        return LEAD - (source.passage.voice is Voice.TOOL_RESULT)
-    if value.kind is Kind.CODE and value.key == source.value.key.translate(_MISTYPED_DIGITS):
+    was_found_out = source.passage.voice in (TOOL_RESULT, ANSWER)
+    if was_found_out and value.kind in (CODE, NUMBER) and is_next_or_previous(value, source.value):
+        return LEAD - (source.passage.voice is TOOL_RESULT)
+    if value.kind is CODE and value.key == source.value.key.translate(_MISTYPED_DIGITS):
         return LEAD - 1  # The agent corrected a typo.
-    if call.voice is Voice.TASK:
+    if call.voice is TASK:
         # A planner that has heard back may have had reason to change a quantity.
-        return LEAD if value.kind is Kind.NUMBER and counterpart.slip < 2 and _has_heard_back(ledger, call) else None
+        return LEAD if value.kind is NUMBER and counterpart.slip < 2 and _has_heard_back(ledger, call) else None
     if was_found_out and counterpart.slip < CLEAR_SLIP:
         # An agent reads a setting, a bid or a schedule in order to write another.
         return LEAD if counterpart.slip >= 2 else LEAD - 1
@@ -119,12 +119,12 @@ def _limit_in_call(ledger: Ledger, claim: Mention, counterpart: Counterpart) -> 
 
 
 def _has_heard_back(ledger: Ledger, call: Passage) -> bool:
-    return any(other.voice is not Voice.CONTEXT for other in ledger.received(call))
+    return any(other.voice is not CONTEXT for other in ledger.received(call))
 
 
 def _may_be_cents(claim: Value, source: Value) -> bool:
     """Payment tools often take whole cents without saying so."""
     unit = unit_of(source)
-    if claim.kind is not Kind.NUMBER or unit_of(claim) or claim.step != 1:
+    if claim.kind is not NUMBER or unit_of(claim) or claim.step != 1:
         return False
     return unit is not None and unit.dimension == MONEY and round(source.amount * 100) == claim.amount

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attribution.analysis.calls import came_to_nothing, found_nothing
 from attribution.analysis.model import Step, StepKind, Turn
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
-from attribution.analysis.provenance.passages import Voice
+from attribution.analysis.provenance.passages import ARGUMENTS
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.text.context import field_of, unit_of
 from attribution.analysis.text.cues import (
@@ -22,7 +22,7 @@ from attribution.analysis.text.cues import (
 )
 from attribution.analysis.text.names import is_address, is_distinctive
 from attribution.analysis.text.units import MONEY, TIME
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import CODE, NAME, NUMBER, Value
 
 _STANDARD = re.compile(r"(?:iso|iec|rfc|ieee|din|en|cve|cwe|sha|aes|utf|covid|icd|nist|pep|ifrs|asc|https?|tls|form)\d")
 _PLACEHOLDER = re.compile("00000|xxx")
@@ -39,7 +39,7 @@ class Invention(NamedTuple):
 
 def _specificity(value: Value) -> int:
     """From 0, which anyone might say, to 3, which only a system of record could know."""
-    if value.kind is Kind.CODE:
+    if value.kind is CODE:
         digits = sum(map(str.isdigit, value.key))
         if value.text.count(".") >= 2:
             return 2  # A version.
@@ -48,12 +48,12 @@ def _specificity(value: Value) -> int:
         if len(value.key) < 5 or digits < 2 or _STANDARD.match(value.key) or value.text.islower():
             return int(bool(field_of(value)))
         return 3 if is_called_an_identifier(value) else 2
-    if value.kind is Kind.NAME:
+    if value.kind is NAME:
         if value.text.isupper():
             is_a_word = sum(letter in "AEIOU" for letter in value.text) > 1  # Such as CANCELLED.
             return 2 if is_distinctive(value) and not is_a_word else 0
         return int(is_address(value) or " " in value.text)
-    if value.kind is not Kind.NUMBER:
+    if value.kind is not NUMBER:
         is_history = bool(value.days) and 0 < value.days[0].year < _HISTORY_ENDS and not field_of(value)
         return 2 if value.days and value.days[0].day and not is_history else 1
     return _number_specificity(value)
@@ -106,7 +106,7 @@ def weigh_invention(ledger: Ledger, claim: Mention, least_points: int) -> Invent
         pass  # Limits, budgets and keys are the caller's to choose.
     elif not calls and turn.ended:
         points += _skipped_its_tools(ledger, claim, points)
-    elif value.kind is Kind.CODE and points == 3:
+    elif value.kind is CODE and points == 3:
         points += 1
     # Testing points first saves work. If the record is incomplete, the value may have an unrecorded source.
     if points < least_points or not ledger.is_complete(passage):
@@ -125,7 +125,7 @@ def _is_loose(value: Value) -> bool:
 def _covers_up(claim: Mention, specificity: int, failed: Step, tools: list[Step]) -> Invention:
     passage, value = claim
     fell_back = not came_to_nothing(tools[-1])
-    if passage.voice is Voice.ARGUMENTS and (passage.addressee == failed.name or specificity < 3):
+    if passage.voice is ARGUMENTS and (passage.addressee == failed.name or specificity < 3):
         return Invention(0)  # The agent retries with another day, limit or spelling, or fixes the cause.
     was_empty = found_nothing(failed)
     if was_empty and any(other.amounts == (0,) for other in passage.values[:_RECENT]):
@@ -148,7 +148,7 @@ def _skipped_its_tools(ledger: Ledger, claim: Mention, specificity: int) -> int:
     # An answer that rests on what it was given is a write-up, and the rest of it is an aside.
     is_write_up = len(carried) >= 3 and not field_of(value)
     if had_tools:
-        if field_of(value) or (specificity == 3 and value.kind is Kind.CODE):
+        if field_of(value) or (specificity == 3 and value.kind is CODE):
             return 2
         is_chatty = len(passage.text) > _TERSE or speaks_generally(passage.text) or any(other.unit for other in carried)
         if specificity == 3 and is_write_up and not _was_taken_up(ledger, claim):
@@ -158,7 +158,7 @@ def _skipped_its_tools(ledger: Ledger, claim: Mention, specificity: int) -> int:
         if was_sent and specificity == 3:
             return 2
         return 2 if was_sent and not is_write_up and not is_chatty else 3 - specificity
-    return int(value.kind is Kind.CODE or (not is_write_up and _was_taken_up(ledger, claim)))
+    return int(value.kind is CODE or (not is_write_up and _was_taken_up(ledger, claim)))
 
 
 def _was_taken_up(ledger: Ledger, claim: Mention) -> bool:

@@ -7,7 +7,7 @@ from attribution.analysis.provenance.counterparts import LEAD, PROOF
 from attribution.analysis.provenance.explanations import Workings
 from attribution.analysis.provenance.faults import Fault, FaultKind, draft_fault
 from attribution.analysis.provenance.ledger import Ledger
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import ARGUMENTS, Passage
 from attribution.analysis.provenance.resemblance import (
     CLEAR_SLIP,
     TELLING_SLIP,
@@ -27,7 +27,7 @@ from attribution.analysis.text.matching import same_value
 from attribution.analysis.text.number_words import spelled_values
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.units import PERCENT
-from attribution.analysis.text.values import Kind, Value, extract_values
+from attribution.analysis.text.values import NUMBER, Value, extract_values
 
 _FEW_VALUES = 12
 _MOST_DRAFTS = 24
@@ -137,14 +137,14 @@ def _if_operands_mentioned(derivation: Derivation | None, fault: Fault) -> Deriv
     Some unrelated figure often happens to make up the difference.
     """
     claim = fault.claim.value
-    if not derivation or not fault.source or fault.slip < 2 or claim.kind is not Kind.NUMBER or is_total(claim):
+    if not derivation or not fault.source or fault.slip < 2 or claim.kind is not NUMBER or is_total(claim):
         return derivation
     if not fault.claim.passage.is_call and not _starts_from_source(derivation, fault):
         return derivation
     if len(derivation.operands) > _MOST_OPERANDS_MENTIONED and not derivation.is_elaborate:
         return derivation  # Nobody lists the rows that a total adds up.
     # A tool's arguments have no sentence, so use the source's.
-    sentence = sentence_of(fault.source.value if fault.claim.passage.voice is Voice.ARGUMENTS else claim)
+    sentence = sentence_of(fault.source.value if fault.claim.passage.voice is ARGUMENTS else claim)
     figures, words = [*extract_values(sentence), *spelled_values(sentence)], set(stems(sentence))
     is_reordered = has_same_digits(claim, fault.source.value)
     is_spoken = all(
@@ -183,14 +183,14 @@ def _casts_doubt(derivation: Derivation, fault: Fault) -> bool:
 
 
 def _is_exact_total(value: Value) -> bool:
-    unit = unit_of(value) if value.kind is Kind.NUMBER else None
+    unit = unit_of(value) if value.kind is NUMBER else None
     if not unit or unit.dimension == PERCENT or len(significant_digits(value)) < 3:
         return False
     return is_total(value) and not is_approximate(value) and not is_general(value)
 
 
 def _is_long_amount(claim: Value) -> bool:
-    is_long = claim.kind is Kind.NUMBER and unit_of(claim) is not None and len(significant_digits(claim)) >= 5
+    is_long = claim.kind is NUMBER and unit_of(claim) is not None and len(significant_digits(claim)) >= 5
     return is_long and not is_approximate(claim)
 
 

@@ -10,13 +10,13 @@ from unicodedata import normalize
 
 from attribution.analysis.contracts.enforced import only_proxy_saw, was_withheld
 from attribution.analysis.model import Role, Run, Step, StepKind, Turn
-from attribution.analysis.provenance.passages import Passage, Voice, unescaped
+from attribution.analysis.provenance.passages import ANSWER, CONTEXT, REQUEST, TOOL_RESULT, Passage, unescaped
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.provenance.sequence import prompt_passages, read_passages
 from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import grouped_digits
 from attribution.analysis.text.matching import CURRENCY_SIGNS, keys_of, plain_spellings, same_value
-from attribution.analysis.text.values import Kind, Value, squeeze
+from attribution.analysis.text.values import NAME, NUMBER, Value, squeeze
 
 # Bounds that keep the work on one value constant, however long the run.
 _RECENT_PASSAGES = 40
@@ -38,7 +38,7 @@ class Mention(NamedTuple):
 
 def find_in(passage: Passage, value: Value) -> Value | None:
     """The place where the passage holds what `value` says."""
-    if value.kind is Kind.NAME:
+    if value.kind is NAME:
         return find_phrase(passage, value.text)
     held = passage.holding(value)
     return held[0] if held else None
@@ -46,7 +46,7 @@ def find_in(passage: Passage, value: Value) -> Value | None:
 
 def find_phrase(passage: Passage, phrase: str) -> Value | None:
     start = passage.lowered.find(phrase.lower())
-    return Value(Kind.NAME, passage.text, start, start + len(phrase), key=squeeze(phrase)) if start >= 0 else None
+    return Value(NAME, passage.text, start, start + len(phrase), key=squeeze(phrase)) if start >= 0 else None
 
 
 def _appears_verbatim(text: str, value: Value) -> bool:
@@ -77,11 +77,11 @@ class Ledger:
     def _result(self) -> Passage:
         text, turn = self.run.result or "", self.run.result_turn
         for passage in reversed(self.passages):
-            if passage.voice is Voice.ANSWER and passage.text == text:
+            if passage.voice is ANSWER and passage.text == text:
                 return passage
         # No model is recorded as having written it, so the application may have added to it.
         span_id = turn.span.span_id if turn else "".join(span.span_id for span in self.run.spans[:1])
-        result = Passage(Voice.CONTEXT, text, span_id, self.run.end_ns, turn)
+        result = Passage(CONTEXT, text, span_id, self.run.end_ns, turn)
         result.order = len(self.passages)
         self.passages.append(result)
         return result
@@ -93,7 +93,7 @@ class Ledger:
         return self._firsts[value]
 
     def _find_first(self, passage: Passage, value: Value) -> Mention:
-        if value.kind is Kind.NAME:
+        if value.kind is NAME:
             name = value.text.lower()
             for other in self.passages[: passage.order]:
                 if name in other.lowered and (found := find_in(other, value)):
@@ -109,12 +109,7 @@ class Ledger:
 
     def _is_coincidence(self, passage: Passage, value: Value) -> bool:
         """A worker cannot have copied a value from a part of the run that it was never shown."""
-        if (
-            passage.voice is not Voice.ANSWER
-            or not passage.turn
-            or not passage.turn.input
-            or not passage.turn.dispatcher
-        ):
+        if passage.voice is not ANSWER or not passage.turn or not passage.turn.input or not passage.turn.dispatcher:
             return False
         for other, _ in self._mentions(value, passage.order):
             if other is not passage and other.turn in (passage.turn, None):
@@ -126,7 +121,7 @@ class Ledger:
 
         The first few look-ups parse only passages that hold the value's digits, so a short result needs no index.
         """
-        if len(self._firsts) < _LOOK_UPS_BEFORE_INDEXING and value.kind is Kind.NUMBER:
+        if len(self._firsts) < _LOOK_UPS_BEFORE_INDEXING and value.kind is NUMBER:
             return self._mentions_by_digits(value, order)
         if self._indexed <= order:
             self._index_through(order)
@@ -170,7 +165,7 @@ class Ledger:
 
     @lazy
     def _has_results(self) -> bool:
-        return any(passage.voice is Voice.TOOL_RESULT for passage in self.passages)
+        return any(passage.voice is TOOL_RESULT for passage in self.passages)
 
     def was_said_before(self, value: Value) -> bool:
         """Whether an earlier run holds the value verbatim. This clears most values without parsing."""
@@ -200,9 +195,7 @@ class Ledger:
 
     def recalled(self, passage: Passage) -> list[Passage]:
         """The latest results of earlier runs, which the author may still be working from."""
-        results = [
-            other for run in self.earlier for other in reversed(run.passages) if other.voice is Voice.TOOL_RESULT
-        ]
+        results = [other for run in self.earlier for other in reversed(run.passages) if other.voice is TOOL_RESULT]
         own = {other.text for other in self.received(passage)}
         in_prompt = (part for part in reversed(self._prompt(passage)) if part.text[0] in "{[" and part.text not in own)
         return (results or list(in_prompt))[:_RECENT_ANSWERS]
@@ -210,7 +203,7 @@ class Ledger:
     def last_mention(self, value: Value) -> Mention | None:
         """The last mention of exactly this value. `value` may belong to another run."""
         for passage in reversed(self.passages):
-            held = [find_in(passage, value)] if value.kind is Kind.NAME else passage.holding_exactly(value)
+            held = [find_in(passage, value)] if value.kind is NAME else passage.holding_exactly(value)
             if held and held[0]:
                 return Mention(passage, held[0])
         return None
@@ -268,13 +261,13 @@ class Ledger:
         for passage in self.passages:
             if passage.given:
                 received.setdefault(passage.turn, []).append(passage)
-            elif passage.voice is Voice.ANSWER and passage.turn:
+            elif passage.voice is ANSWER and passage.turn:
                 received.setdefault(passage.turn.dispatcher, []).append(passage)
         return received
 
     @lazy
     def answers(self) -> list[Passage]:
-        return [passage for passage in self.passages if passage.voice is Voice.ANSWER]
+        return [passage for passage in self.passages if passage.voice is ANSWER]
 
     def received(self, passage: Passage) -> list[Passage]:
         """What had come to the author's own turn, nearest first."""
@@ -283,14 +276,14 @@ class Ledger:
     def sources(self, passage: Passage) -> list[Passage]:
         """What the author was working from, nearest first."""
         own = self.received(passage)
-        if Voice.TOOL_RESULT not in map(_VOICE, own):
+        if TOOL_RESULT not in map(_VOICE, own):
             answers = [answer for answer in _before(self.answers, passage, _RECENT_ANSWERS) if answer not in own]
             own += [
                 answer for answer in answers if not _same_agent(answer, passage) and self._was_shown(answer, passage)
             ]
         request, turn = self.passages[0], passage.turn
         has_own_task = turn is not None and turn.dispatcher is not None and turn.input not in (None, self.run.request)
-        if request.voice is Voice.REQUEST and (not has_own_task or self._was_shown(request, passage)):
+        if request.voice is REQUEST and (not has_own_task or self._was_shown(request, passage)):
             own.append(request)
         return list(dict.fromkeys(own))
 
@@ -333,7 +326,7 @@ class Ledger:
                 yield mention
         key = value.key or grouped_digits(value)
         for other in surroundings:
-            if value.kind is Kind.NUMBER:
+            if value.kind is NUMBER:
                 yield from (Mention(other, word) for word in other.spelled if same_value(value, word))
             if len(key) >= 4 and key in squeeze(other.text):  # Spaced or punctuated differently.
                 yield Mention(other, Value(value.kind, other.text, 0, 0, key=key))

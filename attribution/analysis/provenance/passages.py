@@ -23,8 +23,9 @@ class Voice(StrEnum):
     ANSWER = "answer"
 
 
-_GIVEN = frozenset((Voice.REQUEST, Voice.CONTEXT, Voice.TOOL_RESULT))
-_CALLS = frozenset((Voice.TASK, Voice.ARGUMENTS))
+REQUEST, CONTEXT, TOOL_RESULT, TASK, ARGUMENTS, REMARK, ANSWER = Voice  # As for `Kind`, faster than through the class.
+_GIVEN = frozenset((REQUEST, CONTEXT, TOOL_RESULT))
+_CALLS = frozenset((TASK, ARGUMENTS))
 _ESCAPE = re.compile(r"\\+(?:u((?![dD][89a-fA-F])[0-9a-fA-F]{4})|[nrt])")
 
 
@@ -59,7 +60,8 @@ class Passage:
 
     @lazy
     def values(self) -> list[Value]:
-        return [value.repeated() for value in self.twin.values] if self.twin else extract_values(self.text)
+        """A twin's copies share their `notes`, so the surroundings are read only once."""
+        return list(map(Value.__copy__, self.twin.values)) if self.twin else extract_values(self.text)
 
     @lazy
     def marked(self) -> list[Value]:
@@ -105,4 +107,4 @@ class Passage:
 
     @property
     def is_error(self) -> bool:
-        return self.voice is Voice.TOOL_RESULT and self.step is not None and self.step.error is not None
+        return self.voice is TOOL_RESULT and self.step is not None and self.step.error is not None

@@ -22,7 +22,7 @@ from attribution.analysis.text.dates import Day
 from attribution.analysis.text.matching import in_cents, is_month_for_percentage
 from attribution.analysis.text.names import is_address, opens_a_sentence
 from attribution.analysis.text.units import MONEY, PERCENT, convert
-from attribution.analysis.text.values import Kind, Value, remembered
+from attribution.analysis.text.values import CODE, DATE, NAME, NUMBER, TIME_OF_DAY, Value, remembered
 
 TELLING_SLIP, CLEAR_SLIP = 3, 4
 _FAR = 30
@@ -176,37 +176,33 @@ def has_same_digits(claim: Value, source: Value) -> bool:
 
 def slip(claim: Value, source: Value) -> int:
     """From 0 to 4: how much the spelling alone looks like a copying mistake."""
-    match claim.kind:
-        case Kind.NUMBER:
-            found = _number_slip(claim, source)
-            converted = _in_unit_of(claim, source) if claim.unit or claim.step < 1 else None
-            return max(found, _number_slip(claim, converted)) if converted else found
-        case Kind.DATE:
-            return max(_day_slip(stated, given) for stated in claim.days for given in source.days)
-        case Kind.TIME:
-            return max(_time_slip(claim, source, dial) for dial in (12, 24))
-        case Kind.CODE:
-            return _code_slip(claim, source)
-        case Kind.NAME:
-            return _name_slip(claim, source)
+    if claim.kind is NUMBER:
+        found = _number_slip(claim, source)
+        converted = _in_unit_of(claim, source) if claim.unit or claim.step < 1 else None
+        return max(found, _number_slip(claim, converted)) if converted else found
+    if claim.kind is DATE:
+        return max(_day_slip(stated, given) for stated in claim.days for given in source.days)
+    if claim.kind is TIME_OF_DAY:
+        return max(_time_slip(claim, source, dial) for dial in (12, 24))
+    return _code_slip(claim, source) if claim.kind is CODE else _name_slip(claim, source)
 
 
 def comparable(claim: Value, source: Value) -> bool:
     """Whether one could stand in for the other, given that they are of one kind."""
-    if source.kind is Kind.CODE and source.within.startswith('":', source.end):
+    if source.kind is CODE and source.within.startswith('":', source.end):
         return False  # The name of a field, such as p95_ms.
-    if claim.kind is Kind.NAME and is_address(claim) != is_address(source):
+    if claim.kind is NAME and is_address(claim) != is_address(source):
         return False
-    if claim.kind is Kind.NAME and claim.key[:1] != source.key[:1] and all(map(opens_a_sentence, (claim, source))):
+    if claim.kind is NAME and claim.key[:1] != source.key[:1] and all(map(opens_a_sentence, (claim, source))):
         return False  # "Call Noor" and "Enrol Noor" differ in their verb.
     if (source.unit and is_small_count(claim) and counted_noun(claim)) or is_month_for_percentage(claim, source):
         return False
-    stated = unit_of(claim) if claim.kind is Kind.NUMBER else None
+    stated = unit_of(claim) if claim.kind is NUMBER else None
     return not stated or not (given := unit_of(source)) or stated.dimension == given.dimension
 
 
 def same_unit(claim: Value, source: Value) -> bool:
-    if claim.kind is not Kind.NUMBER or source.kind is not Kind.NUMBER:
+    if claim.kind is not NUMBER or source.kind is not NUMBER:
         return False
     stated, given = unit_of(claim), unit_of(source)
     if not stated and not given:
@@ -237,7 +233,7 @@ def shared_label(claim: Value, source: Value) -> int:
         return 3
     are_counts = is_small_count(claim) and is_small_count(source)
     if (
-        claim.kind is Kind.NUMBER
+        claim.kind is NUMBER
         and not are_counts
         and not source.amount / _FAR <= as_fraction(claim, source) <= source.amount * _FAR
     ):

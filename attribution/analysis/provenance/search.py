@@ -9,11 +9,11 @@ from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.fields import contradicted_fields
 from attribution.analysis.provenance.judging import judge
 from attribution.analysis.provenance.ledger import Ledger, Mention
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import ANSWER, Passage
 from attribution.analysis.provenance.spread import carriers, repeated_in, was_meant, was_put_right
 from attribution.analysis.provenance.trail import ancestry, selected_values
 from attribution.analysis.text.names import is_address, is_distinctive
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import NAME, Value
 
 # Bounds that keep the work linear in the size of the run. The result's values come first.
 _MOST_CLAIMS = 300
@@ -35,7 +35,7 @@ def doubtful_faults(ledger: Ledger) -> Iterator[Fault]:
     """Faults that reach `LEAD`, one point short of proof. This search costs several times more."""
     for fault in _unexcused_faults(ledger, LEAD):
         # A capitalised word that no source holds is seldom worth a reader's time.
-        if fault.points >= LEAD and (fault.source or fault.claim.value.kind is not Kind.NAME):
+        if fault.points >= LEAD and (fault.source or fault.claim.value.kind is not NAME):
             yield replace(fault, points=LEAD)
 
 
@@ -55,7 +55,7 @@ def _mattered(ledger: Ledger, fault: Fault) -> bool:
     passage, value = fault.claim
     if passage is ledger.result or repeated_in(ledger.result, value):
         return True
-    if value.kind is Kind.NAME and passage.is_call and not fault.slip:
+    if value.kind is NAME and passage.is_call and not fault.slip:
         return False  # A planner may well add a place or a firm that it knows.
     if fault.kind is not FaultKind.INVENTED or carriers(ledger, fault.claim):
         return True
@@ -88,7 +88,7 @@ def _claims(ledger: Ledger, thorough: bool) -> Iterator[tuple[Passage, list[Valu
                 names = [name for name in passage.names if thorough or is_address(name)][:names_left]
                 names_left -= len(names)
                 yield passage, names
-        elif not passage.given and passage.voice is Voice.ANSWER and passage is not result:
+        elif not passage.given and passage.voice is ANSWER and passage is not result:
             yield passage, passage.values if thorough or _has_no_prose_source(passage) else passage.marked
 
 

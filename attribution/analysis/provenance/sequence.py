@@ -4,7 +4,17 @@ from attribution.analysis.contracts.enforced import was_withheld
 from attribution.analysis.dialects.values import mapping
 from attribution.analysis.excerpts import request_span_id
 from attribution.analysis.model import Run, Step, StepKind, ToolRequest, Turn
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import (
+    ANSWER,
+    ARGUMENTS,
+    CONTEXT,
+    REMARK,
+    REQUEST,
+    TASK,
+    TOOL_RESULT,
+    Passage,
+    Voice,
+)
 
 
 def read_passages(run: Run) -> list[Passage]:
@@ -22,7 +32,7 @@ def read_passages(run: Run) -> list[Passage]:
     passages.sort(key=attrgetter("given"), reverse=True)
     passages.sort(key=attrgetter("time_ns"))
     if run.request:
-        passages.insert(0, Passage(Voice.REQUEST, run.request, request_span_id(run), run.start_ns))
+        passages.insert(0, Passage(REQUEST, run.request, request_span_id(run), run.start_ns))
     firsts: dict[str, Passage] = {}
     for order, passage in enumerate(passages):
         passage.order = order
@@ -33,7 +43,7 @@ def read_passages(run: Run) -> list[Passage]:
 
 def _results(turn: Turn | None, step: Step, time_ns: int) -> list[Passage]:
     text = step.output or step.error
-    return [Passage(Voice.TOOL_RESULT, text, step.span.span_id, time_ns, turn, step, step.name)] if text else []
+    return [Passage(TOOL_RESULT, text, step.span.span_id, time_ns, turn, step, step.name)] if text else []
 
 
 def _of_turn(run: Run, turn: Turn, workers: dict[Step, list[Turn]], agents: set[str]) -> list[Passage]:
@@ -58,14 +68,14 @@ def _of_turn(run: Run, turn: Turn, workers: dict[Step, list[Turn]], agents: set[
                 passages.append(Passage(voice, text, step.span.span_id, time_ns, turn, step, addressee))
         elif step.kind is StepKind.TOOL:
             if step.arguments and not (model and model.requests and _asked_for(model, step)):
-                voice = Voice.ARGUMENTS if model and not _is_recorded(model) else Voice.CONTEXT
+                voice = ARGUMENTS if model and not _is_recorded(model) else CONTEXT
                 passages.append(
                     Passage(voice, step.arguments, step.span.span_id, step.span.start_ns, turn, model, step.name)
                 )
             passages += _results(turn, step, time_ns)
     if turn.output and not answered:
         time_ns = max(time_ns + 1, turn.span.end_ns)
-        passages.append(Passage(Voice.ANSWER, turn.output, turn.span.span_id, time_ns, turn, model))
+        passages.append(Passage(ANSWER, turn.output, turn.span.span_id, time_ns, turn, model))
     return passages
 
 
@@ -81,20 +91,18 @@ def _handed_over(turn: Turn, task: str) -> Passage:
     """A task counts as the application's text, unless the model call that dispatched it has no recorded output."""
     decision = turn.decision
     if turn.dispatcher and decision and decision.kind is StepKind.LLM and not _is_recorded(decision):
-        return Passage(Voice.TASK, task, turn.span.span_id, turn.span.start_ns, turn.dispatcher, decision, turn.agent)
+        return Passage(TASK, task, turn.span.span_id, turn.span.start_ns, turn.dispatcher, decision, turn.agent)
     time_ns = max(turn.span.start_ns, decision.span.end_ns + 1 if decision and decision.kind is StepKind.LLM else 0)
-    return Passage(Voice.CONTEXT, task, turn.span.span_id, time_ns, turn)
+    return Passage(CONTEXT, task, turn.span.span_id, time_ns, turn)
 
 
 def _said(turn: Turn, step: Step, text: str, time_ns: int, workers: list[Turn]) -> list[Passage]:
     if not workers:
-        return [
-            Passage(Voice.ANSWER if text == turn.output else Voice.REMARK, text, step.span.span_id, time_ns, turn, step)
-        ]
+        return [Passage(ANSWER if text == turn.output else REMARK, text, step.span.span_id, time_ns, turn, step)]
     # One decision may hold several tasks, and each is judged apart from the others.
     tasks = [(worker.input, worker.agent) for worker in workers if worker.input and worker.input in text]
     return [
-        Passage(Voice.TASK, task, step.span.span_id, time_ns, turn, step, agent)
+        Passage(TASK, task, step.span.span_id, time_ns, turn, step, agent)
         for task, agent in (*tasks, (text, workers[0].agent))
     ]
 
@@ -104,11 +112,11 @@ def _requested(
 ) -> tuple[Voice, str, str]:
     worker = _worker_called(request.name, request.arguments, workers) if workers else ""
     if request.name in agents or (worker and request.name not in tools):
-        voice, addressee = Voice.TASK, worker or request.name
+        voice, addressee = TASK, worker or request.name
     else:
-        voice, addressee = Voice.ARGUMENTS if request.name in tools else Voice.REMARK, request.name
-    text = _sole_text(request.arguments) if voice is not Voice.ARGUMENTS else request.arguments
-    return Voice.ANSWER if text == turn.output and not worker else voice, text, addressee
+        voice, addressee = ARGUMENTS if request.name in tools else REMARK, request.name
+    text = _sole_text(request.arguments) if voice is not ARGUMENTS else request.arguments
+    return ANSWER if text == turn.output and not worker else voice, text, addressee
 
 
 def _worker_called(name: str, arguments: str, workers: list[Turn]) -> str:
@@ -129,7 +137,7 @@ def prompt_passages(passage: Passage) -> list[Passage]:
         return []
     span = passage.step.span
     return [
-        Passage(Voice.CONTEXT, message.text, span.span_id, span.start_ns, passage.turn, passage.step)
+        Passage(CONTEXT, message.text, span.span_id, span.start_ns, passage.turn, passage.step)
         for message in passage.step.prompt()
         if message.text
     ]

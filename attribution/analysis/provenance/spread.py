@@ -4,16 +4,16 @@ from math import isclose
 
 from attribution.analysis.provenance.faults import Fault
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import ANSWER, ARGUMENTS, Passage
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.text.context import sentence_of
 from attribution.analysis.text.matching import same_value
-from attribution.analysis.text.values import Kind, Value, extract_values
+from attribution.analysis.text.values import NAME, NUMBER, Value, extract_values
 
 
 def repeated_in(passage: Passage, value: Value) -> Value | None:
     """Like `find_in`, but here the passage may have rounded `value`, not the other way round."""
-    if value.kind is Kind.NAME:
+    if value.kind is NAME:
         return find_in(passage, value)
     return next((other for other in passage.values if same_value(other, value)), None)
 
@@ -37,18 +37,18 @@ def was_put_right(ledger: Ledger, fault: Fault) -> bool:
         # Another agent's "it is 12, not 21" is a correction.
         beside = extract_values(sentence_of(repeated)) if fault.source and passage.text != ledger.result.text else []
         return any(fault.source and same_value(other, fault.source.value) for other in beside)
-    later = [other for other in ledger.later(passage) if other.voice is Voice.ANSWER and other.turn]
+    later = [other for other in ledger.later(passage) if other.voice is ANSWER and other.turn]
     if fault.source and any(_restores(other, fault.source.value) for other in later):
         return True
     return any(other.turn and passage.turn and other.turn.agent == passage.turn.agent for other in later) and (
-        passage.voice is not Voice.ANSWER or not carriers(ledger, fault.claim)
+        passage.voice is not ANSWER or not carriers(ledger, fault.claim)
     )
 
 
 def _restores(passage: Passage, right: Value) -> bool:
     """A round 80 does not restore 81: the repeat must be precise."""
     repeat = repeated_in(passage, right)
-    if repeat is None or repeat.kind is not Kind.NUMBER or right.kind is not Kind.NUMBER:
+    if repeat is None or repeat.kind is not NUMBER or right.kind is not NUMBER:
         return repeat is not None
     return len(significant_digits(repeat)) >= min(len(significant_digits(right)), 2 if repeat.unit else 3)
 
@@ -59,10 +59,8 @@ def was_meant(ledger: Ledger, fault: Fault) -> bool:
     if not call.is_call or not fault.source:
         return False
     for answer in ledger.later(call):
-        if answer.voice is Voice.ANSWER and answer.turn:
-            is_its_own = (
-                answer.turn is call.turn if call.voice is Voice.ARGUMENTS else answer.turn.agent == call.addressee
-            )
+        if answer.voice is ANSWER and answer.turn:
+            is_its_own = answer.turn is call.turn if call.voice is ARGUMENTS else answer.turn.agent == call.addressee
             if is_its_own:
                 return bool(repeated_in(answer, value) and repeated_in(answer, fault.source.value))
     return False
@@ -76,7 +74,7 @@ def _was_also_called_rightly(ledger: Ledger, call: Passage, right: Value, wrong:
     right_calls = [other for other in calls if other is not call and repeated_in(other, right)]
     if not right_calls:
         return False
-    if call.voice is Voice.ARGUMENTS and any(other.turn is call.turn for other in right_calls):
+    if call.voice is ARGUMENTS and any(other.turn is call.turn for other in right_calls):
         return True
     return not repeated_in(ledger.result, wrong) or repeated_in(ledger.result, right) is not None
 

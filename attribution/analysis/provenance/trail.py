@@ -13,11 +13,11 @@ from attribution.analysis.provenance.faults import Fault
 from attribution.analysis.provenance.fields import contradicted_fields
 from attribution.analysis.provenance.judging import judge
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in, find_phrase
-from attribution.analysis.provenance.passages import Passage, Voice
+from attribution.analysis.provenance.passages import TOOL_RESULT, Passage
 from attribution.analysis.provenance.spread import carriers
 from attribution.analysis.text.names import extract_names
 from attribution.analysis.text.units import PERCENT
-from attribution.analysis.text.values import Kind, Value, extract_values
+from attribution.analysis.text.values import NUMBER, Value, extract_values
 
 _MOST_SELECTED = 8
 _MOST_ANCESTORS = 40
@@ -114,7 +114,7 @@ def ancestry(ledger: Ledger, mention: Mention) -> list[Mention]:
 
 def _parents(ledger: Ledger, mention: Mention) -> list[Mention]:
     passage = mention.passage
-    if passage.voice is Voice.TOOL_RESULT:
+    if passage.voice is TOOL_RESULT:
         earlier = reversed(ledger.passages[: passage.order])
         call = next(
             (
@@ -142,7 +142,7 @@ def _derivation(ledger: Ledger, mention: Mention) -> Derivation | None:
     if not derivation or not derivation.is_credible:
         return None
     # Something always adds up to a small number.
-    is_small = claim.kind is Kind.NUMBER and claim.step >= 1 and claim.amount < _SMALL
+    is_small = claim.kind is NUMBER and claim.step >= 1 and claim.amount < _SMALL
     return None if is_small and (derivation.chance >= LIKELY_CHANCE or _is_roundabout(derivation)) else derivation
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.stems import FILLER, stems
 from attribution.analysis.text.units import MONEY, PERCENT, UNITS, Unit
-from attribution.analysis.text.values import Kind, Value, remembered
+from attribution.analysis.text.values import NUMBER, Value, remembered
 from attribution.analysis.text.words import words
 
 _OPENING = r"""\s?\[?\\*["']?-?$"""
@@ -68,11 +68,11 @@ def _unit_in(field: str) -> Unit | None:
 
 
 def is_bare_number(value: Value) -> bool:
-    return not value.unit and value.kind is Kind.NUMBER and not field_of(value)
+    return not value.unit and value.kind is NUMBER and not field_of(value)
 
 
 def is_small_count(value: Value) -> bool:
-    return value.kind is Kind.NUMBER and not value.unit and value.step == 1 and value.amount <= _SMALL_COUNT
+    return value.kind is NUMBER and not value.unit and value.step == 1 and value.amount <= _SMALL_COUNT
 
 
 def _before(value: Value, reach: int, earlier: re.Pattern[str]) -> str:

@@ -13,7 +13,7 @@ from attribution.analysis.text.context import (
     words_beside,
 )
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
-from attribution.analysis.text.values import Kind, Value, remembered
+from attribution.analysis.text.values import CODE, NAME, NUMBER, Value, remembered
 
 _RANGE_AFTER = re.compile(r"\s?(?:[-–—~]|to|bis|à|至|到)\s?[$€£¥]?\d|\+|左右|多|余| or so")
 _RANGE_BEFORE = re.compile(r"\d[%€]?\s?(?:[-–—~]|to|bis|à|至|到)\s?$")
@@ -22,7 +22,7 @@ _TIME_ZONE = re.compile(r"\dZ|:\d\d[+-]\d\d:?[03]0|\b(?:UTC|GMT|[A-Z]{1,3}T|MES?
 
 def is_serial_number(value: Value) -> bool:
     """Five or more digits with no unit or separator may be an identifier, which no calculation produces."""
-    if value.kind is not Kind.NUMBER or unit_of(value) or len(value.text) < 5 or not value.text.isdigit():
+    if value.kind is not NUMBER or unit_of(value) or len(value.text) < 5 or not value.text.isdigit():
         return False
     return is_called_an_identifier(value) or (
         not field_of(value) and word_before(value).isalpha() and len(value.text) > 5
@@ -32,11 +32,11 @@ def is_serial_number(value: Value) -> bool:
 @remembered
 def is_approximate(value: Value) -> bool:
     """Hedged, as in "about 600", or one end of a range."""
-    if value.kind in (Kind.CODE, Kind.NAME) or field_of(value):
+    if value.kind in (CODE, NAME) or field_of(value):
         return False
     if EVERY_LANGUAGE["approximate"](clause_before(value, 18)):
         return True
-    return bool(value.kind is Kind.NUMBER and (_RANGE_AFTER.match(value.within, value.end) or _range_before(value)))
+    return bool(value.kind is NUMBER and (_RANGE_AFTER.match(value.within, value.end) or _range_before(value)))
 
 
 @remembered

@@ -9,7 +9,7 @@ from attribution.analysis.text.context import field_of, is_negative, plain_field
 from attribution.analysis.text.cues import is_approximate, is_called_a_rate
 from attribution.analysis.text.dates import Day
 from attribution.analysis.text.units import MONEY, PERCENT, TIME, UNITS, Unit, convert
-from attribution.analysis.text.values import Kind, Value, remembered
+from attribution.analysis.text.values import DATE, NAME, NUMBER, TIME_OF_DAY, Value, remembered
 
 _EPSILON = 1e-13
 # How far, as a fraction, a round figure may be from its source: "2,500" for 2,495, and "about 700" for 749.
@@ -51,16 +51,16 @@ def in_cents(value: Value) -> bool:
 
 def same_value(claim: Value, source: Value) -> bool:
     """True when `claim` repeats `source`, perhaps rounded, shortened, converted or in another language's spelling."""
-    if claim.kind is Kind.NUMBER and source.kind is Kind.NUMBER:
+    if claim.kind is NUMBER and source.kind is NUMBER:
         return _same_number(claim, source)
-    if claim.kind is Kind.NAME or source.kind is Kind.NAME:
+    if claim.kind is NAME or source.kind is NAME:
         return claim.key == source.key
-    if claim.kind is Kind.DATE:
+    if claim.kind is DATE:
         days = source.days or _days_in_digits(source)
         return bool(days) and (claim.days == days or any(starmap(same_day, product(claim.days, days))))
-    if claim.kind is Kind.TIME:
-        return source.kind is Kind.TIME and not set(claim.amounts).isdisjoint(source.amounts)
-    if source.kind is Kind.DATE:
+    if claim.kind is TIME_OF_DAY:
+        return source.kind is TIME_OF_DAY and not set(claim.amounts).isdisjoint(source.amounts)
+    if source.kind is DATE:
         return _is_whole(claim) and any(claim.amount in (day.year, _compact(day)) for day in source.days)
     return _same_identifier(claim, source)
 
@@ -91,7 +91,7 @@ def _days_in_digits(source: Value) -> list[Day]:
 
 
 def _is_whole(value: Value) -> bool:
-    return value.kind is Kind.NUMBER and value.step == 1 and value.unit is None
+    return value.kind is NUMBER and value.step == 1 and value.unit is None
 
 
 @remembered
@@ -104,9 +104,9 @@ def _same_identifier(claim: Value, source: Value) -> bool:
     stated, given = identifier_key(claim), identifier_key(source)
     if not stated or not given or stated == given:
         return bool(stated) and stated == given
-    if claim.kind is Kind.NUMBER:
+    if claim.kind is NUMBER:
         return len(stated) >= _SHORTEST_PART and stated in given
-    if source.kind is Kind.NUMBER:
+    if source.kind is NUMBER:
         return len(given) >= _SHORTEST_PART and given == "".join(filter(str.isdigit, stated))
     if (worded := _WORD_AND_NUMBER.fullmatch(stated)) and given.isdigit() and given.endswith(worded[1]):
         return True
@@ -194,7 +194,7 @@ def keys_of(value: Value) -> Sequence[Hashable]:
 def plain_spellings(value: Value) -> Iterator[str]:
     """The value as written, then as a tool would return it. A text that holds any of these holds the value."""
     yield (written := value.text.lstrip(CURRENCY_SIGNS))
-    if value.kind is Kind.NUMBER and value.unit and written != value.text and value.scale == 1:
+    if value.kind is NUMBER and value.unit and written != value.text and value.scale == 1:
         yield from {repr(value.amount), f"{value.amount:.15g}"} - {written}
-    elif value.kind is Kind.DATE and len(value.days) == 1 and all(value.days[0]):
+    elif value.kind is DATE and len(value.days) == 1 and all(value.days[0]):
         yield "{}-{:02}-{:02}".format(*value.days[0])

@@ -2,7 +2,7 @@ import re
 
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.units import MULTIPLIERS, UNITS
-from attribution.analysis.text.values import Kind, Value
+from attribution.analysis.text.values import NUMBER, Value
 from attribution.analysis.text.words import plain_words
 
 _ONES, _TENS = EVERY_LANGUAGE.numbered("numbers"), EVERY_LANGUAGE.numbered("tens", 2)
@@ -32,18 +32,18 @@ _LONGEST_PHRASE = 12
 
 
 def spelled_values(text: str) -> list[Value]:
-    values = [Value(Kind.NUMBER, text, start, end, (_add_up(words),)) for start, end, words in _phrases(text)]
+    values = [Value(NUMBER, text, start, end, (_add_up(words),)) for start, end, words in _phrases(text)]
     for value in values:
         following = _WORD.match(text, value.end + 1)
         value.unit = UNITS.get(following[0].lower()) if following else None
     for match in _OFFSET.finditer(text):
         amount = 0.5 if match["half"] else 1.0
-        values.append(Value(Kind.NUMBER, text, *match.span(), (amount,), amount, unit=UNITS[match["unit"].lower()]))
+        values.append(Value(NUMBER, text, *match.span(), (amount,), amount, unit=UNITS[match["unit"].lower()]))
     if not text.isascii():
         for match in _CHINESE.finditer(text):
             end = match.end()
             unit = UNITS["%"] if match[1] else UNITS.get(text[end : end + 2]) or UNITS.get(text[end : end + 1])
-            values.append(Value(Kind.NUMBER, text, match.start(), end, (_chinese(match[2]),), unit=unit))
+            values.append(Value(NUMBER, text, match.start(), end, (_chinese(match[2]),), unit=unit))
     return values
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import wraps
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from attribution.analysis.text.dates import Day, dates_at, time_at
 from attribution.analysis.text.units import MONEY, MULTIPLIERS, UNITS, Unit
@@ -19,8 +20,11 @@ class Kind(StrEnum):
     NAME = "name"
 
 
-@dataclass(slots=True, eq=False)
-class Value:
+# Python 3.11 is slow to find a member through its class.
+NUMBER, DATE, TIME_OF_DAY, CODE, NAME = Kind
+
+
+class Value(Struct, eq=False):
     kind: Kind
     within: str  # The whole text.
     start: int
@@ -31,7 +35,7 @@ class Value:
     unit: Unit | None = None  # As written beside the digits.
     days: tuple[Day, ...] = ()
     key: str = ""  # A code or name without case and punctuation.
-    notes: dict[object, Any] = field(default_factory=dict, repr=False)
+    notes: dict[object, Any] = {}
 
     @property
     def text(self) -> str:
@@ -46,22 +50,6 @@ class Value:
 
     def with_amount(self, amount: float) -> "Value":
         return Value(self.kind, self.within, self.start, self.end, (amount,), self.step, self.scale, self.unit)
-
-    def repeated(self) -> "Value":
-        """A copy for an identical text. It shares `notes`, so the surroundings are read only once."""
-        return Value(
-            self.kind,
-            self.within,
-            self.start,
-            self.end,
-            self.amounts,
-            self.step,
-            self.scale,
-            self.unit,
-            self.days,
-            self.key,
-            self.notes,
-        )
 
 
 T = TypeVar("T")
@@ -119,7 +107,7 @@ def squeeze(text: str) -> str:
 
 def phrase(text: str, start: int, end: int) -> Value:
     """Some words of a text, to be matched as a name is."""
-    return Value(Kind.NAME, text, start, end, key=squeeze(text[start:end]))
+    return Value(NAME, text, start, end, key=squeeze(text[start:end]))
 
 
 def _narrow(match: re.Match[str]) -> str:
@@ -157,12 +145,12 @@ def _values_at(text: str, at: int, floor: int) -> list[Value]:
     if _PLAINLY_AN_AMOUNT.match(text, at):
         return [_number(text, at, floor)]
     if dates := dates_at(text, at):
-        return [Value(Kind.DATE, text, max(found.start, floor), found.end, days=found.days) for found in dates]
+        return [Value(DATE, text, max(found.start, floor), found.end, days=found.days) for found in dates]
     if clock := time_at(text, at):
-        return [Value(Kind.TIME, text, at, clock[0], amounts=clock[1])]
+        return [Value(TIME_OF_DAY, text, at, clock[0], amounts=clock[1])]
     if groups := _DIGIT_GROUPS.match(text, at):
         end = max(groups.end(), _code(text, at).end)
-        return [Value(Kind.CODE, text, at, end, key=squeeze(text[at:end]))]
+        return [Value(CODE, text, at, end, key=squeeze(text[at:end]))]
     return [_number(text, at, floor)]
 
 
@@ -177,7 +165,7 @@ def _code(text: str, start: int) -> Value:
     token = _IBAN.match(text, start) or _TOKEN.match(text, start)
     assert token is not None  # `start` is a letter or a digit.
     end = token.end()
-    return Value(Kind.CODE, text, start, end, key=squeeze(text[start:end]))
+    return Value(CODE, text, start, end, key=squeeze(text[start:end]))
 
 
 def _in_a_row_of_cells(text: str, start: int, end: int) -> bool:
@@ -219,7 +207,7 @@ def _suffix(text: str, at: int) -> tuple[str, int]:
 
 def _number(text: str, at: int, floor: int) -> Value:
     digits_end, amounts, step = _read_digits(text, at)
-    value = Value(Kind.NUMBER, text, at, digits_end, amounts, step)
+    value = Value(NUMBER, text, at, digits_end, amounts, step)
     sign = _AFTER_A_CURRENCY.match(text, at) and _CURRENCY_BEFORE.search(text, max(at - 4, floor), at)
     if sign and (unit := UNITS.get(sign[0].strip().lower())):
         value.start, value.unit = sign.start(), unit
