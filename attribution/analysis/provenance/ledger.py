@@ -26,7 +26,7 @@ _MENTIONS_OF_ONE_KEY = 8
 _LOOK_UPS_BEFORE_INDEXING = 12
 _MOST_PASSAGES_SEARCHED = 200
 _OPENING = 200
-_NOT_DIGITS = bytes(code for code in range(256) if code not in b"\x000123456789")
+_NOT_DIGITS = bytes(code for code in range(256) if code not in b"0123456789\xff")
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"(?<=\w)|(?<=\d[.,:/-])"), re.compile(r"\w|[.,:/-]\d")
 _ORDER, _VOICE = attrgetter("order"), attrgetter("voice")
 
@@ -51,9 +51,9 @@ def find_phrase(passage: Passage, phrase: str) -> Value | None:
 
 def _appears_verbatim(text: str, value: Value) -> bool:
     for written in plain_spellings(value):
-        at = text.find(written)
+        at = text.rfind(written)  # A value is most often taken from the latest messages.
         while at >= 0 and (_JOINED_BEFORE.match(text, at) or _JOINED_AFTER.match(text, at + len(written))):
-            at = text.find(written, at + 1)
+            at = text.rfind(written, 0, at + len(written) - 1)
         if at >= 0:
             return True
     return False
@@ -139,8 +139,8 @@ class Ledger:
     @lazy
     def _digits(self) -> list[str]:
         """Each passage's digits as one string. All passages are filtered in one pass, which is faster."""
-        texts = "\0".join([passage.text.replace("\0", "") for passage in self.passages])
-        return normalize("NFKC", texts).encode("ascii", "ignore").translate(None, _NOT_DIGITS).decode().split("\0")
+        texts = b"\xff".join([normalize("NFKC", passage.text).encode("ascii", "ignore") for passage in self.passages])
+        return texts.translate(None, _NOT_DIGITS).decode("latin-1").split("\xff")
 
     def _index_through(self, order: int) -> None:
         for passage in self.passages[self._indexed : order + 1]:

@@ -72,12 +72,12 @@ def _number_slip(claim: Value, source: Value) -> int:
 
 def _in_unit_of(claim: Value, source: Value) -> Value | None:
     """An agent may convert a value and then miscopy it."""
-    given = unit_of(source)
     if in_cents(source) and not in_cents(claim):
         return claim.with_amount(source.amount / 100)
-    if not claim.unit or not given or given == claim.unit or not (amount := convert(source.amount, given, claim.unit)):
+    if not claim.unit or not (given := unit_of(source)) or given == claim.unit:
         return None
-    return claim.with_amount(round(abs(amount) / claim.step) * claim.step)
+    amount = convert(source.amount, given, claim.unit)
+    return claim.with_amount(round(abs(amount) / claim.step) * claim.step) if amount else None
 
 
 def _digit_slip(claim: Value, source: Value, stated: str, given: str) -> int:

@@ -11,7 +11,7 @@ from attribution.analysis.text.words import words
 
 _OPENING = r"""\s?\[?\\*["']?-?$"""
 _MAY_FOLLOW_A_KEY = re.compile(r"""(?<=[:="'\[])|(?<=[:="'\[ -][ -])""")
-_QUOTED_KEY = re.compile(rf"""["']([^"'\\\n]{{1,40}})\\*["']\s?:{_OPENING}""")
+_QUOTED_KEY = re.compile(rf"""(?s:.*)["']([^"'\\\n]{{1,40}}+)\\*["']\s?:{_OPENING}""")  # Sought from the end.
 _BARE_KEY = re.compile(rf"\b([a-z]\w{{0,39}})={_OPENING}")
 _SENTENCE_END = re.compile(r"[.!?;]\s|[\n。；！？]")
 _EARLIER_SENTENCES = re.compile(f".*(?:{_SENTENCE_END.pattern})", re.DOTALL)
@@ -34,7 +34,7 @@ def field_of(value: Value) -> str:
     if not _MAY_FOLLOW_A_KEY.match(value.within, value.start):
         return ""
     around = value.within, value.start - 50, value.start
-    match = _QUOTED_KEY.search(*around) or ("=" in value.before(8) and _BARE_KEY.search(*around))
+    match = _QUOTED_KEY.match(*around) or ("=" in value.before(8) and _BARE_KEY.search(*around))
     return match[1] if match else ""
 
 

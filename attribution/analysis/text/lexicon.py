@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.resources import files
+from itertools import groupby
 from typing import Any
 
 from attribution.analysis.remembering import lazy
@@ -24,7 +25,7 @@ class Wording:
         self._exact = frozenset(self.entries)
 
     def __call__(self, text: str) -> bool:
-        return self.find(text) is not None
+        return self._pattern.search(text.lower()) is not None
 
     def __contains__(self, word: str) -> bool:
         return word in self._exact
@@ -40,7 +41,7 @@ class Wording:
         return self._pattern.match(text.lower())
 
     def ends(self, text: str) -> bool:
-        return any(match.end() == len(text.rstrip(" *")) for match in self.find_all(text))
+        return len(text.rstrip(" *")) in map(re.Match.end, self.find_all(text))
 
     def may_be_in(self, prose: str) -> bool:
         """A quick test with no false negatives. Valid only for a lexicon's list with no `*`."""
@@ -58,13 +59,19 @@ class Wording:
 
     @lazy
     def _pattern(self) -> re.Pattern[str]:
-        spaced = _either(self._exact.difference(self._unspaced))
-        return re.compile(rf"(?<!{_LETTER})(?:{spaced})(?!{_LETTER})|{_either(self._unspaced)}")
+        spaced = sorted(self._exact.difference(self._unspaced))
+        # A search skips to a first letter much faster than it tests each place for the start of a word.
+        lead = 0 if any(entry[0] == "*" for entry in spaced) else 1
+        choices = [
+            rf"{first}(?<!{_LETTER}{first})(?:{'|'.join(_patterns(entry[lead:] for entry in alike))})(?!{_LETTER})"
+            for first, alike in groupby(spaced, key=lambda entry: entry[:lead])
+        ]
+        return re.compile("|".join(choices + _patterns(self._unspaced)) or "(?!)")
 
 
-def _either(entries: Iterable[str]) -> str:
+def _patterns(entries: Iterable[str]) -> list[str]:
     longest_first = sorted(entries, key=lambda entry: (-len(entry), entry))
-    return "|".join(map(re.escape, longest_first)).replace(r"\*", r"\w*").replace("'", "['’]") or "(?!)"
+    return [re.escape(entry).replace(r"\*", r"\w*").replace("'", "['’]") for entry in longest_first]
 
 
 class Lexicon:
@@ -112,6 +119,7 @@ _HAN, _OTHER_SCRIPT = re.compile("[一-鿿]"), re.compile(r"[^\W\d_a-zß-ɏ一-�
 EVERY_LANGUAGE = Lexicon(*_TABLES.values())
 _VOCABULARY = frozenset(words(str(_TABLES)))
 _COMMON = {language: frozenset(language["common"].entries) for language in (*_LANGUAGES, _UNREAD)}
+_ANY_COMMON = frozenset[str]().union(*_COMMON.values())
 
 
 @lru_cache(maxsize=32)
@@ -131,7 +139,7 @@ def language_of(text: str, request: str = "") -> Lexicon | None:
             return None
         if han > len(said) // 2:
             return _CHINESE
-    times = Counter(said)
+    times = Counter(filter(_ANY_COMMON.__contains__, said))
     counts = {language: sum(map(times.__getitem__, common.intersection(times))) for language, common in _COMMON.items()}
     best = max(counts, key=counts.__getitem__)
     if counts[best] > len(said) // 25:

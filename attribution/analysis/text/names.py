@@ -6,7 +6,7 @@ from attribution.analysis.text.context import field_of
 from attribution.analysis.text.cues import is_called_an_identifier
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Wording
 from attribution.analysis.text.units import UNITS
-from attribution.analysis.text.values import Value, phrase
+from attribution.analysis.text.values import Value, phrase, remembered
 
 _CAPITALISED = r"[A-ZÀ-ÖØ-Þ][a-zß-öø-ÿ]+(?:[-'][A-Za-zÀ-ÿ][a-zß-öø-ÿ]+|[A-Z][a-z]+)*"
 _NAME = re.compile(rf"{_CAPITALISED}(?: (?:(?:d[aeiou]|del|la|v[ao]n|of|&) )?{_CAPITALISED})*(?![\w-])")
@@ -44,6 +44,7 @@ def extract_names(text: str, *, with_openers: bool = False) -> list[Value]:
     return names
 
 
+@remembered
 def opens_a_sentence(name: Value) -> bool:
     return _opens_a_sentence(name.within, name.start)
 
@@ -57,6 +58,7 @@ def _stands_within_a_sentence(name: str, text: str) -> bool:
     return at >= 0 and not _opens_a_sentence(text, at + 1)
 
 
+@remembered
 def is_address(name: Value) -> bool:
     return "@" in name.text or "://" in name.text
 

@@ -14,7 +14,8 @@ _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _IDLE_ZEROS = re.compile(r"\.00?$|(?<=\.\d)0$")
 _LETTERS_ONLY = bytes(code if chr(code).isalpha() or code > 127 else 32 for code in range(256)).lower()
 _WIDE_PUNCTUATION = re.compile(r"[^\w\x00-\x7f]")
-_SENTENCE = re.compile(r"[^\n。！？]+?(?:[.!?](?=[*\"')\]]*(?:\s|$))|[。！？]|$)", re.MULTILINE)
+_NO_STOP = r"[^\n。！？.!?]*"
+_SENTENCE = re.compile(rf"[^\n。！？]{_NO_STOP}(?:[.!?](?![*\"')\]]*(?:\s|$)){_NO_STOP})*[.!?。！？]?")
 _SEPARATORS = re.compile(r"[\s_.-]+")
 _ID = re.compile(
     r"[-_ ./:#]?(?P<bracket>[(\[])?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?<![a-z\d])"
@@ -27,7 +28,7 @@ _ID = re.compile(
 
 def words(text: str) -> list[str]:
     """Lower-case words, in order. `unitPrice` and `unit_price` both give two."""
-    return [word.lower() for word in _WORD.findall(text)]
+    return list(map(str.lower, _WORD.findall(text)))
 
 
 def plain_words(prose: str) -> list[str]:
