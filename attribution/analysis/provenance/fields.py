@@ -29,11 +29,12 @@ def words_in_fields(passage: Passage) -> list[Value]:
     return [phrase(passage.text, *match.span(match.lastindex or 0)) for match in _WORD_IN_FIELD.finditer(passage.text)]
 
 
-def _fields(passage: Passage) -> dict[str, list[Value]]:
-    found: dict[str, list[Value]] = {}
-    for value in passage.values + words_in_fields(passage):
-        if value.kind is not TIME_OF_DAY and (field := field_of(value)):
-            found.setdefault(plain_field(field).replace(" ", ""), []).append(value)
+def _fields(passages: list[Passage]) -> dict[str, list[tuple[Passage, Value]]]:
+    found: dict[str, list[tuple[Passage, Value]]] = {}
+    for passage in passages:
+        for value in passage.values + words_in_fields(passage):
+            if value.kind is not TIME_OF_DAY and (field := field_of(value)):
+                found.setdefault(plain_field(field).replace(" ", ""), []).append((passage, value))
     return found
 
 
@@ -41,20 +42,17 @@ def contradicted_fields(ledger: Ledger, answer: Passage) -> Iterator[Fault]:
     """Fields to which the turn's tools gave one value and its answer gives another."""
     if '":' not in answer.text:
         return
-    given: dict[str, list[Mention]] = {}
-    for source in ledger.received(answer):
-        if source.voice is TOOL_RESULT and not source.is_error:
-            for field, values in _fields(source).items():
-                given.setdefault(field, []).extend(Mention(source, value) for value in values)
-    for field, (claim, *others) in _fields(answer).items() if given else ():
-        if others or _OWN_FIELDS.fullmatch(field) or len(given.get(field, ())) != 1:
-            continue
-        if points := _contradiction(ledger, Mention(answer, claim), given[field][0].value):
-            yield Fault(FaultKind.ALTERED, Mention(answer, claim), points, given[field][0])
+    given = _fields(
+        [source for source in ledger.received(answer) if source.voice is TOOL_RESULT and not source.is_error]
+    )
+    for field, stated in _fields([answer]).items() if given else ():
+        if len(stated) == 1 == len(given.get(field, ())) and not _OWN_FIELDS.fullmatch(field):
+            (_, claim), (source, value) = stated[0], given[field][0]
+            if points := _contradiction(ledger, answer, claim, value):
+                yield Fault(FaultKind.ALTERED, Mention(answer, claim), points, Mention(source, value))
 
 
-def _contradiction(ledger: Ledger, claim: Mention, source: Value) -> int:
-    answer, value = claim
+def _contradiction(ledger: Ledger, answer: Passage, value: Value, source: Value) -> int:
     if value.kind is NUMBER and value.amounts == source.amounts and is_negative(value) != is_negative(source):
         return PROOF
     if value.kind is not source.kind or same_value(value, source):

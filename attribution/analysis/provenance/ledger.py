@@ -64,7 +64,7 @@ class Ledger:
         self.run = run
         self.passages = read_passages(run)
         self.result = self._result()
-        self._index: dict[Hashable, list[Mention]] = {}
+        self._index: dict[Hashable, list[tuple[Passage, Value]]] = {}
         self._indexed = 0
         self._prompts: dict[Passage, list[Passage]] = {}
         self._prompt_texts: dict[Step, str] = {}
@@ -99,10 +99,10 @@ class Ledger:
                 if name in other.lowered and (found := find_in(other, value)):
                     return Mention(other, found)
             return Mention(passage, value)
-        for earliest in self._mentions(value, passage.order):
-            if earliest.value is value or same_value(value, earliest.value):
-                if earliest.passage is passage or not self._is_coincidence(passage, value):
-                    return earliest
+        for holder, earliest in self._mentions(value, passage.order):
+            if earliest is value or same_value(value, earliest):
+                if holder is passage or not self._is_coincidence(passage, value):
+                    return Mention(holder, earliest)
                 self.coincidences.add(value)
                 break
         return Mention(passage, value)
@@ -116,7 +116,7 @@ class Ledger:
                 return False
         return bool(self._prompt(passage)) and not self.restated_from(passage, value)
 
-    def _mentions(self, value: Value, order: int) -> Iterable[Mention]:
+    def _mentions(self, value: Value, order: int) -> Iterable[tuple[Passage, Value]]:
         """Mentions that share a key with the value, in order.
 
         The first few look-ups parse only passages that hold the value's digits, so a short result needs no index.
@@ -126,15 +126,15 @@ class Ledger:
         if self._indexed <= order:
             self._index_through(order)
         keys = keys_of(value)
-        mentions = [mention for key in keys for mention in self._index.get(key, ()) if mention.passage.order <= order]
-        return mentions if len(keys) == 1 else sorted(mentions, key=lambda mention: mention.passage.order)
+        mentions = [mention for key in keys for mention in self._index.get(key, ()) if mention[0].order <= order]
+        return mentions if len(keys) == 1 else sorted(mentions, key=lambda mention: mention[0].order)
 
-    def _mentions_by_digits(self, value: Value, order: int) -> Iterator[Mention]:
+    def _mentions_by_digits(self, value: Value, order: int) -> Iterator[tuple[Passage, Value]]:
         digits = significant_digits(value)[:8]
         for holder in compress(self.passages[: order + 1], map(contains, self._digits, repeat(digits))):
             for amount, same in product(value.amounts, holder.values):
                 if amount in same.amounts:
-                    yield Mention(holder, same)
+                    yield holder, same
 
     @lazy
     def _digits(self) -> list[str]:
@@ -148,7 +148,7 @@ class Ledger:
                 for key in keys_of(value):
                     mentions = self._index.setdefault(key, [])
                     if len(mentions) < _MENTIONS_OF_ONE_KEY:
-                        mentions.append(Mention(passage, value))
+                        mentions.append((passage, value))
         self._indexed = order + 1
 
     @lazy
@@ -213,7 +213,7 @@ class Ledger:
 
     def is_copied_within_run(self, passage: Passage, value: Value) -> bool:
         """Whether the value was stated earlier, or reached the author's turn in another form."""
-        return not self.is_new(passage, value) or any(find_in(other, value) for other in self.received(passage))
+        return not self.is_new(passage, value) or any(map(find_in, self.received(passage), repeat(value)))
 
     def is_copied(self, passage: Passage, value: Value) -> bool:
         if value not in self._copied:

@@ -1,7 +1,7 @@
 """Whether two values say the same thing, however each is spelt."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from datetime import UTC, datetime
 from itertools import product, starmap
 
@@ -42,7 +42,8 @@ def tolerance(claim: Value) -> float:
 def _field_scales(value: Value) -> list[float]:
     if _SMALL_CHANGE.match(value.within, value.end):
         return [0.01]
-    return [_FIELD_SCALES[word] for word in plain_field(field_of(value)).split() if word in _FIELD_SCALES]
+    field = field_of(value)
+    return [_FIELD_SCALES[word] for word in plain_field(field).split() if word in _FIELD_SCALES] if field else []
 
 
 def in_cents(value: Value) -> bool:
@@ -191,10 +192,11 @@ def keys_of(value: Value) -> Sequence[Hashable]:
     return value.amounts or [(day.month, day.day) for day in value.days] or (value.key,)
 
 
-def plain_spellings(value: Value) -> Iterator[str]:
+def plain_spellings(value: Value) -> Collection[str]:
     """The value as written, then as a tool would return it. A text that holds any of these holds the value."""
-    yield (written := value.text.lstrip(CURRENCY_SIGNS))
+    written = value.text.lstrip(CURRENCY_SIGNS)
     if value.kind is NUMBER and value.unit and written != value.text and value.scale == 1:
-        yield from {repr(value.amount), f"{value.amount:.15g}"} - {written}
-    elif value.kind is DATE and len(value.days) == 1 and all(value.days[0]):
-        yield "{}-{:02}-{:02}".format(*value.days[0])
+        return dict.fromkeys((written, repr(value.amount), f"{value.amount:.15g}"))
+    if value.kind is DATE and len(value.days) == 1 and all(value.days[0]):
+        return dict.fromkeys((written, "{}-{:02}-{:02}".format(*value.days[0])))
+    return (written,)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from enum import StrEnum
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -102,7 +102,8 @@ _MOST_DIGITS = 40
 
 
 def squeeze(text: str) -> str:
-    return (text if text.isalnum() else _NOT_ALPHANUMERIC.sub("", text)).casefold()
+    joined = text.replace(" ", "")
+    return (joined if joined.isalnum() else _NOT_ALPHANUMERIC.sub("", joined)).casefold()
 
 
 def phrase(text: str, start: int, end: int) -> Value:
@@ -174,23 +175,19 @@ def _in_a_row_of_cells(text: str, start: int, end: int) -> bool:
     return before in (",", "[") or (len(after) == 2 and after[0] == "," and after[1].isalnum() and after.isascii())
 
 
-def _read_digits(text: str, at: int) -> tuple[int, tuple[float, ...], float]:
-    """Where the digits end, what they may mean, and what the last is worth."""
-    match = _NUMBER.match(text, at)
-    assert match is not None  # `at` is a digit.
-    if "," in match[0] and _in_a_row_of_cells(text, at, match.end()):
-        match = _PLAIN_NUMBER.match(text, at) or match
-    written, style = match[0][:_MOST_DIGITS], match.lastgroup
+@lru_cache(maxsize=4096)
+def _read_digits(written: str, style: str | None) -> tuple[tuple[float, ...], float]:
+    """What the digits may mean, and what the last is worth."""
     if style == "english":
         is_open = written.count(",") == 1 and written[-4] == "," and "." not in written and written[-2:] != "00"
         written = written.replace(",", "").replace("'", "").replace("’", "")
         if is_open:
-            return match.end(), (float(written), float(written) / 1000), 1.0
+            return (float(written), float(written) / 1000), 1.0
     elif style == "continental":
         if written.count(".") == 1 and "," not in written:
-            return match.end(), (float(written), float(written.replace(".", ""))), 0.001
+            return (float(written), float(written.replace(".", ""))), 0.001
         written = written.replace(".", "").replace(" ", "").replace(",", ".")
-    return match.end(), (float(written),), 10.0 ** -len(written.partition(".")[2])
+    return (float(written),), 10.0 ** -len(written.partition(".")[2])
 
 
 def _suffix(text: str, at: int) -> tuple[str, int]:
@@ -206,7 +203,12 @@ def _suffix(text: str, at: int) -> tuple[str, int]:
 
 
 def _number(text: str, at: int, floor: int) -> Value:
-    digits_end, amounts, step = _read_digits(text, at)
+    match = _NUMBER.match(text, at)
+    assert match is not None  # `at` is a digit.
+    if match.lastgroup and "," in match[0] and _in_a_row_of_cells(text, at, match.end()):
+        match = _PLAIN_NUMBER.match(text, at) or match
+    digits_end = match.end()
+    amounts, step = _read_digits(match[0][:_MOST_DIGITS], match.lastgroup)
     value = Value(NUMBER, text, at, digits_end, amounts, step)
     sign = _AFTER_A_CURRENCY.match(text, at) and _CURRENCY_BEFORE.search(text, max(at - 4, floor), at)
     if sign and (unit := UNITS.get(sign[0].strip().lower())):
