@@ -19,7 +19,7 @@ from attribution.analysis.text.values import extract_values
 from attribution.analysis.text.words import sentences, words
 
 _NUMBERS = {word: number for word, number in EVERY_LANGUAGE.numbered("numbers").items() if number > 2} | {"two": 2}
-_COUNT = re.compile(rf"(?<![\w$€£#.,/-])(\d{{1,3}}|{'|'.join(_NUMBERS)})\** ((?:[\w-]+\** ){{0,3}}?[\w-]{{3,}}s)\b")
+_COUNT = re.compile(rf"\b(?<![\w$€£#.,/-])(\d{{1,3}}|{'|'.join(_NUMBERS)})\** ((?:[\w-]+\** ){{0,3}}?[\w-]{{3,}}s)\b")
 _READ_CHARS, _LONGEST_RESULT, _MOST_CALLS, _MOST_TURNS, _MOST_FIELDS = 2_000, 200_000, 12, 40, 24
 
 
