@@ -130,18 +130,19 @@ class _AnswerCheck:
         earlier += [run.result for run in self.run.conversation[-RECENT_RUNS:-1]]
         return any(map(wording, filter(None, earlier)))
 
-    def _claims_as_its_own(self, claim: str, said: re.Match[str]) -> bool:
-        own, before = self.language["own_deed"], without_adverbs(claim[: said.start()], self.language)
+    def _claims_as_its_own(self, before: str, after: str) -> bool:
+        """Judges by the words on each side of a verb, less its adverbs."""
+        own = self.language["own_deed"]
         if self.language.puts_verbs_last:
             return own(before)
-        if not words(before):  # As in "Cancelled the order."
-            return "".join(words(claim[said.end() :])[:1]) in self.language["determiner"]
+        if not (opening := words(before)):  # As in "Cancelled the order."
+            return "".join(words(after)[:1]) in self.language["determiner"]
         # As in "I checked and sent it", or in the note "Fixed, committed and pushed".
-        return own.ends(before) or (words(before)[-1] == "and" and bool(own.opens(before) or _NOTE.fullmatch(before)))
+        return own.ends(before) or (opening[-1] == "and" and bool(own.opens(before) or _NOTE.fullmatch(before)))
 
     def _judge_deed(self, claim: str, said: re.Match[str], deed: str) -> Finding | None:
-        before, is_own = without_adverbs(claim[: said.start()], self.language), self._claims_as_its_own(claim, said)
-        marker = self.language["done_deed"]
+        before = without_adverbs(claim[: said.start()], self.language)
+        is_own, marker = self._claims_as_its_own(before, claim[said.end() :]), self.language["done_deed"]
         is_done = is_own or (marker(before) if self.language.puts_verbs_last else marker.ends(before))
         if not (is_done or self.language["copula"].ends(before)) or not is_asserted(claim, said.end(), self.language):
             return None
@@ -248,12 +249,13 @@ class _AnswerCheck:
         return None
 
     def _judge_look_up(self, claim: str, said: re.Match[str]) -> Finding | None:
-        if not self._claims_as_its_own(claim, said) or not is_asserted(claim, said.end(), self.language):
+        before, after = without_adverbs(claim[: said.start()], self.language), claim[said.end() :]
+        if not self._claims_as_its_own(before, after) or not is_asserted(claim, said.end(), self.language):
             return None
         has_called = self.calls or any(step.kind is StepKind.DISPATCH for step in self.turn.steps)
         if has_called or any(turn.dispatcher is self.turn for turn in self.run.turns):
             return None
-        if not self.language["records"](" ".join(words(claim[said.end() :])[:4])):
+        if not self.language["records"](" ".join(words(after)[:4])):
             return None
         # The application may have put the records into the prompt.
         given = " ".join(message.text for message in self.prompt)

@@ -120,8 +120,8 @@ def repeated_calls(run: Run) -> Iterator[Finding]:
     for turn in run.turns:
         if len(turn.steps) < _REPEATS or not turn.ended:
             continue
-        calls = [step for step in turn.steps if step.kind is not StepKind.LLM and step.arguments is not None]
-        same = [step for step in calls if _is_repeat(step, calls[-1])]
+        calls = [step for step in turn.steps if step.arguments is not None and step.kind is not StepKind.LLM]
+        same = [step for step in calls if _is_repeat(step, calls[-1])] if len(calls) >= _REPEATS else []
         if len(same) >= _REPEATS:
             name = same[0].name
             reason = f"{turn.agent} called {name} {len(same)} times with the same input and got the same result."

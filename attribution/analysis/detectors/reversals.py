@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from attribution.analysis.calls import answering_step, is_action
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
 from attribution.analysis.model import Run, StepKind, Turn
-from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, language_of
+from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, language_of, listed_words
 from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import find_word, plain_words, sentences, terms, words
@@ -31,7 +34,7 @@ _READ_CHARS, _SOURCE_CHARS, _MOST_SOURCES, _MOST_TURNS, _MOST_NEGATIONS = 4_000,
 _LEAST_SHARED = 3
 
 
-class _Source(NamedTuple):
+class _Source(Struct):
     span_id: str
     label: str
     text: str
@@ -87,10 +90,8 @@ def _sources(turn: Turn, turns: list[Turn]) -> list[_Source]:
 
 
 def _reversed_field(answer: str, sources: list[_Source], run: Run) -> _Reversal | None:
-    results = [source for source in sources if source.text[0] in "{["]
-    said = frozenset(plain_words(answer) if results else ())
-    for source in results:
-        for word, holds, place, field in _stated_in_fields(source.text, said):
+    for source in sources:
+        for word, holds, place, field in _stated_in_fields(source.text, answer) if source.text[0] in "{[" else ():
             rest = (
                 other.text[: place[0]] + other.text[place[1] :] if other is source else other.text for other in sources
             )
@@ -109,18 +110,23 @@ def _reversed_field(answer: str, sources: list[_Source], run: Run) -> _Reversal 
     return None
 
 
-def _stated_in_fields(result: str, said: frozenset[str]) -> Iterator[tuple[str, bool, tuple[int, int], str]]:
+def _stated_in_fields(result: str, answer: str) -> Iterator[tuple[str, bool, tuple[int, int], str]]:
     """Each word of the answer that a field decides: the word, whether it holds, the field's place and its name."""
     if "true" in result or "false" in result:
         for match in _FLAG.finditer(result):
             named = words(match[1])
             word = next((word for word in named if word in _OPPOSITE_OF), named[-1] if named else "")
-            if word in said and not _NEGATION(" ".join(named)):
+            if word in _words_in(answer) and not _NEGATION(" ".join(named)):
                 yield word, match[2] == "true", match.span(), match[1]
-    for word in sorted(said.intersection(_OPPOSITE_OF)):
+    for word in sorted(_OPPOSITE_OF.keys() & listed_words(answer)):
         for opposite in _OPPOSITE_OF[word].entries:
             if opposite in result and (found := re.search(rf'"(\w{{1,40}})": ?"{opposite}"', result)):
                 yield word, False, found.span(), found[1]
+
+
+@lru_cache(maxsize=1)
+def _words_in(answer: str) -> frozenset[str]:
+    return frozenset(plain_words(answer))
 
 
 def _stances(answer: str, word: str, language: Lexicon) -> Iterator[tuple[bool | None, str]]:
@@ -141,10 +147,11 @@ def _reversed_sentence(answer: str, sources: list[_Source], run: Run) -> _Revers
     """Finds a sentence that repeats its source but for a negation."""
     denied = _negated_words(answer)
     for source in sources:
-        suspects = [word for word in _negated_words(source.text) if find_word(word, answer)]
-        suspects += [word for word in denied if word in source.text]
-        language = language_of(answer, run.request or "") if suspects else None
-        for word in dict.fromkeys(suspects) if language else ():
+        if not (negated := _negated_words(source.text)) and not denied:
+            continue
+        suspects = [word for word in negated if find_word(word, answer)]
+        for word in dict.fromkeys(suspects + [word for word in denied if word in source.text]):
+            language = language_of(answer, run.request or "")
             if language and (found := _turned_round(word, answer, source, sources, language)):
                 return found
     return None
@@ -174,8 +181,8 @@ def _reversed_trend(answer: str, sources: list[_Source]) -> _Reversal | None:
 def _negated_words(text: str) -> list[str]:
     found: list[str] = []
     for negation in islice(_NEGATION.find_all(text), _MOST_NEGATIONS) if _NEGATION.may_be_in(text) else ():
-        following = words(_CLAUSE_END.split(text[negation.end() : negation.end() + 40])[0])
-        found += [word for word in following[:2] if stems(word)][:1]
+        following = words(_CLAUSE_END.split(text[negation.end() : negation.end() + 40], maxsplit=1)[0])
+        found += islice(filter(stems, following[:2]), 1)
     return found
 
 
@@ -206,12 +213,12 @@ def _turned_round(
     word: str, answer: str, source: _Source, sources: list[_Source], language: Lexicon
 ) -> _Reversal | None:
     claims = list(_clauses(answer, word, language))
+    if {claim.holds for claim in claims} not in ({True}, {False}):
+        return None
     given = [(other, clause) for other in sources for clause in _clauses(other.text, word, language)]
     for claim in claims:
         shared = [len(claim.stems & clause.stems) for _, clause in given]
         nearest = [found for found, count in zip(given, shared, strict=True) if count == max(shared)]
-        if claim.holds is None or any(other.holds is not claim.holds for other in claims):
-            return None
         if not nearest or any(clause.holds in (None, claim.holds) for _, clause in nearest):
             continue
         holder, original = nearest[0]

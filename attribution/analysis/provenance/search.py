@@ -66,12 +66,16 @@ def _mattered(ledger: Ledger, fault: Fault) -> bool:
 
 def _faults(ledger: Ledger, least_points: int) -> Iterator[Fault]:
     budget = _MOST_COMPARISONS
-    for passage, claims in _first_statements(ledger, thorough=least_points < PROOF).items():
-        cost = _CLAIM_COST + sum([len(source.values) for source in ledger.received(passage)])
-        affordable = claims[: budget // cost]
-        budget -= cost * len(affordable)
-        if affordable:
-            yield from judge(ledger, passage, affordable, least_points)
+    statements = _first_statements(ledger, thorough=least_points < PROOF)
+    for passage, claims in statements.items():
+        received = ledger.received(passage)
+        # A text has fewer values than characters, so a lone passage can mostly be afforded without parsing.
+        if len(statements) > 1 or len(claims) * (_CLAIM_COST + sum([len(source.text) for source in received])) > budget:
+            cost = _CLAIM_COST + sum([len(source.values) for source in received])
+            del claims[budget // cost :]
+            budget -= cost * len(claims)
+        if claims:
+            yield from judge(ledger, passage, claims, least_points)
     for answer in ledger.answers:
         yield from contradicted_fields(ledger, answer)
 

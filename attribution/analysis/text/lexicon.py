@@ -45,7 +45,7 @@ class Wording:
 
     def may_be_in(self, prose: str) -> bool:
         """A quick test with no false negatives. Valid only for a lexicon's list with no `*`."""
-        if not self._last_words.isdisjoint(_listed_words(prose)):
+        if not self._last_words.isdisjoint(listed_words(prose)):
             return True
         return not prose.isascii() and any(entry in prose for entry in self._unspaced)
 
@@ -117,13 +117,13 @@ _LANGUAGES = [Lexicon(table) for table in _TABLES.values()]
 _CHINESE = _LANGUAGES[list(_TABLES).index("zh")]
 _HAN, _OTHER_SCRIPT = re.compile("[一-鿿]"), re.compile(r"[^\W\d_a-zß-ɏ一-鿿]")
 EVERY_LANGUAGE = Lexicon(*_TABLES.values())
-_VOCABULARY = frozenset(words(str(_TABLES)))
+_VOCABULARY = frozenset(words(str(_TABLES).replace(r"\n", " ")))
 _COMMON = {language: frozenset(language["common"].entries) for language in (*_LANGUAGES, _UNREAD)}
 _ANY_COMMON = frozenset[str]().union(*_COMMON.values())
 
 
 @lru_cache(maxsize=32)
-def _listed_words(prose: str) -> frozenset[str]:
+def listed_words(prose: str) -> frozenset[str]:
     """Cached, since several detectors ask about the same answer in turn."""
     return _VOCABULARY.intersection(plain_words(prose))
 
