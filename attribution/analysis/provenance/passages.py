@@ -4,6 +4,8 @@ import re
 from collections.abc import Hashable
 from enum import StrEnum
 
+from msgspec.structs import replace
+
 from attribution.analysis.model import Step, Turn
 from attribution.analysis.remembering import lazy
 from attribution.analysis.text.context import is_bare_number
@@ -61,7 +63,7 @@ class Passage:
     @lazy
     def values(self) -> list[Value]:
         """A twin's copies share their `notes`, so the surroundings are read only once."""
-        return list(map(Value.__copy__, self.twin.values)) if self.twin else extract_values(self.text)
+        return [replace(value) for value in self.twin.values] if self.twin else extract_values(self.text)
 
     @lazy
     def marked(self) -> list[Value]:
