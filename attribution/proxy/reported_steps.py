@@ -11,7 +11,7 @@ from typing import Any
 import aiohttp
 
 from attribution.analysis.contracts.work import ToolCall, Work
-from attribution.analysis.dialects.node import Kind
+from attribution.analysis.dialects import kinds
 from attribution.analysis.model import StepKind
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.reading import classified_nodes
@@ -96,7 +96,7 @@ def _work_below(trace: dict[str, Any], span_id: str) -> Work:
     if not records.spans:
         return NOTHING_HELD
     run = build_run(records)
-    ended = any(node.kind is Kind.AGENT for node in classified_nodes(records))
+    ended = any(node.kind is kinds.AGENT for node in classified_nodes(records))
     if not ended and not run.steps:
         return NOTHING_HELD
     spend = spend_of(run)

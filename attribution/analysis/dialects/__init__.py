@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.any_agent import AnyAgent
 from attribution.analysis.dialects.autogen import AutoGen
 from attribution.analysis.dialects.claude import ClaudeAgentSDK, ClaudeCode
@@ -16,7 +17,7 @@ from attribution.analysis.dialects.litellm import LiteLLM
 from attribution.analysis.dialects.llama_index import LlamaIndex
 from attribution.analysis.dialects.mastra import Mastra
 from attribution.analysis.dialects.mlflow import MLflow
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.openai_agents import OpenAIAgents, OpenAIAgentsGenAI
 from attribution.analysis.dialects.openllmetry import OpenLLMetry, OpenLLMetryGemini
 from attribution.analysis.dialects.pydantic_ai import PydanticAI
@@ -77,7 +78,7 @@ def conversation(span: Span, events: Sequence[Event]) -> tuple[list[Message], li
     node = Node(span, [event for event in events if (event.trace_id, event.span_id) == (span.trace_id, span.span_id)])
     dialect = dialect_of(span)
     dialect.classify(node)
-    if node.kind in (Kind.TOOL, Kind.DELEGATION, Kind.HANDOFF, Kind.ANSWER):
+    if node.kind in (kinds.TOOL, kinds.DELEGATION, kinds.HANDOFF, kinds.ANSWER):
         dialect.fill(node)
         asked = [Message("assistant", "", [ToolRequest(node.name, node.input, node.call_id)])] if node.input else []
         return asked, [Message("tool", node.output, call_id=node.call_id)] if node.output else []

@@ -1,6 +1,7 @@
 """any-agent, which writes the same spans whichever framework it drives."""
 
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects import kinds
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.translated import OPERATION, OUTPUT, Translated
 from attribution.analysis.dialects.values import mappings
 from ingest.records import Attributes, Span
@@ -21,5 +22,5 @@ class AnyAgent(Translated):
 
     def classify(self, node: Node) -> None:
         super().classify(node)
-        if node.kind is Kind.TOOL and node.name in ("final_answer", "final_output"):
-            node.kind = Kind.ANSWER
+        if node.kind is kinds.TOOL and node.name in ("final_answer", "final_output"):
+            node.kind = kinds.ANSWER

@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import message_from
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.translated import restate
 from attribution.analysis.dialects.values import count, label, mapping, mappings, python_as_json, text
 from attribution.analysis.model import Message
@@ -30,12 +31,12 @@ class AutoGen(Dialect):
         attributes = node.span.attributes
         if attributes.get("messaging.message.type") == _SPEAKER_REQUEST:
             topic = label(attributes, ("messaging.destination",)).partition(".(")[0]
-            node.kind, node.name, node.target = Kind.HANDOFF, "select speaker", without_ids(topic)
+            node.kind, node.name, node.target = kinds.HANDOFF, "select speaker", without_ids(topic)
             node.input = node.output = ""
             # After its first choice, a swarm's manager only follows its members' hand-offs.
             manager = node.parent.span.attributes if node.parent else {}
             if manager.get(_RECIPIENT) == _SWARM and _response(mapping(manager.get("message"))):
-                node.kind = Kind.OTHER
+                node.kind = kinds.OTHER
 
     def relate(self, nodes: list[Node]) -> None:
         sent: dict[str, dict[str, Any]] = {}
@@ -44,13 +45,13 @@ class AutoGen(Dialect):
                 for link in node.span.links:
                     if link.span_id not in sent:
                         sent[link.span_id] = mapping(node.span.attributes["message"])
-        agents = [node for node in nodes if node.kind is Kind.AGENT]
+        agents = [node for node in nodes if node.kind is kinds.AGENT]
         names = {agent.name for agent in agents}
         for node in nodes:
-            if node.kind is Kind.AGENT:
+            if node.kind is kinds.AGENT:
                 _read_worker(node, sent, names)
-            elif chosen := [child.target for child in node.children if child.kind is Kind.HANDOFF]:
-                node.kind, node.name = Kind.AGENT, label(node.span.attributes, (_RECIPIENT,))
+            elif chosen := [child.target for child in node.children if child.kind is kinds.HANDOFF]:
+                node.kind, node.name = kinds.AGENT, label(node.span.attributes, (_RECIPIENT,))
                 node.decides, node.output = True, ", ".join(chosen)
         # A member's exception ends its team's run, whose spans keep a good status.
         last = max(agents, key=lambda agent: agent.span.end_ns, default=None)
@@ -65,15 +66,15 @@ class AutoGen(Dialect):
 
 def _read_worker(agent: Node, sent: dict[str, dict[str, Any]], names: set[str]) -> None:
     """An agent also publishes what the agents and teams in its tools say."""
-    below = list(agent.below(stop=Kind.AGENT))
+    below = list(agent.below(stop=kinds.AGENT))
     if not any(node.span.span_id in sent for node in below):
         return
-    tools = {node.call_id: node for node in agent.below(stop=Kind.LLM) if node.kind is Kind.TOOL}
+    tools = {node.call_id: node for node in agent.below(stop=kinds.LLM) if node.kind is kinds.TOOL}
     # By name, the agents whose model calls have no other record.
-    speakers = {} if any(node.kind is Kind.LLM for node in below) else {agent.name: agent}
+    speakers = {} if any(node.kind is kinds.LLM for node in below) else {agent.name: agent}
     for node in below:
-        if node.kind is Kind.AGENT:
-            if not any(own.kind is Kind.LLM or own.span.span_id in sent for own in node.below(stop=Kind.AGENT)):
+        if node.kind is kinds.AGENT:
+            if not any(own.kind is kinds.LLM or own.span.span_id in sent for own in node.below(stop=kinds.AGENT)):
                 speakers[node.name] = node
             continue
         payload = sent.get(node.span.span_id, {})
@@ -88,7 +89,7 @@ def _read_worker(agent: Node, sent: dict[str, dict[str, Any]], names: set[str]) 
             restate(agent, {"agent.role": "human"})
         elif speaker and (usage := mapping(said.get("models_usage"))):
             # With no client instrumentation, the span that published a model's reply is the only trace of the call.
-            node.kind = Kind.LLM
+            node.kind = kinds.LLM
             node.tokens = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
             for message in _messages(said):
                 node.output, node.requests = message.text, message.requests

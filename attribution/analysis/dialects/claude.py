@@ -5,9 +5,10 @@ from bisect import bisect_right
 from operator import attrgetter
 from typing import Any
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import OpenInference
 from attribution.analysis.dialects.messages import tool_result
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.translated import INPUT, OPERATION, OUTPUT, Translated, restate, usage_attributes
 from attribution.analysis.dialects.usage import Usage
 from attribution.analysis.dialects.values import WITHHELD, count, first, label, mapping, python_as_json, text
@@ -60,8 +61,8 @@ class ClaudeCode(Translated):
     def classify(self, node: Node) -> None:
         super().classify(node)
         source = label(node.span.attributes, ("query_source_safe", "query_source"))
-        if node.kind is Kind.LLM and source and not source.startswith(_OWN_THOUGHTS):
-            node.kind = Kind.ASIDE  # A call for a title, or for a summary of the history or a page.
+        if node.kind is kinds.LLM and source and not source.startswith(_OWN_THOUGHTS):
+            node.kind = kinds.ASIDE  # A call for a title, or for a summary of the history or a page.
 
     def agent_name(self, span: Span) -> str:
         return ""
@@ -73,10 +74,10 @@ class ClaudeCode(Translated):
             for event in _logged(node, "tool_result")
         }
         for node in nodes:
-            if node.kind is Kind.TOOL:
+            if node.kind is kinds.TOOL:
                 self._read_tool(node, results.get(node.call_id, {}) if node.call_id else {})
         for node in nodes:
-            if thoughts := [child for child in node.children if child.kind is Kind.LLM]:
+            if thoughts := [child for child in node.children if child.kind is kinds.LLM]:
                 _read_replies(node, thoughts)
 
     def error(self, node: Node) -> str | None:
@@ -111,25 +112,25 @@ class ClaudeAgentSDK(Translated, OpenInference):
         return "" if span.name.startswith("Claude") else super().agent_name(span)
 
     def relate(self, nodes: list[Node]) -> None:
-        tools = [node for node in nodes if node.kind is Kind.TOOL]
+        tools = [node for node in nodes if node.kind is kinds.TOOL]
         served = {tool.name.rpartition("__")[2] for tool in tools if tool.name.startswith("mcp__")}
         native: dict[str, Node] = {}
         for node in nodes:
-            if node.kind is Kind.AGENT and node.parent and node.parent.kind is Kind.TOOL:
+            if node.kind is kinds.AGENT and node.parent and node.parent.kind is kinds.TOOL:
                 node.parent.input = self.arguments(node.parent)
                 _read_subagent(node.parent, node)
             for child in node.children:
                 if child.span.scope.startswith(_SCOPE):
-                    native |= {call.call_id: call for call in child.below(Kind.ASIDE) if call.kind is Kind.TOOL}
+                    native |= {call.call_id: call for call in child.below(kinds.ASIDE) if call.kind is kinds.TOOL}
                 elif "mcp.method.name" in child.span.attributes and child.name in served:
-                    child.kind = Kind.OTHER  # The server's side of a call, with none of its content.
+                    child.kind = kinds.OTHER  # The server's side of a call, with none of its content.
         # If Claude Code also traces itself, keep its spans, which have the model calls, and copy this content in.
         for tool in tools:
             if tool.call_id and (twin := native.get(tool.call_id)):
                 twin.input = self.arguments(tool)
                 restate(twin, {OUTPUT: tool.span.attributes.get(OUTPUT)})
                 for node in (tool, *tool.children):
-                    node.kind = Kind.OTHER if node.kind is Kind.AGENT or node is tool else node.kind
+                    node.kind = kinds.OTHER if node.kind is kinds.AGENT or node is tool else node.kind
 
     def answer(self, node: Node) -> str | None:
         return text(node.span.attributes.get(OUTPUT)) or super().answer(node)
@@ -154,7 +155,7 @@ def _read_subagent(call: Node, agent: Node) -> None:
     arguments, returned = mapping(call.input), call.span.attributes.get(OUTPUT)
     report = mapping(returned)
     name = label(call.span.attributes | arguments, ("subagent_type",)) or label(report, ("agentType",))
-    agent.kind, agent.name, agent.owner = Kind.AGENT, name or "subagent", ""
+    agent.kind, agent.name, agent.owner = kinds.AGENT, name or "subagent", ""
     agent.input = text(arguments.get("prompt"))
     if report.get("status") != "async_launched":
         agent.output = call.output = python_as_json(tool_result(report.get("content", returned)))
@@ -175,7 +176,7 @@ def _read_replies(holder: Node, thoughts: list[Node]) -> None:
             said.setdefault((request and by_request.get(request)) or thought_before(event.time_ns), []).append(words)
     asked: dict[Node, list[ToolRequest]] = {thought: [] for thought in thoughts}
     for tool in holder.children:
-        if tool.kind is Kind.TOOL:
+        if tool.kind is kinds.TOOL:
             asked[thought_before(tool.span.start_ns)].append(ToolRequest(tool.name, tool.input or "", tool.call_id))
     for thought, requests in asked.items():
         thought.requests = requests

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.content import event_fields
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import StopKind
 from ingest.records import Span
@@ -45,7 +46,7 @@ def control_flow(node: Node) -> tuple[bool, StopKind | None]:
     for key, mark in _MARKS.items():
         if key in span.attributes:
             return True, mark
-    if node.kind is Kind.TOOL and asks_approval(node):
+    if node.kind is kinds.TOOL and asks_approval(node):
         return True, StopKind.WAITING
     failed = span.failed or node.error is not None
     said = [words[:_MAX_ERROR_LENGTH] for words in raised(node)]
@@ -85,11 +86,11 @@ def status_message(span: Span) -> str:
 
 
 def guardrail_name(node: Node) -> str:
-    if node.kind is Kind.CHECK:
+    if node.kind is kinds.CHECK:
         return node.span.name
     if named := _GUARDRAIL_NAME.search(node.span.status_message):
         return named[1]
-    checks = [child for child in node.children if child.kind is Kind.CHECK]
+    checks = [child for child in node.children if child.kind is kinds.CHECK]
     return checks[0].span.name if len(checks) == 1 else ""
 
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from attribution.analysis.dialects import content, retrieval, tools, usage
+from attribution.analysis.dialects import content, kinds, retrieval, tools, usage
 from attribution.analysis.dialects.control_flow import control_flow, one_line, status_message
+from attribution.analysis.dialects.kinds import Kind
 from attribution.analysis.dialects.messages import last_text, tool_result
-from attribution.analysis.dialects.node import MODEL_CALLS, Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.usage import Usage
 from attribution.analysis.dialects.values import first, label, mapping, python_as_json, text
 from attribution.analysis.model import NO_SHARES, Message, ToolDefinition
@@ -15,23 +16,23 @@ from attribution.analysis.text.words import without_ids
 from ingest.records import STATUS_ERROR, Event, Span
 
 OPERATIONS = {
-    "invoke_workflow": Kind.WORKFLOW,
-    "invoke_agent": Kind.AGENT,
-    "plan": Kind.PLAN,
-    "embeddings": Kind.ASIDE,
-    "create_agent": Kind.OTHER,
-    **dict.fromkeys(("chat", "generate_content", "text_completion", "chat.completions", "responses"), Kind.LLM),
-    **dict.fromkeys(("execute_tool", *retrieval.SEARCHES, *retrieval.MEMORY_WRITES), Kind.TOOL),
-    **dict.fromkeys(("agent_handoff", "handoff"), Kind.HANDOFF),
+    "invoke_workflow": kinds.WORKFLOW,
+    "invoke_agent": kinds.AGENT,
+    "plan": kinds.PLAN,
+    "embeddings": kinds.ASIDE,
+    "create_agent": kinds.OTHER,
+    **dict.fromkeys(("chat", "generate_content", "text_completion", "chat.completions", "responses"), kinds.LLM),
+    **dict.fromkeys(("execute_tool", *retrieval.SEARCHES, *retrieval.MEMORY_WRITES), kinds.TOOL),
+    **dict.fromkeys(("agent_handoff", "handoff"), kinds.HANDOFF),
 }
 SPAN_KINDS = {
-    "AGENT": Kind.AGENT,
-    "LLM": Kind.LLM,
-    "EMBEDDING": Kind.ASIDE,
-    "TOOL": Kind.TOOL,
-    "RETRIEVER": Kind.TOOL,
-    "GUARDRAIL": Kind.CHECK,
-    "EVALUATOR": Kind.CHECK,
+    "AGENT": kinds.AGENT,
+    "LLM": kinds.LLM,
+    "EMBEDDING": kinds.ASIDE,
+    "TOOL": kinds.TOOL,
+    "RETRIEVER": kinds.TOOL,
+    "GUARDRAIL": kinds.CHECK,
+    "EVALUATOR": kinds.CHECK,
 }
 AGENT_KEYS = ("gen_ai.agent.name", "agent.name")
 _NODE_KEYS = ("graph.node.name", "graph.node.id")
@@ -56,8 +57,8 @@ _DECORATION = re.compile(
     r"|\]$|\.(?:a?run|a?invoke|a?call|a?chat|execute|kickoff|forward|agent|tool|workflow)(?:_\w+)?$"
 )
 _PLUMBING = re.compile(r"^Runnable(?:[A-Z]|$)|^LangGraph$|OutputParser$|PromptTemplate$|^(?:map:key|seq:step):")
-_REPLYING = (Kind.LLM, Kind.PLAN)
-_ENCLOSING = (Kind.AGENT, Kind.WORKFLOW, Kind.OTHER)
+_REPLYING = (kinds.LLM, kinds.PLAN)
+_ENCLOSING = (kinds.AGENT, kinds.WORKFLOW, kinds.OTHER)
 
 
 class Dialect:
@@ -76,26 +77,26 @@ class Dialect:
         span, attributes = node.span, node.span.attributes
         node.kind = kind = self.kind(span)
         node.owner = label(attributes, AGENT_KEYS)
-        if kind in MODEL_CALLS:
+        if kind in kinds.MODEL_CALLS:
             # OpenInference takes the name from the response, which a failed call lacks.
             node.name = label(attributes, _MODEL_KEYS) or label(
                 mapping(attributes.get("llm.invocation_parameters")), ("model",)
             )
-        elif kind is Kind.TOOL or kind is Kind.HANDOFF:
+        elif kind is kinds.TOOL or kind is kinds.HANDOFF:
             node.name = label(attributes, _TOOL_KEYS) or bare_name(span) or "tool"
             node.call_id = label(attributes, _CALL_ID_KEYS)
             node.target = label(attributes, ("gen_ai.handoff.to_agent",))
-        elif kind is Kind.AGENT:
+        elif kind is kinds.AGENT:
             node.name = node.owner or self.agent_name(span)
             if node.parent and node.owner and node.owner == node.parent.owner and not _declares_agent(span):
-                node.kind = Kind.OTHER  # Not an agent: the name is stamped on all of the agent's spans.
+                node.kind = kinds.OTHER  # Not an agent: the name is stamped on all of the agent's spans.
             elif not node.owner and is_plumbing(node.name):
-                node.kind, node.name = Kind.OTHER, ""
-        elif kind is Kind.WORKFLOW:
+                node.kind, node.name = kinds.OTHER, ""
+        elif kind is kinds.WORKFLOW:
             node.name = label(attributes, ("gen_ai.workflow.name",)) or bare_name(span)
         elif "db.system" in attributes and retrieval.queries_vector_store(span):
-            is_inside_tool = node.parent is not None and node.parent.kind is Kind.TOOL
-            node.kind, node.name = (Kind.OTHER, "") if is_inside_tool else (Kind.TOOL, span.name)
+            is_inside_tool = node.parent is not None and node.parent.kind is kinds.TOOL
+            node.kind, node.name = (kinds.OTHER, "") if is_inside_tool else (kinds.TOOL, span.name)
 
     def kind(self, span: Span) -> Kind:
         attributes = span.attributes
@@ -105,16 +106,16 @@ class Dialect:
         span_kind = attributes.get("openinference.span.kind")
         # LangChain's instrumentor labels anything with "agent" in its name as one, tools too.
         if span_kind == "AGENT" and "tool.name" in attributes:
-            return Kind.TOOL
+            return kinds.TOOL
         if isinstance(span_kind, str) and span_kind.upper() in SPAN_KINDS:
             return SPAN_KINDS[span_kind.upper()]
         if operation is None and span_kind is None:
             if first(attributes, _TOOL_KEYS):
-                return Kind.TOOL
+                return kinds.TOOL
             if first(attributes, _MODEL_KEYS):
-                return Kind.LLM
+                return kinds.LLM
         named = operation is None and first(attributes, (*AGENT_KEYS, "graph.node.id"))
-        return Kind.AGENT if named and span_kind in (None, "CHAIN") else Kind.OTHER
+        return kinds.AGENT if named and span_kind in (None, "CHAIN") else kinds.OTHER
 
     def agent_name(self, span: Span) -> str:
         name = label(span.attributes, _NODE_KEYS) or bare_name(span)
@@ -134,12 +135,12 @@ class Dialect:
                 node.input = self.task(node)
             if node.output is None:
                 node.output = self.answer(node)
-        elif kind is not Kind.ASIDE:
+        elif kind is not kinds.ASIDE:
             if node.input is None:
                 node.input = python_as_json(self.arguments(node))
             if node.output is None:
                 node.output = python_as_json(self.result(node))
-        if kind is not Kind.TOOL and node.tokens == (0, 0):
+        if kind is not kinds.TOOL and node.tokens == (0, 0):
             reported = self.usage(node)
             node.token_shares = reported.shares
             node.tokens = (reported.input, reported.output) if reported.shares is NO_SHARES else reported.whole()
@@ -193,7 +194,7 @@ class Dialect:
     def usage(self, node: Node) -> Usage:
         attributes = node.span.attributes
         reported = usage.with_shares(self.tokens(node.span), attributes)
-        if node.kind is not Kind.LLM or (reported.input and reported.output):
+        if node.kind is not kinds.LLM or (reported.input and reported.output):
             return reported
         if not (node.span.events or node.events or "output.value" in attributes):
             return reported
@@ -206,11 +207,11 @@ class Dialect:
         span = node.span
         attributes = span.attributes
         if span.status != STATUS_ERROR and not attributes.get("error.type"):
-            return (node.output or "failed") if node.kind is Kind.TOOL and _reports_failure(span) else None
+            return (node.output or "failed") if node.kind is kinds.TOOL and _reports_failure(span) else None
         error_type = label(attributes, ("error.type",))
         raised = (label(fields, ("exception.message",)) for _, fields in content.event_fields(span, node.events))
         status = one_line(status_message(span))
-        returned = node.output if node.kind is Kind.TOOL else None
+        returned = node.output if node.kind is kinds.TOOL else None
         cause = next(filter(None, raised), "") or (status if status != error_type else "") or returned or error_type
         types = (label(fields, ("exception.type",)) for _, fields in content.event_fields(span, node.events))
         return one_line(cause) or next(filter(None, types), "failed")

@@ -6,9 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect, OpenInference
+from attribution.analysis.dialects.kinds import Kind
 from attribution.analysis.dialects.messages import enveloped_messages, gemini_result, message_from
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.usage import Usage
 from attribution.analysis.dialects.values import label, mapping, mappings, text
 from attribution.analysis.model import Message
@@ -28,15 +30,15 @@ class GoogleADK(Dialect):
 
     def kind(self, span: Span) -> Kind:
         if span.name.startswith("execute_tool (merged"):
-            return Kind.OTHER
-        return Kind.LLM if span.name == "call_llm" else super().kind(span)
+            return kinds.OTHER
+        return kinds.LLM if span.name == "call_llm" else super().kind(span)
 
     def classify(self, node: Node) -> None:
         super().classify(node)
-        if node.kind is Kind.TOOL and node.name == "transfer_to_agent":
-            node.kind, node.target = Kind.HANDOFF, label(mapping(self.arguments(node)), ("agent_name",))
-        elif node.kind is Kind.TOOL and node.name == "set_model_response" and not node.span.failed:
-            node.kind = Kind.ANSWER
+        if node.kind is kinds.TOOL and node.name == "transfer_to_agent":
+            node.kind, node.target = kinds.HANDOFF, label(mapping(self.arguments(node)), ("agent_name",))
+        elif node.kind is kinds.TOOL and node.name == "set_model_response" and not node.span.failed:
+            node.kind = kinds.ANSWER
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
         request = mapping(span.attributes.get(f"{_PREFIX}llm_request"))

@@ -6,10 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.control_flow import raised
 from attribution.analysis.dialects.generic import Dialect, OpenInference
+from attribution.analysis.dialects.kinds import Kind
 from attribution.analysis.dialects.messages import enveloped_messages, last_text
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.openllmetry import OpenLLMetry, entity_input, entity_output
 from attribution.analysis.dialects.usage import usage_in_response
 from attribution.analysis.dialects.values import equal, first, is_cut_json, label, mapping, mappings, parsed, text
@@ -29,7 +31,7 @@ _SENT_TO = re.compile(r"""(?:node|goto)['"]?\s*[=:]\s*['"]([^'"]+)['"]""")
 _BOOKKEEPING = ("intermediate_steps", "agent_scratchpad", "source_documents", "__interrupt__")
 _INTERRUPT_CHARACTERS = 4000
 _UNSPOKEN_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "tool_use", "function_call")
-_CALLS = (Kind.LLM, Kind.TOOL, Kind.ASIDE)
+_CALLS = (kinds.LLM, kinds.TOOL, kinds.ASIDE)
 
 
 class LangGraph(Dialect):
@@ -56,10 +58,10 @@ class LangGraph(Dialect):
             own = metadata[node]
             if node.kind in _CALLS:
                 node.call_id = node.call_id or label(own, ("lc_tool_call_id",))
-                if node.kind is Kind.LLM and DROPPED_ATTRIBUTES_KEY in node.span.attributes:
+                if node.kind is kinds.LLM and DROPPED_ATTRIBUTES_KEY in node.span.attributes:
                     self._recover_reply(node)
             elif own.get("langgraph_node") is not None or _announces_graph(node):
-                node.kind = Kind.OTHER
+                node.kind = kinds.OTHER
                 outer = metadata.get(node.parent, {}) if node.parent else {}
                 if own.get("langgraph_node") == self.run_name(node.span) and _place(own) != _place(outer):
                     graphs.setdefault(node.span.parent_span_id, []).append(node)
@@ -71,21 +73,21 @@ class LangGraph(Dialect):
             stages = [node for node in members if not _in_loop(self.run_name(node.span))]
             if graph is not None and graph.kind not in _CALLS:
                 name = self.run_name(graph.span)
-                graph.kind = Kind.WORKFLOW if stages else Kind.AGENT
+                graph.kind = kinds.WORKFLOW if stages else kinds.AGENT
                 graph.name = "" if name == _UNNAMED_GRAPH else name
             # In a graph of the application's own, a node named "agent" is one agent among the others.
             for node in members:
-                if not _in_loop(self.run_name(node.span)) or (stages and Kind.LLM in calls[node]):
+                if not _in_loop(self.run_name(node.span)) or (stages and kinds.LLM in calls[node]):
                     self._read_stage(node, calls[node])
 
     def task(self, node: Node) -> str | None:
         state = self.state(node.span)
-        messages = _latest(state, 1) if node.kind is Kind.AGENT else enveloped_messages(state)
+        messages = _latest(state, 1) if node.kind is kinds.AGENT else enveloped_messages(state)
         if not messages and isinstance(state, str) and is_cut_json(state):
             return None
         if not messages:
             return _state_text(state) if isinstance(state, dict) else text(state)
-        return last_text(messages, "user") if node.kind is not Kind.AGENT else messages[-1].text
+        return last_text(messages, "user") if node.kind is not kinds.AGENT else messages[-1].text
 
     def answer(self, node: Node) -> str | None:
         update, state = self.update(node.span), mapping(self.state(node.span))
@@ -95,7 +97,7 @@ class LangGraph(Dialect):
         if not isinstance(update, dict):
             if isinstance(update, str) and is_cut_json(update):
                 return None
-            return None if node.kind is Kind.AGENT and _is_command(update) else text(update)
+            return None if node.kind is kinds.AGENT and _is_command(update) else text(update)
         if update.get("structured_response") is not None:
             return text(update["structured_response"])
         changed = {
@@ -106,12 +108,12 @@ class LangGraph(Dialect):
                 return None
             return next((m.text for m in reversed(said[-3:]) if m.role != "tool"), None) or None
         # A graph's final state is not an answer. The answer comes from its last turn.
-        return _state_text(changed) if node.kind is not Kind.WORKFLOW else None
+        return _state_text(changed) if node.kind is not kinds.WORKFLOW else None
 
     def _recover_reply(self, call: Node) -> None:
         """A long prompt can push the reply and usage past the attribute limit, so read them from the parent node."""
         stage = call.parent
-        if stage is None or sum(child.kind is Kind.LLM for child in stage.children) > 1:
+        if stage is None or sum(child.kind is kinds.LLM for child in stage.children) > 1:
             return
         update = self.update(stage.span)
         command = _command(update)
@@ -127,12 +129,12 @@ class LangGraph(Dialect):
     def _read_stage(self, node: Node, calls: set[Kind]) -> None:
         node.name = self.run_name(node.span)
         speaks = not calls and any(m.role == "assistant" for m in enveloped_messages(self.update(node.span))[-1:])
-        if Kind.LLM in calls or speaks or "agent" in node.name.lower():
-            node.kind, node.routes = Kind.AGENT, self._routes(node)
+        if kinds.LLM in calls or speaks or "agent" in node.name.lower():
+            node.kind, node.routes = kinds.AGENT, self._routes(node)
         elif not calls:
             # Plain code: what it adds to the state is data, like a tool's result.
             node.input, node.output = self.task(node), self.answer(node) or ""
-            node.kind = Kind.TOOL
+            node.kind = kinds.TOOL
 
     def _routes(self, node: Node) -> dict[str, str]:
         """Where the node's `Command`, or the conditional edge that ran as its last child, leads."""
@@ -142,7 +144,7 @@ class LangGraph(Dialect):
         # A command for the parent graph is raised, not returned.
         if not chosen and (node.span.failed or node.span.events):
             chosen = [words for words in raised(node) if "Command(" in words[:20] and _SENT_TO.search(words)]
-        if not chosen and node.children and not node.children[-1].children and node.children[-1].kind is Kind.OTHER:
+        if not chosen and node.children and not node.children[-1].children and node.children[-1].kind is kinds.OTHER:
             source = node.children[-1]
             chosen = self.update(source.span)
         targets = []
@@ -214,7 +216,7 @@ def _announces_graph(node: Node) -> bool:
     """OpenLLMetry adds an agent's span around or beside each graph's own."""
     attributes = node.span.attributes
     return "gen_ai.workflow.nodes" in attributes or (
-        node.kind is Kind.AGENT and attributes.get("gen_ai.provider.name") == "langgraph"
+        node.kind is kinds.AGENT and attributes.get("gen_ai.provider.name") == "langgraph"
     )
 
 

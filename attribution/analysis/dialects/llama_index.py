@@ -3,8 +3,9 @@
 import re
 from itertools import pairwise
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import OpenInference
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import label, mapping, mappings, python_as_json, text
 
 _AGENT_NAME = re.compile(r"current_agent_name='([^']+)'")
@@ -18,24 +19,24 @@ class LlamaIndex(OpenInference):
         super().classify(node)
         span = node.span
         if span.name.endswith("._prepare_chat_with_tools"):
-            node.kind = Kind.OTHER
+            node.kind = kinds.OTHER
         elif span.name.endswith(".run_agent_step"):
             names = _AGENT_NAME.findall(label(span.attributes, ("input.value",)))
-            node.kind, node.name = Kind.AGENT, names[-1] if names and names[-1] != _DEFAULT_AGENT else ""
+            node.kind, node.name = kinds.AGENT, names[-1] if names and names[-1] != _DEFAULT_AGENT else ""
 
     def relate(self, nodes: list[Node]) -> None:
         for node in nodes:
             if node.span.name.endswith("Agent.run"):
-                node.kind = Kind.AGENT
-                node.name = next((child.name for child in node.children if child.kind is Kind.AGENT), "")
+                node.kind = kinds.AGENT
+                node.name = next((child.name for child in node.children if child.kind is kinds.AGENT), "")
                 self._read_tools(node)
             elif node.span.name == "AgentWorkflow.run":
                 self._read_tools(node)
-            elif node.kind is Kind.AGENT:
+            elif node.kind is kinds.AGENT:
                 # A stream's span ends before its request is sent, so a client's span comes after it, not inside.
                 for call, after in pairwise(node.children):
-                    is_stream = call.kind is Kind.LLM and "stream_" in call.span.name
-                    if is_stream and after.kind is Kind.LLM and after.span.scope != call.span.scope:
+                    is_stream = call.kind is kinds.LLM and "stream_" in call.span.name
+                    if is_stream and after.kind is kinds.LLM and after.span.scope != call.span.scope:
                         after.parent = call
 
     def task(self, node: Node) -> str | None:
@@ -72,11 +73,11 @@ class LlamaIndex(OpenInference):
         tools: list[Node] = []
         for child in workflow.children:
             span = child.span
-            if child.kind is Kind.AGENT:
+            if child.kind is kinds.AGENT:
                 step, tools = child, []
             elif step and span.name.endswith(".call_tool"):
                 child.parent = step
-                tools += [tool for tool in child.children if tool.kind is Kind.TOOL and not tool.span.failed]
+                tools += [tool for tool in child.children if tool.kind is kinds.TOOL and not tool.span.failed]
             elif step and len(tools) == 1 and label(span.attributes, ("output.value",)).startswith("StopEvent("):
                 # With `return_direct`, the tool's result is the answer.
                 step.output = python_as_json(self.result(tools[0]))

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects import kinds
+from attribution.analysis.dialects.kinds import Kind
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.translated import (
     FINISH_REASONS,
     INPUT,
@@ -19,7 +21,7 @@ from ingest.records import Attributes, Span
 _TYPE = "mastra.span.type"
 _KINDS = {"client_tool_call": "TOOL", "rag_vector_operation": "RETRIEVER", "scorer_run": "EVALUATOR"}
 _SUSPENDED = '{"status":"suspended","reason":'
-_WORKING = (Kind.LLM, Kind.TOOL, Kind.AGENT, Kind.WORKFLOW)
+_WORKING = (kinds.LLM, kinds.TOOL, kinds.AGENT, kinds.WORKFLOW)
 
 
 class Mastra(Translated):
@@ -52,21 +54,21 @@ class Mastra(Translated):
             kind = attributes.get(_TYPE)
             if node.parent in checked:
                 checked.add(node)
-                node.kind = Kind.OTHER if node.kind is Kind.AGENT else node.kind
-            elif node.kind is Kind.CHECK or (kind == "processor_run" and _holds(node, Kind.AGENT)):
+                node.kind = kinds.OTHER if node.kind is kinds.AGENT else node.kind
+            elif node.kind is kinds.CHECK or (kind == "processor_run" and _holds(node, kinds.AGENT)):
                 checked.add(node)
-                node.kind = Kind.CHECK
+                node.kind = kinds.CHECK
             elif kind == "workflow_step" and not _holds(node, *_WORKING):
                 # Plain code: what it returns is data, like a tool's result.
-                node.kind, node.name = Kind.TOOL, node.span.name.removeprefix("workflow_step ")
+                node.kind, node.name = kinds.TOOL, node.span.name.removeprefix("workflow_step ")
             if attributes.get(f"mastra.{kind}.status") == "suspended":
                 node.stop = Stop(StopKind.WAITING, node.span.span_id)
-            if node.kind is Kind.LLM:
+            if node.kind is kinds.LLM:
                 _read_reply(node)
 
 
-def _holds(node: Node, *kinds: Kind) -> bool:
-    return any(child.kind in kinds for child in node.children)
+def _holds(node: Node, *wanted: Kind) -> bool:
+    return any(child.kind in wanted for child in node.children)
 
 
 def _read_reply(call: Node) -> None:

@@ -2,28 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
+from attribution.analysis.dialects import kinds
+from attribution.analysis.dialects.kinds import Kind
 from attribution.analysis.model import NO_SHARES, Message, Stop, TokenShares, ToolDefinition, ToolRequest
 from ingest.records import Event, Span
-
-
-class Kind(Enum):
-    OTHER = auto()
-    WORKFLOW = auto()
-    AGENT = auto()
-    PLAN = auto()
-    LLM = auto()
-    ASIDE = auto()  # A model call that is no part of an agent's reasoning: an embedding, or a check's verdict.
-    CHECK = auto()  # A guardrail or an evaluator.
-    TOOL = auto()
-    DELEGATION = auto()  # A tool span that is also the whole turn of its target.
-    HANDOFF = auto()  # Passes control to its target, whose turn comes later and elsewhere in the tree.
-    ANSWER = auto()  # A tool call that only delivers the agent's own answer.
-
-
-MODEL_CALLS = (Kind.LLM, Kind.PLAN, Kind.ASIDE)
-TOOL_CALLS = (Kind.TOOL, Kind.HANDOFF, Kind.DELEGATION)
 
 
 @dataclass(slots=True, eq=False)
@@ -32,7 +15,7 @@ class Node:
     events: Sequence[Event] = ()
     parent: "Node | None" = field(default=None, repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
-    kind: Kind = Kind.OTHER
+    kind: Kind = kinds.OTHER
     name: str = ""  # The workflow, agent, model or tool. Empty when the application gave none.
     owner: str = ""  # The agent that a call says it belongs to.
     target: str = ""  # The agent that a delegation or a hand-off names.

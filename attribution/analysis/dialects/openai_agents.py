@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect, OpenInference
 from attribution.analysis.dialects.messages import enveloped_messages
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.openllmetry import OpenLLMetry
 from attribution.analysis.dialects.usage import Usage, usage_in_response
 from attribution.analysis.dialects.values import mapping, mappings, python_as_json
@@ -24,14 +25,14 @@ _PRINTED_REPLIES = ("{'content': None, 'refusal'", "{'id': '__fake_id__'")
 class _Runner(Dialect):
     def relate(self, nodes: list[Node]) -> None:
         # The model calls may be another instrumentor's.
-        calls = (child for node in nodes for child in node.children if child.kind is Kind.LLM)
+        calls = (child for node in nodes for child in node.children if child.kind is kinds.LLM)
         last_call_ns = max((call.span.start_ns for call in calls), default=0)
         for node in nodes:
             span = node.span
-            if node.kind is Kind.TOOL and span.start_ns > last_call_ns > 0 and _awaits_approval(span):
+            if node.kind is kinds.TOOL and span.start_ns > last_call_ns > 0 and _awaits_approval(span):
                 node.stop = Stop(StopKind.WAITING, span.span_id, node.name)
-            elif node.kind is Kind.WORKFLOW and node.parent is None:
-                agents = [below for below in node.below(stop=Kind.AGENT) if below.kind is Kind.AGENT]
+            elif node.kind is kinds.WORKFLOW and node.parent is None:
+                agents = [below for below in node.below(stop=kinds.AGENT) if below.kind is kinds.AGENT]
                 last = max(agents, key=lambda agent: agent.span.end_ns, default=None)
                 # The SDK's trace never fails. Only the agent's message tells an exception from a guardrail.
                 if last and last.span.status_message:
@@ -45,12 +46,12 @@ class OpenAIAgents(_Runner, OpenInference):
     def classify(self, node: Node) -> None:
         super().classify(node)
         span = node.span
-        if node.kind is Kind.AGENT and not node.owner and "graph.node.id" not in span.attributes:
+        if node.kind is kinds.AGENT and not node.owner and "graph.node.id" not in span.attributes:
             # The SDK's trace, which the instrumentor labels as an agent.
-            node.kind, node.name = Kind.WORKFLOW, "" if span.name in _DEFAULT_WORKFLOWS else node.name
-        elif node.kind is Kind.TOOL and span.name.startswith(_HANDOFF) and "tool.name" not in span.attributes:
+            node.kind, node.name = kinds.WORKFLOW, "" if span.name in _DEFAULT_WORKFLOWS else node.name
+        elif node.kind is kinds.TOOL and span.name.startswith(_HANDOFF) and "tool.name" not in span.attributes:
             # Its input and output are only the two agents' names.
-            node.kind, node.target, node.input, node.output = Kind.HANDOFF, span.name.removeprefix(_HANDOFF), "", ""
+            node.kind, node.target, node.input, node.output = kinds.HANDOFF, span.name.removeprefix(_HANDOFF), "", ""
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:
         return enveloped_messages(streamed) if (streamed := _streamed(span)) else super().reply(span, events)
@@ -74,11 +75,11 @@ class OpenAIAgentsGenAI(_Runner, OpenLLMetry):
         super().classify(node)
         if node.owner == _PLACEHOLDER:
             node.owner = ""
-        elif node.kind is Kind.AGENT and not node.owner and "traceloop.span.kind" not in node.span.attributes:
-            node.kind = Kind.WORKFLOW
-        if node.kind is Kind.WORKFLOW and node.name in _DEFAULT_WORKFLOWS:
+        elif node.kind is kinds.AGENT and not node.owner and "traceloop.span.kind" not in node.span.attributes:
+            node.kind = kinds.WORKFLOW
+        if node.kind is kinds.WORKFLOW and node.name in _DEFAULT_WORKFLOWS:
             node.name = ""
-        elif node.kind is Kind.HANDOFF:
+        elif node.kind is kinds.HANDOFF:
             node.name, node.input, node.output = "handoff", "", ""
 
     def reply(self, span: Span, events: Sequence[Event]) -> list[Message]:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect
+from attribution.analysis.dialects.kinds import Kind
 from attribution.analysis.dialects.messages import read_messages, tool_result
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.usage import Usage
 from attribution.analysis.dialects.values import count, first, label, mapping, text
 from attribution.analysis.model import Message
 from ingest.json_text import unquoted
 from ingest.records import Event, Span
 
-_KINDS = {"workflow": Kind.WORKFLOW, "agent": Kind.AGENT, "tool": Kind.TOOL}
+_KINDS = {"workflow": kinds.WORKFLOW, "agent": kinds.AGENT, "tool": kinds.TOOL}
 
 
 class OpenLLMetry(Dialect):
@@ -25,7 +27,7 @@ class OpenLLMetry(Dialect):
 
     def classify(self, node: Node) -> None:
         super().classify(node)
-        if node.kind is not Kind.LLM and not (node.kind is Kind.AGENT and node.owner):
+        if node.kind is not kinds.LLM and not (node.kind is kinds.AGENT and node.owner):
             node.name = label(node.span.attributes, ("gen_ai.tool.name", "traceloop.entity.name")) or node.name
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:

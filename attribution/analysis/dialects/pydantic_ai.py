@@ -1,9 +1,11 @@
 import re
 from collections.abc import Sequence
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect
+from attribution.analysis.dialects.kinds import Kind
 from attribution.analysis.dialects.messages import read_messages
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import label, mapping, mappings, text
 from attribution.analysis.model import Message, Stop, StopKind
 from ingest.records import Attributes, Event, Span
@@ -21,8 +23,8 @@ class PydanticAI(Dialect):
     def kind(self, span: Span) -> Kind:
         # Before version 3 of its format, neither span has an operation name.
         if span.name == "agent run":
-            return Kind.AGENT
-        return Kind.OTHER if span.name in ("running tools", "running output function") else super().kind(span)
+            return kinds.AGENT
+        return kinds.OTHER if span.name in ("running tools", "running output function") else super().kind(span)
 
     def agent_name(self, span: Span) -> str:
         return label(span.attributes, ("agent_name",))
@@ -32,7 +34,7 @@ class PydanticAI(Dialect):
             span = node.span
             if waiting := _deferred_calls(span):
                 node.stop = Stop(StopKind.WAITING, span.span_id, label(waiting[0], ("tool_name",)))
-            elif node.kind is Kind.LLM and not span.failed and _was_cancelled(span):
+            elif node.kind is kinds.LLM and not span.failed and _was_cancelled(span):
                 node.stop = Stop(StopKind.CANCELLED, span.span_id)
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import OpenInference, default_name
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import label, mapping, python_as_json, text
 from attribution.analysis.model import Message, ToolDefinition
 from ingest.records import Event, Span
@@ -27,8 +28,8 @@ class Smolagents(OpenInference):
 
     def classify(self, node: Node) -> None:
         super().classify(node)
-        if node.kind is Kind.TOOL and node.name == _ANSWER_TOOL:
-            node.kind = Kind.ANSWER
+        if node.kind is kinds.TOOL and node.name == _ANSWER_TOOL:
+            node.kind = kinds.ANSWER
 
     def relate(self, nodes: list[Node]) -> None:
         """The span of an agent that raises is never ended, so only its steps arrive."""

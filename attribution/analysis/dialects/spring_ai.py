@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.content import event_fields
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.translated import (
     FINISH_REASONS,
     INPUT,
@@ -61,7 +62,7 @@ class SpringAI(Translated):
         """A model that runs its own tools reports cumulative usage within an advisor, so subtract the last call's."""
         for node in nodes:
             if node.span.attributes.get("spring.ai.advisor.name") == "call":
-                calls = [(child, self.tokens(child.span)) for child in node.children if child.kind is Kind.LLM]
+                calls = [(child, self.tokens(child.span)) for child in node.children if child.kind is kinds.LLM]
                 for (_, before), (call, after) in pairwise(calls):
                     if after[0] > before[0] > 0 and after[1] > before[1]:
                         call.tokens = after[0] - before[0], after[1] - before[1]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect, bare_name, is_plumbing
 from attribution.analysis.dialects.langgraph import LangGraphOpenInference
 from attribution.analysis.dialects.messages import read_messages
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.translated import INPUT, KIND, OUTPUT, Translated
 from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, text
 from attribution.analysis.model import Message
@@ -21,7 +22,7 @@ GRAPH_METADATA = (
 )
 _WRAPPED = ('{"args"', '{"input', '{"output')
 _BLOCK_TYPES = ("text", "thinking", "tool_use")
-_CALLS = (Kind.LLM, Kind.TOOL, Kind.AGENT)
+_CALLS = (kinds.LLM, kinds.TOOL, kinds.AGENT)
 _ID_FIELDS = frozenset(("id", "doc_id", "document_id", "score", "distance"))
 
 
@@ -45,17 +46,17 @@ class Tracer(Translated, LangGraphOpenInference):
         for node in reversed(nodes):
             own = calls[node] = [child for child in node.children if child.kind in _CALLS]
             for child in node.children:
-                if child.kind is Kind.OTHER and (inner := calls.pop(child, None)):
+                if child.kind is kinds.OTHER and (inner := calls.pop(child, None)):
                     # Extend the longer list, which keeps deep nesting cheap.
                     own, shorter = (own, inner) if len(own) > len(inner) else (inner, own)
                     own += shorter
             calls[node] = own
             if (
-                node.kind is Kind.OTHER
+                node.kind is kinds.OTHER
                 and self._is_function(node)
                 and (_is_agent(node, own) or (node.span.failed and self._began_loop(node, own)))
             ):
-                node.kind, node.name = Kind.AGENT, bare_name(node.span)
+                node.kind, node.name = kinds.AGENT, bare_name(node.span)
         for node in nodes:
             self._find_requested(node)
 
@@ -105,19 +106,19 @@ class Tracer(Translated, LangGraphOpenInference):
 
     def _began_loop(self, function: Node, calls: list[Node]) -> bool:
         """An agent that fails early has only offered tools to its model. So has a helper, but that is not outermost."""
-        is_outermost = function.parent is None or function.parent.kind is Kind.TOOL
-        return is_outermost and any(call.kind is Kind.LLM and self.tool_entries(call.span) for call in calls[:1000])
+        is_outermost = function.parent is None or function.parent.kind is kinds.TOOL
+        return is_outermost and any(call.kind is kinds.LLM and self.tool_entries(call.span) for call in calls[:1000])
 
     def _find_requested(self, node: Node) -> None:
         """Marks a function that a sibling model call asked for as a tool, or as an agent if it calls a model itself."""
-        functions = [child for child in node.children if child.kind is Kind.OTHER and child.sent]
-        thoughts = [child.span for child in node.children if child.kind is Kind.LLM]
+        functions = [child for child in node.children if child.kind is kinds.OTHER and child.sent]
+        thoughts = [child.span for child in node.children if child.kind is kinds.LLM]
         if functions and thoughts and self._is_function(node):
             asked = {r.name for span in thoughts for message in self.reply(span, ()) for r in message.requests}
             for function in functions:
                 if function.span.name in asked:
-                    thinks = any(child.kind is Kind.LLM for child in function.children)
-                    function.kind, function.name = Kind.AGENT if thinks else Kind.TOOL, function.span.name
+                    thinks = any(child.kind is kinds.LLM for child in function.children)
+                    function.kind, function.name = kinds.AGENT if thinks else kinds.TOOL, function.span.name
 
 
 def prefixed_metadata(attributes: Attributes, prefix: str) -> Attributes | None:
@@ -137,7 +138,7 @@ def _is_agent(function: Node, calls: list[Node]) -> bool:
     """An agent calls its model repeatedly among other calls, or calls it and has "agent" in its name."""
     if function.span.attributes.get(KIND) != "CHAIN":
         return False
-    thoughts = sum(call.kind is Kind.LLM for call in calls[:1000])
+    thoughts = sum(call.kind is kinds.LLM for call in calls[:1000])
     return 1 < thoughts < len(calls) or (thoughts > 0 and "agent" in function.span.name.lower())
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import Dialect
 from attribution.analysis.dialects.messages import last_text, message_from, read_messages, tool_result
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import count, first, label, mapping, mappings, text
 from attribution.analysis.model import Message
 from attribution.analysis.text.words import without_ids
@@ -17,7 +18,7 @@ class _Streaming(Dialect):
     def relate(self, nodes: list[Node]) -> None:
         """A stream that fails after its first step leaves a good status on the agent's span."""
         for node in nodes:
-            if node.kind is Kind.AGENT and node.children and node.children[-1].kind in (Kind.LLM, Kind.OTHER):
+            if node.kind is kinds.AGENT and node.children and node.children[-1].kind in (kinds.LLM, kinds.OTHER):
                 last = node.children[-1]
                 if last.span.scope == node.span.scope:
                     self.inherit_error(node, last)
@@ -55,13 +56,13 @@ class VercelAI(_Streaming):
         operation = label(attributes, ("ai.operationId",))
         node.owner = label(attributes, ("ai.telemetry.functionId",))
         if operation == "ai.toolCall":
-            node.kind, node.name = Kind.TOOL, label(attributes, ("ai.toolCall.name",))
+            node.kind, node.name = kinds.TOOL, label(attributes, ("ai.toolCall.name",))
             node.call_id = label(attributes, ("ai.toolCall.id",))
         elif operation.endswith((".doGenerate", ".doStream", ".doEmbed")):
-            node.kind = Kind.ASIDE if operation.endswith("Embed") else Kind.LLM
+            node.kind = kinds.ASIDE if operation.endswith("Embed") else kinds.LLM
             node.name = label(attributes, ("ai.response.model", "ai.model.id"))
         elif operation.startswith(("ai.generate", "ai.stream")):
-            node.kind, node.name = Kind.AGENT, node.owner
+            node.kind, node.name = kinds.AGENT, node.owner
 
     def prompt(self, span: Span, events: Sequence[Event]) -> list[Message]:
         given = mapping(span.attributes.get("ai.prompt"))

@@ -2,8 +2,9 @@ from collections.abc import Iterable
 from operator import attrgetter
 
 from attribution.analysis.calls import note_reported_failures
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import bare_name
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.unscoped import with_scopes
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import Role, Run, Step, Turn
@@ -124,7 +125,7 @@ def _keep_unitemised_tokens(nodes: list[Node], layout: Layout) -> None:
         elif node.tokens != (0, 0):
             itemised.add(node.parent)
             draft = layout.places[node][0]
-            if draft and node.kind is Kind.AGENT:
+            if draft and node.kind is kinds.AGENT:
                 draft.turn.unitemised_tokens = node.tokens
 
 
@@ -151,7 +152,7 @@ def _restore_spans(run: Run, nodes: list[Node]) -> None:
 
 def _workflow(nodes: list[Node], layout: Layout) -> str:
     for node in nodes:
-        if node.kind is Kind.WORKFLOW and node.name and layout.places[node][0] is None:
+        if node.kind is kinds.WORKFLOW and node.name and layout.places[node][0] is None:
             return node.name
     first = next((draft for draft in layout.drafts if draft.turn.role is not Role.HUMAN), None)
     is_unnamed = first is None or (first.nodes[0].stands_in and first.turn.agent != first.nodes[0].name)

@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise, takewhile
 
-from attribution.analysis.dialects import dialect_of
+from attribution.analysis.dialects import dialect_of, kinds
 from attribution.analysis.dialects.messages import gemini_result, last_text
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import equal, is_cut_json, mapping, parsed, python_as_json, spellings, text
 from attribution.analysis.model import Message, Role, Run, Step, StepKind, StopKind, ToolRequest, Turn
 from attribution.analysis.runs.offers import Calls
@@ -68,7 +68,7 @@ def _results(requests: list[ToolRequest], prompt: list[Message]) -> dict[int, st
 def fill_turn(draft: Draft) -> None:
     turn, nodes = draft.turn, [] if draft.implied else draft.nodes
     given = next((node.input for node in nodes if node.input is not None), None)
-    if nodes and nodes[0].kind is Kind.DELEGATION:
+    if nodes and nodes[0].kind is kinds.DELEGATION:
         given = draft.handed
     turn.input = given if given is not None else draft.handed or None
     if turn.input is None and turn.decision is None and draft.thoughts:
@@ -86,7 +86,7 @@ def fill_request_and_result(run: Run, nodes: list[Node], layout: Layout) -> None
     outer = [
         node
         for node in nodes
-        if (node.kind is Kind.WORKFLOW or (node.parent is None and node.kind is Kind.OTHER))
+        if (node.kind is kinds.WORKFLOW or (node.parent is None and node.kind is kinds.OTHER))
         and node.span.trace_id == run.run_id
         and layout.places[node][0] is None
     ]

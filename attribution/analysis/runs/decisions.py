@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections import deque
 
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects import kinds
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.model import Role, Step, StepKind
 from attribution.analysis.runs.groups import Groups
 from attribution.analysis.runs.naming import agent_key, called_agent, mentioned, task_in
@@ -63,7 +64,7 @@ class Dispatches:
             owner, call = self._layout.places[linked]
             if owner and call and owner is not draft:
                 return self._through(owner, call, key)
-            if owner and owner is not draft and linked.kind in (Kind.LLM, Kind.PLAN):
+            if owner and owner is not draft and linked.kind in (kinds.LLM, kinds.PLAN):
                 return Offer(owner, key, time_ns, thought_before(owner, linked.span.start_ns))
             if source is None:
                 source, span_id = owner or self._by_trace.get(linked.span.trace_id), linked.span.span_id
@@ -121,7 +122,7 @@ class Dispatches:
     def _loose_decision(self, draft: Draft) -> Step | None:
         """A model call that belongs to no agent can still choose one."""
         step = self._choice(self._layout.loose_thoughts, draft)
-        if step is None or draft.wrapper or self._layout.node_of[step].kind is Kind.PLAN:
+        if step is None or draft.wrapper or self._layout.node_of[step].kind is kinds.PLAN:
             return step
         linked = self._linked.get(draft.nodes[0])
         origin = linked.span.trace_id if linked else self._upstream.get(draft.turn.span.trace_id)

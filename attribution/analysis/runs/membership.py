@@ -1,7 +1,7 @@
 """Groups traces into runs."""
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import AGENT_KEYS
-from attribution.analysis.dialects.node import Kind
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import Run
 from attribution.analysis.runs.assemble import build_run
@@ -48,8 +48,8 @@ def sole_speaker(trace: Records) -> str | None:
     if not _conversation(trace):
         return None
     nodes = classified_nodes(trace)
-    agents = {node.name or node.owner for node in nodes if node.kind is Kind.AGENT} or agents
-    return agents.pop() if len(agents) == 1 and not any(node.kind is Kind.DELEGATION for node in nodes) else None
+    agents = {node.name or node.owner for node in nodes if node.kind is kinds.AGENT} or agents
+    return agents.pop() if len(agents) == 1 and not any(node.kind is kinds.DELEGATION for node in nodes) else None
 
 
 def is_run(records: Records) -> bool:

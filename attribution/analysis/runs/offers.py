@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from attribution.analysis.dialects.node import Kind
+from attribution.analysis.dialects import kinds
 from attribution.analysis.model import Step, StepKind, ToolRequest
 from attribution.analysis.runs.naming import agent_key, assignments, called_agent, task_in
 from attribution.analysis.runs.turns import Draft, Layout, start_of
@@ -66,7 +66,7 @@ def thought_before(draft: Draft, time_ns: int) -> Step | None:
 def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
     """Offers in time order. Calls that wrap a turn are left out, since the span tree already shows their target."""
     agents = {agent_key(draft.turn.agent) for draft in layout.drafts}
-    if len(agents) < 2 and not any(node.target or node.kind is Kind.HANDOFF for node in layout.node_of.values()):
+    if len(agents) < 2 and not any(node.target or node.kind is kinds.HANDOFF for node in layout.node_of.values()):
         return []
     wrappers = {draft.wrapper for draft in layout.drafts}
     offers: list[Offer] = []
@@ -79,7 +79,7 @@ def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
             if step not in wrappers:
                 node = layout.node_of[step]
                 target = agent_key(node.target) if node.target else called_agent(step.name, step.arguments, others)
-                if target or node.kind is Kind.HANDOFF:
+                if target or node.kind is kinds.HANDOFF:
                     task, decision = task_in(step.arguments, target), calls.decision(draft, step)
                     offers.append(Offer(draft, target, step.span.start_ns, decision, task, step, step.span.span_id))
         if not dispatches:

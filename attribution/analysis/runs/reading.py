@@ -2,9 +2,9 @@
 
 from collections import defaultdict, deque
 
-from attribution.analysis.dialects import dialect_of
+from attribution.analysis.dialects import dialect_of, kinds
 from attribution.analysis.dialects.generic import Dialect
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import equal, parsed
 from attribution.analysis.runs.proxied import align_with_proxy
 from attribution.analysis.runs.stand_ins import imply_agents
@@ -13,10 +13,10 @@ from attribution.analysis.runs.tree import display_order
 from attribution.analysis.stages import Staged
 from ingest.records import Event, Records
 
-_UNREAD = (Kind.OTHER, Kind.CHECK)
+_UNREAD = (kinds.OTHER, kinds.CHECK)
 # How many recent calls are searched for a second record of the same call.
 _LOOK_BACK = 128
-_CALLS = (Kind.LLM, Kind.TOOL, Kind.PLAN, Kind.CHECK)
+_CALLS = (kinds.LLM, kinds.TOOL, kinds.PLAN, kinds.CHECK)
 
 
 def classified_nodes(records: Records) -> dict[Node, Dialect]:
@@ -47,7 +47,7 @@ def reading_nodes(records: Records) -> Staged[list[Node]]:
     yield
     for node, dialect in dialects.items():
         # Skip the framework's internal spans, which hold most of the bytes and nothing useful.
-        if node.kind not in _UNREAD or (node.parent is None and node.kind is Kind.OTHER):
+        if node.kind not in _UNREAD or (node.parent is None and node.kind is kinds.OTHER):
             dialect.fill(node)
     yield
     nodes = list(dialects)
@@ -72,9 +72,9 @@ def _fold_wrappers(nodes: list[Node]) -> None:
         parent = node.parent
         if parent is not None:
             outer = parent if parent.kind in _CALLS else enclosing.get(parent)
-            if outer is parent or (outer is not None and parent.kind is Kind.OTHER):
+            if outer is parent or (outer is not None and parent.kind is kinds.OTHER):
                 enclosing[node] = outer
-                if node.kind is not Kind.OTHER:
+                if node.kind is not kinds.OTHER:
                     inside.setdefault(outer, []).append(node)
     for outer in reversed(nodes) if inside else ():
         if outer in inside:
@@ -83,7 +83,7 @@ def _fold_wrappers(nodes: list[Node]) -> None:
 
 def _fold_repeats(nodes: list[Node]) -> None:
     """Two instrumentations can also record one call side by side. The outer record, the framework's, is kept."""
-    for kind in (Kind.LLM, Kind.TOOL, Kind.ASIDE):
+    for kind in (kinds.LLM, kinds.TOOL, kinds.ASIDE):
         calls = [node for node in nodes if node.kind is kind]
         if len(calls) < 2 or len({node.span.scope for node in calls}) < 2:
             continue
@@ -100,7 +100,7 @@ def _fold_repeats(nodes: list[Node]) -> None:
 
 
 def _is_same_call(outer: Node, inner: Node) -> bool:
-    if inner.kind is Kind.TOOL:
+    if inner.kind is kinds.TOOL:
         return bool(inner.call_id) and (inner.call_id, inner.name) == (outer.call_id, outer.name)
     both_count = (0, 0) not in (outer.tokens, inner.tokens)
     # Instrumentations differ over cached input or a stream's output, but some servers give all responses one id.
@@ -122,31 +122,31 @@ def _is_same_call(outer: Node, inner: Node) -> bool:
 
 
 def _fold(outer: Node, inside: list[Node]) -> None:
-    models = [node for node in inside if node.kind is Kind.LLM]
-    if outer.kind is Kind.CHECK:
+    models = [node for node in inside if node.kind is kinds.LLM]
+    if outer.kind is kinds.CHECK:
         for model in models:
-            model.kind = Kind.ASIDE
-    elif outer.kind is Kind.TOOL:
-        if len(inside) == 1 and inside[0].kind is Kind.TOOL and inside[0].name == outer.name:
+            model.kind = kinds.ASIDE
+    elif outer.kind is kinds.TOOL:
+        if len(inside) == 1 and inside[0].kind is kinds.TOOL and inside[0].name == outer.name:
             _absorb(outer, inside[0])
-        elif models and any(node.kind is Kind.TOOL for node in inside):
+        elif models and any(node.kind is kinds.TOOL for node in inside):
             # A model that calls tools of its own is an agent, though no span says so.
-            outer.kind, outer.target = Kind.DELEGATION, outer.name
-    elif outer.kind is Kind.LLM and not models and any(map(_counts_tokens, inside)):
+            outer.kind, outer.target = kinds.DELEGATION, outer.name
+    elif outer.kind is kinds.LLM and not models and any(map(_counts_tokens, inside)):
         # An agent that is served as if it were a model: the caller's usage is the sum of the agent's own.
-        outer.kind = Kind.OTHER
-    elif outer.kind is Kind.LLM and len(models) == 1:
+        outer.kind = kinds.OTHER
+    elif outer.kind is kinds.LLM and len(models) == 1:
         _absorb(outer, models[0])
     elif models:
         for model in models:
             model.owner = model.owner or outer.owner
-            if outer.kind is Kind.PLAN:
-                model.kind = Kind.PLAN
-        outer.kind = Kind.OTHER
+            if outer.kind is kinds.PLAN:
+                model.kind = kinds.PLAN
+        outer.kind = kinds.OTHER
 
 
 def _counts_tokens(node: Node) -> bool:
-    return node.kind is Kind.AGENT and any(below.tokens != (0, 0) for below in (node, *node.below(stop=Kind.AGENT)))
+    return node.kind is kinds.AGENT and any(below.tokens != (0, 0) for below in (node, *node.below(stop=kinds.AGENT)))
 
 
 def _absorb(outer: Node, inner: Node) -> None:
@@ -162,4 +162,4 @@ def _absorb(outer: Node, inner: Node) -> None:
         outer.token_shares = max(inner.token_shares, outer.token_shares, key=sum)
     outer.hosted = outer.hosted or inner.hosted
     outer.twin = inner.twin or inner
-    inner.kind, inner.tokens = Kind.OTHER, (0, 0)
+    inner.kind, inner.tokens = kinds.OTHER, (0, 0)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from attribution.analysis.dialects.node import Kind
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.values import label
 from attribution.analysis.model import Role, Run
 from attribution.analysis.runs.turns import Draft, Layout
@@ -28,8 +28,10 @@ def _plans(draft: Draft, layout: Layout) -> bool:
     for span in draft.turn.spans:
         if "task.plan" in span.attributes:
             return True
-    kinds = [layout.node_of[step].kind for step in draft.thoughts]
-    return Kind.PLAN in kinds or declared_role(draft) is Role.PLANNER
+    for step in draft.thoughts:
+        if layout.node_of[step].kind is kinds.PLAN:
+            return True
+    return declared_role(draft) is Role.PLANNER
 
 
 def _hub(drafts: list[Draft]) -> str | None:

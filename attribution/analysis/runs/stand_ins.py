@@ -1,12 +1,12 @@
 """Finds the span that stands for an agent where none declares one, or where two declare the same one."""
 
-from attribution.analysis.dialects import dialect_of
+from attribution.analysis.dialects import dialect_of, kinds
 from attribution.analysis.dialects.generic import bare_name, default_name, is_plumbing
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.runs.naming import agent_key
 
-_THINKING = (Kind.LLM, Kind.PLAN)
-_AGENTS = (Kind.AGENT, Kind.DELEGATION)
+_THINKING = (kinds.LLM, kinds.PLAN)
+_AGENTS = (kinds.AGENT, kinds.DELEGATION)
 _FRAMEWORK_KEYS = ("openinference.span.kind", "traceloop.span.kind")
 
 
@@ -17,7 +17,7 @@ def imply_agents(nodes: list[Node]) -> None:
         _name_wrapper(agent)
     if agents or any(node.owner for node in nodes if node.kind in _THINKING):
         for node in nodes:
-            if node.kind is Kind.WORKFLOW and _runs_tool_loop(node):
+            if node.kind is kinds.WORKFLOW and _runs_tool_loop(node):
                 _promote(node)
         return
     holders: dict[Node | None, Node | None] = {}
@@ -33,10 +33,10 @@ def imply_agents(nodes: list[Node]) -> None:
 
 def _holder(node: Node, above: Node | None) -> Node | None:
     """The innermost workflow, or else the outermost span of a framework, or else the root."""
-    if node.kind is Kind.WORKFLOW or (node.kind is Kind.OTHER and node.parent is None):
+    if node.kind is kinds.WORKFLOW or (node.kind is kinds.OTHER and node.parent is None):
         return node
-    is_bare = above is None or (above.kind is Kind.OTHER and not _is_frameworks(above))
-    return node if is_bare and node.kind is Kind.OTHER and _is_frameworks(node) else above
+    is_bare = above is None or (above.kind is kinds.OTHER and not _is_frameworks(above))
+    return node if is_bare and node.kind is kinds.OTHER and _is_frameworks(node) else above
 
 
 def _is_frameworks(node: Node) -> bool:
@@ -44,20 +44,20 @@ def _is_frameworks(node: Node) -> bool:
 
 
 def _promote(node: Node) -> None:
-    if node.kind is Kind.OTHER:
+    if node.kind is kinds.OTHER:
         # A request's or a job's span is named for its route, which is no agent's name.
         name = bare_name(node.span) if _is_frameworks(node) else ""
         node.name = node.owner or name
         if node.parent and not node.is_control_flow:
             dialect_of(node.span).fill(node)
-    node.kind, node.stands_in, node.name = Kind.AGENT, True, "" if is_plumbing(node.name) else node.name
+    node.kind, node.stands_in, node.name = kinds.AGENT, True, "" if is_plumbing(node.name) else node.name
 
 
 def _runs_tool_loop(workflow: Node) -> bool:
     """A workflow whose own model asks for its own tools is an agent, whatever others it calls."""
     asked = {r.name for child in workflow.children if not child.owner for r in child.requests or ()}
-    is_outermost = workflow.parent is None or workflow.parent.kind is Kind.OTHER
-    return is_outermost and any(child.kind is Kind.TOOL and child.name in asked for child in workflow.children)
+    is_outermost = workflow.parent is None or workflow.parent.kind is kinds.OTHER
+    return is_outermost and any(child.kind is kinds.TOOL and child.name in asked for child in workflow.children)
 
 
 def _name_wrapper(outer: Node) -> None:
@@ -66,12 +66,12 @@ def _name_wrapper(outer: Node) -> None:
     stack = list(outer.children)
     while stack:
         node = stack.pop()
-        if node.kind is Kind.AGENT and not inside:
+        if node.kind is kinds.AGENT and not inside:
             inside.append(node)
-        elif node.kind in (Kind.OTHER, Kind.WORKFLOW):
+        elif node.kind in (kinds.OTHER, kinds.WORKFLOW):
             stack += node.children
-        elif node.kind is not Kind.CHECK:
+        elif node.kind is not kinds.CHECK:
             return
-    name = inside[0].name if inside and outer.kind is Kind.AGENT else ""
+    name = inside[0].name if inside and outer.kind is kinds.AGENT else ""
     if name and (not outer.name or agent_key(outer.name) == agent_key(name)):
         outer.name = name

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from attribution.analysis.dialects import dialect_of
+from attribution.analysis.dialects import dialect_of, kinds
 from attribution.analysis.dialects.control_flow import FINISH_REASONS
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.retrieval import MEMORY_WRITES
 from attribution.analysis.dialects.tools import FIRST_ENTRY_KEY, LIST_KEYS, declared_change, holds_hints
 from attribution.analysis.dialects.usage import stated_cost
@@ -49,7 +49,7 @@ def hosted_steps(node: Node) -> list[Step]:
 
 
 def tool_step(node: Node) -> Step:
-    kind = StepKind.TOOL if node.kind is Kind.TOOL else StepKind.DISPATCH
+    kind = StepKind.TOOL if node.kind is kinds.TOOL else StepKind.DISPATCH
     attributes = node.span.attributes
     step = Step(kind, node.span, node.name, node.input, node.output, error=node.error, stop=node.stop)
     step.changes_state = attributes.get("gen_ai.operation.name") in MEMORY_WRITES or declared_change(attributes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.control_flow import (
     MARK_KEYS,
     TIMEOUT,
@@ -11,7 +12,7 @@ from attribution.analysis.dialects.control_flow import (
     one_line,
     raised,
 )
-from attribution.analysis.dialects.node import Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.model import Run, Step, StepKind, Stop, StopKind
 from attribution.analysis.runs.turns import Layout
 from ingest.records import STATUS_ERROR
@@ -29,7 +30,7 @@ def read_control_flow(nodes: list[Node]) -> None:
             or span.events
             or node.error
             or not span.attributes.keys().isdisjoint(MARK_KEYS)
-            or (node.kind is Kind.TOOL and asks_approval(node))
+            or (node.kind is kinds.TOOL and asks_approval(node))
         ):
             continue
         node.is_control_flow, kind = control_flow(node)
@@ -41,7 +42,7 @@ def read_control_flow(nodes: list[Node]) -> None:
             _quieten_ancestors(node)
         elif node.error:
             node.error = one_line(node.error) or "failed"
-            if node.kind is Kind.LLM and not node.requests:
+            if node.kind is kinds.LLM and not node.requests:
                 node.output = node.output or None  # LangChain gives a failed call an empty reply.
 
 
@@ -78,7 +79,7 @@ def _final_stop(stopped: list[Node], steps: Iterable[Step], enclosing: list[Node
 def _name(node: Node, kind: StopKind) -> str:
     if kind is StopKind.GUARDRAIL:
         return guardrail_name(node)
-    return node.name if kind is StopKind.WAITING and node.kind is Kind.TOOL else ""
+    return node.name if kind is StopKind.WAITING and node.kind is kinds.TOOL else ""
 
 
 def _timeout_above(node: Node) -> str:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import default_name
-from attribution.analysis.dialects.node import MODEL_CALLS, TOOL_CALLS, Kind, Node
+from attribution.analysis.dialects.node import Node
 from attribution.analysis.model import Role, Step, StepKind, Turn
 from attribution.analysis.runs.steps import model_step, tool_step
 
@@ -41,7 +42,7 @@ class Layout:
         self.node_of: dict[Step, Node] = {}
         # A span's turn, and the call of that turn that it lies in.
         self.places: dict[Node, tuple[Draft | None, Step | None]] = {}
-        self._agents = {node.name for node in nodes if node.kind is Kind.AGENT}
+        self._agents = {node.name for node in nodes if node.kind is kinds.AGENT}
         self._implied: dict[tuple[object, str], Draft] = {}
         self._latest: dict[object, Draft] = {}
         for node in nodes:
@@ -58,11 +59,11 @@ class Layout:
 
     def _place(self, node: Node, draft: Draft | None, call: Step | None) -> tuple[Draft | None, Step | None]:
         kind = node.kind
-        by_model = kind in MODEL_CALLS
-        if not by_model and kind not in TOOL_CALLS:
-            if kind is Kind.AGENT:
+        by_model = kind in kinds.MODEL_CALLS
+        if not by_model and kind not in kinds.TOOL_CALLS:
+            if kind is kinds.AGENT:
                 return self._agent(node, draft, call), None
-            if kind is Kind.ANSWER and draft:
+            if kind is kinds.ANSWER and draft:
                 draft.answer = node.output
             return draft, call
         owner = self._owner(node, draft, call)
@@ -72,8 +73,8 @@ class Layout:
         self.node_of[step] = node
         (draft.turn.steps if draft else self.loose_steps).append(step)
         if not by_model:
-            return (self._open(node, node.target, draft, step), None) if kind is Kind.DELEGATION else (draft, step)
-        if call is None and kind is not Kind.ASIDE:
+            return (self._open(node, node.target, draft, step), None) if kind is kinds.DELEGATION else (draft, step)
+        if call is None and kind is not kinds.ASIDE:
             (draft.thoughts if draft else self.loose_thoughts).append(step)
         return draft, call
 
@@ -85,7 +86,7 @@ class Layout:
                 return same
         name = node.name or (call.name if call else default_name(node))
         opened = self._open(node, name, draft, call)
-        if node.decides and not any(below.kind is Kind.LLM for below in node.below(stop=Kind.AGENT)):
+        if node.decides and not any(below.kind is kinds.LLM for below in node.below(stop=kinds.AGENT)):
             choice = Step(StepKind.LLM, node.span, "", output=node.output)
             self.node_of[choice] = node
             opened.turn.steps.append(choice)
@@ -105,13 +106,13 @@ class Layout:
         """A call belongs to the turn that it lies in, unless it names an agent that has no span."""
         name = node.owner
         if draft and (name in ("", draft.turn.agent) or name in self._agents):
-            return self._requester(node, draft) or draft if node.kind is Kind.TOOL and call is None else draft
+            return self._requester(node, draft) or draft if node.kind is kinds.TOOL and call is None else draft
         scope = call or draft or node.span.trace_id
         if not name:
-            return self._requester(node, scope) if node.kind is Kind.TOOL else None
+            return self._requester(node, scope) if node.kind is kinds.TOOL else None
         implied = self._implied.get((scope, name))
         if implied is None or (implied is not self._latest.get(scope) and _has_answered(implied)):
-            if draft and node.kind is not Kind.LLM:
+            if draft and node.kind is not kinds.LLM:
                 return draft
             implied = self._implied[scope, name] = self._open(node, name, draft, call)
             implied.implied = True
