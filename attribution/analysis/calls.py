@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from attribution.analysis.dialects.values import mapping
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Run, Step, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.words import words
 from ingest.values import shortened
@@ -59,7 +59,7 @@ _LONGEST_ENDING, _LONGEST_COMMAND = 600, 400
 def note_reported_failures(run: Run) -> None:
     """Most tools report a failure in an ordinary result. From here on, a call failed if and only if it has `error`."""
     for step in run.steps:
-        if step.kind is StepKind.TOOL and step.output and step.error is None and step.stop is None:
+        if step.kind is TOOL_STEP and step.output and step.error is None and step.stop is None:
             step.error = reported_failure(step.name, step.output)
             # A command that only reads may end in somebody else's error.
             if step.error is None and "\n" in (end := step.output[-_LONGEST_ENDING:]):
@@ -154,8 +154,8 @@ def _names_a_person(tool: str) -> bool:
 
 def is_action(step: Step) -> bool:
     """Whether a call sets out to change something: as declared, or else by its name, its command or its result."""
-    if step.kind is not StepKind.TOOL or step.changes_state is not None:
-        return step.kind is StepKind.TOOL and bool(step.changes_state)
+    if step.kind is not TOOL_STEP or step.changes_state is not None:
+        return step.kind is TOOL_STEP and bool(step.changes_state)
     if _names_a_person(step.name):
         return False
     if verb := _verb(step.name):
@@ -212,18 +212,18 @@ def only_reads(step: Step) -> bool:
 
 
 def calls_of(work: Run | Turn) -> list[Step]:
-    return [step for step in work.steps if step.kind is StepKind.TOOL]
+    return [step for step in work.steps if step.kind is TOOL_STEP]
 
 
 def answering_step(turn: Turn) -> Step | None:
-    return next((step for step in reversed(turn.steps) if step.kind is StepKind.LLM), None)
+    return next((step for step in reversed(turn.steps) if step.kind is LLM_STEP), None)
 
 
 def asking_steps(turn: Turn) -> dict[Step, Step]:
     """For each call, the model call before it."""
     asking, model = {}, None
     for step in turn.steps:
-        if step.kind is StepKind.LLM:
+        if step.kind is LLM_STEP:
             model = step
         elif model:
             asking[step] = model

@@ -7,7 +7,17 @@ from attribution.analysis.dialects import dialect_of, kinds
 from attribution.analysis.dialects.messages import gemini_result, last_text
 from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import equal, is_cut_json, mapping, parsed, python_as_json, spellings, text
-from attribution.analysis.model import Message, Role, Run, Step, StepKind, StopKind, ToolRequest, Turn
+from attribution.analysis.model import (
+    LLM_STEP,
+    TOOL_STEP,
+    Message,
+    Role,
+    Run,
+    Step,
+    StopKind,
+    ToolRequest,
+    Turn,
+)
 from attribution.analysis.runs.offers import Calls
 from attribution.analysis.runs.tree import is_entry
 from attribution.analysis.runs.turns import Draft, Layout
@@ -23,10 +33,10 @@ def recover_tool_results(layout: Layout, calls: Calls) -> None:
     wanted = [
         (thought, request, step)
         for step, (thought, request) in calls.asked.items()
-        if step.kind is StepKind.TOOL and step.output is None and step.error is None and step.stop is None
+        if step.kind is TOOL_STEP and step.output is None and step.error is None and step.stop is None
     ]
     # Where tools are instrumented, a request with no span was refused, and its "result" is the refusal.
-    uninstrumented = calls.unanswered and all(step.kind is StepKind.LLM for step in layout.node_of)
+    uninstrumented = calls.unanswered and all(step.kind is LLM_STEP for step in layout.node_of)
     if not wanted and not uninstrumented:
         return
     following = {a: b for draft in layout.drafts for a, b in pairwise(draft.thoughts)}
@@ -42,11 +52,9 @@ def recover_tool_results(layout: Layout, calls: Calls) -> None:
     decisions = {draft.turn.decision for draft in layout.drafts}
     for draft, thought, request in calls.unanswered if uninstrumented else ():
         if thought not in decisions and (output := result(thought, request)) is not None:
-            draft.turn.steps.append(
-                Step(StepKind.TOOL, following[thought].span, request.name, request.arguments, output)
-            )
+            draft.turn.steps.append(Step(TOOL_STEP, following[thought].span, request.name, request.arguments, output))
     for draft in layout.drafts if uninstrumented else ():
-        draft.turn.steps.sort(key=lambda step: (step.span.start_ns, step.kind is StepKind.LLM))
+        draft.turn.steps.sort(key=lambda step: (step.span.start_ns, step.kind is LLM_STEP))
 
 
 def _results(requests: list[ToolRequest], prompt: list[Message]) -> dict[int, str]:
@@ -75,7 +83,7 @@ def fill_turn(draft: Draft) -> None:
         turn.input = last_text(draft.thoughts[0].prompt(), "user")
     turn.output = _output(draft)
     if draft.implied:
-        turn.error = turn.steps[-1].error if turn.steps[-1].kind is StepKind.LLM else None
+        turn.error = turn.steps[-1].error if turn.steps[-1].kind is LLM_STEP else None
         turn.ended = draft.nodes[0].parent is not None or is_entry(turn.span)
     else:
         # An inner span that failed was retried or recovered from, unless the turn gave nothing.
@@ -116,7 +124,7 @@ def capture_hint(run: Run, drafts: list[Draft]) -> str:
         if silent and speaks and turn.stop is None and all(step.output is None for step in draft.thoughts):
             return dialect_of(turn.span).capture_hint
     for step in run.steps:
-        if step.output is None and _owes_output(step, run) and step.kind is StepKind.TOOL:
+        if step.output is None and _owes_output(step, run) and step.kind is TOOL_STEP:
             return dialect_of(step.span).capture_hint
     return ""
 
@@ -128,7 +136,7 @@ def _owes_output(step: Step, run: Run) -> bool:
 def _answer_in_state(result: str, turn: Turn) -> str:
     """Extracts the answer from a graph's state. An object that the model itself wrote is left whole."""
     state = mapping(result)
-    said = next((step.output for step in reversed(turn.steps) if step.kind is StepKind.LLM), None)
+    said = next((step.output for step in reversed(turn.steps) if step.kind is LLM_STEP), None)
     texts = {key: value.strip() for key, value in state.items() if isinstance(value, str)}
     if said and said in texts.values():
         return said
@@ -151,8 +159,8 @@ def _output(draft: Draft) -> str | None:
             return last.output
         # Text beside a hand-off is the answer; text beside a tool call is not, even if the tool never ran.
         last_kind = draft.turn.steps[-1].kind
-        halted = last_kind is StepKind.LLM and any(node.stop or (node.parent and node.parent.error) for node in nodes)
-        if last.output and last_kind is not StepKind.TOOL and not halted:
+        halted = last_kind is LLM_STEP and any(node.stop or (node.parent and node.parent.error) for node in nodes)
+        if last.output and last_kind is not TOOL_STEP and not halted:
             return last.output
     return draft.returned
 

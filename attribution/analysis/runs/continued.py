@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from attribution.analysis.model import Message, Run, Step, StepKind
+from attribution.analysis.model import LLM_STEP, Message, Run, Step
 from ingest.history.names import CONTINUES_KEY
 
 _UNREAD = "the earlier messages of the conversation"
@@ -49,7 +49,7 @@ def join_prompts(run: Run) -> None:
 
 
 def _model_calls(run: Run) -> list[Step]:
-    return [step for step in run.steps if step.kind is StepKind.LLM]
+    return [step for step in run.steps if step.kind is LLM_STEP]
 
 
 def _prompt(step: Step, before: _Prompt | None) -> _Prompt:

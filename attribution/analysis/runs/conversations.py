@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from attribution.analysis.dialects.values import equal, parsed, spellings
-from attribution.analysis.model import Run, Step, StepKind
+from attribution.analysis.model import LLM_STEP, Run, Step
 from attribution.analysis.runs.naming import agent_key, assignments, called_agent
 
 # Shorter texts, such as "yes" or a city, recur by chance.
@@ -59,7 +59,7 @@ def _part(run: Run) -> _Part:
     prompt = first.steps[0].prompt() if first.steps else []
     heard = [first.input or "", prompt[-1].text if prompt else ""]
     called = [(request.name, request.arguments) for step in last.steps[-1:] for request in step.requests]
-    tools = [step for step in run.steps if step.kind is not StepKind.LLM]
+    tools = [step for step in run.steps if step.kind is not LLM_STEP]
     return _Part(run.run_id, agent_key(first.agent), heard, last.output or "", called, run.start_ns, tools)
 
 

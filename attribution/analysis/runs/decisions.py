@@ -5,7 +5,7 @@ from collections import deque
 
 from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.node import Node
-from attribution.analysis.model import Role, Step, StepKind
+from attribution.analysis.model import DISPATCH_STEP, Role, Step
 from attribution.analysis.runs.groups import Groups
 from attribution.analysis.runs.naming import agent_key, called_agent, mentioned, task_in
 from attribution.analysis.runs.offers import ANYONE, Calls, Offer, list_offers, thought_before
@@ -57,7 +57,7 @@ class Dispatches:
         turn, source = draft.turn, draft.enclosing
         key, time_ns, span_id = agent_key(turn.agent), turn.span.start_ns, ""
         if draft.wrapper:
-            draft.wrapper.kind = StepKind.DISPATCH
+            draft.wrapper.kind = DISPATCH_STEP
             return self._through(source, draft.wrapper, key) if source else None
         linked = self._linked.get(draft.nodes[0])
         if linked and (source is None or turn.span.links):
@@ -137,7 +137,7 @@ class Dispatches:
     def _accept(self, draft: Draft, offer: Offer) -> None:
         turn, source, call = draft.turn, offer.source, offer.call
         if call:
-            call.kind = StepKind.DISPATCH
+            call.kind = DISPATCH_STEP
         waits = call is not None and call.span.end_ns > turn.span.start_ns and bool(call.output)
         if not waits and self._hands_back(draft, source):
             source.returned = source.returned or offer.task

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from attribution.analysis.dialects import kinds
-from attribution.analysis.model import Step, StepKind, ToolRequest
+from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, TOOL_STEP, Step, ToolRequest
 from attribution.analysis.runs.naming import agent_key, assignments, called_agent, task_in
 from attribution.analysis.runs.turns import Draft, Layout, start_of
 
@@ -43,7 +43,7 @@ class Calls:
                 by_name.setdefault((thought, agent_key(request.name)), []).append((thought, request))
         answered = set()
         for step in draft.turn.steps:
-            if step.kind is StepKind.LLM:
+            if step.kind is LLM_STEP:
                 continue
             found = by_id.get(layout.node_of[step].call_id)
             # Some providers number their calls from zero in every reply.
@@ -53,7 +53,7 @@ class Calls:
             if found:
                 self.asked[step] = found
                 answered.add(id(found[1]))
-                if step.arguments is None or (step.kind is StepKind.TOOL and not step.arguments.startswith("{")):
+                if step.arguments is None or (step.kind is TOOL_STEP and not step.arguments.startswith("{")):
                     step.arguments = found[1].arguments or step.arguments
         self.unanswered += [(draft, t, r) for t in draft.thoughts for r in t.requests if id(r) not in answered]
 
@@ -73,9 +73,9 @@ def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
     for draft in layout.drafts:
         others, dispatches, earlier = _Others(agents, agent_key(draft.turn.agent)), False, len(offers)
         for step in draft.turn.steps:
-            if step.kind is StepKind.LLM:
+            if step.kind is LLM_STEP:
                 continue
-            dispatches |= step.kind is StepKind.DISPATCH
+            dispatches |= step.kind is DISPATCH_STEP
             if step not in wrappers:
                 node = layout.node_of[step]
                 target = agent_key(node.target) if node.target else called_agent(step.name, step.arguments, others)

@@ -8,7 +8,16 @@ from attribution.analysis.dialects.retrieval import MEMORY_WRITES
 from attribution.analysis.dialects.tools import FIRST_ENTRY_KEY, LIST_KEYS, declared_change, holds_hints
 from attribution.analysis.dialects.usage import stated_cost
 from attribution.analysis.dialects.values import first, label, mappings, parsed
-from attribution.analysis.model import Message, Step, StepKind, Stop, ToolDefinition, ToolRequest
+from attribution.analysis.model import (
+    DISPATCH_STEP,
+    LLM_STEP,
+    TOOL_STEP,
+    Message,
+    Step,
+    Stop,
+    ToolDefinition,
+    ToolRequest,
+)
 from attribution.analysis.runs.unseen import unseen_by_model, unseen_by_tool
 
 _STEERING_TOOLS = (
@@ -30,7 +39,7 @@ def model_step(node: Node, agent: Node | None) -> Step:
         finish = [message.get("finish_reason") for message in mappings(reply)]
     if isinstance(finish := parsed(finish), list):
         finish = finish[0] if finish else None
-    step = Step(StepKind.LLM, node.span, node.name, None, node.output, node.requests or [], node.error)
+    step = Step(LLM_STEP, node.span, node.name, None, node.output, node.requests or [], node.error)
     step.finish_reason = finish.lower() if isinstance(finish, str) else ""
     step.input_tokens, step.output_tokens = node.tokens
     step.token_shares, step.cost = node.token_shares, stated_cost(attributes)
@@ -45,11 +54,11 @@ def model_step(node: Node, agent: Node | None) -> Step:
 
 def hosted_steps(node: Node) -> list[Step]:
     """The provider's own tool calls whose results were recorded. They have no span but the model call's."""
-    return [Step(StepKind.TOOL, node.span, call.name, call.arguments, result) for call, result in node.hosted if result]
+    return [Step(TOOL_STEP, node.span, call.name, call.arguments, result) for call, result in node.hosted if result]
 
 
 def tool_step(node: Node) -> Step:
-    kind = StepKind.TOOL if node.kind is kinds.TOOL else StepKind.DISPATCH
+    kind = TOOL_STEP if node.kind is kinds.TOOL else DISPATCH_STEP
     attributes = node.span.attributes
     step = Step(kind, node.span, node.name, node.input, node.output, error=node.error, stop=node.stop)
     step.changes_state = attributes.get("gen_ai.operation.name") in MEMORY_WRITES or declared_change(attributes)

@@ -13,7 +13,7 @@ from attribution.analysis.dialects.control_flow import (
     raised,
 )
 from attribution.analysis.dialects.node import Node
-from attribution.analysis.model import Run, Step, StepKind, Stop, StopKind
+from attribution.analysis.model import LLM_STEP, Run, Step, Stop, StopKind
 from attribution.analysis.runs.turns import Layout
 from ingest.records import STATUS_ERROR
 
@@ -63,7 +63,7 @@ def settle_stops(run: Run, nodes: list[Node], layout: Layout) -> None:
 
 
 def _final_stop(stopped: list[Node], steps: Iterable[Step], enclosing: list[Node]) -> Stop | None:
-    went_on_ns = max((s.span.end_ns for s in steps if s.kind is StepKind.LLM and s.stop is None), default=0)
+    went_on_ns = max((s.span.end_ns for s in steps if s.kind is LLM_STEP and s.stop is None), default=0)
     answered = any(node.output and node.stop is None for node in enclosing)
     stops = [
         node.stop

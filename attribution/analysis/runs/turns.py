@@ -6,7 +6,7 @@ from operator import attrgetter
 from attribution.analysis.dialects import kinds
 from attribution.analysis.dialects.generic import default_name
 from attribution.analysis.dialects.node import Node
-from attribution.analysis.model import Role, Step, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, TOOL_STEP, Role, Step, Turn
 from attribution.analysis.runs.steps import model_step, tool_step
 
 start_of = attrgetter("span.start_ns")
@@ -29,7 +29,7 @@ class Draft:
 
     @property
     def uses_tools(self) -> bool:
-        return any(step.kind is StepKind.TOOL for step in self.turn.steps)
+        return any(step.kind is TOOL_STEP for step in self.turn.steps)
 
 
 class Layout:
@@ -87,7 +87,7 @@ class Layout:
         name = node.name or (call.name if call else default_name(node))
         opened = self._open(node, name, draft, call)
         if node.decides and not any(below.kind is kinds.LLM for below in node.below(stop=kinds.AGENT)):
-            choice = Step(StepKind.LLM, node.span, "", output=node.output)
+            choice = Step(LLM_STEP, node.span, "", output=node.output)
             self.node_of[choice] = node
             opened.turn.steps.append(choice)
             opened.thoughts.append(choice)
@@ -98,7 +98,7 @@ class Layout:
         latest = self._latest.get(enclosing or node.span.trace_id)
         if latest and latest.turn.agent == node.name and latest.turn.steps and not latest.implied:
             last = latest.turn.steps[-1]
-            if last.kind is StepKind.TOOL and last.span.start_ns >= latest.nodes[-1].span.end_ns:
+            if last.kind is TOOL_STEP and last.span.start_ns >= latest.nodes[-1].span.end_ns:
                 return latest
         return None
 
@@ -136,4 +136,4 @@ class Layout:
 
 def _has_answered(draft: Draft) -> bool:
     last = draft.turn.steps[-1]
-    return last.kind is StepKind.DISPATCH or (last.kind is StepKind.LLM and not last.requests)
+    return last.kind is DISPATCH_STEP or (last.kind is LLM_STEP and not last.requests)
