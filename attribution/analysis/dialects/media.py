@@ -26,10 +26,11 @@ _SIGNATURES = {
     "UklGR": "file",
     "SUQzB": "audio",
 }
-# Each marker is paired with a rare character of it, since one character is much faster to search for.
-_HINTS = [(next(char for char in ";/VGQ" if char in hint), hint) for hint in (";base64,", *_SIGNATURES)]
-SHORTEST_BASE64, _STRIDE = 64, 256
-_LONG_RUN = re.compile(r"[A-Za-z0-9+/]{128}")
+# The markers are grouped by a rare character that they hold, since one character is much faster to search for.
+_HINTS = [(char, [hint for hint in (";base64,", *_SIGNATURES) if char in hint]) for char in ";/GJQ"]
+SHORTEST_BASE64 = 64
+# Looks only at every 256th character, which no run of 384 can slip past.
+_LONG_RUN = re.compile(r"(?:.{256})*?[A-Za-z0-9+/]{128}.", re.S)
 _ENCODED = re.compile(
     r"data:(?P<type>[\w.+-]{0,40})[\w/.+;=-]{0,120};base64,[A-Za-z0-9+/]*={0,2}"
     rf"|(?<![A-Za-z0-9+/])(?:(?P<signature>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/]{{40,}}|[A-Za-z0-9+/]{{384,}})={{0,2}}"
@@ -80,14 +81,12 @@ def without_base64(text: str) -> str:
 
     A full search is slow, so first look for known prefixes and sample for long runs.
     """
-    for char, hint in _HINTS:
-        if char in text and hint in text:
-            return _ENCODED.sub(_replacement, text)
-    # A long run of base64 has no spaces, so a space rules a sample out.
-    for start in range(0, len(text) - _STRIDE // 2, _STRIDE):
-        if " " not in text[start : start + _STRIDE // 2] and _LONG_RUN.match(text, start):
-            return _ENCODED.sub(_replacement, text)
-    return text
+    for char, hints in _HINTS:
+        if char in text:
+            for hint in hints:
+                if hint in text:
+                    return _ENCODED.sub(_replacement, text)
+    return _ENCODED.sub(_replacement, text) if _LONG_RUN.match(text) else text
 
 
 def _replacement(match: re.Match[str]) -> str:
