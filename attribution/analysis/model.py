@@ -49,8 +49,8 @@ class Message(Struct, frozen=True):
     call_id: str = ""  # On a tool's message: the request that it answers.
 
 
-class ToolDefinition(Struct):
-    """A tool as it was offered to a model."""
+class ToolDefinition(Struct, frozen=True):
+    """A tool as it was offered to a model. The calls that repeat one share it."""
 
     name: str
     description: str = ""

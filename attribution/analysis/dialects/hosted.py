@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from attribution.analysis.dialects.values import first, label, mapping, mappings
+from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed
 from ingest.records import Attributes
 
 # By the name or type of a tool, a call or a result, in any provider's spelling.
@@ -50,7 +50,7 @@ def provider_sources(attributes: Attributes, model: str, offered: list[Any]) -> 
 
 
 def _offered_kind(tool: Any) -> str:
-    if not isinstance(tool, dict):
+    if not isinstance(tool := parsed(tool), dict):
         return ""
     if tool == {"name": None}:
         return _OTHER  # OpenLLMetry records only this for a tool that is not a function.

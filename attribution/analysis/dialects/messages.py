@@ -5,12 +5,11 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-import msgspec
 from pydantic_core import from_json
 
 from attribution.analysis.dialects.hosted import HOSTED_CALLS
 from attribution.analysis.dialects.media import UNTYPED_KEYS, marker_for
-from attribution.analysis.dialects.values import first, is_cut_json, label, mapping, mappings, parsed, text
+from attribution.analysis.dialects.values import first, is_cut_json, label, mapping, mappings, parsed, split_list, text
 from attribution.analysis.model import Message, ToolRequest
 from attribution.analysis.remembering import Remembered
 from ingest import json_text
@@ -22,6 +21,7 @@ ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot", "tool-call", "aimessagechunk"), "assistant"),
     **dict.fromkeys(("tool", "function", "tool-response"), "tool"),
 }
+_PAIRED_ROLES = ("system", "user", "human", "assistant", "ai")
 _ENVELOPE_KEYS = (
     "messages",
     "choices",
@@ -34,7 +34,7 @@ _ENVELOPE_KEYS = (
     "generations",
     "input",
 )
-_MAX_ENVELOPES = 3
+_ENVELOPES = range(3)  # How many may lie around a message.
 _BODY_KEYS = ("parts", "content", "contents", "blocks")
 _HOSTED_TYPES = ("server_tool_call", "server_tool_use", "mcp_tool_use", *HOSTED_CALLS)
 _CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "function", *_HOSTED_TYPES)
@@ -50,6 +50,9 @@ _RESULT_TYPES = (
         for tool in ("server", "mcp", "web_search", "web_fetch", "code_execution", "bash_code_execution")
     ),
 )
+# Bedrock's and Gemini's blocks have no type.
+_CALL_KEYS = ("toolUse", "function_call", "functionCall")
+_RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id")
 _PAYLOAD_KEYS = ("data", "source", "base64", "image_url", "input_audio", "file", "file_id", *UNTYPED_KEYS)
 _BLOCK_KEYS = frozenset(
@@ -63,9 +66,8 @@ _TEXT_TYPES = ("text", "input_text", "output_text")
 _FLAT_PART = re.compile(r"(contents|tool_calls)\.(\d{1,9})\.(?:.*\.)?(\w+)")
 _WRAPPER_KEY = re.compile(f'"(?:{"|".join(("content", "response", "value", "text", "json", *_PAYLOAD_KEYS))})"')
 _SHORTEST_HISTORY = 600
-_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _repeated: Remembered[bytes, list[Message]] = Remembered(
-    lambda item: _message(_as_mapping(json_text.from_json(item))), most_bytes=8 * 2**20
+    lambda item: _message(json_text.from_json(item)), most_bytes=8 * 2**20
 )
 
 
@@ -92,19 +94,22 @@ def read_messages(value: Any, role: str) -> list[Message]:
 def _history(recorded: str) -> list[Message]:
     """Parses a list of messages through a cache, since each model call repeats those of the one before."""
     try:
-        return list(chain.from_iterable(map(_repeated.__getitem__, map(bytes, _split_list(recorded)))))
+        return list(chain.from_iterable(map(_repeated.__getitem__, map(bytes, split_list(recorded)))))
     except json_text.NOT_JSON:
         return []
 
 
 def enveloped_messages(value: Any) -> list[Message]:
     """Empty unless the value is a message, a list of them, or a request or response that holds them."""
-    for _ in range(_MAX_ENVELOPES):
+    for _ in _ENVELOPES:
         if isinstance(value, list):
             # LangChain keeps a call's messages, and its generations, in a batch of one.
             if len(value) == 1 and (batch := mappings(value[0])):
                 value = batch
-            return [message for item in value for message in _message(_as_mapping(item))]
+            messages = []
+            for item in value:
+                messages += _message(item)
+            return messages
         if not isinstance(value, dict):
             break
         if found := _message(value):
@@ -115,35 +120,44 @@ def enveloped_messages(value: Any) -> list[Message]:
 
 def message_from(role: str, body: Any, calls: Any = None, call_id: str = "") -> list[Message]:
     """Builds a message, preceded by one for each tool result in it. Empty if its content was withheld."""
-    requests = [_request(call) for call in mappings(calls)] if calls else []
+    requests = list(map(_request, mappings(calls))) if calls else []
     if not is_blocks(body):
         plain = text(body)
         return [Message(role, plain or "", requests, call_id)] if plain is not None or requests else []
     texts, results = [], []
     for block in body:
+        said = None
         if isinstance(block, str):
-            texts.append(text(block) or "")
-        elif block.get("type") == "text":
-            texts.append(text(first(block, ("text", "content"))) or "")
-        elif call := _inner(block, _CALL_TYPES, ("toolUse", "function_call", "functionCall")):
+            said = text(block)
+        elif (kind := block.get("type")) == "text":
+            said = text(first(block, ("text", "content")))
+        elif call := block if kind in _CALL_TYPES else mapping(first(block, _CALL_KEYS)):
             requests.append(_request(call))
-        elif result := _inner(block, _RESULT_TYPES, ("toolResult", "function_response", "functionResponse")):
+        elif result := block if kind in _RESULT_TYPES else mapping(first(block, _RESULT_KEYS)):
             results.append(_result(result))
         elif marker := marker_for(block):
             source = mapping(block.get("source"))
-            texts.append(
-                text(source.get("data") if source.get("type") == "text" else block.get("transcript")) or marker
-            )
-        elif block.get("type") not in ("reasoning", "thinking") and not block.get("thought"):
-            texts.append(text(first(block, ("text", "content", "json"))) or "")
+            said = text(source.get("data") if source.get("type") == "text" else block.get("transcript")) or marker
+        elif kind not in ("reasoning", "thinking") and not block.get("thought"):
+            said = text(first(block, ("text", "content", "json")))
+        if said:
+            texts.append(said)
     if len(requests) > 1:
         requests = list({request.call_id or index: request for index, request in enumerate(requests)}.values())
-    message = Message(role, "\n".join(filter(None, texts)), requests, call_id)
+    message = Message(role, "\n".join(texts), requests, call_id)
     return [*results, message] if message.text or requests or not results else results
 
 
 def is_blocks(value: Any) -> bool:
-    return isinstance(value, list) and all(map(_is_block, value))
+    if not isinstance(value, list):
+        return False
+    for block in value:
+        if isinstance(block, dict):
+            if "type" not in block and _BLOCK_KEYS.isdisjoint(block):
+                return False
+        elif not isinstance(block, str):
+            return False
+    return True
 
 
 def _may_be_wrapped(result: str) -> bool:
@@ -193,7 +207,10 @@ def flattened_messages(attributes: Attributes, prefix: str, role: str) -> list[M
 
 
 def last_text(messages: list[Message], role: str) -> str | None:
-    return next((message.text for message in reversed(messages) if message.role == role), None)
+    for message in reversed(messages):
+        if message.role == role:
+            return message.text
+    return None
 
 
 def _unflattened(fields: dict[str, Any], role: str) -> list[Message]:
@@ -213,20 +230,17 @@ def _unflattened(fields: dict[str, Any], role: str) -> list[Message]:
     return message_from(role, body, calls, label(fields, ("tool_call_id",)))
 
 
-def _as_mapping(item: Any) -> dict[str, Any]:
-    """LangChain also takes a message as a pair of role and text."""
-    if isinstance(item, list) and len(item) == 2 and item[0] in ("system", "user", "human", "assistant", "ai"):
-        return {"role": item[0], "content": item[1]}
-    return item if isinstance(item, dict) else {}
-
-
-def _message(item: dict[str, Any]) -> list[Message]:
+def _message(item: Any) -> list[Message]:
+    if not isinstance(item, dict):
+        # LangChain also takes a message as a pair of role and text.
+        is_pair = isinstance(item, list) and len(item) == 2 and item[0] in _PAIRED_ROLES
+        return message_from(ROLES[item[0]], item[1]) if is_pair else []
     kind = item.get("type")
     if kind == "function_call" or kind in HOSTED_CALLS:
         return [Message("assistant", "", [_request(item)])]
     if kind == "function_call_output":
         return [_result(item)]
-    for _ in range(_MAX_ENVELOPES):
+    for _ in _ENVELOPES:
         if "role" in item or not isinstance(inner := first(item, ("data", "kwargs", "message")), dict):
             break
         item, kind = inner, inner.get("type", kind)
@@ -237,10 +251,6 @@ def _message(item: dict[str, Any]) -> list[Message]:
         if key in item:
             return message_from(role, item[key], item.get("tool_calls"), label(item, ("tool_call_id",)))
     return message_from(role, None, item.get("tool_calls"))
-
-
-def _is_block(value: Any) -> bool:
-    return ("type" in value or not _BLOCK_KEYS.isdisjoint(value)) if isinstance(value, dict) else isinstance(value, str)
 
 
 def _is_text_blocks(value: Any) -> bool:
@@ -254,10 +264,6 @@ def _is_content(block: dict[str, Any]) -> bool:
         return known and block.get("type", "text") in _TEXT_TYPES
     is_lone = "type" in block or len(block) == 1
     return is_lone and not block.keys().isdisjoint(_PAYLOAD_KEYS) and bool(marker_for(block))
-
-
-def _inner(block: dict[str, Any], types: tuple[str, ...], keys: tuple[str, ...]) -> dict[str, Any]:
-    return block if block.get("type") in types else mapping(first(block, keys))
 
 
 def _request(call: dict[str, Any]) -> ToolRequest:

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, text
+from attribution.analysis.dialects.values import first, label, mapping, mappings, parsed, split_list, text
 from attribution.analysis.model import ToolDefinition
+from attribution.analysis.remembering import Remembered
 from ingest.records import Attributes
 
 LIST_KEYS = ("gen_ai.tool.definitions", "gen_ai.agent.tools", "ai.prompt.tools")
@@ -21,31 +22,47 @@ _ANY_HINT_KEYS = frozenset((_SIDE_EFFECT_KEY, *_HINT_HOLDERS, *_FLAT_HINTS))
 
 
 def offered_entries(attributes: Attributes) -> list[Any]:
-    """Each tool as it was recorded: an object in any provider's shape, or only a name."""
-    entries = []
+    """Each tool as it was recorded: an object in any provider's shape, its JSON, or only a name."""
+    entries: list[Any] = []
     functions: dict[str, Attributes] = {}
     for key, value in attributes.items():
         if key in LIST_KEYS:
-            entries += listed if isinstance(listed := parsed(value), list) else []
+            entries += _usual_lists[value] if isinstance(value, str) else value if isinstance(value, list) else []
         elif not key.startswith("llm."):
             continue
         elif _ENTRY.fullmatch(key):
             entries.append(value)
         elif match := _FUNCTION_FIELD.fullmatch(key):
             functions.setdefault(match[1], {})[match[2]] = value
-    return [*map(parsed, entries), *functions.values()]
+    return [*entries, *functions.values()]
 
 
 def definitions(entries: list[Any]) -> list[ToolDefinition]:
     found: list[ToolDefinition] = []
     for entry in entries:
-        if isinstance(entry, dict):
-            grouped = mappings(first(entry, ("function_declarations", "functionDeclarations")))
-            found += map(_definition, grouped or [mapping(first(entry, ("function", "toolSpec"))) or entry])
-        elif isinstance(entry, str):
-            found.append(ToolDefinition(entry))
+        found += _usual_entries[entry] if isinstance(entry, str) else _read_entry(entry)
     # A span that follows two conventions lists each tool twice.
     return list({tool.name: tool for tool in found if tool.name}.values())
+
+
+def _read_list(recorded: str) -> list[Any]:
+    """Leaves each object as JSON, by which its definition is remembered."""
+    if not isinstance(listed := parsed(recorded), list):
+        return []
+    pairs = zip(listed, split_list(recorded), strict=True)
+    return [str(raw, "utf-8") if isinstance(entry, dict) else entry for entry, raw in pairs]
+
+
+def _read_entry(recorded: Any) -> list[ToolDefinition]:
+    if not isinstance(entry := parsed(recorded), dict):
+        return [ToolDefinition(entry)] if isinstance(entry, str) else []
+    grouped = mappings(first(entry, ("function_declarations", "functionDeclarations")))
+    return list(map(_definition, grouped or [mapping(first(entry, ("function", "toolSpec"))) or entry]))
+
+
+# Every call of an agent repeats its tools.
+_usual_lists: Remembered[str, list[Any]] = Remembered(_read_list, most_bytes=2**20)
+_usual_entries: Remembered[str, list[ToolDefinition]] = Remembered(_read_entry, most_bytes=2**20)
 
 
 def declared_change(attributes: Attributes) -> bool | None:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
 from attribution.analysis.dialects.media import SHORTEST_BASE64, without_base64
 from ingest.json_text import NOT_JSON, from_json
 from ingest.records import Attributes
@@ -17,6 +19,7 @@ WITHHELD = ("__REDACTED__", "<elided>", "[REDACTED]", "<not specified>")
 MAX_COUNT = 2**32 - 1
 MAX_LITERAL_LENGTH = 100_000
 
+split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 _OPENING = re.compile(r'\[{0,2}\s*\{\s*"')
 
@@ -46,8 +49,9 @@ def amount(value: Any) -> float | None:
 
 
 def count(value: Any) -> int:
-    number = value if type(value) is int else (value and amount(value)) or 0
-    return int(number) if 0 <= number <= MAX_COUNT else 0
+    if type(value) is int:
+        return value if 0 <= value <= MAX_COUNT else 0
+    return int(number) if value and (number := amount(value)) and number <= MAX_COUNT else 0
 
 
 def parsed(value: Any) -> Any:
@@ -61,14 +65,14 @@ def parsed(value: Any) -> Any:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    value = parsed(value)
+    if isinstance(value, str):
+        value = parsed(value)
     return value if isinstance(value, dict) else {}
 
 
 def mappings(value: Any) -> list[dict[str, Any]]:
-    if value is None:
-        return []
-    value = parsed(value)
+    if isinstance(value, str):
+        value = parsed(value)
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
