@@ -57,8 +57,8 @@ _DECORATION = re.compile(
     r"|\]$|\.(?:a?run|a?invoke|a?call|a?chat|execute|kickoff|forward|agent|tool|workflow)(?:_\w+)?$"
 )
 _PLUMBING = re.compile(r"^Runnable(?:[A-Z]|$)|^LangGraph$|OutputParser$|PromptTemplate$|^(?:map:key|seq:step):")
-_REPLYING = (kinds.LLM, kinds.PLAN)
-_ENCLOSING = (kinds.AGENT, kinds.WORKFLOW, kinds.OTHER)
+_REPLYING = {kinds.LLM, kinds.PLAN}
+_ENCLOSING = {kinds.AGENT, kinds.WORKFLOW, kinds.OTHER}
 
 
 class Dialect:

@@ -18,7 +18,7 @@ from attribution.analysis.runs.stops import settle_stops
 from attribution.analysis.runs.tree import by_start, is_entry
 from attribution.analysis.runs.turns import Layout, start_of
 from attribution.analysis.runs.upstream import upstream_traces
-from attribution.analysis.runs.versions import INHERITED, inherited_versions, observed_versions
+from attribution.analysis.runs.versions import INHERITED, fill_versions, inherited_versions
 from attribution.analysis.stages import Staged, alone
 from attribution.analysis.text.words import stable_name
 from ingest.identities import CONVERSATION, USER
@@ -51,11 +51,10 @@ def building(records: Records) -> Staged[Run]:
     inherited = {} if run.keys.isdisjoint(INHERITED) else inherited_versions(nodes)
     for draft in layout.drafts:
         fill_turn(draft)
-        draft.turn.versions = observed_versions(draft, inherited)
+        fill_versions(draft, inherited)
     yield
     _keep_unitemised_tokens(nodes, layout)
     _add_hosted_steps(layout)
-    run.error = next((node.error for node in nodes if node.error and node.parent is None and is_entry(node.span)), None)
     settle_stops(run, nodes, layout)
     fill_request_and_result(run, nodes, layout)
     # Strip ids last, since resolving dispatches needs them to tell an agent's instances apart.
@@ -80,7 +79,8 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
     every: list[Span | Event] = [*spans, *events]
     resources = list({id(record.resource): record.resource for record in every}.values())
     described = [span.attributes for span in spans] + resources[:1]
-    keys = set[str]().union(*described)
+    keys: set[str] = set().union(*described)
+    tops = [node for node in nodes if node.parent is None]
     return Run(
         trace_ids=list(dict.fromkeys(map(_trace_of, every))),
         spans=spans,
@@ -94,16 +94,16 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
         conversation_id="" if keys.isdisjoint(CONVERSATION.sources) else CONVERSATION.first(described),
         # Google's ADK names the user only in its log records.
         user_id=USER.first(([] if keys.isdisjoint(USER.sources) else described) + [e.attributes for e in events]),
-        ended=_has_ended(nodes),
+        error=next((node.error for node in tops if node.error and is_entry(node.span)), None),
+        ended=_has_ended(tops),
         keys=keys,
     )
 
 
-def _has_ended(nodes: list[Node]) -> bool:
+def _has_ended(tops: list[Node]) -> bool:
     """Each trace has its root, or lacks only parents in other processes, which may export to another backend."""
-    tops = [node.span for node in nodes if node.parent is None]
-    rooted = {span.trace_id for span in tops if not span.parent_span_id}
-    return bool(tops) and all(span.trace_id in rooted or is_entry(span) for span in tops)
+    rooted = {node.span.trace_id for node in tops if not node.span.parent_span_id}
+    return bool(tops) and all(node.span.trace_id in rooted or is_entry(node.span) for node in tops)
 
 
 def _earliest(holders: Iterable[Attributes], keys: tuple[str, ...]) -> str:
@@ -131,12 +131,11 @@ def _keep_unitemised_tokens(nodes: list[Node], layout: Layout) -> None:
 
 def _add_hosted_steps(layout: Layout) -> None:
     for draft in layout.drafts:
-        if hosted := [
-            step
-            for thought in draft.thoughts
-            if (node := layout.node_of[thought]).hosted
-            for step in hosted_steps(node)
-        ]:
+        hosted = []
+        for thought in draft.thoughts:
+            if (node := layout.node_of[thought]).hosted:
+                hosted += hosted_steps(node)
+        if hosted:
             draft.turn.steps = sorted([*hosted, *draft.turn.steps], key=start_of)
 
 

@@ -24,6 +24,7 @@ from attribution.analysis.runs.turns import Draft, Layout
 
 _STOP_WORD = re.compile(r"\W*(?:FINISH(?:ED)?|TERMINATE|END|DONE|STOP)\W*", re.I)
 _OBJECT = re.compile(r"\{|\w+[(=]")
+_NOT_ANSWERING = (Role.HUMAN, Role.EVALUATOR)
 _PRINTED_STATE = "{'messages': ["
 _ANSWER_FIELD = re.compile(r"answer|final|respon|result|reply", re.I)
 
@@ -75,19 +76,25 @@ def _results(requests: list[ToolRequest], prompt: list[Message]) -> dict[int, st
 
 def fill_turn(draft: Draft) -> None:
     turn, nodes = draft.turn, [] if draft.implied else draft.nodes
-    given = next((node.input for node in nodes if node.input is not None), None)
-    if nodes and nodes[0].kind is kinds.DELEGATION:
-        given = draft.handed
-    turn.input = given if given is not None else draft.handed or None
+    turn.input = _task(draft, nodes)
     if turn.input is None and turn.decision is None and draft.thoughts:
         turn.input = last_text(draft.thoughts[0].prompt(), "user")
-    turn.output = _output(draft)
+    turn.output = _output(draft, nodes)
     if draft.implied:
         turn.error = turn.steps[-1].error if turn.steps[-1].kind is LLM_STEP else None
         turn.ended = draft.nodes[0].parent is not None or is_entry(turn.span)
     else:
         # An inner span that failed was retried or recovered from, unless the turn gave nothing.
         turn.error = nodes[0].error or (nodes[-1].error if turn.output is None else None)
+
+
+def _task(draft: Draft, nodes: list[Node]) -> str | None:
+    if nodes and nodes[0].kind is kinds.DELEGATION:
+        return draft.handed
+    for node in nodes:
+        if node.input is not None:
+            return node.input
+    return draft.handed or None
 
 
 def fill_request_and_result(run: Run, nodes: list[Node], layout: Layout) -> None:
@@ -114,14 +121,14 @@ def fill_request_and_result(run: Run, nodes: list[Node], layout: Layout) -> None
 
 
 def capture_hint(run: Run, drafts: list[Draft]) -> str:
-    groups = {turn.dispatcher for turn in run.turns if turn.output is not None}
-    for draft in drafts:
+    silent = [draft for draft in drafts if draft.turn.output is None and draft.turn.error is None and draft.turn.ended]
+    groups = {turn.dispatcher for turn in run.turns if turn.output is not None} if silent else ()
+    for draft in silent:
         turn = draft.turn
-        silent = turn.output is None and turn.error is None and turn.ended
         # Work that was stopped, that failed or that only handed on has no output to record.
         owed = [step for step in draft.thoughts if _owes_output(step, run)]
         speaks = bool(owed) if draft.thoughts else not (draft.relays or run.stop or turn in groups)
-        if silent and speaks and turn.stop is None and all(step.output is None for step in draft.thoughts):
+        if speaks and turn.stop is None and all(step.output is None for step in draft.thoughts):
             return dialect_of(turn.span).capture_hint
     for step in run.steps:
         if step.output is None and _owes_output(step, run) and step.kind is TOOL_STEP:
@@ -145,14 +152,15 @@ def _answer_in_state(result: str, turn: Turn) -> str:
     return next((value for key, value in texts.items() if value and _ANSWER_FIELD.search(key)), result)
 
 
-def _output(draft: Draft) -> str | None:
-    nodes = [] if draft.implied else draft.nodes
+def _output(draft: Draft, nodes: list[Node]) -> str | None:
     if len(nodes) > 1 and nodes[-1].span.start_ns >= nodes[0].span.end_ns:
         nodes = nodes[::-1]  # Resumed after its tools ran: the last span has the answer.
     said = draft.thoughts[-1].output if draft.thoughts and not draft.thoughts[-1].requests else None
-    for stated in (*(_unwrapped(node, said) for node in nodes), draft.answer):
-        if stated is not None:
+    for node in nodes:
+        if (stated := _unwrapped(node, said)) is not None:
             return stated
+    if draft.answer is not None:
+        return draft.answer
     if draft.thoughts:
         last = draft.thoughts[-1]
         if last.output is not None and not last.requests:
@@ -168,10 +176,10 @@ def _output(draft: Draft) -> str | None:
 def _unwrapped(node: Node, said: str | None) -> str | None:
     """The span's output, or `said` if the output is only a framework's result object wrapped around it."""
     output = node.output
-    if output and said and is_cut_json(output):
-        return said
     if not output or not said or output == said:
         return output
+    if is_cut_json(output):
+        return said
     if not _OBJECT.match(output):
         # A traced generator's output is the list of the pieces that it yielded.
         pieces = parsed(output) if output.startswith('["') else None
@@ -201,7 +209,7 @@ def _final_answer(drafts: list[Draft]) -> tuple[Turn | None, str | None]:
     for draft in drafts:
         turn = draft.turn
         groups = turn in dispatchers and turn.output is None and turn.error is None and not draft.thoughts
-        if draft.relays or groups or turn.role in (Role.HUMAN, Role.EVALUATOR):
+        if draft.relays or groups or turn.role in _NOT_ANSWERING:
             continue
         if turn.agent not in steering or turn.error:
             said[turn] = turn.output

@@ -34,7 +34,7 @@ class Dispatches:
     def resolve(self) -> None:
         drafts = self._layout.drafts
         planning = planning_turns(self._layout)
-        offers = deque(list_offers(self._layout, self._calls))
+        offers = deque(list_offers(self._layout, self._calls, self._agents))
         for draft in drafts:
             turn = draft.turn
             while offers and offers[0].time_ns <= turn.span.start_ns:
@@ -174,11 +174,11 @@ def _may_dispatch(offer: Offer, draft: Draft, source: Draft | None) -> bool:
 
 def _linked_nodes(layout: Layout) -> dict[Node, Node]:
     """Maps each span at or below a link to the span that is linked, or to the latest of several."""
-    if not any(node.span.links for node in layout.places):
+    if not (linking := [node for node in layout.places if node.span.links]):
         return {}
     by_id = {(node.span.trace_id, node.span.span_id): node for node in layout.places}
     linked: dict[Node, Node] = {}
-    for node in layout.places:
+    for node in linking:
         for link in node.span.links:
             target = by_id.get((link.trace_id, link.span_id))
             if target is None or target is node:

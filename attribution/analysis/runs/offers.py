@@ -1,18 +1,20 @@
 """Lists offers: the moments at which a turn named the agent to work next."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from operator import attrgetter
+
+from msgspec import Struct
 
 from attribution.analysis.dialects import kinds
 from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, TOOL_STEP, Step, ToolRequest
 from attribution.analysis.runs.naming import agent_key, assignments, called_agent, task_in
 from attribution.analysis.runs.turns import Draft, Layout, start_of
 
+_requests_of = attrgetter("requests")
 ANYONE = ""  # The target of a hand-off whose arguments were not recorded.
 
 
-@dataclass(slots=True, eq=False)
-class Offer:
+class Offer(Struct, eq=False):
     source: Draft
     target: str
     time_ns: int
@@ -29,7 +31,7 @@ class Calls:
         self.asked: dict[Step, tuple[Step, ToolRequest]] = {}
         self.unanswered: list[tuple[Draft, Step, ToolRequest]] = []
         for draft in layout.drafts:
-            if any(thought.requests for thought in draft.thoughts):
+            if any(map(_requests_of, draft.thoughts)):
                 self._match(draft, layout)
 
     def decision(self, draft: Draft, call: Step) -> Step | None:
@@ -63,9 +65,8 @@ def thought_before(draft: Draft, time_ns: int) -> Step | None:
     return draft.thoughts[index - 1] if index else None
 
 
-def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
+def list_offers(layout: Layout, calls: Calls, agents: set[str]) -> list[Offer]:
     """Offers in time order. Calls that wrap a turn are left out, since the span tree already shows their target."""
-    agents = {agent_key(draft.turn.agent) for draft in layout.drafts}
     if len(agents) < 2 and not any(node.target or node.kind is kinds.HANDOFF for node in layout.node_of.values()):
         return []
     wrappers = {draft.wrapper for draft in layout.drafts}
@@ -82,10 +83,10 @@ def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
                 if target or node.kind is kinds.HANDOFF:
                     task, decision = task_in(step.arguments, target), calls.decision(draft, step)
                     offers.append(Offer(draft, target, step.span.start_ns, decision, task, step, step.span.span_id))
-        if not dispatches:
+        if not dispatches and (spoken := _spoken(draft, others)):
             # A graph's route may only repeat the hand-off that a tool made.
             called = {(offer.decision, offer.target) for offer in offers[earlier:]}
-            offers += [offer for offer in _spoken(draft, others) if (offer.decision, offer.target) not in called]
+            offers += [offer for offer in spoken if (offer.decision, offer.target) not in called]
     carried = {(offer.decision, offer.target) for offer in offers}
     for draft, thought, request in calls.unanswered:
         target = called_agent(request.name, request.arguments, _Others(agents, agent_key(draft.turn.agent)))
@@ -94,8 +95,7 @@ def list_offers(layout: Layout, calls: Calls) -> list[Offer]:
     return sorted(offers, key=lambda offer: offer.time_ns)
 
 
-@dataclass(slots=True)
-class _Others:
+class _Others(Struct):
     agents: set[str]
     own: str
 
@@ -105,20 +105,19 @@ class _Others:
 
 def _spoken(draft: Draft, others: _Others) -> list[Offer]:
     """Choices that a turn made in its output, or that its code made for it."""
-    routes = {agent_key(name): span_id for node in draft.nodes for name, span_id in (node.routes or {}).items()}
-    offers = [
-        Offer(draft, target, thought.span.start_ns, thought, task, span_id=routes.get(target, ""))
-        for thought in draft.thoughts
-        if thought.output
-        for target, task in assignments(thought.output, others)
-    ]
+    offers = []
+    for thought in draft.thoughts:
+        for target, task in assignments(thought.output, others) if thought.output else ():
+            offers.append(Offer(draft, target, thought.span.start_ns, thought, task))
     last = draft.thoughts[-1] if draft.thoughts else None
     time_ns = (last or draft.turn).span.start_ns
     if not offers and (output := draft.nodes[-1].output) and (last is None or last.output != output):
-        picked = assignments(output, others)
-        offers = [Offer(draft, target, time_ns, last, task, span_id=routes.get(target, "")) for target, task in picked]
-    if not routes:
-        return offers
-    named = {offer.target for offer in offers}
-    routed = [target for target in routes if target in others and target not in named]
-    return offers + [Offer(draft, target, time_ns, last, span_id=routes[target]) for target in routed]
+        for target, task in assignments(output, others):
+            offers.append(Offer(draft, target, time_ns, last, task))
+    routes = {agent_key(name): span_id for node in draft.nodes if node.routes for name, span_id in node.routes.items()}
+    if routes:
+        named = {offer.target for offer in offers}
+        offers += [Offer(draft, target, time_ns, last) for target in routes if target in others and target not in named]
+        for offer in offers:
+            offer.span_id = routes.get(offer.target, "")
+    return offers

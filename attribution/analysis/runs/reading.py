@@ -13,10 +13,10 @@ from attribution.analysis.runs.tree import display_order
 from attribution.analysis.stages import Staged
 from ingest.records import Event, Records
 
-_UNREAD = (kinds.OTHER, kinds.CHECK)
+_UNREAD = {kinds.OTHER, kinds.CHECK}
 # How many recent calls are searched for a second record of the same call.
 _LOOK_BACK = 128
-_CALLS = (kinds.LLM, kinds.TOOL, kinds.PLAN, kinds.CHECK)
+_CALLS = {kinds.LLM, kinds.TOOL, kinds.PLAN, kinds.CHECK}
 
 
 def classified_nodes(records: Records) -> dict[Node, Dialect]:
@@ -83,6 +83,8 @@ def _fold_wrappers(nodes: list[Node]) -> None:
 
 def _fold_repeats(nodes: list[Node]) -> None:
     """Two instrumentations can also record one call side by side. The outer record, the framework's, is kept."""
+    if len({node.span.scope for node in nodes}) < 2:
+        return
     for kind in (kinds.LLM, kinds.TOOL, kinds.ASIDE):
         calls = [node for node in nodes if node.kind is kind]
         if len(calls) < 2 or len({node.span.scope for node in calls}) < 2:

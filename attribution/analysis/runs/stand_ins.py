@@ -5,8 +5,8 @@ from attribution.analysis.dialects.generic import bare_name, default_name, is_pl
 from attribution.analysis.dialects.node import Node
 from attribution.analysis.runs.naming import agent_key
 
-_THINKING = (kinds.LLM, kinds.PLAN)
-_AGENTS = (kinds.AGENT, kinds.DELEGATION)
+_THINKING = {kinds.LLM, kinds.PLAN}
+_AGENTS = {kinds.AGENT, kinds.DELEGATION}
 _FRAMEWORK_KEYS = ("openinference.span.kind", "traceloop.span.kind")
 
 

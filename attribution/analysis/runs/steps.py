@@ -1,5 +1,6 @@
-from collections.abc import Callable
 from functools import partial
+
+from msgspec import Struct
 
 from attribution.analysis.dialects import dialect_of, kinds
 from attribution.analysis.dialects.control_flow import FINISH_REASONS
@@ -19,6 +20,7 @@ from attribution.analysis.model import (
     ToolRequest,
 )
 from attribution.analysis.runs.unseen import unseen_by_model, unseen_by_tool
+from ingest.records import Attributes
 
 _STEERING_TOOLS = (
     "transfer_to_",
@@ -32,24 +34,56 @@ _PROVIDER_KEYS = ("gen_ai.provider.name", "llm.provider", "ai.model.provider", "
 _FINISH_KEYS = ("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason")
 
 
+class _Given(Struct):
+    """What a model call was given, read only on request."""
+
+    node: Node
+    agent: Node | None
+
+    def prompt(self) -> list[Message]:
+        node = self.node
+        if node.prompt is None:
+            messages = dialect_of(node.span).prompt(node.span, node.events)
+            node.prompt = messages or (_Given(node.twin, None).prompt() if node.twin else [])
+        return node.prompt
+
+    def tool_definitions(self) -> list[ToolDefinition]:
+        for node in filter(None, (self.node, self.node.twin, self.agent)):
+            if node.tools is None:
+                node.tools = dialect_of(node.span).tool_definitions(node.span)
+            if node.tools:
+                return node.tools
+        return []
+
+    def offered_tools(self) -> list[str]:
+        return [tool.name for tool in self.tool_definitions() if not tool.name.startswith(_STEERING_TOOLS)]
+
+    def unseen(self) -> tuple[str, ...]:
+        return unseen_by_model(self.node, self.agent)
+
+
 def model_step(node: Node, agent: Node | None) -> Step:
     attributes = node.span.attributes if node.twin is None else node.span.attributes | node.twin.span.attributes
-    finish = first(attributes, _FINISH_KEYS)
-    if finish is None and "finish_reason" in str(reply := attributes.get("gen_ai.output.messages", "")):
-        finish = [message.get("finish_reason") for message in mappings(reply)]
-    if isinstance(finish := parsed(finish), list):
-        finish = finish[0] if finish else None
     step = Step(LLM_STEP, node.span, node.name, None, node.output, node.requests or [], node.error)
-    step.finish_reason = finish.lower() if isinstance(finish, str) else ""
+    step.finish_reason = _finish_reason(attributes)
     step.input_tokens, step.output_tokens = node.tokens
     step.token_shares, step.cost = node.token_shares, stated_cost(attributes)
     step.provider = label(attributes, _PROVIDER_KEYS)
     if step.finish_reason in FINISH_REASONS and node.error is None:
         node.stop = node.stop or Stop(FINISH_REASONS[step.finish_reason], node.span.span_id)
-    step.stop, step.prompt, step.unseen = node.stop, partial(_prompt, node), partial(unseen_by_model, node, agent)
-    step.tool_definitions = partial(_tool_definitions, node, node.twin, agent)
-    step.offered_tools = partial(_offered_tools, step.tool_definitions)
+    given = _Given(node, agent)
+    step.stop, step.prompt, step.unseen = node.stop, given.prompt, given.unseen
+    step.tool_definitions, step.offered_tools = given.tool_definitions, given.offered_tools
     return step
+
+
+def _finish_reason(attributes: Attributes) -> str:
+    finish = parsed(first(attributes, _FINISH_KEYS))
+    if finish is None and (reply := attributes.get("gen_ai.output.messages")) and "finish_reason" in str(reply):
+        finish = [message.get("finish_reason") for message in mappings(reply)]
+    if finish and isinstance(finish, list):
+        finish = finish[0]
+    return finish.lower() if isinstance(finish, str) else ""
 
 
 def hosted_steps(node: Node) -> list[Step]:
@@ -76,23 +110,3 @@ def annotate_from_definitions(asked: dict[Step, tuple[Step, ToolRequest]]) -> No
             declared[thought] = {tool.name: tool.changes_state for tool in thought.tool_definitions()} if hinted else {}
         if step.changes_state is None:
             step.changes_state = declared[thought].get(step.name)
-
-
-def _tool_definitions(*nodes: Node | None) -> list[ToolDefinition]:
-    for node in filter(None, nodes):
-        if node.tools is None:
-            node.tools = dialect_of(node.span).tool_definitions(node.span)
-        if node.tools:
-            return node.tools
-    return []
-
-
-def _offered_tools(definitions: Callable[[], list[ToolDefinition]]) -> list[str]:
-    return [tool.name for tool in definitions() if not tool.name.startswith(_STEERING_TOOLS)]
-
-
-def _prompt(node: Node) -> list[Message]:
-    if node.prompt is None:
-        messages = dialect_of(node.span).prompt(node.span, node.events)
-        node.prompt = messages or (_prompt(node.twin) if node.twin else [])
-    return node.prompt

@@ -2,7 +2,7 @@ from itertools import chain
 
 from attribution.analysis.dialects.node import Node
 from attribution.analysis.dialects.values import label
-from attribution.analysis.model import Step, Versions
+from attribution.analysis.model import Step
 from attribution.analysis.runs.turns import Draft
 from ingest.records import Attributes
 
@@ -32,11 +32,11 @@ def inherited_versions(nodes: list[Node]) -> dict[Node, Attributes]:
     return inherited
 
 
-def observed_versions(draft: Draft, inherited: dict[Node, Attributes]) -> Versions:
+def fill_versions(draft: Draft, inherited: dict[Node, Attributes]) -> None:
     seen = draft.turn.span.resource | inherited.get(draft.nodes[-1], {})
     for node in draft.nodes:
         seen |= node.span.attributes
-    versions = Versions()
+    versions = draft.turn.versions
     for dimension, keys in () if seen.keys().isdisjoint(_ANY_KEYS) else _KEYS.items():
         setattr(versions, dimension, label(seen, keys))
     called = _answering_call(draft)
@@ -44,7 +44,6 @@ def observed_versions(draft: Draft, inherited: dict[Node, Attributes]) -> Versio
         versions.model_version = called.name if called else label(seen, _MODEL_KEYS)
     if called and not versions.prompt_version:
         versions.prompt_version = label(called.span.attributes, _KEYS["prompt_version"])
-    return versions
 
 
 def _answering_call(draft: Draft) -> Step | None:
