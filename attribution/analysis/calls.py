@@ -156,13 +156,19 @@ def is_action(step: Step) -> bool:
     """Whether a call sets out to change something: as declared, or else by its name, its command or its result."""
     if step.kind is not TOOL_STEP or step.changes_state is not None:
         return step.kind is TOOL_STEP and bool(step.changes_state)
-    if _names_a_person(step.name):
-        return False
-    if verb := _verb(step.name):
-        return is_change(verb)
+    if (is_named := _names_a_change(step.name)) is not None:
+        return is_named
     if verbs := verbs_of(step):
         return any(map(is_change, verbs))
     return step.output is not None and len(step.output) < _RECEIPT_CHARS and _DEEDS(step.output)
+
+
+@lru_cache(maxsize=1024)
+def _names_a_change(tool: str) -> bool | None:
+    """None if the name does not tell."""
+    if _names_a_person(tool):
+        return False
+    return is_change(verb) if (verb := _verb(tool)) else None
 
 
 def verbs_of(step: Step) -> list[str]:

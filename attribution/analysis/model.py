@@ -148,8 +148,10 @@ class Turn:
     @property
     def duration_ms(self) -> float:
         """Where no span encloses a turn, `span` is only its first, and its last step ends it."""
-        end_ns = max(self.span.end_ns, self.steps[-1].span.end_ns) if self.steps else self.span.end_ns
-        return max(end_ns - self.span.start_ns, 0) / 1e6
+        start_ns, end_ns = self.span.start_ns, self.span.end_ns
+        if self.steps and self.steps[-1].span.end_ns > end_ns:
+            end_ns = self.steps[-1].span.end_ns
+        return (end_ns - start_ns) / 1e6 if end_ns > start_ns else 0.0
 
     @property
     def input_tokens(self) -> int:
@@ -236,7 +238,10 @@ class Run:
 
     @property
     def steps(self) -> list[Step]:
-        return [step for turn in self.turns for step in turn.steps] + self.loose_steps
+        steps = []
+        for turn in self.turns:
+            steps += turn.steps
+        return steps + self.loose_steps
 
     @property
     def input_tokens(self) -> int:
