@@ -31,7 +31,7 @@ _SENT_TO = re.compile(r"""(?:node|goto)['"]?\s*[=:]\s*['"]([^'"]+)['"]""")
 _BOOKKEEPING = ("intermediate_steps", "agent_scratchpad", "source_documents", "__interrupt__")
 _INTERRUPT_CHARACTERS = 4000
 _UNSPOKEN_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "tool_use", "function_call")
-_CALLS = (kinds.LLM, kinds.TOOL, kinds.ASIDE)
+_CALLS = {kinds.LLM, kinds.TOOL, kinds.ASIDE}
 
 
 class LangGraph(Dialect):

@@ -199,11 +199,11 @@ def flattened_messages(attributes: Attributes, prefix: str, role: str) -> list[M
     """Reads messages spread over keys such as `<prefix>0.message.role`. A huge index allocates nothing."""
     fields: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():
-        if key.startswith(prefix):
-            index, _, name = key[len(prefix) :].partition(".")
+        if (rest := key.removeprefix(prefix)) != key:
+            index, _, name = rest.partition(".")
             if index.isdecimal() and len(index) < 10:
                 fields.setdefault(int(index), {})[name.removeprefix("message.")] = value
-    return [message for index in sorted(fields) for message in _unflattened(fields[index], role)]
+    return [message for one in _in_order(fields) for message in _unflattened(one, role)]
 
 
 def last_text(messages: list[Message], role: str) -> str | None:
@@ -216,9 +216,9 @@ def last_text(messages: list[Message], role: str) -> str | None:
 def _unflattened(fields: dict[str, Any], role: str) -> list[Message]:
     parts: dict[str, dict[int, dict[str, Any]]] = {"contents": {}, "tool_calls": {}}
     for name, value in fields.items():
-        if match := _FLAT_PART.fullmatch(name):
+        if "." in name and (match := _FLAT_PART.fullmatch(name)):
             parts[match[1]].setdefault(int(match[2]), {})[match[3]] = value
-    blocks, calls = ([group[index] for index in sorted(group)] for group in parts.values())
+    blocks, calls = _in_order(parts["contents"]), _in_order(parts["tool_calls"])
     body = fields.get("content")
     if body is None:
         body = [
@@ -228,6 +228,10 @@ def _unflattened(fields: dict[str, Any], role: str) -> list[Message]:
         body = listed
     role = ROLES.get(label(fields, ("role",)).lower(), role)
     return message_from(role, body, calls, label(fields, ("tool_call_id",)))
+
+
+def _in_order(indexed: dict[int, dict[str, Any]]) -> list[dict[str, Any]]:
+    return [indexed[index] for index in sorted(indexed)] if indexed else []
 
 
 def _message(item: Any) -> list[Message]:
