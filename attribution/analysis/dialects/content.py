@@ -84,11 +84,12 @@ _usual_instructions: Remembered[str, list[Message]] = Remembered(_read_instructi
 
 def _reply_in_attributes(attributes: Attributes) -> list[Message]:
     recorded = first(attributes, _REPLY_KEYS)
-    messages = [] if recorded == "[]" else read_messages(recorded, "assistant")
+    if recorded != "[]" and (messages := read_messages(recorded, "assistant")):
+        return messages
     for prefix, keys in _FLAT_REPLY_KEYS.items():
-        if not messages and not attributes.keys().isdisjoint(keys):
-            messages = flattened_messages(attributes, prefix, "assistant")
-    return messages
+        if not attributes.keys().isdisjoint(keys) and (messages := flattened_messages(attributes, prefix, "assistant")):
+            return messages
+    return []
 
 
 def _prompt_in_events(span: Span, events: Sequence[Event]) -> list[Message]:

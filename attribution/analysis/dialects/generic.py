@@ -237,9 +237,9 @@ def _read_reply(node: Node, reply: list[Message]) -> None:
         if message.text and message.role != "tool":
             texts.append(message.text)
     node.output, node.requests = "\n".join(texts), requests
-    if requests and any(request.hosted for request in requests):
+    if requests and (hosted := [request for request in requests if request.hosted]):
         results = {message.call_id: message.text for message in reply if message.role == "tool"}
-        node.hosted = [(request, results.get(request.call_id, "")) for request in requests if request.hosted]
+        node.hosted = [(request, results.get(request.call_id, "")) for request in hosted]
         node.requests = [request for request in requests if not request.hosted]
 
 

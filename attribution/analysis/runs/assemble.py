@@ -80,6 +80,8 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
     resources = list({id(record.resource): record.resource for record in every}.values())
     described = [span.attributes for span in spans] + resources[:1]
     keys: set[str] = set().union(*described)
+    # Google's ADK names the user only in its log records.
+    naming_users = ([] if keys.isdisjoint(USER.sources) else described) + [event.attributes for event in events]
     tops = [node for node in nodes if node.parent is None]
     return Run(
         trace_ids=list(dict.fromkeys(map(_trace_of, every))),
@@ -92,8 +94,7 @@ def _frame(records: Records, nodes: list[Node], layout: Layout) -> Run:
         environment=_earliest(resources[:1] + described[:1] + resources[1:], _ENVIRONMENT_KEYS).strip(),
         service=_earliest(resources, ("service.name",)),
         conversation_id="" if keys.isdisjoint(CONVERSATION.sources) else CONVERSATION.first(described),
-        # Google's ADK names the user only in its log records.
-        user_id=USER.first(([] if keys.isdisjoint(USER.sources) else described) + [e.attributes for e in events]),
+        user_id=USER.first(naming_users) if naming_users else "",
         error=next((node.error for node in tops if node.error and is_entry(node.span)), None),
         ended=_has_ended(tops),
         keys=keys,

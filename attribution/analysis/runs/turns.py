@@ -105,7 +105,7 @@ class Layout:
     def _owner(self, node: Node, draft: Draft | None, call: Step | None) -> Draft | None:
         """A call belongs to the turn that it lies in, unless it names an agent that has no span."""
         name = node.owner
-        if draft and (name in ("", draft.turn.agent) or name in self._agents):
+        if draft and (not name or name in self._agents or name == draft.turn.agent):
             return self._requester(node, draft) or draft if node.kind is kinds.TOOL and call is None else draft
         scope = call or draft or node.span.trace_id
         if not name:
