@@ -155,11 +155,17 @@ class Turn:
 
     @property
     def input_tokens(self) -> int:
-        return self.unitemised_tokens[0] + sum(map(_input_tokens, self.steps))
+        tokens = self.unitemised_tokens[0]
+        for step in self.steps:
+            tokens += step.input_tokens
+        return tokens
 
     @property
     def output_tokens(self) -> int:
-        return self.unitemised_tokens[1] + sum(map(_output_tokens, self.steps))
+        tokens = self.unitemised_tokens[1]
+        for step in self.steps:
+            tokens += step.output_tokens
+        return tokens
 
 
 class History(NamedTuple):

@@ -26,7 +26,7 @@ _SIGNATURES = {
     "UklGR": "file",
     "SUQzB": "audio",
 }
-# The markers are grouped by a rare character that they hold, since one character is much faster to search for.
+# Each marker must hold one of these rare characters, since one character is much faster to search for.
 _HINTS = [(char, [hint for hint in (";base64,", *_SIGNATURES) if char in hint]) for char in ";/GJQ"]
 SHORTEST_BASE64 = 64
 # Looks only at every 256th character, which no run of 384 can slip past.
