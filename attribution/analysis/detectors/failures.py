@@ -6,7 +6,7 @@ from attribution.analysis.attempts import is_timeout
 from attribution.analysis.calls import answering_step, found_nothing
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Finding
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, Role, Run, Step, StepKind, Turn
 
 _TOKEN_LIMIT = "was cut off at the token limit"
 _FILTERED = "was stopped by the provider's content filter"
@@ -45,14 +45,14 @@ def _last_failure(turn: Turn) -> Step | None:
     last_calls: dict[StepKind, Step] = {}
     for step in reversed(turn.steps):
         last = last_calls.setdefault(step.kind, step)
-        if step.error is not None and step.kind is not StepKind.DISPATCH and not _follows(last, step):
+        if step.error is not None and step.kind is not DISPATCH_STEP and not _follows(last, step):
             return step
     return None
 
 
 def _follows(later: Step, failed: Step) -> bool:
     """A call for something else that ran beside the failed one makes up for nothing."""
-    if later.span.start_ns >= failed.span.end_ns or later.kind is StepKind.LLM:
+    if later.span.start_ns >= failed.span.end_ns or later.kind is LLM_STEP:
         return later is not failed
     return later.error is None and (later.name, later.arguments) == (failed.name, failed.arguments)
 
@@ -81,7 +81,7 @@ def _failed_step(turn: Turn, step: Step) -> Finding:
 
 
 def _called(step: Step) -> str:
-    return step.name or ("a model call" if step.kind is StepKind.LLM else "a tool call")
+    return step.name or ("a model call" if step.kind is LLM_STEP else "a tool call")
 
 
 def _failure(error: str) -> tuple[str, str]:
@@ -112,7 +112,7 @@ def broken_answers(run: Run) -> Iterator[Finding]:
 
 
 def _acts(step: Step) -> bool:
-    return step.kind is not StepKind.LLM or bool(step.requests)
+    return step.kind is not LLM_STEP or bool(step.requests)
 
 
 def repeated_calls(run: Run) -> Iterator[Finding]:
@@ -120,7 +120,7 @@ def repeated_calls(run: Run) -> Iterator[Finding]:
     for turn in run.turns:
         if len(turn.steps) < _REPEATS or not turn.ended:
             continue
-        calls = [step for step in turn.steps if step.arguments is not None and step.kind is not StepKind.LLM]
+        calls = [step for step in turn.steps if step.arguments is not None and step.kind is not LLM_STEP]
         same = [step for step in calls if _is_repeat(step, calls[-1])] if len(calls) >= _REPEATS else []
         if len(same) >= _REPEATS:
             name = same[0].name

@@ -11,7 +11,7 @@ from msgspec import Struct
 from attribution.analysis.calls import answering_step, is_action
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
-from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Run, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, language_of, listed_words
 from attribution.analysis.text.statements import is_asserted, without_adverbs
 from attribution.analysis.text.stems import stems
@@ -78,7 +78,7 @@ def _sources(turn: Turn, turns: list[Turn]) -> list[_Source]:
         if worker.dispatcher is turn and worker.output
     ]
     for step in reversed(turn.steps):
-        if step.kind is StepKind.TOOL and step.output and step.error is None:
+        if step.kind is TOOL_STEP and step.output and step.error is None:
             if len(sources) == _MOST_SOURCES or len(step.output) > _SOURCE_CHARS:
                 return []  # An unread source might say otherwise.
             sources.append(_Source(step.span.span_id, f"{step.name} returned", step.output))

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from attribution.analysis.calls import came_to_nothing, found_nothing
-from attribution.analysis.model import Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Step, Turn
 from attribution.analysis.provenance.ledger import Ledger, Mention, find_in
 from attribution.analysis.provenance.passages import ARGUMENTS
 from attribution.analysis.provenance.resemblance import significant_digits
@@ -75,7 +75,7 @@ def _number_specificity(value: Value) -> int:
 def _calls_before(turn: Turn, time_ns: int) -> list[Step]:
     end = bisect_right(turn.steps, time_ns, key=_START)
     recent = turn.steps[end - _RECENT_STEPS if end > _RECENT_STEPS else 0 : end]
-    return [step for step in recent if step.kind is not StepKind.LLM]
+    return [step for step in recent if step.kind is not LLM_STEP]
 
 
 def _unrecovered(tools: list[Step]) -> Step | None:
@@ -87,7 +87,7 @@ def _unrecovered(tools: list[Step]) -> Step | None:
 
 def _spoke_after(turn: Turn, failed: Step) -> bool:
     """A call that fails after the model's last word, such as sending the reply, was not covered up."""
-    replies = [step for step in turn.steps if step.kind is StepKind.LLM]
+    replies = [step for step in turn.steps if step.kind is LLM_STEP]
     return not replies or replies[-1].span.start_ns >= failed.span.start_ns or bool(replies[-1].requests)
 
 
@@ -98,7 +98,7 @@ def weigh_invention(ledger: Ledger, claim: Mention, least_points: int) -> Invent
     if turn is None or not points or value in ledger.coincidences:
         return Invention(0)
     calls = _calls_before(turn, passage.time_ns)
-    tools = [step for step in calls if step.kind is StepKind.TOOL]
+    tools = [step for step in calls if step.kind is TOOL_STEP]
     failed = _unrecovered(tools) if tools else None
     if failed and _spoke_after(turn, failed):
         return _covers_up(claim, points, failed, tools) if ledger.is_complete(passage) else Invention(0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from attribution.analysis.contracts.enforced import only_proxy_saw, was_withheld
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Role, Run, Step, Turn
 from attribution.analysis.provenance.passages import ANSWER, CONTEXT, REQUEST, TOOL_RESULT, Passage, unescaped
 from attribution.analysis.provenance.resemblance import significant_digits
 from attribution.analysis.provenance.sequence import prompt_passages, read_passages
@@ -160,7 +160,7 @@ class Ledger:
     def _said_before(self) -> str:
         runs = self.run.conversation[-_EARLIER_RUNS - 1 : -1]
         # If this run has tool results, an agent's earlier words are no source: it may be repeating a mistake.
-        trusted = (step for run in runs for step in run.steps if step.kind is StepKind.TOOL or not self._has_results)
+        trusted = (step for run in runs for step in run.steps if step.kind is TOOL_STEP or not self._has_results)
         return "\n".join([*(run.request or "" for run in runs), *(step.output or "" for step in trusted)])
 
     @lazy
@@ -248,7 +248,7 @@ class Ledger:
             turn
             for turn in turns
             if only_proxy_saw(turn)
-            or any(step.kind is StepKind.TOOL and step.output is None and step.error is None for step in turn.steps)
+            or any(step.kind is TOOL_STEP and step.output is None and step.error is None for step in turn.steps)
         }
 
     def later(self, passage: Passage) -> list[Passage]:

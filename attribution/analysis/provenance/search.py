@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Turn
 from attribution.analysis.provenance.counterparts import LEAD, PROOF
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.fields import contradicted_fields
@@ -99,7 +99,7 @@ def _claims(ledger: Ledger, thorough: bool) -> Iterator[tuple[Passage, list[Valu
 def _has_no_prose_source(answer: Passage) -> bool:
     """Whether no tool of the turn returned prose. Then field names, or the lack of results, can judge bare numbers."""
     for step in answer.turn.steps if answer.turn else ():
-        if step.kind is StepKind.TOOL and step.output and step.output[0] not in "{[":
+        if step.kind is TOOL_STEP and step.output and step.output[0] not in "{[":
             return False
     return True
 

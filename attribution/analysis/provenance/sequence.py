@@ -3,7 +3,7 @@ from operator import attrgetter
 from attribution.analysis.contracts.enforced import was_withheld
 from attribution.analysis.dialects.values import mapping
 from attribution.analysis.excerpts import request_span_id
-from attribution.analysis.model import Run, Step, StepKind, ToolRequest, Turn
+from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, TOOL_STEP, Run, Step, ToolRequest, Turn
 from attribution.analysis.provenance.passages import (
     ANSWER,
     ARGUMENTS,
@@ -54,19 +54,19 @@ def _of_turn(run: Run, turn: Turn, workers: dict[Step, list[Turn]], agents: set[
     time_ns = turn.span.start_ns
     for step in turn.steps:
         # Clocks are coarse and can be skewed, so a turn's own order of steps outranks their end times.
-        ends_later = step.span.end_ns > time_ns and step.kind is not StepKind.DISPATCH
+        ends_later = step.span.end_ns > time_ns and step.kind is not DISPATCH_STEP
         time_ns = step.span.end_ns if ends_later else time_ns + 1
-        if step.kind is StepKind.LLM:
+        if step.kind is LLM_STEP:
             model, dispatched = step, workers.get(step, [])
             if step.output:
                 answered |= step.output == turn.output
                 passages += _said(turn, step, step.output, time_ns, dispatched)
             for request in step.requests:
                 if tools is None:
-                    tools = {call.name for call in turn.steps if call.kind is StepKind.TOOL}
+                    tools = {call.name for call in turn.steps if call.kind is TOOL_STEP}
                 voice, text, addressee = _requested(turn, request, dispatched, agents, tools)
                 passages.append(Passage(voice, text, step.span.span_id, time_ns, turn, step, addressee))
-        elif step.kind is StepKind.TOOL:
+        elif step.kind is TOOL_STEP:
             if step.arguments and not (model and model.requests and _asked_for(model, step)):
                 voice = ARGUMENTS if model and not _is_recorded(model) else CONTEXT
                 passages.append(
@@ -90,9 +90,9 @@ def _is_recorded(step: Step) -> bool:
 def _handed_over(turn: Turn, task: str) -> Passage:
     """A task counts as the application's text, unless the model call that dispatched it has no recorded output."""
     decision = turn.decision
-    if turn.dispatcher and decision and decision.kind is StepKind.LLM and not _is_recorded(decision):
+    if turn.dispatcher and decision and decision.kind is LLM_STEP and not _is_recorded(decision):
         return Passage(TASK, task, turn.span.span_id, turn.span.start_ns, turn.dispatcher, decision, turn.agent)
-    time_ns = max(turn.span.start_ns, decision.span.end_ns + 1 if decision and decision.kind is StepKind.LLM else 0)
+    time_ns = max(turn.span.start_ns, decision.span.end_ns + 1 if decision and decision.kind is LLM_STEP else 0)
     return Passage(CONTEXT, task, turn.span.span_id, time_ns, turn)
 
 
