@@ -43,7 +43,7 @@ class Calls:
         for thought in reversed(draft.thoughts):
             for request in reversed(thought.requests):
                 by_name.setdefault((thought, agent_key(request.name)), []).append((thought, request))
-        answered = set()
+        answered = set()  # With the model call, since equal replies share their requests.
         for step in draft.turn.steps:
             if step.kind is LLM_STEP:
                 continue
@@ -54,10 +54,10 @@ class Calls:
                 found = waiting.pop() if waiting else None
             if found:
                 self.asked[step] = found
-                answered.add(id(found[1]))
+                answered.add((found[0], id(found[1])))
                 if step.arguments is None or (step.kind is TOOL_STEP and not step.arguments.startswith("{")):
                     step.arguments = found[1].arguments or step.arguments
-        self.unanswered += [(draft, t, r) for t in draft.thoughts for r in t.requests if id(r) not in answered]
+        self.unanswered += [(draft, t, r) for t in draft.thoughts for r in t.requests if (t, id(r)) not in answered]
 
 
 def thought_before(draft: Draft, time_ns: int) -> Step | None:

@@ -40,6 +40,15 @@ def test_two_tasks_for_one_agent_in_one_decision_each_find_their_own():
     assert [(turn.input, turn.decision.span) for turn in run.turns[1:]] == [("Oslo", decision), ("Bergen", decision)]
 
 
+def test_a_long_request_that_is_repeated_word_for_word_is_a_new_decision():
+    lead, task = agent("lead"), " ".join(["Find a quiet room in Oslo."] * 30)
+    first, again = (llm(lead, at=at, calls=[("hotels", {"task": task})]) for at in (0, 1000))
+    call = tool("hotels", lead, at=200, ms=500, arguments={"task": task})
+    workers = [agent("hotels", call, ms=400), agent("hotels", lead, at=1200)]
+    run = build(lead, first, call, again, *workers)
+    assert [(turn.input, turn.decision.span) for turn in run.turns[1:]] == [(task, first), (task, again)]
+
+
 def test_the_decision_is_the_call_that_names_the_worker_not_just_the_latest():
     lead = agent("lead")
     plan = llm(lead, output="First the scout, then the Copy Writer.")
