@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, TOOL_STEP, Run, Turn
 
 _TIMEOUT = re.compile(r"timed?[ _-]?out(?!put)|deadline[ _]?exceeded|超时", re.IGNORECASE)
 
@@ -34,10 +34,10 @@ def _repeated_calls(turn: Turn) -> int:
     failed_at: dict[str, int] = {}
     for step in turn.steps:
         # A repeated dispatch is counted on the worker's turn.
-        if not (failed_at or step.error is not None) or step.kind is StepKind.DISPATCH:
+        if not (failed_at or step.error is not None) or step.kind is DISPATCH_STEP:
             continue
         # A failed model call often names no model.
-        name = step.name if step.kind is StepKind.TOOL else ""
+        name = step.name if step.kind is TOOL_STEP else ""
         if name in failed_at and failed_at[name] <= step.span.start_ns:
             repeats += 1
             del failed_at[name]

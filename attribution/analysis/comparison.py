@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 from itertools import islice
 
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Role, Run, Step, Turn
 from ingest.json_text import json_or_text
 
 # Keeps the page readable, and the word diff, which is quadratic at worst, quick.
@@ -129,7 +129,7 @@ def _moments(run: Run) -> Iterator[Moment]:
 
 
 def _calls(steps: list[Step], turn: Turn | None) -> list[tuple[int, Moment]]:
-    calls = [step for step in steps if step.kind is StepKind.TOOL]
+    calls = [step for step in steps if step.kind is TOOL_STEP]
     last_success = {step.name: step.span.start_ns for step in calls if step.error is None}
 
     def moment(step: Step) -> Moment:

@@ -27,7 +27,7 @@ class StepKind(StrEnum):
     DISPATCH = "dispatch"
 
 
-# For loops over steps, since an Enum's member costs more than a function call to look up in Python 3.11.
+# Use these names: an Enum's member costs more than a function call to look up in Python 3.11.
 LLM_STEP, TOOL_STEP, DISPATCH_STEP = StepKind.LLM, StepKind.TOOL, StepKind.DISPATCH
 
 

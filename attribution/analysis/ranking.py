@@ -10,7 +10,7 @@ from dataclasses import fields
 
 from attribution.analysis.calls import asking_steps
 from attribution.analysis.findings import SHOWN, STATED, UNREAD, Basis, Finding, Suspect, decision_of
-from attribution.analysis.model import Step, StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Step, Turn
 
 MOST_SUSPECTS = 3
 LIKELY = 0.5
@@ -168,7 +168,7 @@ def by_step(findings: Iterable[Finding]) -> list[list[Finding]]:
     asking: dict[Turn, dict[Step, Step]] = {}
     for finding in findings:
         step = finding.step
-        if step and step.kind is StepKind.TOOL:
+        if step and step.kind is TOOL_STEP:
             if finding.turn not in asking:
                 asking[finding.turn] = asking_steps(finding.turn)
             model = asking[finding.turn].get(step)

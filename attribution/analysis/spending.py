@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Run, Step, Turn
 
 
 class Spend(Struct, gc=False):
@@ -57,7 +57,7 @@ def _of_calls(steps: list[Step], usual_model: str) -> list[Spend]:
     items = []
     for step in steps:
         is_counted = step.input_tokens or step.output_tokens
-        uncounted = not is_counted and step.kind is StepKind.LLM and step.error is None
+        uncounted = not is_counted and step.kind is LLM_STEP and step.error is None
         if is_counted or uncounted or step.cost is not None:
             items.append(Spend(step.input_tokens, step.output_tokens, step.cost, uncounted, step.name or usual_model))
     return items

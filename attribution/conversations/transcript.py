@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from attribution.analysis.calls import asking_steps, is_action
 from attribution.analysis.dialects.media import MARKER, images_in
 from attribution.analysis.findings import Analysis, Suspect
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Role, Run, Step, Turn
 from attribution.analysis.ranking import is_likely
 from attribution.analysis.spending import spend_of
 from attribution.conversations.loading import Conversation
@@ -116,7 +116,7 @@ def exchanges(conversation: Conversation, focus: Analysis) -> list[Exchange]:
 def _lines(run: Run, places: dict[Step | Turn, Line]) -> list[Line]:
     """In time order. Also records in `places` the line that shows each turn and step."""
     numbers = {step: number for number, step in enumerate(run.steps)}
-    timed = [(step.span.start_ns, _call(step, "", numbers)) for step in run.loose_steps if step.kind is StepKind.TOOL]
+    timed = [(step.span.start_ns, _call(step, "", numbers)) for step in run.loose_steps if step.kind is TOOL_STEP]
     answer = Line("answer", "", run.spans[0], run.result or "") if run.spans else None
     for turn in run.turns:
         if answer and turn is run.result_turn:
@@ -143,7 +143,7 @@ def _lines(run: Run, places: dict[Step | Turn, Line]) -> list[Line]:
 
 
 def _step_line(step: Step, turn: Turn, numbers: dict[Step, int]) -> Line | None:
-    if step.kind is not StepKind.LLM:
+    if step.kind is not LLM_STEP:
         return _call(step, turn.agent, numbers)
     said = "" if step.output == turn.output else step.output or ""
     return Line("remark", turn.agent, step.span, said, error=step.error) if said or step.error is not None else None

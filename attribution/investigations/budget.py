@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from attribution.analysis.costs import fill_costs
 from attribution.analysis.investigation.dialogue import ModelError
-from attribution.analysis.model import Run, Step, StepKind
+from attribution.analysis.model import LLM_STEP, Run, Step
 from attribution.investigations.models import Spend
 from attribution.jobs.leases import lease
 from attribution.runs.rules import project_rules
@@ -51,7 +51,7 @@ def correct(spend: Spend, booked: tuple[int, int], used: tuple[int, int]) -> Non
 def add_cost(spend: Spend, used: tuple[int, int]) -> None:
     """A call is priced as a traced one would be."""
     now_ns = to_ns(timezone.now())
-    call = Step(StepKind.LLM, Span("", "", "", "", now_ns, now_ns), spend.model)
+    call = Step(LLM_STEP, Span("", "", "", "", now_ns, now_ns), spend.model)
     call.input_tokens, call.output_tokens = used
     fill_costs(Run([], [], [], [], now_ns, now_ns, loose_steps=[call]), project_rules(spend.project_id).prices)
     if call.cost is not None:

@@ -12,7 +12,7 @@ import aiohttp
 
 from attribution.analysis.contracts.work import ToolCall, Work
 from attribution.analysis.dialects import kinds
-from attribution.analysis.model import StepKind
+from attribution.analysis.model import LLM_STEP, TOOL_STEP
 from attribution.analysis.runs.assemble import build_run
 from attribution.analysis.runs.reading import classified_nodes
 from attribution.analysis.spending import spend_of
@@ -101,9 +101,9 @@ def _work_below(trace: dict[str, Any], span_id: str) -> Work:
         return NOTHING_HELD
     spend = spend_of(run)
     return Work(
-        tool_calls=[ToolCall.of(step) for step in run.steps if step.kind is StepKind.TOOL],
+        tool_calls=[ToolCall.of(step) for step in run.steps if step.kind is TOOL_STEP],
         tokens=spend.tokens,
-        model_calls=sum(step.kind is StepKind.LLM for step in run.steps) or None,
+        model_calls=sum(step.kind is LLM_STEP for step in run.steps) or None,
         ended=ended,
         uncounted=spend.uncounted,
         untraced=not run.steps,

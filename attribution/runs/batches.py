@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from attribution.analysis.chain.complaints import may_reach_later_runs
 from attribution.analysis.conversations import MAX_TRACES
@@ -31,7 +30,8 @@ from ingest.store.traces import Entry, StoredTrace, run_entries
 
 logger = logging.getLogger(__name__)
 
-STAGE_BYTES = 2 * 2**20
+# What goes through the stages together. More would leave the processor's caches between two stages.
+STAGE_BYTES, STAGE_RUNS = 2 * 2**20, 24
 
 
 @dataclass(slots=True)
@@ -81,7 +81,8 @@ class _Batch:
         kept: dict[str, StoredTrace] = {}
         held: list[ReadRun] = []
         size = 0
-        for group in portions(gather_runs(self.project_id, trace_ids, kept), attrgetter("size"), STAGE_BYTES):
+        runs = gather_runs(self.project_id, trace_ids, kept)
+        for group in portions(runs, lambda run: max(run.size, STAGE_BYTES // STAGE_RUNS), STAGE_BYTES):
             for tried in side_by_side(map(self._trying, group)):
                 # Records that the gathering holds anyway may spare a read. Others cost more to hold than to read again.
                 if tried.key and (tried.wanted or not kept.keys().isdisjoint(tried.stored.traces)):

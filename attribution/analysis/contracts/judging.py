@@ -14,7 +14,7 @@ from attribution.analysis.contracts.recorded_calls import RecordedCalls
 from attribution.analysis.contracts.work import ToolCall, Work
 from attribution.analysis.dialects.values import label
 from attribution.analysis.findings import Check, Clause, ClauseState, Violation, ViolationType
-from attribution.analysis.model import Run, StepKind, Turn, Versions
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Run, Turn, Versions
 from attribution.analysis.spending import spend_of
 from attribution.analysis.timing import measured_ms
 
@@ -40,7 +40,7 @@ def _declare_actions(turn: Turn, contracts: list[Contract]) -> None:
     """Unlisted tools become read-only, unless the tool itself says that it changes something."""
     if lists := [contract.actions for contract in contracts if contract.actions is not None]:
         for step in turn.steps:
-            if step.kind is StepKind.TOOL:
+            if step.kind is TOOL_STEP:
                 step.changes_state = bool(step.changes_state) or any(step.name in tools for tools in lists)
 
 
@@ -50,11 +50,11 @@ def work_of(turn: Turn) -> Work:
         input=turn.input,
         output=turn.output,
         error=turn.error,
-        tool_calls=[ToolCall.of(step) for step in turn.steps if step.kind is StepKind.TOOL],
+        tool_calls=[ToolCall.of(step) for step in turn.steps if step.kind is TOOL_STEP],
         latency_ms=measured_ms(turn),
         tokens=spend.tokens,
         # Zero becomes None: it means that the instrumentation does not record these.
-        model_calls=sum(step.kind is StepKind.LLM for step in turn.steps) or None,
+        model_calls=sum(step.kind is LLM_STEP for step in turn.steps) or None,
         ended=turn.ended and turn.stop is None,  # A stopped turn had no chance to finish.
         may_be_masked=True,
         uncounted=spend.uncounted,

@@ -11,7 +11,7 @@ from attribution.analysis.contracts.expressions import FUNCTIONS
 from attribution.analysis.contracts.payloads import payload
 from attribution.analysis.contracts.problems import ContractError, shown
 from attribution.analysis.contracts.reading import read_contracts
-from attribution.analysis.model import Message, Step, StepKind, ToolDefinition, Turn
+from attribution.analysis.model import LLM_STEP, Message, Step, ToolDefinition, Turn
 from ingest.json_text import NOT_WRITABLE, json_bytes
 from ingest.values import shortened
 
@@ -52,7 +52,7 @@ class Briefing:
 
     def add(self, turn: Turn) -> None:
         for step in turn.steps:
-            if step.kind is not StepKind.LLM:
+            if step.kind is not LLM_STEP:
                 self._add_call(step)
             elif step.span.start_ns > self._policy_ns:
                 self._add_prompt(step)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from attribution.analysis.contracts.enforced import PROXY_SCOPE, REFUSED
 from attribution.analysis.contracts.history import Call, History, Occasion, is_cut
 from attribution.analysis.contracts.payloads import json_value
-from attribution.analysis.model import Message, Run, Step, StepKind, StopKind, Turn
+from attribution.analysis.model import LLM_STEP, Message, Run, Step, StopKind, Turn
 from ingest.masking.masker import MASK
 
 NOT_ENDED = "The turn has not ended, so earlier calls may be on their way."
@@ -69,7 +69,7 @@ class RecordedCalls:
     @cached_property
     def _opening(self) -> list[Message]:
         """The first prompt of the agent that took the request."""
-        steps = (step for turn in self._run.turns[:1] for step in turn.steps if step.kind is StepKind.LLM)
+        steps = (step for turn in self._run.turns[:1] for step in turn.steps if step.kind is LLM_STEP)
         return next((step.prompt() for step in steps), [])
 
     @cached_property
@@ -92,7 +92,7 @@ class RecordedCalls:
 
 
 def _calls_of(run: Run) -> dict[Step, Call]:
-    steps = sorted((step for step in run.steps if step.kind is not StepKind.LLM), key=lambda step: step.span.start_ns)
+    steps = sorted((step for step in run.steps if step.kind is not LLM_STEP), key=lambda step: step.span.start_ns)
     # A worker's own span around a call through the proxy is the same call.
     proxied = {(step.name, step.span.parent_span_id) for step in steps if step.span.scope == PROXY_SCOPE}
     if proxied:

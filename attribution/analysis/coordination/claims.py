@@ -15,7 +15,7 @@ from attribution.analysis.coordination.marks import (
     names,
 )
 from attribution.analysis.dialects.values import label
-from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Turn
 from ingest.records import Span
 
 RUNNING, COMPLETED, CONFIRMING, HUMAN_REQUIRED = "RUNNING", "COMPLETED", "WAITING_FOR_CONFIRMATION", "HUMAN_REQUIRED"
@@ -85,5 +85,5 @@ def went_wrong(turn: Turn | None, violated: Container[Turn | None]) -> bool:
     """Whether there was cause to do a turn's work again."""
     if turn is None:
         return False
-    last_call = next((step for step in reversed(turn.steps) if step.kind is not StepKind.LLM), None)
+    last_call = next((step for step in reversed(turn.steps) if step.kind is not LLM_STEP), None)
     return turn.error is not None or turn in violated or (last_call is not None and last_call.error is not None)

@@ -8,7 +8,7 @@ from attribution.analysis.coordination.flags import Flag, FlagKind
 from attribution.analysis.coordination.marks import end_of
 from attribution.analysis.coordination.model import Status, Subtask
 from attribution.analysis.coordination.scene import Scene
-from attribution.analysis.model import Role, Run, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, Role, Run, Turn
 
 _HOLDS_UP = (Status.FAILED, Status.WAITING, Status.BLOCKED)
 _DONE_TWICE = (FlagKind.OVERLAPPING_CLAIM, FlagKind.DUPLICATE_DELIVERY)
@@ -96,7 +96,7 @@ def _undelivered(run: Run) -> list[Subtask]:
     """A planner's last dispatch, where it failed before any worker took it up."""
     failed = []
     for turn in run.turns:
-        last = next((step for step in reversed(turn.steps) if step.kind is StepKind.DISPATCH), None)
+        last = next((step for step in reversed(turn.steps) if step.kind is DISPATCH_STEP), None)
         if last and last.error is not None:
             failed.append(last)
     taken = {turn.dispatch_span_id for turn in run.turns} if failed else ()

@@ -12,7 +12,7 @@ from attribution.analysis.coordination.model import Delivery
 from attribution.analysis.coordination.phrases import lapse
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label
-from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Turn
 from attribution.analysis.text.words import name_key, without_ids
 from ingest.records import Span
 
@@ -103,7 +103,7 @@ def _duplicates(scene: Scene, groups: list[list[Arrival]]) -> Iterator[Flag]:
         if len(worked) > 1:
             first, last = group[0], worked[-1]
             times = "twice" if len(worked) == 2 else f"{len(worked):,} times"
-            call = next((step.name for step in reversed(last.steps) if step.kind is StepKind.TOOL), "")
+            call = next((step.name for step in reversed(last.steps) if step.kind is TOOL_STEP), "")
             yield Flag(
                 FlagKind.DUPLICATE_DELIVERY,
                 f"{last.agent} worked message {first.message_id} {times}{f', calling {call} again' if call else ''}.",

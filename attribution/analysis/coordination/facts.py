@@ -15,7 +15,7 @@ from attribution.analysis.coordination.sameness import Passage, agree, written
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label
 from attribution.analysis.excerpts import excerpt
-from attribution.analysis.model import Role, StepKind
+from attribution.analysis.model import TOOL_STEP, Role
 from attribution.analysis.text.words import name_key
 
 _MOST_SIDES, _MOST_DISAGREEMENTS = 12, 20
@@ -83,7 +83,7 @@ def _mark_used(scene: Scene, facts: list[Fact]) -> None:
     """Marks the side that the run used, judging by its result, or else by what other agents did afterwards."""
     senders, since_ns = {fact.message.turn for fact in facts}, min(fact.message.time_ns for fact in facts)
     later = [turn for turn in scene.run.turns if turn not in senders and end_of(turn) >= since_ns][-_MOST_SIDES:]
-    calls = [s.arguments for t in later for s in t.steps if s.kind is StepKind.TOOL and s.span.start_ns >= since_ns]
+    calls = [s.arguments for t in later for s in t.steps if s.kind is TOOL_STEP and s.span.start_ns >= since_ns]
     for texts in ([scene.run.result], [*calls, *(turn.output for turn in later)], [turn.input for turn in later]):
         passage = Passage(*texts)
         used = [fact for fact in facts if passage.repeats(fact.side.value)]

@@ -13,7 +13,7 @@ from attribution.analysis.coordination.summaries import Summary, seen_by
 from attribution.analysis.coordination.terms import LONGEST_STATEMENT, conveys, identifiers
 from attribution.analysis.dialects.values import label
 from attribution.analysis.excerpts import excerpt
-from attribution.analysis.model import Role, Run, StepKind, StopKind, Turn
+from attribution.analysis.model import TOOL_STEP, Role, Run, StopKind, Turn
 from attribution.analysis.text.values import extract_values
 from ingest.records import CONVERSATION_KEYS
 
@@ -36,7 +36,7 @@ def ignored_constraints(
         read_action(turn, step)
         for turn in agents
         for step in turn.steps
-        if step.kind is StepKind.TOOL and not (step.stop and step.stop.kind is StopKind.WAITING)
+        if step.kind is TOOL_STEP and not (step.stop and step.stop.kind is StopKind.WAITING)
     ]
     flags, unknown = {}, set(list(binding)[_MOST_CONSTRAINTS:])
     for constraint, source in list(binding.values())[:_MOST_CONSTRAINTS]:

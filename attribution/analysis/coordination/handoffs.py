@@ -8,7 +8,7 @@ from attribution.analysis.coordination.sameness import MOST_SCANNED, Passage
 from attribution.analysis.coordination.summaries import Summary, marked_findings, seen_by
 from attribution.analysis.coordination.terms import conveys, gist, identifiers
 from attribution.analysis.excerpts import excerpt
-from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Turn
 from attribution.analysis.text.values import Value, extract_values
 
 _MOST_VALUES = _MOST_INHERITED = 20
@@ -69,7 +69,7 @@ def _share_left(missed: int, total: int) -> float | None:
 
 def _key_values(turn: Turn) -> list[Value]:
     """Values from its tools that its answer repeats or, if it gave no answer, those of its last result."""
-    results = [step.output for step in turn.steps if step.kind is StepKind.TOOL and step.output and not step.error]
+    results = [step.output for step in turn.steps if step.kind is TOOL_STEP and step.output and not step.error]
     if not results:
         return []
     found, task = Passage(*results), Passage(turn.input)

@@ -13,7 +13,7 @@ from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label, mapping
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Standing, Violation
-from attribution.analysis.model import Role, Run, StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Role, Run, Turn
 
 DEALT_WITH_EVENT = "task.dealt_with"
 
@@ -120,7 +120,7 @@ def unconfirmed_flags(scene: Scene) -> Iterator[Flag]:
             (turn, step)
             for turn in _bound_by(scene, claim)
             for step in turn.steps
-            if step.kind is StepKind.TOOL and step.error is None and step.stop is None and has_side_effect(step)
+            if step.kind is TOOL_STEP and step.error is None and step.stop is None and has_side_effect(step)
             if claim.span.start_ns <= step.span.start_ns <= until_ns
         )
         if effect := next(effects, None):

@@ -13,7 +13,7 @@ from attribution.analysis.coordination.plans import Plan
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import amount
 from attribution.analysis.excerpts import excerpt
-from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Run, Turn
 from ingest.records import Span
 
 STORM_FAILURES = 5
@@ -89,9 +89,9 @@ def storm_flags(run: Run) -> Iterator[Flag]:
             failures.setdefault((turn.agent, "", turn.input), []).append((turn, turn.span, turn.error))
         streak: list[tuple[Turn, Span, str]] = []
         for step in turn.steps:
-            if step.error is not None and step.kind is StepKind.TOOL:
+            if step.error is not None and step.kind is TOOL_STEP:
                 failures.setdefault((turn.agent, step.name, step.arguments), []).append((turn, step.span, step.error))
-            elif step.error is not None and step.kind is StepKind.LLM:
+            elif step.error is not None and step.kind is LLM_STEP:
                 streak.append((turn, step.span, step.error))
                 if len(streak) == STORM_FAILURES:
                     failures[turn.agent, "its model", None] = streak

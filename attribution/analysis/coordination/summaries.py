@@ -11,7 +11,7 @@ from attribution.analysis.coordination.marks import Note, end_of
 from attribution.analysis.coordination.sameness import MOST_SCANNED, Passage, written
 from attribution.analysis.coordination.scene import Scene
 from attribution.analysis.dialects.values import label, parsed
-from attribution.analysis.model import StepKind, Turn
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Turn
 from attribution.analysis.text.words import without_ids
 from ingest.trajectories.names import HANDOFF_EVENT
 
@@ -76,7 +76,7 @@ def marked_findings(summary: Summary) -> dict[str, str]:
     """What the sender's tools or its answer call a finding, a warning or severe, with the span that says so."""
     turn = summary.turn
     found: dict[str, str] = {}
-    results = [(s.output, s.span) for s in turn.steps if s.kind is StepKind.TOOL and s.error is None]
+    results = [(s.output, s.span) for s in turn.steps if s.kind is TOOL_STEP and s.error is None]
     for content, span in [*results, (turn.output, turn.span)]:
         if content and span.start_ns <= max(summary.note.time_ns, end_of(turn)):
             found |= {said: span.span_id for said in _findings_in(content) if said not in found}
@@ -109,5 +109,5 @@ def _findings_in(content: str) -> Iterator[str]:
 
 def seen_by(turn: Turn) -> Passage:
     """Its task, and the prompt of its first model call."""
-    first = next((step for step in turn.steps if step.kind is StepKind.LLM), None)
+    first = next((step for step in turn.steps if step.kind is LLM_STEP), None)
     return Passage(turn.input, *(message.text for message in (first.prompt() if first else ())))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from attribution.analysis.calls import RECENT_RUNS, answering_step, calls_of, came_to_nothing, is_action, name_words
 from attribution.analysis.excerpts import cite, excerpt, objection_in, sentence
 from attribution.analysis.findings import Evidence, Finding
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Role, Run, Step, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.statements import is_asserted
 from attribution.analysis.text.stems import stems
@@ -93,9 +93,7 @@ def skipped_work(run: Run) -> Iterator[Finding]:
             continue
         if found := _skipped_step(turn, step, called):
             yield found
-        consulted = [
-            call for call in turn.steps if call.kind is not StepKind.LLM and "answer" not in name_words(call.name)
-        ]
+        consulted = [call for call in turn.steps if call.kind is not LLM_STEP and "answer" not in name_words(call.name)]
         has_workers = any(other.dispatcher is turn for other in run.turns)
         if (
             has_read
@@ -115,7 +113,7 @@ def skipped_work(run: Run) -> Iterator[Finding]:
 
 def _skipped_step(turn: Turn, answer: Step, called: set[str]) -> Finding | None:
     for step in turn.steps:
-        if step is answer or step.kind is not StepKind.LLM or not step.output:
+        if step is answer or step.kind is not LLM_STEP or not step.output:
             continue
         lines = list(_PLANNED_STEP.finditer(step.output, 0, 4 * _READ_CHARS))
         for line in lines if len(lines) > 1 else ():

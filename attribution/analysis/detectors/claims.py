@@ -19,7 +19,7 @@ from attribution.analysis.calls import (
 )
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import SHOWN, Evidence, Finding
-from attribution.analysis.model import Message, Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, Message, Role, Run, Step, Turn
 from attribution.analysis.remembering import lazy
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE, Lexicon, Wording, language_of
 from attribution.analysis.text.statements import is_asserted, without_adverbs
@@ -252,7 +252,7 @@ class _AnswerCheck:
         before, after = without_adverbs(claim[: said.start()], self.language), claim[said.end() :]
         if not self._claims_as_its_own(before, after) or not is_asserted(claim, said.end(), self.language):
             return None
-        has_called = self.calls or any(step.kind is StepKind.DISPATCH for step in self.turn.steps)
+        has_called = self.calls or any(step.kind is DISPATCH_STEP for step in self.turn.steps)
         if has_called or any(turn.dispatcher is self.turn for turn in self.run.turns):
             return None
         if not self.language["records"](" ".join(words(after)[:4])):

@@ -6,14 +6,14 @@ from attribution.analysis.excerpts import cite
 from attribution.analysis.findings import STATED, Basis, Evidence, Finding
 from attribution.analysis.investigation.quote_check import Place
 from attribution.analysis.investigation.records import stored_findings
-from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Run, Turn
 
 
 def investigated_steps(run: Run) -> Iterator[Finding]:
     for found in stored_findings(run):
         place = found.place
         if turn := place.turn or _next_turn(place):
-            tool = place.step.name if place.step and place.step.kind is not StepKind.LLM else ""
+            tool = place.step.name if place.step and place.step.kind is not LLM_STEP else ""
             evidence = [cite(place.span_id, f"From the {tool} call" if tool else f"{turn.agent} said", found.quote)]
             if found.criterion:
                 evidence.append(Evidence("", "The contract's criterion", found.criterion))

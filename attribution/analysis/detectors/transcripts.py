@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from attribution.analysis.calls import answering_step
 from attribution.analysis.excerpts import cite, excerpt, sentence
 from attribution.analysis.findings import Finding
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Role, Run, Step, Turn
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.names import extract_names
 from attribution.analysis.text.values import NAME, Value, extract_values
@@ -20,7 +20,7 @@ _SHORTEST_ANSWER = 4  # In words. Anything shorter is a sign-off.
 
 def admissions(run: Run) -> Iterator[Finding]:
     for turn in run.turns[:_MOST_TURNS]:
-        said: list[tuple[Step | None, str]] = [(s, s.output) for s in turn.steps if s.kind is StepKind.LLM and s.output]
+        said: list[tuple[Step | None, str]] = [(s, s.output) for s in turn.steps if s.kind is LLM_STEP and s.output]
         for step, text in said or [(answering_step(turn), turn.output or "")] if turn.role is not Role.HUMAN else ():
             cues = [("admitted_guess", "guess", "worked from a guess or made-up data")]
             # Said to a user, "I cannot" is usually a refusal that the agent's instructions require.

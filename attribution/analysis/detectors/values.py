@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from attribution.analysis.findings import SHOWN, UNREAD, Finding
-from attribution.analysis.model import Run, StepKind
+from attribution.analysis.model import LLM_STEP, Run
 from attribution.analysis.provenance.counterparts import PROOF
 from attribution.analysis.provenance.evidence import evidence_for, reason, shown
 from attribution.analysis.provenance.faults import Fault
@@ -37,7 +37,7 @@ def as_finding(ledger: Ledger, fault: Fault) -> Finding:
     decision = step if passage.voice is TASK or not turn.decision else turn.decision
     return Finding(
         turn,
-        step if step and step.kind is StepKind.LLM else None,
+        step if step and step.kind is LLM_STEP else None,
         fault.kind.value,
         reason(fault),
         evidence_for(fault, carriers(ledger, fault.claim)),

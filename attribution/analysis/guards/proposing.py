@@ -15,7 +15,7 @@ from attribution.analysis.guards.backtesting import Backtest, Group, Past, backt
 from attribution.analysis.guards.circumstances import Condition, Moment, conditions, facts_before, fields_of
 from attribution.analysis.guards.guard import Guard, GuardError, read_guard
 from attribution.analysis.guards.matching import GUARD_KIND, is_negated, statements
-from attribution.analysis.model import Run, StepKind, Turn
+from attribution.analysis.model import TOOL_STEP, Run, Turn
 from attribution.analysis.proportions import chance_of_rise
 from attribution.analysis.text.stems import stems
 from attribution.analysis.text.words import name_key
@@ -128,7 +128,7 @@ class _Search:
         }
         documents = [name for name, _ in Counter(name for name, _ in sorted(retrieved)).most_common(_MOST_TOOLS)]
         found = Counter(
-            (one.kind, one.step.name if one.step and one.step.kind is StepKind.TOOL else one.field)
+            (one.kind, one.step.name if one.step and one.step.kind is TOOL_STEP else one.field)
             for one in first_suspects(self.history)
             if one.basis in (Basis.RULE, Basis.REVIEW) and one.kind not in _GENERAL
         )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Run, Step, Turn
 from ingest.values import storable
 
 MAX_QUOTE_CHARS = 1000
@@ -48,11 +48,11 @@ class Place:
             parts = [turn.output, turn.error] if turn else []
             return "\n".join(legible(part, mask) for part in parts if part)
         calls = [(each.name, each.arguments) for each in step.requests]
-        if step.kind is not StepKind.LLM:
+        if step.kind is not LLM_STEP:
             calls = [(step.name, step.arguments or "")]
         called = [call_text(name, arguments, mask) for name, arguments in calls]
         said = [legible(part, mask) for part in (step.output, step.error) if part]
-        return "\n".join(said + called if step.kind is StepKind.LLM else called + said)
+        return "\n".join(said + called if step.kind is LLM_STEP else called + said)
 
 
 def places(run: Run) -> Iterator[Place]:

@@ -11,7 +11,7 @@ from itertools import groupby
 from attribution.analysis.dialects.values import spellings
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.investigation.quote_check import Mask, Place, call_text, legible
-from attribution.analysis.model import Role, Run, Step, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, TOOL_STEP, Role, Run, Step, Turn
 
 AS_ABOVE = "[as above]"
 # A shorter text is repeated in full: it may recur by chance, and a reference would save nothing.
@@ -62,7 +62,7 @@ class Transcript:
         self._known.add(request)
         opening = min(run.steps, key=lambda step: step.span.start_ns, default=None)
         # Instructions and unrecorded history come before the request that follows them.
-        if opening and len(run.turns) == 1 and opening.kind is StepKind.LLM:
+        if opening and len(run.turns) == 1 and opening.kind is LLM_STEP:
             self._add_prompt(self.name(run.turns[0].agent), opening)
         if request:
             self.passages.append(Passage("The user said:", request))
@@ -87,7 +87,7 @@ class Transcript:
             for step, made in _with_calls_made(steps):
                 clock = max(clock, step.span.start_ns)
                 place = Place.of_step(run, turn, step)
-                if step.kind is StepKind.LLM:
+                if step.kind is LLM_STEP:
                     yield clock, partial(self._add_thought, place, step, made)
                 else:
                     yield clock, partial(self._add_call, place, step, answers)
@@ -153,7 +153,7 @@ class Transcript:
             self._add(f"[{number}] {agent}'s model call failed:", step.error, number)
 
     def _add_call(self, place: Place, step: Step, answers: set[str | None]) -> None:
-        number, is_dispatch = self._number(place), step.kind is StepKind.DISPATCH
+        number, is_dispatch = self._number(place), step.kind is DISPATCH_STEP
         call = call_text(step.name, step.arguments or "", self._mask)
         self._known.add(self._text(step.arguments))
         self._add(f"[{number}] {self.name(place.agent)} {'delegated' if is_dispatch else 'called'}:", call, number)
@@ -167,7 +167,7 @@ class Transcript:
 
     def _add_answer(self, place: Place, turn: Turn) -> None:
         agent = self.name(turn.agent) + (" (a person)" if turn.role is Role.HUMAN else "")
-        thoughts = [step.output or "" for step in turn.steps if step.kind is StepKind.LLM]
+        thoughts = [step.output or "" for step in turn.steps if step.kind is LLM_STEP]
         spelled = spellings(turn.output or "")
         is_told = turn.output in thoughts or any(spelling in said for said in thoughts[-1:] for spelling in spelled)
         answer = None if is_told else turn.output
@@ -201,7 +201,7 @@ def _with_calls_made(steps: list[Step]) -> list[tuple[Step, set[int]]]:
     made, dispatches = Counter[str](), 0
     for step in reversed(steps):
         carried_out = set()
-        if step.kind is StepKind.LLM:
+        if step.kind is LLM_STEP:
             for at, request in enumerate(step.requests):
                 if made[request.name] > 0:
                     made[request.name] -= 1
@@ -209,7 +209,7 @@ def _with_calls_made(steps: list[Step]) -> list[tuple[Step, set[int]]]:
             # A dispatch's span is often named otherwise than the call that asked for it.
             carried_out.update([at for at in range(len(step.requests)) if at not in carried_out][:dispatches])
             made, dispatches = Counter(), 0
-        elif step.kind is StepKind.TOOL:
+        elif step.kind is TOOL_STEP:
             made[step.name] += 1
         else:
             dispatches += 1

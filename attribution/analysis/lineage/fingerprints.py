@@ -7,7 +7,7 @@ from hashlib import blake2b
 from itertools import pairwise
 
 from attribution.analysis.dialects.tools import FIRST_ENTRY_KEY, LIST_KEYS
-from attribution.analysis.model import Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Run, Step, Turn
 from attribution.analysis.text.dates import MONTHS, WEEKDAYS
 from attribution.analysis.text.lexicon import EVERY_LANGUAGE
 from attribution.analysis.text.names import extract_names
@@ -51,7 +51,7 @@ def _version(template: tuple[str, ...], gaps: frozenset[Gap] | None) -> str:
 
 def _first_call(turn: Turn) -> Step | None:
     for step in turn.steps:
-        if step.kind is StepKind.LLM:
+        if step.kind is LLM_STEP:
             return step
     return None
 

@@ -14,7 +14,7 @@ from attribution.analysis.dialects.retrieval import document_names
 from attribution.analysis.dialects.values import mapping
 from attribution.analysis.excerpts import excerpt
 from attribution.analysis.findings import Analysis, Basis, Finding
-from attribution.analysis.model import Run, Step, StepKind
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Run, Step
 
 # Stored with every run's traits, to tell a run with none from one whose traits were never computed.
 READ = ""
@@ -89,7 +89,7 @@ def conversation_traits(analysis: Analysis) -> list[str]:
 
 def suspect_trait(suspect: Finding) -> str:
     """The trait that the suspect step stands for. An answer, which every run has, stands for none."""
-    if (step := suspect.step) and step.kind is StepKind.TOOL:
+    if (step := suspect.step) and step.kind is TOOL_STEP:
         return written(Sort.ACTION if is_action(step) else Sort.CALL, suspect.turn.agent, step.name)
     return next(_of_findings(Sort.LEAD, [suspect]), READ)
 
@@ -119,7 +119,7 @@ def _of_findings(sort: Sort, findings: Iterable[Finding]) -> Iterator[str]:
     # Only rules count, since a model reads mostly bad runs and so its findings would always stand out.
     for found in findings:
         if found.basis is Basis.RULE and found.kind not in _UNTELLING:
-            tool = found.step.name if found.step and found.step.kind is StepKind.TOOL else ""
+            tool = found.step.name if found.step and found.step.kind is TOOL_STEP else ""
             yield written(sort, found.turn.agent, tool, found.kind)
 
 
@@ -127,7 +127,7 @@ def _of_calls(run: Run) -> Iterator[str]:
     latest: dict[str, str] = {}
     for agent, steps in (*((turn.agent, calls_of(turn)) for turn in run.turns), ("", run.loose_steps)):
         for step in steps:
-            if step.kind is not StepKind.TOOL:
+            if step.kind is not TOOL_STEP:
                 continue
             yield written(Sort.ACTION if is_action(step) else Sort.CALL, agent, step.name)
             before = latest[agent] if agent in latest else _call_before(run, agent)
@@ -146,7 +146,7 @@ def _call_before(run: Run, agent: str) -> str:
     """The agent's last tool in the conversation's earlier runs. A recorded prompt shows it without reading them."""
     if not run.conversation_id:
         return ""
-    thoughts = (step for turn in run.turns if turn.agent == agent for step in turn.steps if step.kind is StepKind.LLM)
+    thoughts = (step for turn in run.turns if turn.agent == agent for step in turn.steps if step.kind is LLM_STEP)
     if (opening := next(thoughts, None)) and (prompt := opening.prompt()):
         earlier_messages = dropwhile(lambda message: message.role != "user", reversed(prompt))
         if not (names := [call.name for message in earlier_messages for call in reversed(message.requests)]):

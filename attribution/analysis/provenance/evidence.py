@@ -1,7 +1,7 @@
 """Puts a fault into words and quotes that a reader can check against the spans."""
 
 from attribution.analysis.findings import Evidence
-from attribution.analysis.model import StepKind
+from attribution.analysis.model import LLM_STEP
 from attribution.analysis.provenance.faults import Fault, FaultKind
 from attribution.analysis.provenance.ledger import Mention
 from attribution.analysis.provenance.passages import Passage, Voice
@@ -63,7 +63,7 @@ def reason(fault: Fault) -> str:
         verb = "took" if passage.given else "was the first to state"
         origin = f" from {passage.addressee}" if passage.given else ""
         return f"{author(passage)} {verb} {shown(fault.claim)}{origin}, which was reported as wrong."
-    if passage.turn and all(step.kind is StepKind.LLM for step in passage.turn.steps):
+    if passage.turn and all(step.kind is LLM_STEP for step in passage.turn.steps):
         return f"{stated} without calling a tool, and nothing it was given holds that value."
     return f"{stated}, which is in none of its inputs or tool results."
 

@@ -7,7 +7,7 @@ from attribution.analysis.coordination.flags import FlagKind
 from attribution.analysis.coordination.marks import PLAN, RECEIVED_EVENT, SENT_EVENT, TURN_KEYS, Marks, Note
 from attribution.analysis.dialects.values import mapping, parsed
 from attribution.analysis.findings import Analysis
-from attribution.analysis.model import Step, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, LLM_STEP, TOOL_STEP, Step, Turn
 from attribution.analysis.timing import measured_ms
 from ingest.times import timestamp
 from ingest.trajectories.names import DOCUMENT_KEY, HANDOFF_EVENT
@@ -108,22 +108,22 @@ def _steps(turn: Turn, workers: dict[str, str]) -> list[Json]:
     steps: list[Json] = []
     observation, thought = turn.input, None
     for step, following in zip(turn.steps, [*turn.steps[1:], None], strict=False):
-        if step.kind is StepKind.LLM:
+        if step.kind is LLM_STEP:
             thought = step.output or None
-            if following and following.kind is not StepKind.LLM:
+            if following and following.kind is not LLM_STEP:
                 continue
         timing = {"started_at": timestamp(step.span.start_ns), "duration_ms": measured_ms(step.span)}
         said = {"observation": observation, "thought": thought, "action": _action(step, workers)}
         steps.append(_present({"step": len(steps) + 1} | said | timing))
-        observation, thought = None if step.kind is StepKind.LLM else step.output, None
+        observation, thought = None if step.kind is LLM_STEP else step.output, None
     return [*steps, {"step": len(steps) + 1, "observation": observation}] if steps and observation else steps
 
 
 def _action(step: Step, workers: dict[str, str]) -> Json | None:
-    if step.kind is StepKind.LLM:
+    if step.kind is LLM_STEP:
         return None
-    target = workers.get(step.span.span_id) if step.kind is StepKind.DISPATCH else None
-    kind = "tool_call" if step.kind is StepKind.TOOL else "handoff"
+    target = workers.get(step.span.span_id) if step.kind is DISPATCH_STEP else None
+    kind = "tool_call" if step.kind is TOOL_STEP else "handoff"
     called = {"tool": step.name, "args": parsed(step.arguments), "target_agent": target, "error": step.error}
     return _present({"type": kind} | called)
 

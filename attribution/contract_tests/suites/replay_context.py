@@ -3,7 +3,7 @@
 from typing import Any
 
 from attribution.analysis.calls import calls_of
-from attribution.analysis.model import Message, Run, StepKind, ToolRequest, Turn
+from attribution.analysis.model import LLM_STEP, Message, Run, ToolRequest, Turn
 from attribution.analysis.text.words import name_key
 from attribution.contract_tests.suites.cases import RecordedCall
 from ingest.json_text import json_or_text
@@ -21,7 +21,7 @@ def recorded_calls(run: Run, turn: Turn) -> list[RecordedCall]:
         )
         for own in turns[: turns.index(turn) + 1]
         for step in own.steps
-        if step.kind is not StepKind.LLM
+        if step.kind is not LLM_STEP
     ]
 
 
@@ -31,7 +31,7 @@ def turns_of(run: Run, agent: str) -> list[Turn]:
 
 def history_before(run: Run, turn: Turn) -> list[dict[str, Any]]:
     """Without the system prompt, since that is part of what is under test."""
-    prompt = next((step.prompt() for step in turn.steps if step.kind is StepKind.LLM), [])
+    prompt = next((step.prompt() for step in turn.steps if step.kind is LLM_STEP), [])
     spoken = [message for message in prompt if message.role != "system"]
     asked = max((at for at, message in enumerate(spoken) if message.role == "user"), default=0)
     # Many applications keep the history at the provider, and many traces leave out the prompts.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from attribution.analysis.findings import Analysis, Suspect, Verdict
 from attribution.analysis.lineage.combinations import DIMENSIONS, combination_of
-from attribution.analysis.model import Run, StepKind, Turn, Versions
+from attribution.analysis.model import LLM_STEP, TOOL_STEP, Run, Turn, Versions
 from attribution.analysis.spending import Spend, total
 from attribution.analysis.timing import measured_ms
 from attribution.runs.derived import Row
@@ -25,8 +25,8 @@ def usage(work: Run | Turn, items: Iterable[Spend]) -> Row:
         "output_tokens": max(0, min(spend.output_tokens, MAX_COUNT)),
         "cost": spend.cost,
         "uncounted": spend.uncounted,
-        "llm_calls": kinds.count(StepKind.LLM),
-        "tool_calls": kinds.count(StepKind.TOOL),
+        "llm_calls": kinds.count(LLM_STEP),
+        "tool_calls": kinds.count(TOOL_STEP),
     }
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
-from attribution.analysis.model import Role, Step, StepKind, Turn
+from attribution.analysis.model import DISPATCH_STEP, Role, Step, Turn
 from attribution.analysis.remembering import lazy
 from attribution.analysis.spending import Spend, spend_of
 from attribution.analysis.timing import measured_ms
@@ -27,7 +27,7 @@ class Agent:
 
     @property
     def calls(self) -> int:
-        return sum(step.kind is not StepKind.DISPATCH for step in self.steps)
+        return sum(step.kind is not DISPATCH_STEP for step in self.steps)
 
     @lazy
     def errors(self) -> int:

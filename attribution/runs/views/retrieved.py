@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from attribution.analysis.dialects.retrieval import Document, found_documents
-from attribution.analysis.model import Run, Step, StepKind
+from attribution.analysis.model import TOOL_STEP, Run, Step
 from attribution.analysis.text.words import sentences, terms
 
 DOCUMENTS_SHOWN, DOCUMENT_CHARACTERS = 50, 4000
@@ -29,7 +29,7 @@ class Retrieval:
 
 
 def retrieval(run: Run, step: Step | None) -> Retrieval | None:
-    if step is None or step.kind is not StepKind.TOOL or not (found := found_documents(step.span, step.output)):
+    if step is None or step.kind is not TOOL_STEP or not (found := found_documents(step.span, step.output)):
         return None
     answer = next((turn.output for turn in run.turns if step in turn.steps), None) or run.result
     said = _telling_terms(answer or "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from attribution.analysis.dialects import conversation
 from attribution.analysis.dialects.media import images_in
 from attribution.analysis.findings import Analysis, once_an_analysis
-from attribution.analysis.model import Message, Run, Step, StepKind, Turn
+from attribution.analysis.model import LLM_STEP, Message, Run, Step, Turn
 from attribution.analysis.runs.tree import span_warnings
 from attribution.runs.views.content import BRIEF_CHARACTERS, MESSAGE_CHARACTERS, Text, Texts, as_text, readable
 from attribution.runs.views.retrieved import Retrieval, retrieval
@@ -109,9 +109,9 @@ _Labelled = list[tuple[str, Message]]
 
 def _messages(run: Run, span: Span, turn: Turn | None, step: Step | None) -> tuple[_Labelled, _Labelled]:
     """A turn or a tool call shows what analysis read from it; a model call shows its whole conversation."""
-    if turn and turn.span is span and (turn.input or turn.output) and not (step and step.kind is StepKind.LLM):
+    if turn and turn.span is span and (turn.input or turn.output) and not (step and step.kind is LLM_STEP):
         return _plain("Task", "user", turn.input), _plain("Answer", "assistant", turn.output)
-    if step and step.kind is not StepKind.LLM and (step.arguments or step.output):
+    if step and step.kind is not LLM_STEP and (step.arguments or step.output):
         return _plain("Arguments", "user", step.arguments), _plain("Returned", "tool", step.output)
     given, returned = conversation(span, run.events)
     if step and CONTINUES_KEY in span.attributes:

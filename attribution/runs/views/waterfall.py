@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.html import json_script
 
 from attribution.analysis.findings import Analysis, Verdict, once_an_analysis
-from attribution.analysis.model import Run, StepKind
+from attribution.analysis.model import TOOL_STEP, Run
 from attribution.analysis.runs.tree import display_order
 from attribution.analysis.text.spellings import typed_number
 from attribution.analysis.timing import measured_ms
@@ -30,7 +30,7 @@ def _span_rows(analysis: Analysis) -> list[dict[str, Any]]:
     kinds: dict[str, str] = {step.span.span_id: step.kind.value for step in run.steps}
     kinds |= {turn.span.span_id: "turn" for turn in run.turns}
     # Some frameworks name the span after a class, which says nothing of which tool or agent it was.
-    subjects = [(step.span, step.name) for step in run.steps if step.kind is StepKind.TOOL]
+    subjects = [(step.span, step.name) for step in run.steps if step.kind is TOOL_STEP]
     subjects += [(turn.span, turn.agent) for turn in run.turns]
     names = {span.span_id: f"{name} · {span.name}" for span, name in subjects if name not in span.name}
     failed = {step.span.span_id for step in run.steps if step.error is not None}
