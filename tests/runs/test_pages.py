@@ -75,7 +75,7 @@ def test_errors_tokens_and_cost_roll_up_to_the_agent(store, admin):
     run.spans[3].status = 2
     admin.post("/p/shop/settings/prices", {"model": "gpt-4o", "input_price": 1000, "output_price": 2000})
     agents = admin.get(store(run)).context["agents"]
-    assert [(one.name, one.errors, one.tokens, one.cost) for one in agents] == [
+    assert [(one.name, one.errors, one.spend.tokens, one.spend.cost) for one in agents] == [
         ("refunds", 0, 275, pytest.approx(0.31)),
         ("pricing", 1, 225, pytest.approx(0.25)),
     ]
@@ -85,7 +85,7 @@ def test_errors_tokens_and_cost_roll_up_to_the_agent(store, admin):
 def test_tokens_are_a_floor_where_a_model_call_reported_none(store, admin, second, floors):
     turn = agent("pricing", task="Quote it", output="Forty.")
     page = text(admin.get(store(records(turn, llm(turn, tokens=(70, 7)), llm(turn, at=200, **second)))))
-    assert len(re.findall(r"[Aa]t least [78]7", page)) == floors
+    assert len(re.findall(r"At least [78]7|[78]7 ?\+", page)) == floors
 
 
 def test_runs_of_real_frameworks_have_pages_that_name_their_agents(store, admin):
