@@ -21,6 +21,7 @@ from attribution.maintenance.models import Deletion
 from attribution.projects.models import Role
 from ingest.otlp import encode_traces
 from tests.support.chats import analysed, asks, jsonl, read, said
+from tests.support.conduct import LOOK_FIRST, desk_document, desk_runs, looked_up, renewed
 from tests.support.contracts import QUOTE, document
 from tests.support.faults import arrive, outcome
 from tests.support.server import PROGRAM, clean_environment
@@ -192,11 +193,12 @@ def test_the_gate_judges_cases_by_a_mark_or_by_their_input(tmp_path, exported):
 def test_the_gate_fails_a_broken_contract_and_never_passes_on_nothing(tmp_path):
     (tmp_path / "contracts").mkdir()
     (tmp_path / "contracts" / "support.json").write_text(json.dumps(CONTRACT))
-    assert gate(tmp_path, logged(RIGHT)) == (0, {"contracts": ["passed"], "runs": ["passed"] * 2})
+    assert gate(tmp_path, logged(RIGHT)) == (0, {"contracts": ["skipped"], "runs": ["passed"] * 2})
     assert gate(tmp_path, logged(RIGHT, called="pay_refund"))[1]["runs"] == ["passed", "failure"]
     assert gate(tmp_path, logged(RIGHT, agent="renamed"))[0] == 2
     assert gate(tmp_path, b"")[0] == 2
     (tmp_path / "contracts" / "other.json").write_text(json.dumps({"id": "other", "version": 1, "worker": "billing"}))
+    (tmp_path / "contracts" / "support.json").write_text(json.dumps(CONTRACT | {"conduct": []}))
     assert [gate(tmp_path, logged(RIGHT), *strict)[0] for strict in ([], ["--strict"])] == [0, 2]
 
 
@@ -350,3 +352,14 @@ def test_the_gate_passes_no_contract_that_could_check_nothing(tmp_path):
     line = [tmp_path / "run.pb", "--contracts", tmp_path / "contracts", "--junit", tmp_path / "out.xml"]
     result = CliRunner().invoke(explain, list(map(str, line)), catch_exceptions=False)
     assert (result.exit_code, "no clause could be checked" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize(("calls", "is_used"), [([looked_up()], False), ([looked_up(), renewed()], True)])
+def test_the_gate_takes_a_conduct_clause_for_used_only_if_its_tool_was_called(tmp_path, calls, is_used):
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts" / "desk.json").write_text(json.dumps(desk_document(LOOK_FIRST)))
+    (tmp_path / "run.pb").write_bytes(encode_traces(desk_runs(calls)[0]))
+    line = [tmp_path / "run.pb", "--contracts", tmp_path / "contracts", "--junit", tmp_path / "out.xml"]
+    codes = [CliRunner().invoke(explain, [*map(str, line), *more]).exit_code for more in ([], ["--strict"])]
+    reported = ElementTree.parse(tmp_path / "out.xml").find(".//testcase[@name='desk is put to use']")
+    assert (codes, reported.find("skipped") is None) == ([0, 0 if is_used else 2], is_used)

@@ -133,16 +133,21 @@ def _contracts(analyses: list[Analysis], contracts: list[Contract]) -> Iterator[
     checks = [check for analysis in analyses for check in analysis.checks]
     applied = {check.contract.id for check in checks}
     # A contract with no clause of its own has nothing to leave unchecked.
-    used = {check.contract.id for check in checks if check.state is not ClauseState.UNCHECKED or not check.clauses}
+    checked = [check for check in checks if check.state is not ClauseState.UNCHECKED or not check.clauses]
+    used = {check.contract.id for check in checked if check.state is not ClauseState.NOT_CALLED}
+    not_called = {check.contract.id for check in checked} - used
     agents = ", ".join(sorted({turn.agent for analysis in analyses for turn in analysis.run.turns})[:20]) or "none"
     for contract in {contract.id: contract for contract in contracts}.values():
         name = f"{contract.id} is put to use"
         if contract.id in used:
             yield Judgement(name, Status.PASSED)
+        elif contract.id in not_called:
+            # Never an error, since a clause may forbid its tool.
+            yield Judgement(name, Status.SKIPPED, f"no turn of {contract.worker} called a tool that its clauses are on")
         else:
             why = "no clause could be checked" if contract.id in applied else f"the agents in the traces are: {agents}"
             reason = f"it judged no turn of {contract.worker}; {why}"
-            yield Judgement(name, Status.SKIPPED if used else Status.ERROR, reason)
+            yield Judgement(name, Status.SKIPPED if checked else Status.ERROR, reason)
 
 
 def _case(replay: Replay, attempts: list[Attempt]) -> Judgement:
