@@ -236,7 +236,7 @@ def test_a_span_without_both_times_has_no_duration(project, api, start, end):
     store(project, root, agent("instant", ms=0))
     took = {run.workflow: run.duration_ms for run in list_runs(RunFilter(project.id, ALL_TIME), 5)}
     assert took == {"untimed": None, "instant": 0}
-    assert api.get(f"/api/v1/traces/{root.trace_id}").json()["spans"][0]["duration_ms"] is None
+    assert api.get(f"/api/v1/traces/{root.trace_id}").json()["spans"][0]["duration_ms"] == (0 if start else None)
     assert api.get(f"/api/v1/runs/{root.trace_id}").json()["turns"][0]["duration_ms"] is None
 
 

@@ -57,7 +57,10 @@ class TraceDocument(TypedDict):
 class TraceView(ProjectAPIView):
     @operation("A trace as it arrived", answer=TraceDocument)
     def get(self, request: Request, trace_id: str) -> Response:
-        """Parents come before their children. The trace's own `events` are its log records, violations and outcomes."""
+        """Parents come before their children. The trace's own `events` are its log records, violations and outcomes.
+
+        A span that has no end, or ends before it starts, has a `duration_ms` of 0 and a warning.
+        """
         trace_id = trace_id_in_path(trace_id)
         records = read_trace(clickhouse(), self.project.id, trace_id)
         if not records:
@@ -78,7 +81,8 @@ def _span(span: Span, tree_warnings: list[str]) -> SpanDocument:
         "name": span.name,
         "started_at": from_ns(span.start_ns).isoformat(),
         "ended_at": from_ns(span.end_ns).isoformat(),
-        "duration_ms": measured_ms(span),
+        # Programs have always been given 0 here, and the span's warning says why.
+        "duration_ms": 0 if span.end_ns < span.start_ns else measured_ms(span),
         "status": STATUS_NAMES.get(span.status, "unset"),
         "status_message": span.status_message,
         "attributes": span.attributes,
