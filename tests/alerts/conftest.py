@@ -1,10 +1,11 @@
-"""No test here asks a name server, or connects to anything but its own receivers."""
+"""No test here asks a name server, or connects to anything but its own receivers and stores."""
 
 import os
 import socket
 from contextlib import ExitStack
 from datetime import timedelta
 from itertools import count
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -39,6 +40,10 @@ def listen(monkeypatch, settings):
     for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(variable)
     own, strays, connect = set(), [], socket.socket.connect
+    if settings.CLICKHOUSE_URL:
+        # Its client renews its connections every ten minutes, in whichever test is running.
+        store = urlsplit(settings.CLICKHOUSE_URL)
+        own.add((store.hostname, store.port))
 
     def connect_to_own(sock, address):
         if address not in own:
