@@ -10,7 +10,7 @@ from attribution.analysis.drift.sample import Column, Sample
 from attribution.analysis.drift.tracks import Form, fit_scale
 from attribution.analysis.lineage.distributions import Distributions, of_categories, of_numbers
 from attribution.analysis.lineage.intervals import Estimate, mean_estimate, quantile_estimate, share_estimate
-from attribution.lineage.queries.samples import Subject, common_fields, read_sample, thinned
+from attribution.lineage.queries.samples import Stretch, Subject, common_fields, read_sample
 from attribution.lineage.queries.versions import version_totals
 from attribution.runs.queries.row_filter import RowFilter
 
@@ -55,9 +55,14 @@ def compare(scope: RowFilter, worker: str, dimension: str, first: str, second: s
     totals = version_totals(scope, worker, dimension, [first, second])
     if first not in totals or second not in totals:
         return None
-    subjects = [Subject(scope.project_id, worker, scope.env or None, (dimension, name)) for name in (first, second)]
     start, end = scope.during.start.timestamp(), scope.during.end.timestamp()
-    plans = [(subject, [thinned(subject, start, end, TURNS_A_VERSION)]) for subject in subjects]
+    plans = [
+        (
+            Subject(scope.project_id, worker, scope.env or None, (dimension, name)),
+            [Stretch(start, end, min(TURNS_A_VERSION / totals[name]["turns"], 1))],
+        )
+        for name in (first, second)
+    ]
     fields = list(dict.fromkeys(name for plan in plans for name in common_fields(*plan, MAX_FIELDS)))
     one, other = (read_sample(*plan, [*SIZES, *fields]) for plan in plans)
     differences = [*_rates(totals[first], totals[second]), *_sizes(one, other)]
