@@ -24,10 +24,11 @@ def rate_chart(incident: Incident, chosen: IncidentRows, during: TimeRange, drag
         return None
     unit, way = "turns" if chosen.counts_turns else "runs", way_of(incident, chosen)
     if way.name == "guard":
-        unit, totals = "checked runs", checked_by_bucket(chosen, way, during)
+        unit, totals = "checked runs", checked_by_bucket(chosen, way, during, only=[during])
     elif way.name == "outcome" or incident.fixed_at:
         # Where no run could be checked, 0% would wrongly look healthy.
-        checked = checked_by_bucket(chosen, way, during)
+        faultless = [bucket for bucket, failed in zip(during.buckets, faults, strict=True) if not failed]
+        checked = checked_by_bucket(chosen, way, during, only=faultless)
         totals = [total if failed or some else 0 for failed, some, total in zip(faults, checked, totals, strict=True)]
     starts = [bucket.start for bucket in during.buckets]
     pairs = list(zip(faults, totals, strict=True))

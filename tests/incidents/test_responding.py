@@ -1,5 +1,6 @@
 """What responders said and did stays true, whatever follows."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,9 @@ from attribution.alerts.messages import Message
 from attribution.alerts.models import Channel, Delivery
 from attribution.incidents import actions, charts
 from attribution.incidents.queries.incident_rows import IncidentRows
+from attribution.web.timerange import TimeRange
 from tests.support.faults import announcements, arrive, broken, healthy, tick
+from tests.support.spans import agent
 
 
 def test_a_second_responders_note_is_kept_once(project):
@@ -70,3 +73,14 @@ def test_a_merged_incidents_rate_is_of_the_runs_of_all_its_workers(project):
     chosen, during = IncidentRows.of(target), charts.span_of(target, timezone.now())
     assert [sum(charts.by_bucket(chosen, during, of)) for of in ("incident", "population")] == [4, 8]
     assert "Share of runs" in str(charts.rate_chart(target, chosen, during, ""))
+
+
+def test_after_a_fix_the_chart_shows_no_fault_only_where_runs_were_checked(project):
+    [incident] = arrive(project, *broken(2, age=5 * 3600), *healthy(2, age=5 * 3600))
+    actions.resolve(incident, "ana", timezone.now() - timedelta(hours=4))
+    no_content = agent("scorer", zero_ns=time.time_ns() - 3600 * 10**9)
+    no_content.resource = {"deployment.environment.name": "production"}
+    [incident] = arrive(project, *healthy(3, age=3 * 3600), no_content)
+    during = TimeRange(incident.began_at, timezone.now())
+    shares = charts.rate_chart(incident, IncidentRows.of(incident), during, "").spec["data"][1]["y"]
+    assert [share for share in shares if share is not None] == [0.5, 0]

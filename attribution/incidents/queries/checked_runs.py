@@ -1,5 +1,6 @@
 """The runs that could have shown an incident's fault. Only these are evidence that it is gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -124,6 +125,12 @@ def around_fix(chosen: IncidentRows, way: Way, first_at: datetime) -> AroundFix:
     return AroundFix(max(before, matched_before), matched_before, max(runs, matched), max(checked, matched), matched)
 
 
-def checked_by_bucket(chosen: IncidentRows, way: Way, during: TimeRange) -> list[int]:
-    rows = f"{chosen.peers} AND {way.including(chosen)}"
+def checked_by_bucket(chosen: IncidentRows, way: Way, during: TimeRange, only: Sequence[TimeRange]) -> list[int]:
+    """Counts in `only` these of its buckets, and gives 0 for the rest, which are not read."""
+    within = " OR ".join(
+        f"(run_started_at >= toDateTime64('{ticks(one.start)}', 6)"
+        f" AND run_started_at < toDateTime64('{ticks(one.end)}', 6))"
+        for one in only
+    )
+    rows = f"{chosen.peers} AND ({within or 'false'}) AND {way.including(chosen)}"
     return count_by_bucket(rows, "run_started_at", chosen.parameters | way.parameters, during)
