@@ -19,6 +19,8 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: $(INSTALLED)
 	$(BIN)/backtrail serve --demo --data-dir backtrail-data
 
+# One worker more than the cores, since a fifth of a worker's time goes to waiting for the disk or a server.
+test: export PYTEST_XDIST_AUTO_NUM_WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 test: $(INSTALLED)
 	$(BIN)/pytest $(PARALLEL) --ignore tests/browser
 
